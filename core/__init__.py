@@ -1,0 +1,1 @@
+"""The statistics of Mixatlas, on arrays. Nothing here imports QGIS or Qt."""

@@ -1,0 +1,1 @@
+"""Permutation importance of one fixed model, region by region."""

@@ -1,0 +1,1 @@
+"""Universal kriging: covariance, likelihood, prediction and validation."""

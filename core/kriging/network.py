@@ -1,0 +1,53 @@
+"""Where the monitors are: the geometry that all surfaces of one model share."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..space import Space, diameter, site_ids
+
+_SPACING_SAMPLE = 5000
+
+
+class Network:
+    """Monitor locations, with a search tree and summaries that are computed when first needed."""
+
+    def __init__(self, xy: np.ndarray, space: Space) -> None:
+        self.xy = xy
+        self.space = space
+        self.points = space.embed(xy)
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    @cached_property
+    def tree(self) -> KDTree:
+        return KDTree(self.points, balanced_tree=False)
+
+    @cached_property
+    def sites(self) -> np.ndarray:
+        return site_ids(self.points)
+
+    @cached_property
+    def diameter(self) -> float:
+        return diameter(self.points)
+
+    @cached_property
+    def spacings(self) -> np.ndarray:
+        """The distance from each site (or a sample of them) to the nearest other site."""
+        distinct = self.points[np.unique(self.sites, return_index=True)[1]]
+        tree = self.tree if len(distinct) == len(self) else KDTree(distinct, balanced_tree=False)
+        return tree.query(distinct[:: len(distinct) // _SPACING_SAMPLE + 1], k=2)[0][:, 1]
+
+    def beyond(self, xy: np.ndarray, reach: float) -> np.ndarray:
+        """Mark the locations that are further than ``reach`` from every monitor."""
+        return np.isinf(self.tree.query(self.space.embed(xy), distance_upper_bound=reach)[0])
+
+    def monitor_at(self, xy: np.ndarray) -> np.ndarray:
+        """Return a monitor at each location, or -1. The tolerance allows for reprojection."""
+        distances, rows = self.tree.query(self.space.embed(xy))
+        tolerance = min(1e-5 * self.diameter, 0.01 * float(np.median(self.spacings)))
+        return np.where(distances <= tolerance, rows, -1)

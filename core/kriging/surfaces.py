@@ -1,0 +1,147 @@
+"""Kriged surfaces that share monitors and covariates: the spatial part of a fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..covariates import Design, independent_columns
+from ..model import Doubts, Probe
+from ..record import Record
+from ..space import Space
+from ..task import SILENT, Task
+from .covariance import Covariance
+from .engine import Engine
+from .network import Network
+from .solver import Solver
+
+LOCATION = "location"
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    """``values`` is (monitors, surfaces) on the modelled scale, with a covariance per surface."""
+
+    engine: Engine
+    design: Design
+    values: np.ndarray
+    covariances: tuple[Covariance, ...]
+
+    @property
+    def space(self) -> Space:
+        return self.engine.network.space
+
+    @cached_property
+    def solvers(self) -> list[Solver]:
+        return [self.engine.solver(v, c) for v, c in zip(self.values.T, self.covariances)]
+
+    @cached_property
+    def reach(self) -> float:
+        """The distance from the nearest monitor past which a prediction is doubtful.
+
+        Validation says little of gaps over twice the wider ones between monitors. A long range
+        carries further, but is trusted only to a tenth of the network's extent.
+        """
+        network = self.engine.network
+        longest = max((c.range for c in self.covariances if c.sill > 0), default=0.0)
+        wide_gap = float(np.quantile(network.spacings, 0.95))
+        return max(2 * wide_gap, min(longest, network.diameter / 10))
+
+    def predict(
+        self, covariates: np.ndarray, xy: np.ndarray, task: Task = SILENT
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return means and variances, (rows, surfaces), with NaN where an input is missing."""
+        trend = self.design.matrix(covariates)
+        known = ~np.isnan(trend.sum(axis=1) + xy[:, 0] + xy[:, 1])
+        if not known.all():
+            xy, trend = xy[known], trend[known]
+        count = len(self.covariances)
+        mean, variance = np.full((2, count, len(known)), np.nan)
+        for k, solver in enumerate(self.solvers):
+            part = task.part(k / count, (k + 1) / count)
+            mean[k, known], variance[k, known] = solver.predict(xy, trend, part)
+        return mean.T, variance.T
+
+    def doubts(self, covariates: np.ndarray, xy: np.ndarray) -> Doubts:
+        placed = ~np.isnan(xy[:, 0] + xy[:, 1])
+        far = np.zeros(len(xy), dtype=bool)
+        far[placed] = self.engine.network.beyond(xy[placed], self.reach)
+        return {
+            "no location": ~placed,
+            **self.design.doubts(covariates),
+            f"far from every monitor (over {self.space.describe(self.reach)})": far,
+        }
+
+    def probe(
+        self,
+        covariates: np.ndarray,
+        xy: np.ndarray,
+        surface: int,
+        finish: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        task: Task,
+    ) -> Probe:
+        """Split one surface into the covariates' trend and ``location``, the kriged residual.
+
+        A sample at a monitor is predicted without that location's monitors. ``finish`` turns a
+        mean and a variance into the prediction that is scored.
+        """
+        solver, network = self.solvers[surface], self.engine.network
+        trend = self.design.matrix(covariates)
+        known = np.flatnonzero(~np.isnan(trend.sum(axis=1) + xy.sum(axis=1)))
+        monitor = network.monitor_at(xy[known])
+        away, own, monitor = known[monitor < 0], known[monitor >= 0], monitor[monitor >= 0]
+
+        location, variance = np.full((2, len(xy)), np.nan)
+        mean, variance[away] = solver.predict(xy[away], trend[away], task)
+        location[away] = mean - trend[away] @ solver.coefficients
+        held = solver.held_out(monitor, task)
+        location[own] = held.mean - (self.engine.trend[monitor] * held.coefficients).sum(axis=1)
+        variance[own] = held.variance
+        coefficients = np.vstack([solver.coefficients, held.coefficients])
+        version = np.zeros(len(xy), dtype=np.intp)
+        version[own] = np.arange(1, len(own) + 1)
+
+        def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            columns = self.design.matrix(values[:, :-1])
+            fitted = np.einsum("ij,ij->i", columns, coefficients[version[rows]])
+            return finish(fitted + values[:, -1], variance[rows])
+
+        names = [feature.name for feature in self.design.features]
+        names.append(f"{LOCATION} (kriged)" if LOCATION in names else LOCATION)
+        note = f"{len(own):,} samples lie on monitors, and were predicted without those monitors."
+        return Probe(
+            tuple(names),
+            np.column_stack([covariates, location]),
+            predict,
+            notes=(note,) if len(own) else (),
+        )
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "space": self.space.to_record(),
+            "design": self.design.to_record(),
+            "covariances": [covariance.to_record() for covariance in self.covariances],
+            "xy": self.engine.network.xy,
+            "trend": self.engine.trend,
+            "values": self.values,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> Surfaces:
+        design = Design.from_record(record.record("design"))
+        covariances = tuple(Covariance.from_record(c) for c in record.records("covariances"))
+        if not covariances:
+            raise record.wrong("covariances", "a list of at least one")
+        xy = record.array("xy", None, 2)
+        network = Network(xy, Space.from_record(record.record("space")))
+        if len(xy) < 2 or network.diameter == 0:
+            raise record.wrong("xy", "at least two different locations")
+        trend = record.array("trend", len(xy), len(design.columns))
+        if len(independent_columns(trend)) < len(design.columns):
+            raise record.wrong("trend", "a matrix with independent columns")
+        values = record.array("values", len(xy), len(covariances))
+        return cls(Engine(network, trend), design, values, covariances)

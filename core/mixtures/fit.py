@@ -1,0 +1,147 @@
+"""Fit mixtures at the monitors, and validate the whole pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..accuracy import Accuracy, r_squared
+from ..errors import InputError
+from ..monitors import Monitors, Study, plan_study
+from ..table import Table
+from ..task import SILENT, Task
+from ..transforms import check_domain
+from .model import MixtureModel
+from .penalty import Penalty
+from .settings import MixtureSettings
+from .sparse_pca import score_correlations
+from .training import Training
+from .tuning import TUNED_RULES, Tuner
+from .validation import Setting, Validation, cross_validate
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    """Arrays have a row for each of the study's monitors.
+
+    ``explained`` is the share of the pollutants' variance that the true scores hold, and
+    ``alone_r2`` each pollutant's held-out R² when it is kriged by itself.
+    """
+
+    model: MixtureModel
+    settings: MixtureSettings
+    study: Study
+    penalty: Penalty
+    scores: np.ndarray
+    validation: Validation
+    alone_r2: np.ndarray
+    explained: float
+    correlation: float
+    notes: list[str]
+
+    @property
+    def score_accuracy(self) -> list[Accuracy]:
+        return self.validation.scores.accuracies(self.model.components, "score")
+
+    @property
+    def pollutant_accuracy(self) -> list[Accuracy]:
+        return self.validation.pollutants.accuracies(self.model.pollutants, "pollutant")
+
+    @property
+    def cv_r2(self) -> float:
+        """Held-out R², pooled over the pollutants as the components see them."""
+        return self.validation.pollutants.r2
+
+    @property
+    def zero_share(self) -> float:
+        return float(np.mean(self.model.mixtures.loadings == 0))
+
+
+def fit_mixtures(
+    monitors: Monitors, settings: MixtureSettings | None = None, task: Task = SILENT
+) -> MixtureFit:
+    """Find mixtures of the monitors' measurements, krige their scores, and cross-validate."""
+    settings = settings or MixtureSettings()
+    study = plan_mixture_study(monitors, settings)
+    training = Training(study.training(), settings, task.part(0, 0.03))
+    if settings.method == "predictive":
+        training.check_design()
+    nested = settings.sparsity in TUNED_RULES
+    tuner = Tuner(study, settings, nested=nested, task=task.part(0.03, 0.6))
+    penalty = tuner.choose(training, None, settings.method, settings.sparsity, task.worker())
+    (mixtures,) = training.mixtures(settings.method, penalty.shares[None])
+    surfaces = training.surfaces(mixtures.loadings, polish=True, task=task.part(0.6, 0.7))
+    model = MixtureModel(study.monitors.measurements.names, training.scale, mixtures, surfaces)
+
+    setting = Setting(settings.method, settings.sparsity, mixtures.loadings)
+    (validation,), alone = cross_validate(study, tuner, training.scale, [setting], task.part(0.7, 1))
+    observed = validation.pollutants.observed
+    held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ training.gram)
+    return MixtureFit(
+        model,
+        settings,
+        study,
+        penalty,
+        training.scale.standardise(training.transformed(study.monitors)) @ mixtures.loadings,
+        validation,
+        np.array([r_squared(*columns) for columns in zip(observed.T, alone.T)]),
+        float(held / np.trace(training.gram)),
+        float(score_correlations(mixtures.loadings, training.gram).mean()),
+        study.notes + training.notes + _notes(training, model),
+    )
+
+
+def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
+    """Check the pollutants, drop those that do not vary, and pick the monitors that count."""
+    settings.check(len(monitors.measurements.features))
+    check_domain(settings.transform, monitors.measurements)
+    monitors, dropped = _varying(monitors)
+    gaps = np.isnan(monitors.measurements.values)
+    study = plan_study(monitors, settings, {"a pollutant is missing": gaps.any(axis=1)})
+    usable, dropped_later = _varying(study.monitors)
+    settings.check(len(usable.measurements.features))
+    needed = 3 * settings.components
+    if usable.sites.max() + 1 < needed:
+        raise InputError(
+            f"too few monitors: COMPONENTS={settings.components} needs at least {needed} "
+            f"locations, but there are {usable.sites.max() + 1}; lower COMPONENTS."
+        )
+    return replace(study, monitors=usable, notes=dropped + dropped_later + study.notes)
+
+
+def _varying(monitors: Monitors) -> tuple[Monitors, list[str]]:
+    table = monitors.measurements
+    distinct = [len(np.unique(column[~np.isnan(column)])) for column in table.values.T]
+    if len(monitors) < 2:
+        return monitors, []
+    kept = [j for j, count in enumerate(distinct) if count > 1]
+    notes = [
+        f"Dropped pollutant '{name}': it {'is constant' if count else 'has no values'}."
+        for name, count in zip(table.names, distinct)
+        if count < 2
+    ]
+    measurements = Table(tuple(table.features[j] for j in kept), table.values[:, kept])
+    return replace(monitors, measurements=measurements), notes
+
+
+def _notes(training: Training, model: MixtureModel) -> list[str]:
+    settings = training.settings
+    notes = [
+        f"{name} shows no spatial structure, so the trend alone predicts it."
+        for name, covariance in zip(model.components, model.surfaces.covariances)
+        if covariance.sill == 0
+    ]
+    if settings.method != "predictive":
+        return notes
+    if training.spline_rank < settings.spline_rank:
+        notes.append(
+            f"Lowered the spline's rank to {training.spline_rank}: with {training.sites} "
+            "locations, more would turn predictive PCA into ordinary PCA."
+        )
+    if training.design_width > training.sites / 2:
+        notes.append(
+            f"The covariates and splines make {training.design_width} columns for "
+            f"{training.sites} locations, so predictive PCA is close to ordinary PCA here."
+        )
+    return notes

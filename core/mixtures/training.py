@@ -1,0 +1,129 @@
+"""Everything that one set of training monitors teaches, whatever the penalty."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import InputError
+from ..kriging.engine import Engine
+from ..kriging.estimation import Estimate
+from ..kriging.network import Network
+from ..kriging.surfaces import Surfaces
+from ..monitors import Monitors
+from ..space import flatten
+from ..splines import thin_plate_basis
+from ..task import SILENT, Task
+from .pollutants import PollutantScale, transform_rows
+from .settings import MixtureSettings
+from .sparse_pca import Mixtures, reduce, sparse_loadings
+
+_WIDEST_DESIGN = 0.8
+
+
+class Training:
+    """Scaling, the covariates' recipe, the spline basis and the likelihood grid of these rows."""
+
+    def __init__(self, monitors: Monitors, settings: MixtureSettings, task: Task = SILENT) -> None:
+        self.settings = settings
+        transformed = transform_rows(settings.transform, monitors.measurements.values)
+        self.scale = PollutantScale.learn(
+            transformed, settings.transform, standardize=settings.standardize
+        )
+        self.pollutants = self.scale.standardise(transformed)
+        self.gram = self.pollutants.T @ self.pollutants
+        self.design, trend, self.notes = monitors.learn_trend(settings)
+        self.engine = Engine(Network(monitors.xy, monitors.space), trend)
+        self.sites = int(monitors.sites.max()) + 1
+        self.grid = self.engine.grid(self.pollutants, settings.covariance, task=task)
+
+    def transformed(self, monitors: Monitors) -> np.ndarray:
+        """Return other monitors' pollutants on the transformed scale."""
+        return transform_rows(self.settings.transform, monitors.measurements.values)
+
+    @property
+    def spline_rank(self) -> int:
+        """The rank asked for, or less where it would take over half of a small network's rank."""
+        room = self.sites // 2 - (self.engine.trend.shape[1] - 1)
+        return min(self.settings.spline_rank, max(room, 3))
+
+    @property
+    def design_width(self) -> int:
+        return self.engine.trend.shape[1] + max(self.spline_rank - 1, 0)
+
+    def check_design(self) -> None:
+        """Refuse a design that can hold no components, or any pollutant at all."""
+        if self.design_width <= self.settings.components:
+            raise InputError(
+                f"the covariates and splines span {self.design_width - 1} directions, fewer than "
+                f"COMPONENTS={self.settings.components}; add covariates or monitors, raise "
+                "SPLINE_RANK or lower COMPONENTS."
+            )
+        if self.design_width > _WIDEST_DESIGN * self.sites:
+            raise InputError(
+                f"the covariates and splines make {self.design_width} columns for {self.sites} "
+                "monitor locations, which would turn predictive PCA into ordinary PCA; use fewer "
+                "covariates, a smaller COVARIATE_PCS, or METHOD=traditional."
+            )
+
+    @cached_property
+    def _predictable(self) -> np.ndarray:
+        design = self.engine.trend
+        if self.spline_rank:
+            splines = thin_plate_basis(flatten(self.engine.network.points), self.spline_rank)
+            design = np.hstack([design, splines[:, 1:]])
+        return reduce(self.pollutants, design)
+
+    @cached_property
+    def _whole(self) -> np.ndarray:
+        return reduce(self.pollutants, None)
+
+    def reduced(self, method: str) -> np.ndarray:
+        return self._predictable if method == "predictive" else self._whole
+
+    def mixtures(self, method: str, shares: np.ndarray) -> list[Mixtures]:
+        """Return the mixtures for each row of penalty shares (candidates, components)."""
+        loadings = sparse_loadings(self.reduced(method), shares)
+        return [Mixtures.learn(v, self.gram, len(self.pollutants)) for v in loadings]
+
+    def surfaces(
+        self, loadings: np.ndarray, *, polish: bool = False, task: Task = SILENT
+    ) -> Surfaces:
+        """Krige the scores, with the grid's parameters or those of an optimiser started there."""
+        scores = self.pollutants @ loadings
+
+        def polished(k: int) -> Estimate:
+            starts = self.grid.hilltops(loadings[:, k])
+            family = self.settings.covariance
+            return self.engine.polish(scores[:, k], family, starts, task=task.worker())
+
+        if polish:
+            estimates = task.map(polished, range(loadings.shape[1]))
+        else:
+            estimates = [self.grid.estimate(self.grid.best(v), v) for v in loadings.T]
+        return Surfaces(self.engine, self.design, scores, tuple(e.covariance for e in estimates))
+
+
+class Trial:
+    """A training and some monitors that it has not seen, at which any loading can be kriged."""
+
+    def __init__(self, training: Training, unseen: Monitors) -> None:
+        self.training = training
+        self.observed = training.scale.standardise(training.transformed(unseen))
+        self._xy = unseen.xy
+        self._trend = training.design.matrix(training.design.select(unseen.covariates))
+        self._kriged: dict[int, np.ndarray] = {}
+
+    def krige(self, loading: np.ndarray) -> np.ndarray:
+        """Return the kriged score. Kriging is linear, so loadings with equal parameters share it."""
+        training = self.training
+        index = training.grid.best(loading)
+        if index not in self._kriged:
+            covariance = training.grid.estimate(index, loading).covariance
+            solver = training.engine.solver(training.pollutants, covariance)
+            self._kriged[index] = solver.mean(self._xy, self._trend)
+        return self._kriged[index] @ loading
+
+    def krige_all(self, loadings: np.ndarray) -> np.ndarray:
+        return np.column_stack([self.krige(loading) for loading in loadings.T])

@@ -1,0 +1,116 @@
+"""Held-out predictions of scores and pollutants, with everything learnt again in each fold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from ..accuracy import Accuracy, accuracy, r_squared
+from ..monitors import Study
+from ..task import Task
+from .pollutants import PollutantScale
+from .sparse_pca import Mixtures
+from .training import Training, Trial
+from .tuning import Tuner
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A method and rule to validate, with the final loadings that folds are matched to."""
+
+    method: str
+    rule: str
+    loadings: np.ndarray
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Measurements (NaN where unobserved) beside their held-out predictions, (rows, columns)."""
+
+    observed: np.ndarray
+    predicted: np.ndarray
+    variance: np.ndarray
+
+    @classmethod
+    def empty(cls, rows: int, columns: int) -> HeldOut:
+        return cls(*np.full((3, rows, columns), np.nan))
+
+    def fill(
+        self, rows: np.ndarray, observed: np.ndarray, predicted: np.ndarray, variance: np.ndarray
+    ) -> None:
+        self.observed[rows] = observed
+        self.predicted[rows] = predicted
+        self.variance[rows] = variance
+
+    def accuracies(self, names: tuple[str, ...], kind: str) -> list[Accuracy]:
+        columns = zip(names, self.observed.T, self.predicted.T, self.variance.T)
+        return [accuracy(name, kind, *values) for name, *values in columns]
+
+    @property
+    def r2(self) -> float:
+        """R² pooled over the columns."""
+        return r_squared(self.observed, self.predicted)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A held-out row's true score is its pollutants times its own fold's loadings.
+
+    ``pollutants`` are standardised as in the final fit.
+    """
+
+    scores: HeldOut
+    pollutants: HeldOut
+
+
+def cross_validate(
+    study: Study, tuner: Tuner, scale: PollutantScale, settings: list[Setting], task: Task
+) -> tuple[list[Validation], np.ndarray]:
+    """Validate several settings on the same folds. Also krige each pollutant alone."""
+    rows = len(study.monitors)
+    pollutants, components = settings[0].loadings.shape
+    validations = [
+        Validation(HeldOut.empty(rows, components), HeldOut.empty(rows, pollutants))
+        for _ in settings
+    ]
+    alone = np.empty((rows, pollutants))
+    worker = task.worker()
+
+    def hold_out(fold: int) -> None:
+        held = study.folds == fold
+        unseen = study.monitors.take(held)
+        training = tuner.training(fold, worker)
+        trial = Trial(training, unseen)
+        covariates = training.design.select(unseen.covariates)
+        observed = _rescaled(training.scale, scale, trial.observed)
+        alone[held] = _rescaled(training.scale, scale, trial.krige_all(np.eye(pollutants)))
+        for setting, validation in zip(settings, validations):
+            shares = tuner.shares(training, fold, setting.method, setting.rule, worker)
+            mixtures = _matched(training, setting, shares)
+            kriged = training.surfaces(mixtures.loadings).predict(covariates, unseen.xy, worker)
+            validation.scores.fill(held, trial.observed @ mixtures.loadings, *kriged)
+            mean, variance = mixtures.pollutants(*kriged)
+            variance *= (training.scale.sd / scale.sd) ** 2
+            validation.pollutants.fill(held, observed, _rescaled(training.scale, scale, mean), variance)
+
+    task.map(hold_out, np.unique(study.folds).tolist())
+    return validations, alone
+
+
+def _rescaled(source: PollutantScale, target: PollutantScale, values: np.ndarray) -> np.ndarray:
+    return target.standardise(source.mean + source.sd * values)
+
+
+def _matched(training: Training, setting: Setting, shares: np.ndarray) -> Mixtures:
+    """Return a fold's mixtures, in the order and with the signs of the final ones."""
+    (mixtures,) = training.mixtures(setting.method, shares[None])
+    likeness = setting.loadings.T @ mixtures.loadings
+    final, order = linear_sum_assignment(-np.abs(likeness))
+    signs = np.where(likeness[final, order] < 0, -1.0, 1.0)
+    return Mixtures(
+        mixtures.loadings[:, order] * signs,
+        mixtures.regression[order] * signs[:, None],
+        mixtures.residual_variance,
+    )

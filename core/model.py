@@ -1,0 +1,112 @@
+"""The protocol that every kind of model meets, so that its users need no branch per kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+
+from .errors import InputError, counted
+from .space import Space
+from .table import Feature
+from .task import SILENT, Task
+
+Z_95 = 1.959963984540054
+"""Half the width of a normal 95% interval, in standard errors."""
+
+RELIABILITY_FIELDS = ("reliable", "reason")
+
+Doubts = dict[str, np.ndarray]
+"""A reason in plain words, and the rows that it applies to as a boolean mask."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """One predicted column.
+
+    A ``score`` is centred on zero and a ``value`` is not. A ``class`` holds positions in
+    ``levels``.
+    """
+
+    name: str
+    label: str
+    role: Literal["score", "value", "class", "error", "bound"]
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Columns by output name. NaN stands where nothing could be computed."""
+
+    columns: dict[str, np.ndarray]
+    doubts: Doubts
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A model bound to samples, ready to have its inputs shuffled.
+
+    ``predict(values, rows)`` gets a matrix like ``values`` and the sample that each of its rows
+    stands for, since a held-out prediction uses a model that depends on the sample. It returns
+    shape (m,) for numbers and for the probability of the second of two classes, and
+    (m, classes) for more. ``left_out`` holds the samples that must not be scored.
+    """
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    predict: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    classes: tuple[str, ...] = ()
+    left_out: Mapping[str, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+class Model(Protocol):
+    """``values`` is (rows, features), in the order of ``features``; ``xy`` is (rows, 2)."""
+
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+
+    @property
+    def space(self) -> Space | None:
+        """The coordinates that ``xy`` must be in, or ``None`` if location plays no part."""
+
+    def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]: ...
+
+    def predict(
+        self,
+        values: np.ndarray,
+        xy: np.ndarray,
+        *,
+        pollutants: bool = False,
+        task: Task = SILENT,
+    ) -> Prediction: ...
+
+    def probe(
+        self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
+    ) -> Probe: ...
+
+
+def check_component(component: int, count: int) -> None:
+    if not 1 <= component <= count:
+        raise InputError(
+            f"COMPONENT is {component}, but the model has {counted(count, 'component')}."
+        )
+
+
+def any_doubt(doubts: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
+    """Mark the rows that have at least one doubt."""
+    marked = np.zeros(rows, dtype=bool)
+    for mask in doubts.values():
+        marked |= mask
+    return marked
+
+
+def reasons(doubts: Mapping[str, np.ndarray], rows: int) -> list[str | None]:
+    """Join each row's doubts into one text; ``None`` where it has none."""
+    texts: list[str | None] = [None] * rows
+    for reason, mask in doubts.items():
+        for row in np.flatnonzero(mask).tolist():
+            texts[row] = reason if texts[row] is None else f"{texts[row]}; {reason}"
+    return texts

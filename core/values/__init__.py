@@ -1,0 +1,1 @@
+"""Read numbers, categories and dates as users really type them."""

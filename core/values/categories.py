@@ -1,0 +1,109 @@
+"""Turn a column of cells into category codes."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..names import folded
+from ..table import UNSEEN
+from .numbers import spell_cell
+from .spelling import means_missing, read_number
+
+_TRUTH = {"true": "1", "t": "1", "yes": "1", "y": "1", "false": "0", "f": "0", "no": "0", "n": "0"}
+
+
+def label(cell: Any) -> str | None:
+    """Write a cell as text, such as a region's name. Only an empty cell has none."""
+    if cell is None or (isinstance(cell, float) and not math.isfinite(cell)):
+        return None
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return " ".join(str(cell).split()) or None
+
+
+def category_key(text: str) -> str:
+    """Return the form in which ``Clay`` equals `` clay``, and ``1`` equals ``1.0``."""
+    number = read_number(text)
+    if number and not number.below_limit and abs(number.value) < 2**53 and "e" not in text.lower():
+        return label(number.value) or text
+    return folded(text)
+
+
+def _category(cell: Any) -> str | None:
+    """Like :func:`label`, but a marker such as ``NA`` is missing. ``None`` can be a real class."""
+    text = label(cell)
+    return None if text is None or (means_missing(text) and text.lower() != "none") else text
+
+
+def learn_levels(cells: Sequence[Any], *, names: bool = False) -> tuple[str, ...]:
+    """Return the distinct categories, sorted, each in its commonest spelling.
+
+    With ``names``, the cells are identifiers: ``NA`` counts, and ``01`` is not ``1``.
+    """
+    read, key = (label, folded) if names else (_category, category_key)
+    spellings: Counter[str] = Counter()
+    for cell, count in Counter(cells).items():
+        if (text := read(cell)) is not None:
+            spellings[text] += count
+    levels: dict[str, str] = {}
+    for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
+        levels.setdefault(key(text), text)
+    return tuple(sorted(levels.values(), key=_natural_order))
+
+
+def _natural_order(level: str) -> tuple[float, str]:
+    number = read_number(level)
+    return (number.value if number and math.isfinite(number.value) else math.inf, folded(level))
+
+
+def encode(cells: Sequence[Any], levels: Sequence[str], *, names: bool = False) -> np.ndarray:
+    """Return each cell's position among ``levels``; NaN if missing, and UNSEEN if new."""
+    read, key = (label, folded) if names else (_category, category_key)
+    positions = {key(level): float(i) for i, level in enumerate(levels)}
+    exact = {level: float(i) for i, level in enumerate(levels)}
+    # One format stores a flag as true and false, another as Yes and No, or as 1 and 0.
+    flags = {_TRUTH.get(level, level): i for level, i in positions.items()}
+    if names or set(flags) != {"0", "1"} or len(levels) != 2:
+        flags = {}
+
+    def code(cell: Any) -> float:
+        if label(cell) in exact:
+            return exact[label(cell) or ""]
+        if (text := read(cell)) is None:
+            return math.nan
+        text = key(text)
+        return positions.get(text, flags.get(_TRUTH.get(text, text), UNSEEN))
+
+    codes = {cell: code(cell) for cell in dict.fromkeys(cells)}
+    return np.fromiter(map(codes.__getitem__, cells), float, len(cells))
+
+
+def holds_words(cells: Sequence[Any]) -> bool:
+    """Tell a column of categories from a column of numbers with a stray word in it."""
+    words = numbers = 0
+    for cell, count in Counter(cells[:: len(cells) // 20_000 + 1]).items():
+        spelled = spell_cell(cell)
+        if spelled is None:
+            words += count
+        elif not math.isnan(spelled.value):
+            numbers += count
+    return words > numbers
+
+
+def positive_level(levels: Sequence[str]) -> int:
+    """Pick the class that a two-class model predicts: the one that means yes, else the last."""
+    keys = [category_key(level) for level in levels]
+    for position, key in enumerate(keys):
+        negated = key.startswith(("no ", "non", "not ")) and keys[1 - position] in key
+        if _TRUTH.get(key) == "0" or key in ("absent", "absence", "negative", "control") or negated:
+            return 1 - position
+        if key in ("yes", "true"):
+            return position
+    return 1

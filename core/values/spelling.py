@@ -1,0 +1,84 @@
+"""How one number may be spelled as text."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import NamedTuple
+
+_MISSING = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", ".", "?", "missing", "nodata"]
+    + ["no data", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!", "#ref!"]
+)
+_NO_LIMIT = frozenset(
+    ["nd", "n.d.", "n/d", "bdl", "bd", "<dl", "<lod", "<loq", "<mdl", "<rl", "not detected"]
+)
+_TIDY = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{EM DASH}": "-", "≤": "<"}
+    | {"\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{ZERO WIDTH SPACE}": None, "\ufeff": None}
+)
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SPACED = re.compile(r"[+-]?\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?")
+_DOT_GROUPS = re.compile(r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?")
+_COMMA_GROUPS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?")
+
+
+class Spelled(NamedTuple):
+    """``mark`` is the decimal mark that the text proves, or, with ``either_way``, that it has.
+
+    ``value`` reads that mark as a decimal one; read as a thousands mark, it is 1000 times more.
+    """
+
+    value: float
+    mark: str = ""
+    either_way: bool = False
+    below_limit: bool = False
+
+
+def tidy(text: str) -> str:
+    return " ".join(text.translate(_TIDY).lower().split())
+
+
+def means_missing(text: str) -> bool:
+    return tidy(text) in _MISSING
+
+
+def read_number(text: str) -> Spelled | None:
+    """Return what a text says, with NaN for a missing value; ``None`` if it is not a number."""
+    if (plain := _plain(text)) is not None:
+        return plain
+    text = tidy(text).removeprefix("'")
+    if text in _MISSING or text.replace("< ", "<") in _NO_LIMIT:
+        return Spelled(math.nan)
+    if text.startswith("<"):
+        limit = _marked(text[1:].removeprefix("=").strip())
+        return limit._replace(below_limit=True) if limit else None
+    return _marked(text)
+
+
+def _plain(text: str) -> Spelled | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    if "_" in text:
+        return None
+    if "." not in text:
+        return Spelled(value)
+    return Spelled(value, ".", _EITHER_WAY.fullmatch(text.strip()) is not None)
+
+
+def _marked(text: str) -> Spelled | None:
+    if (plain := _plain(text)) is not None:
+        return plain
+    if _EITHER_WAY.fullmatch(text):
+        return Spelled(float(text.replace(",", ".")), ",", True)
+    if _SPACED.fullmatch(text):
+        digits = text.replace(" ", "").replace("'", "")
+        return Spelled(float(digits.replace(",", ".")), "".join(m for m in ".," if m in digits))
+    if _DECIMAL_COMMA.fullmatch(text) or _DOT_GROUPS.fullmatch(text):
+        return Spelled(float(text.replace(".", "").replace(",", ".")), ",")
+    if _COMMA_GROUPS.fullmatch(text):
+        return Spelled(float(text.replace(",", "")), ".")
+    return None
