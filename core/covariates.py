@@ -144,7 +144,9 @@ class Design:
 def _read_scaling(entry: Record) -> Scaling:
     offset = entry.positive("log_offset") if entry.has("log_offset") else None
     low = entry.number("low")
-    return Scaling(offset, entry.number("mean"), entry.positive("sd"), low, entry.number("high", low))
+    return Scaling(
+        offset, entry.number("mean"), entry.positive("sd"), low, entry.number("high", low)
+    )
 
 
 def _unseen(column: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -23,3 +23,15 @@ def listed(names: Iterable[object], most: int = 12) -> str:
 def counted(number: int, noun: str) -> str:
     """Write ``1 row`` or ``1,200 rows``."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def missing_package(error: ImportError) -> str:
+    """Say how to install the optional package that failed to import; empty for any other."""
+    package = (error.name or "").partition(".")[0]
+    if package not in ("numpy", "scipy", "matplotlib"):
+        return ""
+    return (
+        f"This needs the Python package {package}, which QGIS cannot import; install "
+        f"python3-{package} (OSGeo4W Setup on Windows, the package manager on Linux) or run "
+        f"'pip install {package}' with QGIS's Python, then restart QGIS."
+    )

@@ -72,6 +72,10 @@ class Model(Protocol):
     def space(self) -> Space | None:
         """The coordinates that ``xy`` must be in, or ``None`` if location plays no part."""
 
+    @property
+    def monitors(self) -> np.ndarray:
+        """Where the monitors are, (monitors, 2); no rows if location plays no part."""
+
     def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]: ...
 
     def predict(

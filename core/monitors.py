@@ -82,7 +82,11 @@ class Monitors:
     def take(self, rows: np.ndarray) -> Monitors:
         folds = None if self.given_folds is None else self.given_folds[rows]
         return Monitors(
-            self.xy[rows], self.space, self.measurements.take(rows), self.covariates.take(rows), folds
+            self.xy[rows],
+            self.space,
+            self.measurements.take(rows),
+            self.covariates.take(rows),
+            folds,
         )
 
     def learn_trend(self, settings: SpatialSettings) -> tuple[Design, np.ndarray, list[str]]:

@@ -53,7 +53,9 @@ def resolve_groups(
         if position is None or position in grouped:
             continue
         if known[position] in resolved:
-            raise InputError(f"GROUPS has a group named as the feature '{known[position]}'; rename it.")
+            raise InputError(
+                f"GROUPS has a group named as the feature '{known[position]}'; rename it."
+            )
         resolved[known[position]] = (position,) if position < len(names) else ()
     return resolved
 

@@ -57,6 +57,23 @@ class Importance:
     groups_hint: str
     notes: list[str]
 
+    @property
+    def matrix(self) -> np.ndarray:
+        """Importances, (regions, features), with NaN where there is none."""
+        return np.array([[f.importance for f in region.features] for region in self.regions])
+
+    @property
+    def ranking(self) -> list[str]:
+        """The features, strongest first, by their row-weighted mean importance over regions."""
+        totals = np.array([region.n for region in self.regions]) @ np.nan_to_num(self.matrix)
+        return [self.features[j] for j in np.argsort(-totals, kind="stable")]
+
+    @property
+    def leaders(self) -> list[str]:
+        """The features that dominate somewhere, in the order of :attr:`ranking`."""
+        dominant = {region.dominant.name for region in self.regions if region.dominant}
+        return [feature for feature in self.ranking if feature in dominant]
+
 
 def measure_importance(
     probe: Probe,
@@ -73,7 +90,9 @@ def measure_importance(
     settings = settings or ImportanceSettings()
     if not 2 <= settings.repeats <= MOST_REPEATS:
         raise InputError(f"REPEATS must be between 2 and {MOST_REPEATS:,}.")
-    metric = choose_metric(settings.metric, has_target=target is not None, classes=len(probe.classes))
+    metric = choose_metric(
+        settings.metric, has_target=target is not None, classes=len(probe.classes)
+    )
     groups = resolve_groups(probe.names, settings.features, settings.groups)
     if not groups:
         raise InputError("The model uses no features, so there is nothing to shuffle.")
@@ -123,7 +142,9 @@ def predict_all(probe: Probe, task: Task = SILENT) -> np.ndarray:
     """Return the probe's predictions for its own samples, unshuffled."""
     rows = np.arange(len(probe.values))
     pieces = slices(len(rows), _PREDICTION_ROWS)
-    return np.concatenate(task.map(lambda p: probe.predict(probe.values[p].copy(), rows[p]), pieces))
+    return np.concatenate(
+        task.map(lambda p: probe.predict(probe.values[p].copy(), rows[p]), pieces)
+    )
 
 
 def _scorable(

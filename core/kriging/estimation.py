@@ -152,7 +152,7 @@ def maximise(
     given: Given = NOTHING_GIVEN,
     task: Task = SILENT,
 ) -> Estimate:
-    """Climb from each (range, share) in ``starts``. The likelihood has one column past the trend."""
+    """Climb from each (range, share) in ``starts``. The likelihood holds one variable."""
     one = np.ones(1)
     free = np.array([given.range is None, given.share is None])
     ranges = np.log([_shortest_range(network), _LONGEST_RANGE * network.diameter])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 from scipy.spatial.distance import cdist
 
 from .covariance import SMALLEST_NUGGET_SHARE, correlation, with_nugget
@@ -36,9 +36,25 @@ class ExactLikelihood:
             factor = np.linalg.cholesky(with_nugget(correlations, shares[0]))
             white = solve_triangular(factor, self._columns, lower=True, check_finite=False)
             return (white.T @ white)[None], 2 * np.log(np.diag(factor)).sum(keepdims=True)
-        # A nugget only shifts the eigenvalues, so one decomposition serves every share.
-        eigenvalues, eigenvectors = np.linalg.eigh(correlations)
-        shares = np.maximum(shares, SMALLEST_NUGGET_SHARE)[:, None]
-        spectra = shares + (1 - shares) * np.maximum(eigenvalues, 0)
-        turned = eigenvectors.T @ self._columns
-        return (turned.T / spectra[:, None, :]) @ turned, np.log(spectra).sum(axis=1)
+        # A nugget only shifts the diagonal of the tridiagonal form, so one reduction serves every
+        # share. It costs a third of an eigendecomposition, which would do the same.
+        diagonal, beside, turned = _tridiagonalise(correlations, self._columns)
+        grams, log_determinants = [], []
+        for share in np.maximum(shares, SMALLEST_NUGGET_SHARE):
+            pivots, _, solved, _ = lapack.dptsv(
+                share + (1 - share) * diagonal, (1 - share) * beside, turned
+            )
+            grams.append(turned.T @ solved)
+            log_determinants.append(np.log(pivots).sum())
+        return np.array(grams), np.array(log_determinants)
+
+
+def _tridiagonalise(
+    matrix: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """With matrix = QTQᵀ, return the diagonal and off-diagonal of T, and Qᵀ times the columns."""
+    room = 64 * max(columns.shape) + 8192
+    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(matrix.T, lower=1, lwork=room)
+    turned = np.array(columns, order="F")
+    turned[1:] = lapack.dormqr("L", "T", reflectors[1:, :-1], scales, turned[1:], room)[0]
+    return diagonal, beside, turned

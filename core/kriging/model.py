@@ -38,6 +38,10 @@ class KrigingModel:
         return self.surfaces.space
 
     @property
+    def monitors(self) -> np.ndarray:
+        return self.surfaces.engine.network.xy
+
+    @property
     def covariance(self) -> Covariance:
         return self.surfaces.covariances[0]
 

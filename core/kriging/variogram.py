@@ -36,7 +36,9 @@ def residual_variograms(surfaces: Surfaces) -> list[Variogram]:
         return np.bincount(bins, values, minlength=_BINS)[filled] / pairs[filled]
 
     variograms = []
-    for values, solver, covariance in zip(surfaces.values.T, surfaces.solvers, surfaces.covariances):
+    for values, solver, covariance in zip(
+        surfaces.values.T, surfaces.solvers, surfaces.covariances
+    ):
         residuals = values[rows] - surfaces.engine.trend[rows] @ solver.coefficients
         halves = pdist(residuals[:, None], "sqeuclidean") / 2
         variograms.append(Variogram(average(distances), average(halves), pairs[filled], covariance))

@@ -75,7 +75,9 @@ def fit_mixtures(
     model = MixtureModel(study.monitors.measurements.names, training.scale, mixtures, surfaces)
 
     setting = Setting(settings.method, settings.sparsity, mixtures.loadings)
-    (validation,), alone = cross_validate(study, tuner, training.scale, [setting], task.part(0.7, 1))
+    (validation,), alone = cross_validate(
+        study, tuner, training.scale, [setting], task.part(0.7, 1)
+    )
     observed = validation.pollutants.observed
     held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ training.gram)
     return MixtureFit(

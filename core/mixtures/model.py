@@ -40,6 +40,10 @@ class MixtureModel:
         return self.surfaces.space
 
     @property
+    def monitors(self) -> np.ndarray:
+        return self.surfaces.engine.network.xy
+
+    @property
     def components(self) -> tuple[str, ...]:
         return tuple(f"pc{k}" for k in range(1, len(self.surfaces.covariances) + 1))
 
@@ -47,7 +51,9 @@ class MixtureModel:
         """Name a mixture, counted from 0, by its leading pollutants; a minus marks a contrast."""
         loading = self.mixtures.loadings[:, component]
         leading = np.argsort(-np.abs(loading), kind="stable")[:_LEADING]
-        names = [("−" if loading[j] < 0 else "") + self.pollutants[j] for j in leading if loading[j]]
+        names = [
+            ("−" if loading[j] < 0 else "") + self.pollutants[j] for j in leading if loading[j]
+        ]
         return f"{self.components[component]} ({', '.join(names)})"
 
     def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]:

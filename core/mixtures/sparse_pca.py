@@ -17,7 +17,7 @@ _MOST_STEPS = 5000
 def reduce(pollutants: np.ndarray, design: np.ndarray | None) -> np.ndarray:
     """Return the small matrix whose PCA is wanted: predictive given a design, else traditional."""
     if design is None:
-        return np.linalg.qr(pollutants, mode="r")
+        return np.asarray(np.linalg.qr(pollutants, mode="r"))
     norms = np.linalg.norm(design, axis=0)
     basis, strengths, _ = np.linalg.svd(design / np.where(norms > 0, norms, 1), full_matrices=False)
     return basis[:, strengths > 1e-9 * strengths[0]].T @ pollutants
@@ -82,7 +82,9 @@ class Mixtures:
         residual = np.maximum(np.diag(gram) - (cross * regression).sum(axis=0), 0)
         return cls(loadings, regression, residual / max(rows - 1 - loadings.shape[1], 1))
 
-    def pollutants(self, scores: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def pollutants(
+        self, scores: np.ndarray, variances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the standardised pollutants' means and variances, from those of the scores."""
         return scores @ self.regression, variances @ self.regression**2 + self.residual_variance
 

@@ -116,7 +116,7 @@ class Trial:
         self._kriged: dict[int, np.ndarray] = {}
 
     def krige(self, loading: np.ndarray) -> np.ndarray:
-        """Return the kriged score. Kriging is linear, so loadings with equal parameters share it."""
+        """Return the kriged score. Loadings with equal covariance parameters share one solve."""
         training = self.training
         index = training.grid.best(loading)
         if index not in self._kriged:

@@ -31,7 +31,9 @@ class Tuner:
     only the choice of penalty.
     """
 
-    def __init__(self, study: Study, settings: MixtureSettings, *, nested: bool, task: Task) -> None:
+    def __init__(
+        self, study: Study, settings: MixtureSettings, *, nested: bool, task: Task
+    ) -> None:
         self._study, self._settings = study, settings
         rng = np.random.default_rng(settings.seed)
         sites = study.monitors.sites

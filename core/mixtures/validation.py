@@ -93,7 +93,9 @@ def cross_validate(
             validation.scores.fill(held, trial.observed @ mixtures.loadings, *kriged)
             mean, variance = mixtures.pollutants(*kriged)
             variance *= (training.scale.sd / scale.sd) ** 2
-            validation.pollutants.fill(held, observed, _rescaled(training.scale, scale, mean), variance)
+            validation.pollutants.fill(
+                held, observed, _rescaled(training.scale, scale, mean), variance
+            )
 
     task.map(hold_out, np.unique(study.folds).tolist())
     return validations, alone

@@ -85,6 +85,16 @@ def encode(cells: Sequence[Any], levels: Sequence[str], *, names: bool = False) 
     return np.fromiter(map(codes.__getitem__, cells), float, len(cells))
 
 
+def fold_numbers(cells: Sequence[Any]) -> np.ndarray:
+    """Read a field of folds: its own whole numbers if it holds such, else numbers from 1."""
+    levels = learn_levels(cells)
+    keys = [category_key(level) for level in levels]
+    whole = all(key.removeprefix("-").isdecimal() and len(key) < 10 for key in keys)
+    numbers = [float(key) for key in keys] if whole else range(1, len(levels) + 1)
+    codes = np.nan_to_num(encode(cells, levels), nan=-1).astype(int)
+    return np.array([*numbers, np.nan])[codes]
+
+
 def holds_words(cells: Sequence[Any]) -> bool:
     """Tell a column of categories from a column of numbers with a stray word in it."""
     words = numbers = 0

@@ -1,0 +1,87 @@
+"""Everything that differs between QGIS 3.22, later 3.x releases and 4."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import Any
+
+import qgis.core
+from qgis.core import Qgis, QgsApplication, QgsField, QgsProcessingParameters
+from qgis.PyQt import QtCore
+
+
+def _moved(new: str, old: str) -> Any:
+    """Return an enum value from its home in ``Qgis``, or from the class that had it before."""
+    try:
+        return attrgetter(new)(Qgis)
+    except AttributeError:
+        return attrgetter(old)(qgis.core)
+
+
+def _source_type(name: str) -> Any:
+    return _moved(f"ProcessingSourceType.{name}", f"QgsProcessing.SourceType.Type{name}")
+
+
+POINTS = _source_type("VectorPoint")
+LINES = _source_type("VectorLine")
+POLYGONS = _source_type("VectorPolygon")
+ANY_GEOMETRY = _source_type("VectorAnyGeometry")
+TABLES = _source_type("Vector")
+RASTERS = _source_type("Raster")
+
+POINT_GEOMETRY = _moved("GeometryType.Point", "QgsWkbTypes.GeometryType.PointGeometry")
+LINE_GEOMETRY = _moved("GeometryType.Line", "QgsWkbTypes.GeometryType.LineGeometry")
+POLYGON_GEOMETRY = _moved("GeometryType.Polygon", "QgsWkbTypes.GeometryType.PolygonGeometry")
+WKB_NONE = _moved("WkbType.NoGeometry", "QgsWkbTypes.Type.NoGeometry")
+WKB_POINT = _moved("WkbType.Point", "QgsWkbTypes.Type.Point")
+WKB_MULTIPOLYGON = _moved("WkbType.MultiPolygon", "QgsWkbTypes.Type.MultiPolygon")
+
+ADVANCED = _moved(
+    "ProcessingParameterFlag.Advanced", "QgsProcessingParameterDefinition.Flag.FlagAdvanced"
+)
+INTEGER = _moved(
+    "ProcessingNumberParameterType.Integer", "QgsProcessingParameterNumber.Type.Integer"
+)
+DOUBLE = _moved("ProcessingNumberParameterType.Double", "QgsProcessingParameterNumber.Type.Double")
+SKIP_VALIDITY_CHECKS = _moved(
+    "ProcessingFeatureSourceFlag.SkipGeometryValidityChecks",
+    "QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks",
+)
+NO_GEOMETRY = _moved("FeatureRequestFlag.NoGeometry", "QgsFeatureRequest.Flag.NoGeometry")
+METRES = _moved("DistanceUnit.Meters", "QgsUnitTypes.DistanceUnit.DistanceMeters")
+PREFERRED_WKT = _moved(
+    "CrsWktVariant.Preferred", "QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED"
+)
+
+
+def make_field(name: str, kind: type) -> QgsField:
+    """Make a field for Python's ``float``, ``int`` or ``str``."""
+    if Qgis.QGIS_VERSION_INT >= 33800:
+        types = QtCore.QMetaType.Type
+        return QgsField(name, {float: types.Double, int: types.Int, str: types.QString}[kind])
+    types = QtCore.QVariant.Type
+    return QgsField(name, {float: types.Double, int: types.Int, str: types.String}[kind])
+
+
+def parameter_as_names(definition: Any, parameters: dict[str, Any], context: Any) -> list[str]:
+    if Qgis.QGIS_VERSION_INT >= 33200:
+        return QgsProcessingParameters.parameterAsStrings(definition, parameters, context)
+    return QgsProcessingParameters.parameterAsFields(definition, parameters, context)
+
+
+def allowed_threads(context: Any) -> int:
+    """Return the user's limit on threads, or the number of cores if none is set."""
+    modern = hasattr(context, "maximumThreads")
+    limit = context.maximumThreads() if modern else QgsApplication.maxThreads()
+    cores = QtCore.QThread.idealThreadCount()
+    return max(min(limit, cores) if limit > 0 else cores, 1)
+
+
+def save_default_style_in_database(layer: Any, name: str) -> None:
+    # Older releases ask in a message box before they overwrite a style.
+    related, ids, names = layer.listStylesInDatabase()[:3]
+    for style_id, style_name in zip(ids[: max(related, 0)], names):
+        if style_name == name:
+            layer.deleteStyleFromDatabase(style_id)
+    save = getattr(layer, "saveStyleToDatabaseV2", None) or layer.saveStyleToDatabase
+    save(name, "", True, "")

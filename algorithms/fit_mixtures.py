@@ -1,0 +1,104 @@
+"""The ``fitmixtures`` algorithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import compat
+from . import spatial_parameters as shared
+from .base import Algorithm
+from .mixture_parameters import (
+    FIELDS,
+    declare_mixture_options,
+    declare_pollutants,
+    mixture_settings,
+)
+from .parameters import Declare
+
+if TYPE_CHECKING:
+    from ..core.mixtures.fit import MixtureFit
+    from .run import Run
+    from .spatial_fit import MonitorLayer
+
+LOADINGS = "LOADINGS"
+
+
+class FitMixtures(Algorithm):
+    NAME = "fitmixtures"
+    TITLE = "Fit pollutant mixtures"
+    GROUP = "fit"
+    TAGS = ("pca", "principal components", "sparse", "air pollution", "exposure", "kriging")
+    HELP = (
+        "Finds a few mixtures of pollutants that can be predicted where nobody measured.",
+        "Each mixture is a weighted sum of some of the pollutants (predictive sparse PCA). Its "
+        "score is kriged from the monitors and the covariates. Save the model to predict at "
+        "addresses or on a grid.",
+        "Every figure comes from cross-validation in which the whole method, the choice of "
+        "penalty included, is learnt again without the monitors that it is tested on. Read the "
+        "first lines of the report before you use the result.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        shared.declare_monitors(add)
+        declare_pollutants(add)
+        shared.declare_covariates(add)
+        declare_mixture_options(add)
+        shared.declare_targets(add)
+        shared.declare_spatial_options(add.advanced)
+        shared.declare_fit_outputs(
+            add,
+            "The monitors with each score (pc1), its held-out prediction (pc1_cv), the held-out "
+            "error (pc1_res) and the fold.",
+        )
+        help_ = "The weight of each pollutant in each mixture."
+        add.sink(LOADINGS, "Loadings", help_, compat.TABLES, default=False)
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ..core.mixtures.fit import fit_mixtures
+        from ..core.mixtures.settings import MixtureSettings
+        from .layers.sink import Column
+        from .reports.mixtures import mixtures_report, verdict
+        from .spatial_fit import read_monitors, read_targets, spatial_settings, write_fit
+
+        settings = MixtureSettings(**spatial_settings(run), **mixture_settings(run))
+        layer = read_monitors(run, FIELDS)
+        targets = read_targets(run, layer.monitors)
+        with layer.source.blame():
+            fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85))
+        run.note(fit.notes)
+        run.feedback.pushInfo(" ".join(verdict(fit)))
+
+        model = fit.model
+        _write_scores(run, layer, fit)
+        run.outputs.table(
+            LOADINGS,
+            [
+                Column("variable", "Pollutant", str),
+                *(Column(c, "Loading") for c in model.components),
+            ],
+            [(name, *row) for name, row in zip(model.pollutants, model.mixtures.loadings)],
+        )
+        write_fit(
+            run,
+            model,
+            fit.score_accuracy + fit.pollutant_accuracy,
+            targets,
+            lambda: mixtures_report(fit, layer.source.name, run.notes),
+        )
+        return {shared.CV_R2: fit.cv_r2}
+
+
+def _write_scores(run: Run, layer: MonitorLayer, fit: MixtureFit) -> None:
+    from ..core.model import Output
+    from .spatial_fit import write_monitors
+
+    held = fit.validation.scores
+    columns = []
+    for k, name in enumerate(fit.model.components):
+        errors = held.observed[:, k] - held.predicted[:, k]
+        columns += [
+            (Output(name, f"Mixture {fit.model.describe(k)}", "score"), fit.scores[:, k]),
+            (Output(f"{name}_cv", "Held-out prediction", "score"), held.predicted[:, k]),
+            (Output(f"{name}_res", "Held-out error", "score"), errors),
+        ]
+    write_monitors(run, layer, fit.study, columns, fit.model.components)

@@ -1,0 +1,47 @@
+"""Colours that stay distinct under the common kinds of colour blindness, for maps and reports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+DIVERGING = ("#313695", "#4575b4", "#abd9e9", "#ffffbf", "#fdae61", "#d73027", "#a50026")
+"""From ColorBrewer's RdYlBu, low to high. A white centre would pass for a hollow marker."""
+
+SEQUENTIAL = ("#ffffcc", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#0c2c84")
+"""ColorBrewer's YlGnBu."""
+
+_OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#f0e442", "#56b4e9")
+_TOL_MUTED = ("#332288", "#882255", "#999933", "#117733", "#aa4499", "#44aa99", "#ddcc77")
+_CATEGORIES = _OKABE_ITO + _TOL_MUTED
+
+DIAGNOSIS = {
+    "healthy": ("#0072b2", "low error, high importance"),
+    "easy": ("#b5dcf2", "low error, low importance"),
+    "missing driver": ("#f0e442", "high error, low importance"),
+    "over-reliant": ("#d55e00", "high error, high importance"),
+}
+NEUTRAL = "#cccccc"
+INK = "#333333"
+
+
+def category_colours(names: Sequence[str]) -> dict[str, str]:
+    """Colour names in order. Past fourteen, the colours come round again in a darker shade."""
+    count = len(_CATEGORIES)
+    return {
+        name: _blend(_CATEGORIES[i % count], 0, 1 - 0.6 ** (i // count))
+        for i, name in enumerate(names)
+    }
+
+
+def paler(colour: str) -> str:
+    return _blend(colour, 255, 0.6)
+
+
+def _blend(colour: str, grey: int, share: float) -> str:
+    channels = bytes.fromhex(colour[1:])
+    return "#" + bytes(round(c + share * (grey - c)) for c in channels).hex()
+
+
+def spread(colours: Sequence[str], count: int) -> list[str]:
+    """Pick ``count`` colours evenly from a ramp."""
+    return [colours[round(i * (len(colours) - 1) / max(count - 1, 1))] for i in range(count)]

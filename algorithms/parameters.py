@@ -1,0 +1,165 @@
+"""Declare parameters and outputs, each with its help."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingOutputNumber,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterString,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+
+from . import compat
+
+INPUT = "INPUT"
+MODEL = "MODEL"
+OUTPUT = "OUTPUT"
+REPORT = "REPORT"
+SEED = "SEED"
+CATEGORICAL = "CATEGORICAL"
+VALIDATION = "VALIDATION"
+FOLDS = "FOLDS"
+FOLD_FIELD = "FOLD_FIELD"
+METRICS = "METRICS"
+MISSING_CODES = "MISSING_CODES"
+NONDETECTS = "NONDETECTS"
+NEGATIVES = "NEGATIVES"
+
+
+def tr(text: str) -> str:
+    return QCoreApplication.translate("Mixatlas", text)
+
+
+class Declare:
+    """Adds parameters to an algorithm. Each method takes a name, a label and a help text."""
+
+    def __init__(self, algorithm: Any, *, advanced: bool = False) -> None:
+        self._algorithm, self._advanced = algorithm, advanced
+
+    @property
+    def advanced(self) -> Declare:
+        """The same methods, for parameters that go under Advanced."""
+        return Declare(self._algorithm, advanced=True)
+
+    def parameter(self, kind: Any, name: str, label: str, help_: str, **options: Any) -> None:
+        self._add(kind(name, tr(label), **options), help_)
+
+    def _add(self, definition: Any, help_: str) -> None:
+        definition.setHelp(tr(help_))
+        if self._advanced:
+            definition.setFlags(definition.flags() | compat.ADVANCED)
+        self._algorithm.addParameter(definition)
+
+    def source(
+        self, name: str, label: str, help_: str, types: list[Any], *, optional: bool = False
+    ) -> None:
+        kind = QgsProcessingParameterFeatureSource
+        self.parameter(kind, name, label, help_, types=types, optional=optional)
+
+    def layers(self, name: str, label: str, help_: str, layer_type: Any) -> None:
+        kind = QgsProcessingParameterMultipleLayers
+        self.parameter(kind, name, label, help_, layerType=layer_type, optional=True)
+
+    def field(
+        self,
+        name: str,
+        label: str,
+        help_: str,
+        *,
+        of: str = INPUT,
+        many: bool = False,
+        optional: bool = False,
+    ) -> None:
+        """Fields of every type are offered, because a CSV's numbers arrive as text."""
+        options = {"parentLayerParameterName": of, "allowMultiple": many, "optional": optional}
+        self.parameter(QgsProcessingParameterField, name, label, help_, **options)
+
+    def choice(self, name: str, label: str, help_: str, options: Sequence[str]) -> None:
+        """The first option is the default."""
+        definition = QgsProcessingParameterEnum(name, tr(label), list(options))
+        definition.setUsesStaticStrings(True)
+        definition.setDefaultValue(options[0])
+        self._add(definition, help_)
+
+    def integer(
+        self, name: str, label: str, help_: str, default: int | None = None, *, least: int = 0
+    ) -> None:
+        """Without a default, the parameter is optional."""
+        options = {"defaultValue": default, "optional": default is None, "minValue": least}
+        self.parameter(
+            QgsProcessingParameterNumber, name, label, help_, type=compat.INTEGER, **options
+        )
+
+    def number(self, name: str, label: str, help_: str, default: float | None = None) -> None:
+        definition = QgsProcessingParameterNumber(
+            name, tr(label), compat.DOUBLE, default, default is None, 0.0
+        )
+        # The default of six decimals would turn a nugget of 2e-8 into 0.
+        definition.setMetadata({"widget_wrapper": {"decimals": 12 if default is None else 2}})
+        self._add(definition, help_)
+
+    def flag(self, name: str, label: str, help_: str, *, default: bool) -> None:
+        self.parameter(QgsProcessingParameterBoolean, name, label, help_, defaultValue=default)
+
+    def text(self, name: str, label: str, help_: str, default: str | None = None) -> None:
+        kind = QgsProcessingParameterString
+        self.parameter(kind, name, label, help_, defaultValue=default, optional=default is None)
+
+    def model(self, help_: str, *, optional: bool = False) -> None:
+        files = tr("Models (*.json *.txt *.onnx);;All files (*.*)")
+        kind = QgsProcessingParameterFile
+        self.parameter(kind, MODEL, "Model file", help_, fileFilter=files, optional=optional)
+
+    def seed(self) -> None:
+        self.integer(SEED, "Random seed", "The same seed gives the same result.", 0)
+
+    def value_rules(self) -> None:
+        """Add the parameters that say how to read measurements."""
+        self.text(
+            MISSING_CODES,
+            "Values that mean no data",
+            "Numbers to read as missing, separated by semicolons, such as -9999;-999.",
+        )
+        self.choice(
+            NONDETECTS,
+            "Values below a detection limit",
+            "Read a value such as '<0.5' as half the limit, as the limit, or as missing.",
+            ("half", "limit", "missing"),
+        )
+        self.choice(
+            NEGATIVES,
+            "Negative measurements",
+            "'values' takes them as they are. 'limits' reads -10 as 'below 10'. 'auto' takes "
+            "them as they are, but stops if they look like codes.",
+            ("auto", "values", "limits"),
+        )
+
+    def sink(self, name: str, label: str, help_: str, kind: Any, *, default: bool = True) -> None:
+        """``default`` says whether the dialog creates it unasked. Every output can be skipped."""
+        options = {"type": kind, "optional": True, "createByDefault": default}
+        self.parameter(QgsProcessingParameterFeatureSink, name, label, help_, **options)
+
+    def model_file(self) -> None:
+        help_ = "One JSON file, for the prediction and importance algorithms."
+        self._file(MODEL, "Model file", help_, "Mixatlas models (*.json)")
+
+    def report(self, help_: str) -> None:
+        self._file(REPORT, "Report", help_, "HTML files (*.html)")
+
+    def _file(self, name: str, label: str, help_: str, files: str) -> None:
+        options = {"fileFilter": tr(files), "optional": True, "createByDefault": True}
+        self.parameter(QgsProcessingParameterFileDestination, name, label, help_, **options)
+
+    def result(self, name: str, label: str) -> None:
+        self._algorithm.addOutput(QgsProcessingOutputNumber(name, tr(label)))

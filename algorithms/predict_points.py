@@ -1,0 +1,62 @@
+"""The ``predictpoints`` algorithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import compat
+from .base import Algorithm
+from .parameters import INPUT, MODEL, OUTPUT, Declare
+
+if TYPE_CHECKING:
+    from .run import Run
+
+POLLUTANTS = "POLLUTANTS"
+
+
+class PredictPoints(Algorithm):
+    NAME = "predictpoints"
+    TITLE = "Predict at points"
+    GROUP = "predict"
+    TAGS = ("addresses", "cohort", "exposure", "interpolate", "apply model", "polygons")
+    HELP = (
+        "Applies a model at addresses, or at a point inside each polygon.",
+        "The model's covariates are matched to the layer's fields by name, in any order or letter "
+        "case. The layer may be in any CRS, and of any size.",
+        "Every row is kept. One whose covariate is missing, new or out of range, or that is far "
+        "from every monitor, gets reliable = 0 and a reason, and is drawn hollow or hatched.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        add.model("A model saved by one of the fitting algorithms.")
+        add.source(
+            INPUT,
+            "Places to predict at",
+            "Points or polygons with the model's covariates.",
+            [compat.POINTS, compat.POLYGONS],
+        )
+        add.flag(
+            POLLUTANTS,
+            "Also predict each pollutant",
+            "For a mixtures model: each pollutant in its own units, with its standard error.",
+            default=False,
+        )
+        add.advanced.value_rules()
+        add.sink(
+            OUTPUT,
+            "Predictions",
+            "The input with pc1, pc1_se and so on for mixtures, or pred, pred_se, pred_lo and "
+            "pred_hi for one variable; then reliable and reason.",
+            compat.ANY_GEOMETRY,
+        )
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ..core.model_file import load_model
+        from .targets import check_targets, write_predictions
+
+        model = load_model(run.file(MODEL))
+        source = run.source(INPUT)
+        check_targets(run, source, model.features, model.space, model.monitors)
+        if run.outputs.wanted(OUTPUT):
+            write_predictions(run, OUTPUT, model, source, run.task, pollutants=run.flag(POLLUTANTS))
+        return {}

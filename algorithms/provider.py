@@ -1,0 +1,32 @@
+"""The Processing provider."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from .base import RESOURCES
+from .fit_mixtures import FitMixtures
+from .kriging import Kriging
+from .predict_points import PredictPoints
+from .regional_importance import RegionalImportance
+
+ALGORITHMS = (FitMixtures, Kriging, PredictPoints, RegionalImportance)
+
+
+class MixatlasProvider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "mixatlas"
+
+    def name(self) -> str:
+        return "Mixatlas"
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def svgIconPath(self) -> str:
+        return str(RESOURCES / "icons" / "mixatlas.svg")
+
+    def loadAlgorithms(self) -> None:
+        for algorithm in ALGORITHMS:
+            self.addAlgorithm(algorithm())

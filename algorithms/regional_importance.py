@@ -1,0 +1,97 @@
+"""The ``regionalimportance`` algorithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import InputError, listed
+from . import importance_parameters as names
+from .base import Algorithm
+from .parameters import INPUT, OUTPUT, REPORT, SEED, Declare
+
+if TYPE_CHECKING:
+    from ..core.importance.regional import ImportanceSettings
+    from ..core.model import Probe
+    from .run import Run
+
+
+class RegionalImportance(Algorithm):
+    NAME = "regionalimportance"
+    TITLE = "Map regional importance"
+    GROUP = "study"
+    TAGS = ("permutation", "feature importance", "explain", "machine learning", "drivers")
+    HELP = (
+        "Maps which features a model relies on in each region.",
+        "Each feature is shuffled among one region's samples, and its importance is how much "
+        "worse the model then scores there. The model is never refitted. A region with too few "
+        "samples is kept, without a result, and hatched.",
+        "For a kriging or mixtures model, the features are its covariates and 'location', the "
+        "kriged residual. A sample on a monitor is predicted without that monitor.",
+        "Importance shows what the model uses, not what causes the outcome.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        names.declare_inputs(add)
+        names.declare_options(add.advanced)
+        names.declare_outputs(add)
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ..core.importance.regional import measure_importance
+        from .importance_inputs import read_inputs
+        from .layers.importance_layers import write_importances, write_regions
+        from .reports.importance import importance_report, verdict
+
+        inputs = read_inputs(run)
+        settings = _settings(run, inputs.probe)
+        shown = _map_feature(run, inputs.probe, settings)
+        region_map = inputs.region_map
+        target = inputs.target.values if inputs.target else None
+        task = run.task.part(0.3, 0.95)
+        result = measure_importance(inputs.probe, target, region_map.regions, settings, task)
+        run.note(result.notes)
+        run.feedback.pushInfo(" ".join(verdict(result)))
+
+        outputs = run.outputs
+        write_regions(outputs, OUTPUT, result, region_map, diagnosis=False)
+        write_regions(outputs, names.DIAGNOSIS, result, region_map, diagnosis=True)
+        write_importances(outputs, names.IMPORTANCE, result, region_map, shown or result.ranking[0])
+        outputs.report(
+            REPORT, lambda: importance_report(result, inputs.model, region_map, run.notes)
+        )
+        return {names.N_UNASSIGNED: result.unassigned, names.SCORE: result.score}
+
+
+def _settings(run: Run, probe: Probe) -> ImportanceSettings:
+    from ..core.importance.groups import parse_groups
+    from ..core.importance.regional import ImportanceSettings
+    from ..core.names import find_name
+
+    features = run.names(names.FEATURES)
+    unused = [name for name in features if find_name(name, probe.names) is None]
+    run.source(INPUT).find(unused, f"named in {names.FEATURES}")
+    run.note(f"The model does not use '{name}', so its importance is 0." for name in unused)
+    return ImportanceSettings(
+        metric=run.choice(names.METRIC),
+        repeats=run.integer(names.REPEATS),
+        min_samples=run.integer(names.MIN_SAMPLES),
+        seed=run.integer(SEED),
+        features=features,
+        groups=parse_groups(run.text(names.GROUPS)),
+        overall=run.outputs.wanted(REPORT),
+    )
+
+
+def _map_feature(run: Run, probe: Probe, settings: ImportanceSettings) -> str | None:
+    from ..core.importance.groups import resolve_groups
+    from ..core.names import find_name
+
+    if not run.given(names.MAP_FEATURE):
+        return None
+    shuffled = list(resolve_groups(probe.names, settings.features, settings.groups))
+    position = find_name(run.text(names.MAP_FEATURE), shuffled)
+    if position is None:
+        raise InputError(
+            f"MAP_FEATURE is '{run.text(names.MAP_FEATURE)}', but must be one of "
+            f"{listed(shuffled)}."
+        )
+    return shuffled[position]

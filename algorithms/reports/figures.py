@@ -1,0 +1,54 @@
+"""Draw with matplotlib, off screen, into a picture that a report can embed."""
+
+from __future__ import annotations
+
+import base64
+import io
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+# Text stays text in the SVG, so the browser finds a font for any script.
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mixatlas",
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+_LONGEST_LABEL = 40
+_drawing = threading.Lock()  # matplotlib's settings are global.
+
+
+def as_data_url(size: tuple[float, float], draw: Callable[[Any], None]) -> str:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    buffer = io.BytesIO()
+    with _drawing, rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="(Glyph|Matplotlib currently does not support) ")
+        figure = Figure(figsize=size, constrained_layout=True)
+        draw(figure)
+        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def literal(text: str) -> str:
+    """Make a user's name safe as a label, where ``$`` opens maths and a leading ``_`` hides it."""
+    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    text = "".join(c if c.isprintable() else " " for c in text).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def grid_size(panels: int, height: float = 2.9) -> tuple[float, float]:
+    """Return the figure size for :func:`grid`."""
+    return max(3.2 * min(panels, 3), 4.6), height * -(-panels // 3)
+
+
+def grid(figure: Any, panels: int) -> list[Any]:
+    """Lay panels out three to a row."""
+    return [figure.add_subplot(-(-panels // 3), min(panels, 3), k + 1) for k in range(panels)]

@@ -1,0 +1,97 @@
+"""Build a report from plain text. All escaping happens here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from ...core.errors import missing_package
+from .figures import as_data_url
+
+_TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
+
+
+class Number(str):
+    """Formatted text that a table aligns to the right."""
+
+    __slots__ = ()
+
+
+def fixed(value: float, decimals: int = 2) -> Number:
+    return Number(f"{value:.{decimals}f}" if math.isfinite(value) else "–")
+
+
+def percent(value: float) -> Number:
+    return Number(f"{value:.0%}" if math.isfinite(value) else "–")
+
+
+def significant(value: float) -> Number:
+    if not math.isfinite(value):
+        return Number("–")
+    return Number(f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}")
+
+
+class Page:
+    """A report that opens with ``verdict``: a few sentences on how far to trust the result."""
+
+    def __init__(self, title: str, verdict: Iterable[str]) -> None:
+        self._title = title
+        self._parts = [f'<p class="verdict">{escape(" ".join(verdict))}</p>']
+
+    def heading(self, text: str) -> None:
+        self._parts.append(f"<h2>{escape(text)}</h2>")
+
+    def paragraph(self, text: str) -> None:
+        self._parts.append(f"<p>{escape(text)}</p>")
+
+    def code(self, text: str) -> None:
+        self._parts.append(f"<pre>{escape(text)}</pre>")
+
+    def bullets(self, items: Iterable[str]) -> None:
+        self._parts.append(f"<ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>")
+
+    def notes(self, notes: Sequence[str]) -> None:
+        self.heading("What was dropped or changed")
+        self.bullets(notes or ["Nothing."])
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        cells = [[_formatted(cell) for cell in row] for row in rows]
+        numeric = [any(isinstance(row[j], Number) for row in cells) for j in range(len(header))]
+        styles = [' class="number"' if flag else "" for flag in numeric]
+
+        def line(tag: str, row: Sequence[str]) -> str:
+            inner = "".join(f"<{tag}{s}>{escape(c)}</{tag}>" for c, s in zip(row, styles))
+            return f"<tr>{inner}</tr>"
+
+        lines = "\n".join([line("th", header), *(line("td", row) for row in cells)])
+        self._parts.append(f'<div class="scroll"><table>\n{lines}\n</table></div>')
+
+    def figure(self, caption: str, size: tuple[float, float], draw: Callable[[Any], None]) -> None:
+        """``draw`` fills a matplotlib figure of ``size`` inches."""
+        try:
+            url = as_data_url(size, draw)
+        except ImportError as error:
+            if not missing_package(error):
+                raise
+            self.paragraph(f"A plot is left out here. {missing_package(error)}")
+            return
+        self._parts.append(
+            f'<figure><img src="{url}" alt="{escape(caption)}">'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
+        )
+
+    def html(self) -> str:
+        template = Template(_TEMPLATE.read_text(encoding="utf-8"))
+        return template.substitute(title=escape(self._title), body="\n".join(self._parts))
+
+
+def _formatted(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None:
+        return "–"
+    return Number(f"{cell:,}") if isinstance(cell, int) else significant(cell)

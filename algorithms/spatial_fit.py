@@ -1,0 +1,144 @@
+"""Read monitors for a spatial fit, and write the outputs that all such fits have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.accuracy import Accuracy
+from ..core.errors import InputError
+from ..core.kriging.model import KrigingModel
+from ..core.mixtures.model import MixtureModel
+from ..core.model import Output
+from ..core.model_file import save_model
+from ..core.monitors import Monitors, Study, check_size
+from ..core.values.categories import fold_numbers
+from . import spatial_parameters as shared
+from .layers.columns import check_among, learn_table
+from .layers.crs import is_known, space_of
+from .layers.sink import RELIABILITY, Column, reliability
+from .layers.source import Source
+from .layers.styles import prediction_style
+from .parameters import (
+    CATEGORICAL,
+    FOLD_FIELD,
+    FOLDS,
+    INPUT,
+    METRICS,
+    MODEL,
+    OUTPUT,
+    REPORT,
+    SEED,
+    VALIDATION,
+)
+from .run import Run
+from .targets import check_targets, locator, write_predictions
+
+METRIC_COLUMNS = (
+    Column("name", "Name", str),
+    Column("kind", "Kind", str),
+    Column("r2", "Held-out R²"),
+    Column("mse", "Mean squared error"),
+    Column("coverage", "Share inside the 95% interval"),
+)
+
+
+@dataclass(frozen=True)
+class MonitorLayer:
+    source: Source
+    ids: list[int]
+    monitors: Monitors
+
+
+def spatial_settings(run: Run) -> dict[str, Any]:
+    """Return the fields of ``SpatialSettings``."""
+    return {
+        "covariate_prep": run.choice(shared.COVARIATE_PREP),
+        "covariate_pcs": run.optional_integer(shared.COVARIATE_PCS),
+        "covariance": run.choice(shared.COVARIANCE),
+        "folds": run.integer(FOLDS),
+        "validation": run.choice(VALIDATION),
+        "seed": run.integer(SEED),
+    }
+
+
+def read_monitors(run: Run, parameter: str) -> MonitorLayer:
+    """Read INPUT, with the measurements that ``parameter`` names."""
+    source = run.source(INPUT)
+    source.require_geometry()
+    measured, covariates, categorical, fold_field = (
+        run.fields(name, source) for name in (parameter, shared.COVARIATES, CATEGORICAL, FOLD_FIELD)
+    )
+    check_among(categorical, CATEGORICAL, covariates, shared.COVARIATES)
+    for name in measured:
+        if name in covariates:
+            raise InputError(
+                f"Field '{name}' is in both {parameter} and {shared.COVARIATES}, so it would "
+                f"predict itself; take it out of {shared.COVARIATES}."
+            )
+    with source.blame():
+        check_size(source.count, len(covariates))
+    rows = source.read([*measured, *covariates, *fold_field], run.task.part(0, 0.02))
+    rules, task = run.value_rules(), run.task
+    measurements, notes = learn_table(source, rows, measured, rules, measured=True, task=task)
+    table, more = learn_table(source, rows, covariates, rules, categorical=categorical, task=task)
+    if not is_known(source.crs):
+        notes.append(f"Layer '{source.name}' has no CRS, so its coordinates are taken as planar.")
+    run.note(notes + more)
+    space = space_of(source.crs)
+    folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
+    monitors = Monitors(locator(source, space)(rows.xy), space, measurements, table, folds)
+    return MonitorLayer(source, rows.ids, monitors)
+
+
+def read_targets(run: Run, monitors: Monitors) -> Source | None:
+    """Open and check TARGETS, if PREDICTIONS are to be made."""
+    targets = run.optional_source(shared.TARGETS)
+    if targets is None or not run.outputs.wanted(shared.PREDICTIONS):
+        return None
+    placed = monitors.xy[~np.isnan(monitors.xy).any(axis=1)]
+    space = monitors.space if len(np.unique(placed[:1000], axis=0)) > 1 else None
+    check_targets(run, targets, monitors.covariates.features, space, placed)
+    return targets
+
+
+def write_monitors(
+    run: Run,
+    layer: MonitorLayer,
+    study: Study,
+    columns: Sequence[tuple[Output, np.ndarray]],
+    shown: Sequence[str],
+) -> None:
+    """Write every input row with ``columns``, which hold a value per usable monitor."""
+    if not run.outputs.wanted(OUTPUT):
+        return
+    fields = [Column(output.name, output.label) for output, _ in columns]
+    fields += [Column("fold", "Validation fold", int), *RELIABILITY]
+    values = [study.spread(column) for column in (*(c for _, c in columns), study.folds)]
+    doubts = {f"left out of the fit: {reason}": rows for reason, rows in study.left_out.items()}
+    with run.outputs.sink(OUTPUT, fields, beside=layer.source) as sink:
+        cells = [*values, *reliability(doubts, len(layer.ids))]
+        sink.extend_all(layer.source, layer.ids, cells, run.task.part(0.85, 0.88))
+        by_name = {output.name: (output, column) for output, column in columns}
+        sink.style = prediction_style([by_name[name] for name in shown])
+
+
+def write_fit(
+    run: Run,
+    model: KrigingModel | MixtureModel,
+    accuracies: Sequence[Accuracy],
+    targets: Source | None,
+    report: Callable[[], str],
+) -> None:
+    """Write METRICS, PREDICTIONS, REPORT and, last so that a failure spares an old one, MODEL."""
+    rows = [(a.name, a.kind, a.r2, a.mse, a.coverage) for a in accuracies]
+    run.outputs.table(METRICS, METRIC_COLUMNS, rows)
+    if targets is not None:
+        write_predictions(run, shared.PREDICTIONS, model, targets, run.task.part(0.88, 0.97))
+    run.outputs.report(REPORT, report)
+    run.task.at(1)
+    if run.outputs.wanted(MODEL):
+        save_model(model, run.outputs.path(MODEL))

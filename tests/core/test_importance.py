@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+
+from mixatlas.core.errors import InputError
+from mixatlas.core.importance.groups import parse_groups
+from mixatlas.core.importance.metrics import METRICS
+from mixatlas.core.importance.regional import ImportanceSettings, Regions, measure_importance
+from mixatlas.core.model import Probe
+from mixatlas.core.task import Task
+
+
+def linear(values, weights, **options):
+    names = tuple("abcdefgh"[: values.shape[1]])
+    return Probe(names, values, lambda v, _: v @ np.array(weights, float), **options)
+
+
+def equal_regions(count, size):
+    return Regions([f"r{i}" for i in range(count)], np.repeat(np.arange(count), size))
+
+
+def test_a_linear_model_has_the_closed_form_and_an_unused_feature_exactly_zero():
+    x = np.random.default_rng(0).normal(size=(4000, 3))
+    x[2000:, 0] *= 3
+    before = x.copy()
+    result = measure_importance(linear(x, [2, 1, 0]), None, equal_regions(2, 2000))
+    expected = [np.sqrt(2) * half.std(axis=0) * [2, 1, 0] for half in np.split(x, 2)]
+    np.testing.assert_allclose(result.matrix, expected, rtol=0.015)
+    assert (result.matrix[:, 2] == 0).all()
+    np.testing.assert_array_equal(x, before)
+
+
+def test_a_region_does_not_depend_on_other_regions_or_on_threads():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(9000, 2))
+    y = x @ [1, 2] + rng.normal(size=9000)
+    codes = rng.integers(3, size=9000)
+    among = measure_importance(
+        linear(x, [1, 2]), y, Regions(["p", "q", "r"], codes), task=Task(threads=2)
+    )
+    own = codes == 1
+    alone = measure_importance(linear(x[own], [1, 2]), y[own], Regions(["q"], codes[own] - 1))
+    np.testing.assert_allclose(among.matrix[1], alone.matrix[0], rtol=1e-12)
+
+
+def test_thin_empty_and_one_class_regions_are_kept_with_a_reason():
+    x = np.random.default_rng(2).normal(size=(430, 1))
+    y = (x[:, 0] > 0) * 1.0
+    y[200:395] = 0
+    regions = Regions(
+        ["good", "one class", "thin", "empty"], np.repeat([0, 1, 2, -1], [200, 200, 25, 5])
+    )
+    result = measure_importance(linear(x, [1], classes=("no", "yes")), y, regions)
+    assert [region.n for region in result.regions] == [200, 200, 25, 0]
+    assert np.isnan(result.matrix[:, 0]).tolist() == [False, True, True, True]
+    assert "commonest class" in result.regions[1].reason
+    assert result.unassigned == 5
+
+
+def test_auc_equals_a_count_of_pairs_with_ties():
+    rng = np.random.default_rng(3)
+    y, scores = rng.integers(2, size=80) * 1.0, rng.integers(6, size=(3, 80)) * 1.0
+    pairs = np.sign(scores[:, y == 1, None] - scores[:, None, y == 0])
+    np.testing.assert_allclose(
+        1 - METRICS["auc"].measure(y, scores)[0], (pairs.mean(axis=(1, 2)) + 1) / 2
+    )
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae", "r2", "shift", "auc", "logloss", "accuracy"])
+def test_intervals_cover_the_truth_and_equal_features_are_seldom_clear(metric):
+    def simulate(rng, rows):
+        x = rng.normal(size=(rows, 3))
+        if metric in ("auc", "logloss", "accuracy"):
+            probe = Probe(
+                ("a", "b", "c"), x, lambda v, _: 1 / (1 + np.exp(-v @ [1, 1, 0.4])), ("0", "1")
+            )
+            return probe, (rng.random(rows) < probe.predict(x, None)) * 1.0
+        return linear(x, [1, 1, 0.4]), x @ [1, 1, 0.4] + rng.normal(size=rows)
+
+    rng = np.random.default_rng(4)
+    whole = ImportanceSettings(metric=metric, repeats=2)
+    truth = measure_importance(*simulate(rng, 300_000), equal_regions(1, 300_000), whole).matrix[0]
+    result = measure_importance(
+        *simulate(rng, 200 * 150), equal_regions(200, 150), ImportanceSettings(metric)
+    )
+    covered = [[f.low <= t <= f.high for f, t in zip(r.features, truth)] for r in result.regions]
+    assert 0.9 <= np.mean(covered) <= 0.98
+    assert np.mean([region.clear for region in result.regions]) <= 0.1
+
+
+def test_the_four_diagnoses_are_told_apart():
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(2000, 1)) * np.repeat([4, 0.1, 0.1, 4], 500)[:, None]
+    y = x[:, 0] + rng.normal(size=2000) * np.repeat([0.2, 0.2, 3, 3], 500)
+    result = measure_importance(linear(x, [1]), y, equal_regions(4, 500))
+    assert [r.diagnosis for r in result.regions] == [
+        "healthy",
+        "easy",
+        "missing driver",
+        "over-reliant",
+    ]
+
+
+def test_a_feature_that_is_constant_in_a_region_is_flagged():
+    x = np.random.default_rng(6).normal(size=(400, 2))
+    x[:200, 0] = 5
+    first, second = measure_importance(linear(x, [3, 1]), None, equal_regions(2, 200)).regions
+    assert (first.features[0].importance, first.dominant.name, first.reason) == (0, "b", None)
+    assert "constant" in first.features[0].reason
+    assert second.features[0].reason is None
+
+
+def test_the_suggested_group_moves_correlated_features_together():
+    rng = np.random.default_rng(7)
+    x = rng.normal(size=(1000, 3))
+    x[:, 1] = x[:, 0] + 0.01 * rng.normal(size=1000)
+    probe, regions = linear(x, [5, -5, 1]), equal_regions(1, 1000)
+    apart = measure_importance(probe, None, regions)
+    assert apart.correlated == [["a", "b"]]
+    settings = ImportanceSettings(groups=parse_groups(apart.groups_hint))
+    together = measure_importance(probe, None, regions, settings)
+    assert (apart.ranking[-1], together.ranking, together.correlated) == ("c", ["c", "a_group"], [])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "auc"}, "does not suit"),
+        ({"groups": {"g": ["a", "nope"]}}, "'nope'"),
+        ({"groups": {"g": ["a"], "h": ["a"]}}, "twice"),
+    ],
+)
+def test_impossible_settings_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        measure_importance(
+            linear(np.eye(2), [1, 1]), None, equal_regions(1, 2), ImportanceSettings(**options)
+        )

@@ -1,0 +1,153 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from datasets import (
+    DATA,
+    coordinates,
+    distances,
+    gaussian_field,
+    monitors,
+    read_csv,
+    textbook_kriging,
+)
+from scipy import integrate, special, stats
+
+from mixatlas.core.errors import InputError
+from mixatlas.core.kriging.covariance import FAMILIES, correlation
+from mixatlas.core.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.kriging.likelihood import ExactLikelihood
+from mixatlas.core.space import Space
+from mixatlas.core.task import Task
+from mixatlas.core.transforms import to_own_units
+
+GSTAT = KrigingSettings(covariate_prep="none", nugget=0.05, sill=0.2, range=300, folds=2)
+
+
+@pytest.fixture(scope="module")
+def meuse():
+    data = read_csv(DATA / "meuse.csv")
+    return monitors(coordinates(data), {"z": np.log(data["zinc"])}, {"dist": data["dist"]})
+
+
+def test_predictions_equal_gstat(meuse):
+    grid, gstat = read_csv(DATA / "meuse_grid.csv"), read_csv(DATA / "meuse_universal_kriging.csv")
+    ours = fit_kriging(meuse, GSTAT).model.predict(grid["dist"][:, None], coordinates(grid)).columns
+    np.testing.assert_allclose(ours["pred"], gstat["pred"], atol=1e-8, rtol=0)
+    np.testing.assert_allclose(ours["pred_se"], gstat["se"], atol=1e-8, rtol=0)
+
+
+@pytest.mark.parametrize("given", [(), ("nugget",), ("sill",), ("range",), ("nugget", "sill")])
+def test_maximum_likelihood_equals_nlme(meuse, given):
+    nlme = {name: values[0] for name, values in read_csv(DATA / "meuse_likelihood.csv").items()}
+    settings = KrigingSettings(covariate_prep="none", folds=2, **{n: nlme[n] for n in given})
+    fit = fit_kriging(meuse, settings)
+    assert fit.log_likelihood == pytest.approx(nlme["loglik"], abs=1e-4)
+    for name in ("nugget", "sill", "range"):
+        assert getattr(fit.model.covariance, name) == pytest.approx(nlme[name], rel=0.02)
+
+
+@pytest.mark.parametrize(("family", "nu"), list(zip(FAMILIES, (0.5, 1.5, 2.5))))
+def test_families_are_the_matern_function(family, nu):
+    d = np.linspace(0.01, 9, 50)
+    scaled = np.sqrt(2 * nu) * d / 2
+    bessel = 2 ** (1 - nu) / special.gamma(nu) * scaled**nu * special.kv(nu, scaled)
+    np.testing.assert_allclose(correlation(family, d, 2.0), bessel, rtol=1e-10)
+
+
+def test_one_reduction_serves_every_nugget():
+    rng = np.random.default_rng(0)
+    xy, columns, shares = rng.random((40, 2)), rng.normal(size=(40, 3)), np.array([0.01, 0.6])
+    grams, log_determinants = ExactLikelihood(xy, columns, "exponential").moments(0.3, shares)
+    for share, gram, log_determinant in zip(shares, grams, log_determinants):
+        matrix = (1 - share) * np.exp(-distances(xy, xy) / 0.3) + share * np.eye(40)
+        np.testing.assert_allclose(gram, columns.T @ np.linalg.solve(matrix, columns), rtol=1e-9)
+        assert log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
+
+
+@pytest.mark.parametrize("sill", [0.0, 0.7])
+def test_leaving_out_a_site_equals_refitting_without_it(sill):
+    rng = np.random.default_rng(1)
+    xy = np.repeat(rng.random((25, 2)), 2, axis=0)
+    z, values = rng.normal(size=(2, 50))
+    settings = replace(GSTAT, nugget=0.3, sill=sill, range=0.4)
+    model = fit_kriging(monitors(xy, {"v": values}, {"z": z}), settings).model
+    held = model.surfaces.solvers[0].held_out(np.arange(50))
+    probe = model.probe(z[:, None], xy)
+    trend = np.column_stack([np.ones(50), z])
+    for row in (0, 17, 49):
+        rest = np.arange(50) // 2 != row // 2
+        mean, variance = textbook_kriging(
+            xy[rest], trend[rest], values[rest], xy[[row]], trend[[row]], 0.3, sill, 0.4
+        )
+        assert (held.mean[row], held.variance[row]) == pytest.approx((mean[0], variance[0]))
+        assert probe.predict(probe.values[[row]], np.array([row])) == pytest.approx(mean)
+
+
+def test_a_target_on_a_monitor_keeps_the_nugget(meuse):
+    model = fit_kriging(meuse, GSTAT).model
+    columns = model.predict(meuse.covariates.values, meuse.xy).columns
+    assert (columns["pred_se"] > np.sqrt(0.05)).all()
+    assert np.abs(columns["pred"] - meuse.measurements.values[:, 0]).max() > 0.1
+
+
+@pytest.mark.parametrize("mean", [-1.0, 0.1, 30.0])
+def test_the_signed_square_has_the_moments_of_its_integral(mean):
+    def moment(power):
+        def integrand(x):
+            return (x * abs(x)) ** power * stats.norm.pdf(x, mean, 0.7)
+
+        return integrate.quad(integrand, mean - 8, mean + 8)[0]
+
+    own = to_own_units("sqrt", np.array([mean]), np.array([0.49]))
+    assert own.mean[0] == pytest.approx(moment(1), rel=1e-6)
+    assert own.sd[0] == pytest.approx(np.sqrt(moment(2) - moment(1) ** 2), rel=1e-5)
+
+
+def test_a_logarithm_comes_back_as_the_lognormal():
+    own, truth = (
+        to_own_units("log", np.array([1.0]), np.array([0.25])),
+        stats.lognorm(0.5, scale=np.e),
+    )
+    assert np.concatenate(own) == pytest.approx([truth.mean(), truth.std(), *truth.interval(0.95)])
+
+
+def test_chords_are_right_across_the_antimeridian():
+    points = Space(geographic=True).embed(np.array([[179.5, 0], [-179.5, 0], [0, 0], [0, 1.0]]))
+    assert np.linalg.norm(points[0] - points[1]) == pytest.approx(111_319.5, rel=2e-5)
+    assert np.linalg.norm(points[2] - points[3]) == pytest.approx(110_574.4, rel=2e-5)
+
+
+def test_noise_gets_the_trend_alone():
+    rng = np.random.default_rng(2)
+    z = rng.normal(size=120)
+    fit = fit_kriging(monitors(rng.random((120, 2)), {"v": z + rng.normal(size=120)}, {"z": z}))
+    assert fit.model.covariance.sill == 0
+    assert any("no spatial structure" in note for note in fit.notes)
+
+
+def test_exact_copies_change_nothing(meuse):
+    once, twice = fit_kriging(meuse), fit_kriging(meuse.take(np.tile(np.arange(155), 2)))
+    assert twice.model.covariance == once.model.covariance
+    assert twice.accuracy.r2 == pytest.approx(once.accuracy.r2)
+
+
+def test_units_and_offsets_do_not_matter():
+    rng = np.random.default_rng(3)
+    xy = rng.random((80, 2))
+    values = gaussian_field(rng, xy, 0.3, 0.1)
+    plain = fit_kriging(monitors(xy, {"v": values})).model.covariance
+    moved = fit_kriging(monitors(xy * 1e5 + 5e6, {"v": values * 1e-6 + 1e-2})).model.covariance
+    assert (moved.sill * 1e12, moved.range / 1e5) == pytest.approx(
+        (plain.sill, plain.range), rel=0.01
+    )
+
+
+def test_threads_do_not_change_the_result(meuse):
+    alone, together = (fit_kriging(meuse, task=Task(threads=threads)) for threads in (1, 3))
+    np.testing.assert_array_equal(alone.predicted, together.predicted)
+
+
+def test_too_few_locations_are_refused():
+    with pytest.raises(InputError, match=r"at least 10 .* 30 rows give 1 usable location"):
+        fit_kriging(monitors(np.zeros((30, 2)), {"v": np.arange(30.0)}))

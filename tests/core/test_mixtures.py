@@ -1,0 +1,151 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from datasets import (
+    EPA_COVARIATES,
+    EPA_POLLUTANTS,
+    coordinates,
+    gaussian_field,
+    monitors,
+    pick,
+    read_csv,
+    shared,
+)
+
+from mixatlas.core.errors import InputError
+from mixatlas.core.mixtures.fit import fit_mixtures
+from mixatlas.core.mixtures.settings import MixtureSettings
+from mixatlas.core.mixtures.sparse_pca import reduce, sparse_loadings
+from mixatlas.core.mixtures.training import Training
+from mixatlas.core.task import Task
+
+QUICK = MixtureSettings(components=1, transform="none", folds=5)
+
+
+def epa(covariates=EPA_COVARIATES):
+    data = read_csv(shared("data/epa_speciation/monitors.csv"))
+    xy, folds = coordinates(data, "x_5070", "y_5070"), np.arange(254) % 10
+    return monitors(xy, pick(data, EPA_POLLUTANTS), pick(data, covariates), folds)
+
+
+def planted(count=90):
+    """Pollutants a and b follow a covariate. The four others share a larger, unpredictable part."""
+    rng = np.random.default_rng(0)
+    z, hidden = rng.normal(size=(2, count))
+    drivers = dict(zip("abcdef", [z] * 2 + [hidden] * 4))
+    pollutants = {name: 9 + d + 0.3 * rng.normal(size=count) for name, d in drivers.items()}
+    return monitors(rng.random((count, 2)), pollutants, {"z": z})
+
+
+@pytest.mark.parametrize(("method", "tolerance"), [("traditional", 1e-6), ("predictive", 2e-3)])
+@pytest.mark.parametrize("penalty", [0, 0.3])
+def test_loadings_equal_those_from_r(method, tolerance, penalty):
+    reference = read_csv(shared("reference/epa_loadings.csv"))
+    rows = (reference["method"] == method) & (reference["penalty"] == penalty)
+    expected = np.column_stack([reference[f"pc{k}"][rows] for k in (1, 2, 3)])
+    data = epa("pop_10km;pop_50km;dist_coast_km;elev_m;relief_m")
+    training = Training(data, MixtureSettings(covariate_prep="none"))
+    (mixtures,) = training.mixtures(method, np.full((1, 3), penalty))
+    np.testing.assert_allclose(mixtures.loadings, expected, atol=tolerance, rtol=0)
+
+
+def test_the_small_matrix_gives_what_the_literal_alternation_gives():
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=(60, 5))
+    x = z @ rng.normal(size=(5, 7)) + rng.normal(size=(60, 7))
+    ours = sparse_loadings(reduce(x, z), np.full((1, 2), 0.4))[0]
+    for loading in ours.T:
+        v, penalty = np.ones(7), 0.0
+        for _ in range(2):
+            for _ in range(500):
+                u = z @ np.linalg.lstsq(z, x @ v, rcond=None)[0]
+                u /= np.linalg.norm(u)
+                y = x.T @ u
+                v = np.sign(y) * np.maximum(np.abs(y) - penalty, 0)
+            penalty = 0.4 * np.abs(y).max()
+        x = x - np.outer(u, v)
+        expected = v / np.linalg.norm(v) * np.sign(v[np.abs(v).argmax()])
+        np.testing.assert_allclose(loading, expected, atol=1e-7)
+
+
+def test_the_epa_case_on_defaults():
+    fit = fit_mixtures(epa(), task=Task(threads=2))
+    assert min(a.r2 for a in fit.score_accuracy) >= 0.63
+    assert fit.cv_r2 >= 0.495
+    assert fit.zero_share >= 0.4
+    assert all(0.9 <= a.coverage <= 0.98 for a in fit.score_accuracy + fit.pollutant_accuracy)
+
+
+@pytest.mark.parametrize("rule", ["balanced", "pollutants", "scores", "none"])
+def test_predictive_pca_finds_the_predictable_mixture(rule):
+    fit = fit_mixtures(planted(), replace(QUICK, sparsity=rule))
+    assert (fit.model.mixtures.loadings[:2] ** 2).sum() > 0.9
+    assert fit.score_accuracy[0].r2 > 0.75
+
+
+def test_traditional_pca_finds_the_larger_unpredictable_one():
+    fit = fit_mixtures(planted(), replace(QUICK, method="traditional", sparsity="none"))
+    assert (fit.model.mixtures.loadings[2:] ** 2).sum() > 0.9
+    assert fit.score_accuracy[0].r2 < 0.1
+
+
+@pytest.mark.parametrize("jitter", [None, 0.0, 0.05])
+def test_noise_validates_near_zero_even_when_sites_repeat(jitter):
+    rng = np.random.default_rng(2)
+    rows = np.tile(np.arange(90), 1 if jitter is None else 2)
+    noise = rng.normal(size=(8, 90))[:, rows] + (jitter or 0) * rng.normal(size=(8, len(rows)))
+    covariates = {f"z{j}": rng.normal(size=90)[rows] for j in range(120)}
+    data = monitors(rng.random((90, 2))[rows], dict(zip("abcdefgh", noise)), covariates)
+    fit = fit_mixtures(data, MixtureSettings(transform="none", folds=5))
+    assert max(fit.cv_r2, *(a.r2 for a in fit.score_accuracy)) < 0.05
+
+
+@pytest.mark.parametrize(("folds", "rule"), [(2, "balanced"), (6, "scores"), (15, "pollutants")])
+def test_a_folds_own_values_never_reach_its_predictions(folds, rule):
+    data = replace(planted(), given_folds=np.arange(90) % folds)
+    held = data.given_folds == 1
+    values = data.measurements.values.copy()
+    values[held] = np.random.default_rng(3).normal(9, 4, size=(held.sum(), 6))
+    tampered = replace(data, measurements=replace(data.measurements, values=values))
+
+    def predictions(rows):
+        fit = fit_mixtures(rows, replace(QUICK, sparsity=rule))
+        return fit.model.scale.restore(fit.validation.pollutants.predicted[held], 0)[0]
+
+    np.testing.assert_allclose(predictions(tampered), predictions(data), rtol=1e-9)
+
+
+def test_pollutants_come_back_unbiased_even_if_no_mixture_holds_them():
+    rng = np.random.default_rng(4)
+    xy = rng.random((120, 2))
+    field = gaussian_field(rng, xy, 0.3)
+    pollutants = {name: (5 + field + 0.2 * rng.normal(size=120)) ** 2 for name in "abc"}
+    pollutants["d"] = rng.chisquare(1, size=120)
+    model = fit_mixtures(monitors(xy, pollutants), MixtureSettings(components=1, folds=3)).model
+    columns = model.predict(np.empty((120, 0)), xy, pollutants=True).columns
+    for name, values in pollutants.items():
+        assert columns[name].mean() == pytest.approx(values.mean(), rel=0.04)
+
+
+def test_clr_predicts_shares():
+    data = planted()
+    model = fit_mixtures(data, replace(QUICK, transform="clr", sparsity="none")).model
+    columns = model.predict(data.covariates.values, data.xy, pollutants=True).columns
+    shares = np.column_stack([columns[name] for name in "abcdef"])
+    true = data.measurements.values / data.measurements.values.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(shares.sum(axis=1), 1)
+    np.testing.assert_allclose(shares.mean(axis=0), true.mean(axis=0), atol=0.002)
+
+
+def test_a_design_as_wide_as_the_data_is_refused():
+    rng = np.random.default_rng(5)
+    covariates = {f"z{j}": rng.normal(size=40) for j in range(33)}
+    data = monitors(rng.random((40, 2)), dict(zip("ab", rng.random((2, 40)))), covariates)
+    with pytest.raises(InputError, match="into ordinary PCA"):
+        fit_mixtures(data, replace(QUICK, covariate_prep="none"))
+
+
+def test_more_components_than_pollutants_are_refused():
+    with pytest.raises(InputError, match="COMPONENTS=7 needs at least 7 pollutants"):
+        fit_mixtures(planted(), MixtureSettings(components=7))
