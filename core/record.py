@@ -10,6 +10,8 @@ import numpy as np
 
 from .errors import InputError, listed
 
+_LARGEST = 1e100  # Anything that can be squared and summed without overflow.
+
 
 class Record:
     """A JSON object whose getters raise :class:`InputError` naming the entry that is wrong."""
@@ -51,7 +53,7 @@ class Record:
 
     def number(self, key: str, least: float = -math.inf) -> float:
         value = self._typed(key, (int, float), "a number")
-        if not (abs(value) < 1e300 and value >= least):
+        if not (abs(value) < _LARGEST and value >= least):
             raise self.wrong(key, "finite" if value >= least else f"at least {least:g}")
         return float(value)
 
@@ -80,7 +82,7 @@ class Record:
         fits = values.ndim == len(shape) and all(
             size in (None, found) for size, found in zip(shape, values.shape)
         )
-        if not fits or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+        if not fits or values.dtype.kind not in "iuf" or not (np.abs(values) < _LARGEST).all():
             raise self.wrong(key, expected)
         return values.astype(float)
 

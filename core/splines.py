@@ -17,7 +17,8 @@ def thin_plate_basis(xy: np.ndarray, rank: int) -> np.ndarray:
     The knots are the distinct sites, or an even subset of them where they are many.
     """
     xy = xy - xy.mean(axis=0)
-    xy = xy / np.sqrt((xy**2).sum(axis=1).mean())
+    # The eigenvectors of r² log r depend a little on the unit, so fix it: mean variance 1 per axis.
+    xy = xy / np.sqrt((xy**2).mean())
     plane = np.column_stack([np.ones(len(xy)), xy])
     knots = row_groups(xy)[0]
     if len(knots) > _MOST_KNOTS:

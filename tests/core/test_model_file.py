@@ -61,7 +61,7 @@ def test_a_damaged_file_gets_a_message(saved, damage, message):
 
 def test_any_one_wrong_entry_is_refused_or_harmless(saved):
     rng, text = np.random.default_rng(0), saved.read_text()
-    junk = [None, "x", -1, 0, 1e308, 10**400, True, [], {}, [[]], [1, 2], float("nan")]
+    junk = [None, "x", -1, 0, 1e308, 1e99, 10**400, True, [], {}, [[]], [1, 2], float("nan")]
     refused = 0
     for _ in range(300):
         parent = document = json.loads(text)
