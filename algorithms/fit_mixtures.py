@@ -47,8 +47,8 @@ class FitMixtures(Algorithm):
         shared.declare_spatial_options(add.advanced)
         shared.declare_fit_outputs(
             add,
-            "The monitors with each score (pc1), its held-out prediction (pc1_cv), the held-out "
-            "error (pc1_res) and the fold.",
+            "The monitors with each score (pc1), its held-out prediction (pc1_cv), their "
+            "difference (pc1_res) and the fold.",
         )
         help_ = "The weight of each pollutant in each mixture."
         add.sink(LOADINGS, "Loadings", help_, compat.TABLES, default=False)
@@ -95,10 +95,10 @@ def _write_scores(run: Run, layer: MonitorLayer, fit: MixtureFit) -> None:
     held = fit.validation.scores
     columns = []
     for k, name in enumerate(fit.model.components):
-        errors = held.observed[:, k] - held.predicted[:, k]
+        errors = fit.scores[:, k] - held.predicted[:, k]
         columns += [
             (Output(name, f"Mixture {fit.model.describe(k)}", "score"), fit.scores[:, k]),
             (Output(f"{name}_cv", "Held-out prediction", "score"), held.predicted[:, k]),
-            (Output(f"{name}_res", "Held-out error", "score"), errors),
+            (Output(f"{name}_res", "Score less held-out prediction", "score"), errors),
         ]
     write_monitors(run, layer, fit.study, columns, fit.model.components)

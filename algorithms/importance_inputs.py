@@ -4,20 +4,37 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ..core.errors import InputError
+from ..core.folds import given_folds, region_folds
+from ..core.importance.checking import check_class_order, check_predictions
+from ..core.importance.metrics import choose_metric
+from ..core.importance.regional import predict_all
+from ..core.learners.training import Samples, cross_fit
 from ..core.model import Probe
 from ..core.model_file import load_model
-from ..core.target import Target, read_target
+from ..core.target import Target, target_for
+from ..core.values.categories import fold_numbers, has_leading_zeros, holds_words
 from . import importance_parameters as names
-from .layers.columns import FeatureReader, learn_table
+from .layers.columns import FeatureReader, read_table
 from .layers.formula import Formula
 from .layers.regions import RegionMap, dissolved_regions, regions_containing
 from .layers.source import Rows, Source
-from .parameters import INPUT, MODEL
+from .parameters import (
+    FEATURES,
+    FOLD_FIELD,
+    FOLDS,
+    INPUT,
+    MODEL,
+    POSITIVE_CLASS,
+    SEED,
+    TARGET,
+    VALIDATION,
+)
 from .run import Run
+from .samples import check_sample_count, read_samples, training_fields
 from .targets import check_targets, locator
-
-MOST_SAMPLES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -33,31 +50,34 @@ class Inputs:
 def read_inputs(run: Run) -> Inputs:
     source = run.source(INPUT)
     source.require_geometry()
+    check_sample_count(source)
     if run.given(MODEL) and run.given(names.FORMULA):
         raise InputError("MODEL and FORMULA are both given; give one of them.")
     if run.given(names.REGIONS) == run.given(names.DISSOLVE_FIELD):
         raise InputError("Give either REGIONS, or for polygon samples a DISSOLVE_FIELD.")
-    if source.count > MOST_SAMPLES:
-        raise InputError(
-            f"Layer '{source.name}' has {source.count:,} samples and the limit is "
-            f"{MOST_SAMPLES:,}; use 'Random extract' first."
-        )
     if run.given(MODEL):
         return _with_model(run, source)
     if run.given(names.FORMULA):
         return _with_formula(run, source)
-    raise InputError("Give a MODEL or a FORMULA.")
+    if not (run.given(TARGET) and run.names(FEATURES)):
+        raise InputError("Give a MODEL, a FORMULA, or a TARGET and FEATURES to train a model on.")
+    if run.given(names.CHECK_FIELD):
+        raise InputError("CHECK_FIELD needs the MODEL or FORMULA that made those predictions.")
+    return _cross_fitted(run, source)
 
 
-def _read_samples(run: Run, source: Source, fields: list[str]) -> tuple[Rows, RegionMap]:
-    """Read ``fields`` and the target, and find each sample's region."""
+def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, RegionMap]:
+    """Read ``fields`` with those that parameters name, and find each sample's region."""
     regions = run.optional_source(names.REGIONS)
     field = (
         run.fields(names.REGION_FIELD, regions)
         if regions
         else run.fields(names.DISSOLVE_FIELD, source)
     )
-    rows = source.read([*fields, *run.fields(names.TARGET, source)], run.task.part(0, 0.1))
+    named = [
+        f for name in (TARGET, names.CHECK_FIELD, FOLD_FIELD) for f in run.fields(name, source)
+    ]
+    rows = source.read([*fields, *named], run.task.part(0, 0.1))
     if not len(rows):
         raise InputError(f"Layer '{source.name}' is empty; at least 2 samples are needed.")
     task = run.task.part(0.1, 0.15)
@@ -66,52 +86,89 @@ def _read_samples(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Re
     return rows, regions_containing(regions, field[0] if field else None, source, rows.xy, task)
 
 
-def _read_target(run: Run, source: Source, rows: Rows) -> Target | None:
-    if not run.given(names.TARGET):
-        return None
-    (field,) = run.fields(names.TARGET, source)
-    numeric = run.choice(names.METRIC) in ("rmse", "mae", "r2")
-    positive = run.text(names.POSITIVE_CLASS)
-    with source.blame():
-        target = read_target(field, rows.cells[field], run.value_rules(), positive=positive)
-        if (
-            numeric
-            and target.classes
-            and all(c.isdecimal() for c in target.classes)
-            and not positive
-        ):
-            target = read_target(field, rows.cells[field], run.value_rules(), categorical=False)
-        if len(target.classes) > 2:
-            raise InputError(
-                f"field '{field}' has {len(target.classes)} classes, but the model gives one "
-                "number; choose a TARGET of numbers or of two classes."
-            )
-    run.note(target.notes)
-    return target
-
-
 def _with_model(run: Run, source: Source) -> Inputs:
-    model = load_model(run.file(MODEL))
+    model = load_model(run.file(MODEL), run.names(FEATURES))
     check_targets(run, source, model.features, model.space, model.monitors)
     reader = FeatureReader(source, model.features, run.value_rules())
-    rows, region_map = _read_samples(run, source, reader.fields)
-    target = _read_target(run, source, rows)
+    rows, region_map = _read_rows(run, source, reader.fields)
     values, xy = reader.read(rows), locator(source, model.space)(rows.xy)
     run.note(reader.notes())
     component = run.integer(names.COMPONENT)
     probe = model.probe(values, xy, component=component, task=run.task.part(0.15, 0.2))
-    label = [o.label for o in model.outputs() if o.role in ("score", "value")][component - 1]
-    return Inputs(
-        label, replace(probe, classes=target.classes if target else ()), target, region_map
-    )
+    output = [o for o in model.outputs() if o.role not in ("error", "bound")][component - 1]
+    ours = None
+    if run.given(names.CHECK_FIELD) and model.space is not None:
+        # At its own monitors the probe predicts held out, unlike what the user has.
+        ours = model.predict(values, xy, task=run.task.worker()).columns[output.name]
+    return _lined_up(run, source, rows, Inputs(output.label, probe, None, region_map), ours)
 
 
 def _with_formula(run: Run, source: Source) -> Inputs:
     context = run.algorithm.createExpressionContext(run.parameters, run.context)
     formula = Formula(run.text(names.FORMULA), source, context)
-    rows, region_map = _read_samples(run, source, formula.fields)
-    target = _read_target(run, source, rows)
-    table, notes = learn_table(source, rows, formula.fields, run.value_rules(), task=run.task)
+    rows, region_map = _read_rows(run, source, formula.fields)
+    codes = [field for field in formula.fields if has_leading_zeros(rows.cells[field])]
+    table, notes = read_table(
+        source, rows, formula.fields, run.value_rules(), categorical=codes, task=run.task
+    )
     run.note(notes)
-    probe = replace(formula.probe(table, run.task), classes=target.classes if target else ())
-    return Inputs(f"The formula {run.text(names.FORMULA)}", probe, target, region_map)
+    label = f"The formula {run.text(names.FORMULA)}"
+    return _lined_up(
+        run, source, rows, Inputs(label, formula.probe(table, run.task), None, region_map)
+    )
+
+
+def _lined_up(
+    run: Run, source: Source, rows: Rows, inputs: Inputs, ours: np.ndarray | None = None
+) -> Inputs:
+    """Add the target in the model's terms, and hold the model against CHECK_FIELD."""
+    probe, target, rules = inputs.probe, None, run.value_rules()
+    positive, task = run.text(POSITIVE_CLASS), run.task.worker()
+    with source.blame():
+        for field in run.fields(TARGET, source):
+            target = target_for(
+                probe, field, rows.cells[field], rules, positive, run.choice(names.METRIC)
+            )
+            run.note(target.notes)
+            if probe.numbered_classes and len(probe.classes) == 2 and not positive:
+                check_class_order(predict_all(probe, task), target.values, target.classes)
+            probe = replace(probe, classes=target.classes)
+        for field in run.fields(names.CHECK_FIELD, source):
+            ours = predict_all(probe, task) if ours is None else ours
+            numbered = inputs.probe.numbered_classes and not holds_words(rows.cells[field])
+            classes = inputs.probe.classes if numbered else probe.classes
+            run.note([check_predictions(field, rows.cells[field], ours, classes, rules)])
+    return replace(inputs, probe=probe, target=target)
+
+
+def _cross_fitted(run: Run, source: Source) -> Inputs:
+    fields, metric = training_fields(run, source), run.choice(names.METRIC)
+    rows, region_map = _read_rows(run, source, fields)
+    numbers = metric in ("rmse", "mae", "r2") and not holds_words(rows.cells[fields[-1]])
+    samples = read_samples(run, source, rows, numbers=numbers)
+    choose_metric(metric, has_target=True, classes=len(samples.target.classes))
+    with source.blame():
+        folds = _folds(run, source, rows, samples, region_map)
+        del rows
+        probe = cross_fit(samples, folds, seed=run.integer(SEED), task=run.task.part(0.15, 0.6))
+    label = f"Boosted trees that predict {samples.target.name}"
+    return Inputs(label, probe, samples.target, region_map)
+
+
+def _folds(
+    run: Run, source: Source, rows: Rows, samples: Samples, region_map: RegionMap
+) -> np.ndarray:
+    for field in run.fields(FOLD_FIELD, source):
+        labels = fold_numbers(rows.cells[field])
+        if np.isnan(labels).any():
+            raise InputError(
+                f"field '{field}', the FOLD_FIELD, is empty in row "
+                f"{np.argmax(np.isnan(labels)) + 1}; give every sample a fold."
+            )
+        folds, notes = given_folds(labels, samples.sites())
+        run.note(notes)
+        return folds
+    count, validation, seed = run.integer(FOLDS), run.choice(VALIDATION), run.integer(SEED)
+    if validation == "regions":
+        return region_folds(region_map.regions.codes, count, seed)
+    return samples.folds(count, validation, seed)

@@ -5,15 +5,22 @@ from __future__ import annotations
 from qgis.core import QgsProcessingParameterExpression
 
 from . import compat
-from .parameters import INPUT, OUTPUT, Declare
+from .parameters import (
+    FEATURES,
+    FOLD_FIELD,
+    FOLDS,
+    INPUT,
+    OUTPUT,
+    SCORE,
+    TARGET,
+    VALIDATION,
+    Declare,
+)
 
 REGIONS = "REGIONS"
 REGION_FIELD = "REGION_FIELD"
 DISSOLVE_FIELD = "DISSOLVE_FIELD"
-TARGET = "TARGET"
-POSITIVE_CLASS = "POSITIVE_CLASS"
 FORMULA = "FORMULA"
-FEATURES = "FEATURES"
 COMPONENT = "COMPONENT"
 GROUPS = "GROUPS"
 CHECK_FIELD = "CHECK_FIELD"
@@ -24,7 +31,6 @@ MAP_FEATURE = "MAP_FEATURE"
 IMPORTANCE = "IMPORTANCE"
 DIAGNOSIS = "DIAGNOSIS"
 N_UNASSIGNED = "N_UNASSIGNED"
-SCORE = "SCORE"
 
 
 def declare_inputs(add: Declare) -> None:
@@ -56,7 +62,12 @@ def declare_inputs(add: Declare) -> None:
         "The true values. Without them, importance is how far the prediction moves.",
         optional=True,
     )
-    add.model("A model saved by Mixatlas.", optional=True)
+    add.model(
+        "A Mixatlas model, XGBoost JSON, LightGBM text or ONNX. For any but our own, give samples "
+        "that the model was not trained on. Leave this and the formula empty to have boosted "
+        "trees trained on the features.",
+        optional=True,
+    )
     add.parameter(
         QgsProcessingParameterExpression,
         FORMULA,
@@ -68,7 +79,8 @@ def declare_inputs(add: Declare) -> None:
     add.field(
         FEATURES,
         "Features",
-        "Those to shuffle; by default all that the model uses.",
+        "Those to shuffle; by default all that the model uses. Without a model, those to train on. "
+        "For a model file that does not name its features, all of them in the order of training.",
         many=True,
         optional=True,
     )
@@ -96,12 +108,25 @@ def declare_options(add: Declare) -> None:
         "target. Larger always means more important.",
         ("auto", "auc", "logloss", "accuracy", "rmse", "mae", "r2", "shift"),
     )
-    add.text(
-        POSITIVE_CLASS,
-        "Positive class",
-        "Of two classes, the one whose probability the model gives. By default the one that "
-        "means yes, or else the last.",
+    add.positive_class()
+    add.field(
+        CHECK_FIELD,
+        "Your own predictions",
+        "A field that your model filled. The run stops if Mixatlas predicts anything else.",
+        optional=True,
     )
+    add.categorical("Fields that are codes, when training")
+    add.integer(
+        FOLDS, "Folds, when training", "Each is scored by a model of the others.", 5, least=2
+    )
+    add.choice(
+        VALIDATION,
+        "Kind of folds",
+        "'random' samples, 'spatial' clusters or whole 'regions'. The last two show what a model "
+        "relies on where it has no training data.",
+        ("random", "spatial", "regions"),
+    )
+    add.field(FOLD_FIELD, "Field of folds", "Your own folds, instead of made ones.", optional=True)
     add.integer(REPEATS, "Shuffles", "How often each feature is shuffled in a region.", 10, least=2)
     add.text(
         MAP_FEATURE,

@@ -32,6 +32,10 @@ VALIDATION = "VALIDATION"
 FOLDS = "FOLDS"
 FOLD_FIELD = "FOLD_FIELD"
 METRICS = "METRICS"
+TARGET = "TARGET"
+FEATURES = "FEATURES"
+POSITIVE_CLASS = "POSITIVE_CLASS"
+SCORE = "SCORE"
 MISSING_CODES = "MISSING_CODES"
 NONDETECTS = "NONDETECTS"
 NEGATIVES = "NEGATIVES"
@@ -123,6 +127,29 @@ class Declare:
 
     def seed(self) -> None:
         self.integer(SEED, "Random seed", "The same seed gives the same result.", 0)
+
+    def categorical(self, label: str) -> None:
+        help_ = (
+            "Those whose numbers stand for classes, such as a soil type. A field of words is taken "
+            "as classes without this."
+        )
+        self.field(CATEGORICAL, label, help_, many=True, optional=True)
+
+    def positive_class(self) -> None:
+        self.text(
+            POSITIVE_CLASS,
+            "Positive class",
+            "Of two classes, the one whose probability the model gives. By default the one that "
+            "means yes, or else the last.",
+        )
+
+    def feature_order(self) -> None:
+        self.text(
+            FEATURES,
+            "Features of a model without names",
+            "Only for a model file that does not name its features: their names in the order of "
+            "training, separated by semicolons.",
+        )
 
     def value_rules(self) -> None:
         """Add the parameters that say how to read measurements."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import compat
 from .base import Algorithm
-from .parameters import INPUT, MODEL, OUTPUT, Declare
+from .parameters import FEATURES, INPUT, MODEL, OUTPUT, Declare
 
 if TYPE_CHECKING:
     from .run import Run
@@ -28,7 +28,7 @@ class PredictPoints(Algorithm):
     )
 
     def declare(self, add: Declare) -> None:
-        add.model("A model saved by one of the fitting algorithms.")
+        add.model("A Mixatlas model, XGBoost JSON, LightGBM text or ONNX.")
         add.source(
             INPUT,
             "Places to predict at",
@@ -41,6 +41,7 @@ class PredictPoints(Algorithm):
             "For a mixtures model: each pollutant in its own units, with its standard error.",
             default=False,
         )
+        add.advanced.feature_order()
         add.advanced.value_rules()
         add.sink(
             OUTPUT,
@@ -54,7 +55,9 @@ class PredictPoints(Algorithm):
         from ..core.model_file import load_model
         from .targets import check_targets, write_predictions
 
-        model = load_model(run.file(MODEL))
+        model = load_model(
+            run.file(MODEL), run.text(FEATURES).split(";") if run.given(FEATURES) else ()
+        )
         source = run.source(INPUT)
         check_targets(run, source, model.features, model.space, model.monitors)
         if run.outputs.wanted(OUTPUT):

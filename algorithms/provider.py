@@ -10,8 +10,9 @@ from .fit_mixtures import FitMixtures
 from .kriging import Kriging
 from .predict_points import PredictPoints
 from .regional_importance import RegionalImportance
+from .train_model import TrainModel
 
-ALGORITHMS = (FitMixtures, Kriging, PredictPoints, RegionalImportance)
+ALGORITHMS = (FitMixtures, Kriging, TrainModel, PredictPoints, RegionalImportance)
 
 
 class MixatlasProvider(QgsProcessingProvider):

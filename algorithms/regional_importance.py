@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import InputError, listed
 from . import importance_parameters as names
 from .base import Algorithm
-from .parameters import INPUT, OUTPUT, REPORT, SEED, Declare
+from .parameters import FEATURES, INPUT, OUTPUT, REPORT, SCORE, SEED, Declare
 
 if TYPE_CHECKING:
     from ..core.importance.regional import ImportanceSettings
@@ -25,6 +25,10 @@ class RegionalImportance(Algorithm):
         "Each feature is shuffled among one region's samples, and its importance is how much "
         "worse the model then scores there. The model is never refitted. A region with too few "
         "samples is kept, without a result, and hatched.",
+        "Give a model file, a formula, or neither: then boosted trees are trained on the features, "
+        "in folds, so that every sample is scored by a model that has not seen it. For a model "
+        "from XGBoost, LightGBM, scikit-learn or ONNX, give held-out samples only; on its training "
+        "rows even a useless feature looks important.",
         "For a kriging or mixtures model, the features are its covariates and 'location', the "
         "kriged residual. A sample on a monitor is predicted without that monitor.",
         "Importance shows what the model uses, not what causes the outcome.",
@@ -46,7 +50,7 @@ class RegionalImportance(Algorithm):
         shown = _map_feature(run, inputs.probe, settings)
         region_map = inputs.region_map
         target = inputs.target.values if inputs.target else None
-        task = run.task.part(0.3, 0.95)
+        task = run.task.part(0.6, 0.95)
         result = measure_importance(inputs.probe, target, region_map.regions, settings, task)
         run.note(result.notes)
         run.feedback.pushInfo(" ".join(verdict(result)))
@@ -58,7 +62,7 @@ class RegionalImportance(Algorithm):
         outputs.report(
             REPORT, lambda: importance_report(result, inputs.model, region_map, run.notes)
         )
-        return {names.N_UNASSIGNED: result.unassigned, names.SCORE: result.score}
+        return {names.N_UNASSIGNED: result.unassigned, SCORE: result.score}
 
 
 def _settings(run: Run, probe: Probe) -> ImportanceSettings:
@@ -66,9 +70,9 @@ def _settings(run: Run, probe: Probe) -> ImportanceSettings:
     from ..core.importance.regional import ImportanceSettings
     from ..core.names import find_name
 
-    features = run.names(names.FEATURES)
+    features = run.names(FEATURES)
     unused = [name for name in features if find_name(name, probe.names) is None]
-    run.source(INPUT).find(unused, f"named in {names.FEATURES}")
+    run.source(INPUT).find(unused, f"named in {FEATURES}")
     run.note(f"The model does not use '{name}', so its importance is 0." for name in unused)
     return ImportanceSettings(
         metric=run.choice(names.METRIC),

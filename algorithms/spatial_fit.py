@@ -17,7 +17,7 @@ from ..core.model_file import save_model
 from ..core.monitors import Monitors, Study, check_size
 from ..core.values.categories import fold_numbers
 from . import spatial_parameters as shared
-from .layers.columns import check_among, learn_table
+from .layers.columns import FeatureReader, check_among, read_table
 from .layers.crs import is_known, space_of
 from .layers.sink import RELIABILITY, Column, reliability
 from .layers.source import Source
@@ -83,8 +83,8 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
         check_size(source.count, len(covariates))
     rows = source.read([*measured, *covariates, *fold_field], run.task.part(0, 0.02))
     rules, task = run.value_rules(), run.task
-    measurements, notes = learn_table(source, rows, measured, rules, measured=True, task=task)
-    table, more = learn_table(source, rows, covariates, rules, categorical=categorical, task=task)
+    measurements, notes = read_table(source, rows, measured, rules, measured=True, task=task)
+    table, more = read_table(source, rows, covariates, rules, categorical=categorical, task=task)
     if not is_known(source.crs):
         notes.append(f"Layer '{source.name}' has no CRS, so its coordinates are taken as planar.")
     run.note(notes + more)
@@ -102,6 +102,11 @@ def read_targets(run: Run, monitors: Monitors) -> Source | None:
     placed = monitors.xy[~np.isnan(monitors.xy).any(axis=1)]
     space = monitors.space if len(np.unique(placed[:1000], axis=0)) > 1 else None
     check_targets(run, targets, monitors.covariates.features, space, placed)
+    reader = FeatureReader(targets, monitors.covariates.features, run.value_rules(), run.task)
+    for chunk in (
+        targets.chunks(reader.fields, run.task.worker(), locate=False) if reader.fields else ()
+    ):
+        reader.read(chunk)
     return targets
 
 

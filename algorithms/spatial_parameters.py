@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import compat
-from .parameters import CATEGORICAL, FOLD_FIELD, FOLDS, INPUT, METRICS, OUTPUT, VALIDATION, Declare
+from .parameters import FOLD_FIELD, FOLDS, INPUT, METRICS, OUTPUT, VALIDATION, Declare
 
 COVARIATES = "COVARIATES"
 COVARIATE_PREP = "COVARIATE_PREP"
@@ -28,14 +28,7 @@ def declare_covariates(add: Declare) -> None:
         many=True,
         optional=True,
     )
-    add.field(
-        CATEGORICAL,
-        "Covariates that are codes",
-        "Covariates whose numbers stand for classes, such as a soil type. Fields of words are "
-        "taken as classes without this.",
-        many=True,
-        optional=True,
-    )
+    add.categorical("Covariates that are codes")
 
 
 def declare_targets(add: Declare) -> None:

@@ -26,6 +26,7 @@ from ..algorithms.provider import MixatlasProvider
 Result = TypeVar("Result")
 
 ROOT = Path(__file__).resolve().parent.parent
+THREADS = os.cpu_count() or 1
 EPA_CASE = {
     "FIELDS": "PM25;EC;OC;Al;As;Br;Ca;Cr;Cu;Fe;K;Mn;Na;Ni;S;Se;Si;V;Zn",
     "COVARIATES": "pop_2500m;pop_5km;pop_10km;pop_25km;pop_50km;dist_coast_km;elev_m;relief_m",

@@ -38,14 +38,15 @@ class Scaling:
     def out_of_range(self, column: np.ndarray) -> np.ndarray:
         """Mark values more than a small margin outside the training range, on either scale."""
         ends = np.array([self.low, self.high])
-        outside = _beyond(column, ends)
+        outside = beyond(column, ends)
         if self.log_offset is not None:
-            outside |= _beyond(self.standardise(column), self.standardise(ends))
+            outside |= beyond(self.standardise(column), self.standardise(ends))
             outside |= column < min(self.low, 0)
         return outside
 
 
-def _beyond(column: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def beyond(column: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Mark values outside a range by more than a twentieth of its width."""
     margin = _RANGE_MARGIN * (ends[1] - ends[0])
     return (column < ends[0] - margin) | (column > ends[1] + margin)
 

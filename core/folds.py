@@ -39,6 +39,19 @@ def given_folds(labels: np.ndarray, sites: np.ndarray) -> tuple[np.ndarray, list
     return folds, [note] if moved else []
 
 
+def region_folds(regions: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Deal whole regions to folds, largest first and each to the emptiest fold."""
+    _, regions, sizes = np.unique(regions, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError("VALIDATION=regions needs samples in at least two regions; use random.")
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    loads, folds = np.zeros(min(count, len(sizes))), np.empty(len(sizes), dtype=np.int64)
+    for region in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        folds[region] = np.argmin(loads)
+        loads[folds[region]] += sizes[region]
+    return folds[regions] + 1
+
+
 def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Lloyd's algorithm from a k-means++ start."""
     points = points - points.mean(axis=0)
@@ -47,7 +60,8 @@ def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
     squared = np.full(len(sample), np.inf)
     for k in range(1, count):
         squared = np.minimum(squared, ((sample - centres[k - 1]) ** 2).sum(axis=1))
-        centres[k] = sample[rng.choice(len(sample), p=squared / squared.sum())]
+        if squared.any():
+            centres[k] = sample[rng.choice(len(sample), p=squared / squared.sum())]
     labels = _nearest(sample, centres)
     for _ in range(50):
         for cluster in np.unique(labels):

@@ -34,6 +34,16 @@ class Output:
     label: str
     role: Literal["score", "value", "class", "error", "bound"]
     levels: tuple[str, ...] = ()
+    applies: bool = True
+
+    @classmethod
+    def errors(cls, *, applies: bool = True) -> tuple[Output, ...]:
+        """Return the standard error and interval of ``pred``; always NULL if they do not apply."""
+        return (
+            cls("pred_se", "Standard error", "error", applies=applies),
+            cls("pred_lo", "95% interval, lower end", "bound", applies=applies),
+            cls("pred_hi", "95% interval, upper end", "bound", applies=applies),
+        )
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,9 @@ class Probe:
     ``predict(values, rows)`` gets a matrix like ``values`` and the sample that each of its rows
     stands for, since a held-out prediction uses a model that depends on the sample. It returns
     shape (m,) for numbers and for the probability of the second of two classes, and
-    (m, classes) for more. ``left_out`` holds the samples that must not be scored.
+    (m, classes) for more. ``left_out`` holds the samples that must not be scored. With
+    ``numbered_classes``, the model knows its classes only by their order. ``doubts`` are those
+    that the samples' predictions would carry.
     """
 
     names: tuple[str, ...]
@@ -60,6 +72,8 @@ class Probe:
     classes: tuple[str, ...] = ()
     left_out: Mapping[str, np.ndarray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    numbered_classes: bool = False
+    doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 class Model(Protocol):

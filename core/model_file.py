@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -19,9 +20,17 @@ FORMAT = "mixatlas-model"
 VERSION = 1
 MOST_BYTES = 2 * 2**30
 
+_EXPORT_RECIPE = (
+    "it is a pickle, which could run any code and is never opened. Where you train, call "
+    "save_model('model.json') for XGBoost or save_model('model.txt') on LightGBM's booster. For "
+    "scikit-learn, add QGIS's plugins folder to sys.path and run "
+    "'from mixatlas.core import export_sklearn; export_sklearn(model, \"model.json\")'"
+)
+
 # Imported when a file needs them, so that a kind which does without SciPy opens without it.
 _KINDS = {
     "kriging": (".kriging.model", "KrigingModel"),
+    "learned": (".learners.model", "LearnedModel"),
     "mixtures": (".mixtures.model", "MixtureModel"),
 }
 
@@ -43,13 +52,16 @@ def _plain(value: np.ndarray | np.generic) -> Any:
     return value.tolist()
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Open and validate a model file. Nothing in it is executed."""
+def load_model(path: str | os.PathLike[str], feature_names: Sequence[str] = ()) -> Model:
+    """Open and validate our own file, XGBoost JSON, LightGBM text or ONNX.
+
+    ``feature_names``, in the order of training, serve a file that does not name its features.
+    """
     file = Path(path)
     try:
         if file.stat().st_size > MOST_BYTES:
             raise InputError("it is larger than the limit of 2 GB")
-        return _read(file.read_bytes())
+        return _read_any(file.read_bytes(), file.suffix.lower(), feature_names)
     except OSError as error:
         raise InputError(
             f"Model file '{file.name}' cannot be read ({error.strerror}); check the path."
@@ -58,13 +70,48 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"Model file '{file.name}' cannot be used: {error}.") from None
 
 
-def _read(content: bytes) -> Model:
+def _read_any(content: bytes, suffix: str, names: Sequence[str]) -> Model:
+    if suffix in (".pkl", ".pickle", ".joblib", ".sav") or content.startswith(b"\x80"):
+        raise InputError(_EXPORT_RECIPE)
+    if suffix in (".ubj", ".model", ".bst") and not content.startswith((b'{"', b"tree")):
+        raise InputError("it is in a binary format of XGBoost; call save_model('model.json')")
+    if suffix == ".onnx":
+        return _read_foreign("onnx_graph", "read_onnx", content, names)
+    if content.removeprefix(b"\xef\xbb\xbf").startswith((b"tree\n", b"tree\r")):
+        text = content.decode("utf-8-sig", errors="replace")
+        return _read_foreign("lightgbm_text", "read_lightgbm", text, names)
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
-        raise InputError("it is not complete JSON; copy or save the model again") from None
+        raise InputError(
+            "it is not complete JSON, LightGBM text or ONNX; copy or save the model again"
+        ) from None
+    if isinstance(document, dict) and "learner" in document:
+        return _read_foreign("xgboost_json", "read_xgboost", document, names)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise InputError("it is not a Mixatlas model; choose the MODEL output of a fit")
+        raise InputError(
+            "it is not a Mixatlas model; choose the MODEL output of a fit, or what the "
+            "save_model of XGBoost or LightGBM writes (not their dump_model)"
+        )
+    return _read_own(document)
+
+
+def _read_foreign(module: str, function: str, content: Any, names: Sequence[str]) -> Model:
+    """The readers take a file's layout on trust, so one that departs from it fails here."""
+    read = getattr(importlib.import_module(f".foreign.{module}", __package__), function)
+    try:
+        with np.errstate(all="ignore"):
+            return read(content, names)
+    except InputError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"it is damaged or of an unknown version ({type(error).__name__}: {str(error)[:80]}); "
+            "save the model again"
+        ) from None
+
+
+def _read_own(document: dict[str, Any]) -> Model:
     record = Record(document)
     version = record.integer("version", 1)
     if version > VERSION:

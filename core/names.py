@@ -23,8 +23,8 @@ def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ())
     """
     if name in available:
         return available.index(name)
-    keys = [folded(candidate) for candidate in available]
-    wanted = [folded(name)]
+    keys = [_key(candidate) for candidate in available]
+    wanted = [_key(name)]
     if all(_cut(rival) != _cut(name) for rival in rivals if rival != name):
         wanted.append(_cut(name))
     for key in wanted:
@@ -39,8 +39,13 @@ def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ())
     return None
 
 
+def _key(name: str) -> str:
+    """LightGBM stores the spaces in a name as underscores."""
+    return folded(name).replace(" ", "_")
+
+
 def _cut(name: str) -> str:
-    return folded(name.encode()[:SHAPEFILE_NAME_LENGTH].decode(errors="ignore"))
+    return _key(name.encode()[:SHAPEFILE_NAME_LENGTH].decode(errors="ignore"))
 
 
 def short_name(name: str, taken: Collection[str], suffix: str = "") -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from .record import Record
 from .table import row_groups
 
+SAME_PLACE = 1e-5
+_MOST_SPELLINGS = 8
 _WGS84_RADIUS = 6378137.0
 _WGS84_ECCENTRICITY_SQUARED = 0.00669437999014
 
@@ -74,6 +76,26 @@ def diameter(points: np.ndarray) -> float:
 
 
 def site_ids(points: np.ndarray) -> np.ndarray:
-    """Number the distinct locations, ignoring differences of rounding size."""
-    step = max(diameter(points) * 1e-8, float(np.abs(points).max()) * 1e-13, 1e-300)
-    return row_groups(np.round((points - points.min(axis=0)) / step))[1]
+    """Number the distinct locations.
+
+    Points within about a hundred-thousandth of the extent count as one, as when two sources
+    round the same address differently; split between folds, they would validate each other.
+    """
+    firsts, exact = row_groups(points)
+    distinct = points[firsts] - np.median(points[firsts], axis=0)
+    tolerance = SAME_PLACE * 2 * np.quantile(np.linalg.norm(distinct, axis=1), 0.9)
+    if tolerance == 0:
+        return exact
+    # Two points within the tolerance share a cell in at least one of these staggered grids.
+    grids = points.shape[1] + 1
+    labels = np.arange(len(distinct))
+    for shift in range(grids):
+        cells = np.clip(np.floor(distinct / (grids * tolerance) + shift / grids), -1e18, 1e18)
+        keys = cells.astype(np.int64) @ np.array([2**42, 2**21, 1])[: points.shape[1]]
+        _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
+        labels = np.minimum(labels, labels[first][cell])
+    _, sites, sizes = np.unique(labels[labels], return_inverse=True, return_counts=True)
+    # A crowd is a dense survey within a wide network, not one address.
+    crowded = sizes[sites] > _MOST_SPELLINGS
+    sites[crowded] = len(sizes) + np.arange(crowded.sum())
+    return np.unique(sites, return_inverse=True)[1][exact]

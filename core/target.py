@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError, listed
+from .model import Probe
 from .table import UNSEEN
 from .values.categories import encode, holds_words, learn_levels, positive_level
 from .values.numbers import NumberReader, ValueRules
@@ -35,28 +36,71 @@ def read_target(
     positive: str = "",
 ) -> Target:
     """Read a target. Unless ``categorical`` says, it is classes if it has words or two values."""
-    if categorical or (categorical is None and (holds_words(cells) or _two_valued(cells, rules))):
-        return _read_classes(name, _without_codes(cells, rules), positive)
+    reader = NumberReader(name, rules, measured=True)
+    present = reader.without_codes(cells)
+    if categorical or (categorical is None and (holds_words(present) or _two_valued(present))):
+        return _read_classes(name, present, positive)
     if positive:
         raise InputError(f"POSITIVE_CLASS needs two classes, but field '{name}' holds numbers.")
-    reader = NumberReader(name, rules, measured=True)
     return Target(name, reader.read(cells), notes=reader.notes())
 
 
-def _two_valued(cells: Sequence[Any], rules: ValueRules) -> bool:
+def target_for(
+    probe: Probe, name: str, cells: Sequence[Any], rules: ValueRules, positive: str, metric: str
+) -> Target:
+    """Read a target so that it lines up with what a given model predicts."""
+    if probe.classes:
+        return _as_model_classes(
+            probe, name, NumberReader(name, rules).without_codes(cells), positive
+        )
+    numbers = metric in ("rmse", "mae", "r2") and not positive and not holds_words(cells)
+    target = read_target(
+        name, cells, rules, categorical=False if numbers else None, positive=positive
+    )
+    if len(target.classes) > 2:
+        raise InputError(
+            f"field '{name}' has {len(target.classes)} classes, but the model gives one number; "
+            "choose a TARGET of numbers or of two classes."
+        )
+    return target
+
+
+def _as_model_classes(probe: Probe, name: str, cells: Sequence[Any], positive: str) -> Target:
+    classes, values = probe.classes, encode(cells, probe.classes)
+    all_known = not (values == UNSEEN).any()
+    if probe.numbered_classes and len(classes) == 2 and (positive or not all_known):
+        return _read_classes(name, cells, positive, expected=2)
+    if probe.numbered_classes and not all_known:
+        # Libraries number classes in sorted order, in which capitals come first.
+        classes = _read_classes(name, cells, positive, expected=len(classes)).classes
+        classes = tuple(sorted(classes)) if holds_words(cells) else classes
+        note = f"The model's classes 0, 1, 2 and so on are taken to be {listed(classes)}."
+        return Target(name, encode(cells, classes), classes, [note])
+    if not (values >= 0).any():
+        raise InputError(
+            f"field '{name}' holds none of the model's classes, {listed(classes)}; choose the "
+            "TARGET that the model was trained for."
+        )
+    if positive:
+        class_position(name, positive, classes)
+    note = f"The positive class of '{name}' is '{classes[-1]}', against '{classes[0]}'."
+    return Target(name, values, classes, [note] if len(classes) == 2 else [])
+
+
+def _two_valued(cells: Sequence[Any]) -> bool:
     distinct = list(set(cells))
-    return len(distinct) < 50 and len(learn_levels(_without_codes(distinct, rules))) == 2
+    return len(distinct) < MOST_CLASSES and len(learn_levels(distinct)) == 2
 
 
-def _without_codes(cells: Sequence[Any], rules: ValueRules) -> Sequence[Any]:
-    if not rules.missing_codes:
-        return cells
-    coded = encode(cells, [str(code) for code in rules.missing_codes]) >= 0
-    return [None if missing else cell for cell, missing in zip(cells, coded)]
-
-
-def _read_classes(name: str, cells: Sequence[Any], positive: str) -> Target:
+def _read_classes(
+    name: str, cells: Sequence[Any], positive: str, expected: int | None = None
+) -> Target:
     classes = learn_levels(cells)
+    if expected not in (None, len(classes)):
+        raise InputError(
+            f"field '{name}' has {len(classes):,} different values ({listed(classes, 5)}), but the "
+            f"model has {expected} classes; give a TARGET that holds its class numbers, from 0."
+        )
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(
             f"field '{name}' has {len(classes):,} different values ({listed(classes, 5)}), but a "

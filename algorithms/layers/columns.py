@@ -2,46 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...core.table import Feature, Table
 from ...core.task import SILENT, Task
-from ...core.values.categories import encode, holds_words, learn_levels
+from ...core.values.columns import learn_table, read_column
 from ...core.values.numbers import NumberReader, ValueRules
 from .source import Rows, Source
 
 
-def learn_table(
-    source: Source,
-    rows: Rows,
-    names: Sequence[str],
-    rules: ValueRules,
-    *,
-    categorical: Collection[str] = (),
-    measured: bool = False,
-    task: Task = SILENT,
+def read_table(
+    source: Source, rows: Rows, names: Sequence[str], rules: ValueRules, **options: Any
 ) -> tuple[Table, list[str]]:
-    """Read whole fields. One that holds words is a category, unless it must be ``measured``."""
-    columns, notes = [], []
-    for name in names:
-        task.check()
-        cells = rows.cells[name]
-        if name in categorical or (not measured and holds_words(cells)):
-            levels = learn_levels(cells)
-            column = encode(cells, levels)
-            columns.append((Feature(name, levels), column))
-            missing = f", {np.isnan(column).sum():,} missing" if np.isnan(column).any() else ""
-            notes.append(f"Field '{name}' is read as {len(levels):,} categories{missing}.")
-        else:
-            reader = NumberReader(name, rules, measured=measured)
-            with source.blame():
-                columns.append((Feature(name), reader.read(cells)))
-            notes += reader.notes()
-    return Table.of(columns, len(rows)), notes
+    """Apply :func:`learn_table` to some of a layer's fields."""
+    with source.blame():
+        return learn_table({name: rows.cells[name] for name in names}, len(rows), rules, **options)
 
 
 def check_among(chosen: Sequence[str], parameter: str, among: Sequence[str], owner: str) -> None:
@@ -60,23 +40,18 @@ class FeatureReader:
     ) -> None:
         self._source, self._features = source, features
         self.fields = source.find([f.name for f in features], "the model needs it")
-        self._readers = {
-            field: NumberReader(
-                field, rules, whole_column=partial(source.column, field, task.worker())
-            )
-            for field, feature in zip(self.fields, features)
-            if feature.levels is None
-        }
+        self._readers = [
+            NumberReader(field, rules, whole_column=partial(source.column, field, task.worker()))
+            for field in self.fields
+        ]
 
     def read(self, rows: Rows) -> np.ndarray:
-        values = np.empty((len(rows), len(self.fields)))
         with self._source.blame():
-            for j, (field, feature) in enumerate(zip(self.fields, self._features)):
-                if feature.levels is None:
-                    values[:, j] = self._readers[field].read(rows.cells[field])
-                else:
-                    values[:, j] = encode(rows.cells[field], feature.levels)
-        return values
+            columns = [
+                (feature, read_column(feature, rows.cells[reader.name], reader))
+                for feature, reader in zip(self._features, self._readers)
+            ]
+        return Table.of(columns, len(rows)).values
 
     def notes(self) -> list[str]:
-        return [note for reader in self._readers.values() for note in reader.notes()]
+        return [note for reader in self._readers for note in reader.notes()]

@@ -39,10 +39,18 @@ class Place:
         layer = re.search(r"\|layername=([^|]+)", uri)
         return cls(Path(uri.partition("|")[0]).resolve(), layer[1] if layer else None)
 
+    def with_default_suffix(self, extension: str) -> Place:
+        """QGIS adds its default extension to a layer's file that has none."""
+        return (
+            self if self.path.suffix else Place(self.path.with_suffix(f".{extension}"), self.layer)
+        )
+
     def overlaps(self, other: Place) -> bool:
         both_exist = self.path.exists() and other.path.exists()
         same_file = self.path.samefile(other.path) if both_exist else self.path == other.path
-        return same_file and (not self.layer or not other.layer or self.layer == other.layer)
+        return same_file and (
+            not self.layer or not other.layer or self.layer.lower() == other.layer.lower()
+        )
 
     def check_writable(self, parameter: str) -> None:
         try:

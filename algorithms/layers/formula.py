@@ -13,6 +13,7 @@ from ...core.model import Probe
 from ...core.table import Table
 from ...core.task import Task, slices
 from .. import compat
+from .arithmetic import compile_arithmetic
 from .source import Source, plain_cell
 
 
@@ -38,9 +39,20 @@ class Formula:
 
     def probe(self, table: Table, task: Task) -> Probe:
         """Bind the formula to ``table``, whose columns are :attr:`fields`."""
-        return Probe(
-            table.names, table.values, lambda values, _: self._evaluate(table, values, task)
-        )
+        numeric = {
+            name: table.names.index(field)
+            for name, field in self._spellings.items()
+            if table.features[table.names.index(field)].levels is None
+        }
+        arithmetic = compile_arithmetic(self._text, numeric)
+
+        def predict(values: np.ndarray, _: np.ndarray) -> np.ndarray:
+            results = arithmetic(values) if arithmetic else np.full(len(values), np.nan)
+            rest = np.isnan(results)
+            results[rest] = self._evaluate(table, values[rest], task)
+            return results
+
+        return Probe(table.names, table.values, predict)
 
     def _evaluate(self, table: Table, values: np.ndarray, task: Task) -> np.ndarray:
         # Each call has its own expression and context, because calls come from several threads.

@@ -123,12 +123,11 @@ def _style_importances(result: Importance, shown: str, layer: Any) -> None:
     for feature in result.ranking:
         classes = rules.graded(layer, "importance", breaks, palette.SEQUENTIAL)
         if any(
-            f.reason and not r.reason
-            for r in result.regions
-            for f in r.features
-            if f.name == feature
+            f.reason and f.rank for r in result.regions for f in r.features if f.name == feature
         ):
-            classes.append(rules.doubtful(layer, why="constant in the region"))
+            classes.append(
+                rules.doubtful(layer, f'{rules.UNRELIABLE} AND "importance" IS NOT NULL')
+            )
         label = f"{feature}: {result.metric.change}"
         entries.append(
             rules.heading(label, rules.equals("feature", feature), classes, active=feature == shown)
@@ -142,5 +141,5 @@ def _render_regions(
     layer: Any, entries: list[Any], blank: str, hatched: str = rules.UNRELIABLE
 ) -> None:
     outline = rules.filled(layer, "#ffffff", "No result", blank)
-    hatch = rules.doubtful(layer, hatched, "too few samples; see reason")
+    hatch = rules.doubtful(layer, hatched, "too few samples, or see reason")
     rules.render(layer, [*entries, outline, hatch])

@@ -39,7 +39,14 @@ class Outputs:
         for definition in self._algorithm.destinationParameterDefinitions():
             name = definition.name()
             if place := Place.of(self._destination(name)):
+                if "|" in self._destination(name):
+                    raise InputError(
+                        f"{name} cannot name a layer with '|'; write "
+                        "ogr:dbname='file.gpkg' table=\"layer\" (geom) instead."
+                    )
                 place.check_writable(name)
+                if definition.type() != "fileDestination":
+                    place = place.with_default_suffix(definition.defaultFileExtension())
                 self._refuse_overlap(place, name)
                 self._places[name] = place
         for definition in self._algorithm.parameterDefinitions():

@@ -69,7 +69,7 @@ def _upsets_geopackage(source: Source, field: QgsField) -> bool:
     if field.constraints().constraints() & QgsFieldConstraints.Constraint.ConstraintUnique:
         return False
     whole_numbers = "int" in field.displayType().lower()
-    return not whole_numbers or source.distinct_values(field.name()) < source.count
+    return not (whole_numbers and source.is_key(field.name()))
 
 
 class Sink:
@@ -123,6 +123,8 @@ class Sink:
                 rows = [positions[id_] for id_ in chunk.ids]
             self.extend(chunk.features, [array[rows] for array in arrays])
             done += len(chunk)
+        if done != len(ids):
+            raise InputError(f"Layer '{source.name}' changed during the run; run it again.")
 
     def _cells(self, columns: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
         """QGIS drops a row that holds a NumPy scalar, and only some formats read NaN as NULL."""

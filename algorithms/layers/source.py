@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -50,6 +51,8 @@ class Source:
         self.fields = source.fields()
         self.wkb_type = source.wkbType()
         self.geometry_type = QgsWkbTypes.geometryType(self.wkb_type)
+        self.is_spatial = self.wkb_type != compat.WKB_NONE
+        self._only: Collection[int] | None = None
         self.count: int = max(source.featureCount(), 0)
 
     @contextmanager
@@ -63,7 +66,7 @@ class Source:
             raise InputError(f"Layer '{self.name}': {error}") from None
 
     def require_geometry(self) -> None:
-        if self.wkb_type == compat.WKB_NONE:
+        if not self.is_spatial:
             raise InputError(
                 f"Layer '{self.name}' is a table without geometry; run 'Create points layer from "
                 "table' on it first."
@@ -74,10 +77,6 @@ class Source:
         available = self.fields.names()
         with self.blame():
             found = [find_name(name, available, names) for name in names]
-            found = [
-                find_name(n.strip(), available) if i is None and n != n.strip() else i
-                for n, i in zip(names, found)
-            ]
         if missing := [name for name, position in zip(names, found) if position is None]:
             commas = any("," in name for name in missing)
             remedy = (
@@ -96,10 +95,23 @@ class Source:
 
     def features(self, request: QgsFeatureRequest | None = None) -> Iterator[Any]:
         """Invalid geometry is repaired where it matters, so QGIS must not drop or refuse it."""
-        return self._source.getFeatures(request or QgsFeatureRequest(), compat.SKIP_VALIDITY_CHECKS)
+        found = self._source.getFeatures(
+            request or QgsFeatureRequest(), compat.SKIP_VALIDITY_CHECKS
+        )
+        return found if self._only is None else (f for f in found if f.id() in self._only)
 
-    def distinct_values(self, field: str) -> int:
-        return len(self._source.uniqueValues(self.fields.indexOf(field)))
+    def only(self, ids: Collection[int]) -> Source:
+        """Return a view of some of the features."""
+        view = copy.copy(self)
+        view._only, view.count = ids, len(ids)
+        return view
+
+    def is_key(self, field: str) -> bool:
+        """Say whether every feature has its own value."""
+        distinct = self._source.uniqueValues(self.fields.indexOf(field))
+        return (
+            sum(plain_cell(value) is not None for value in distinct) == self._source.featureCount()
+        )
 
     def chunks(
         self,
@@ -126,6 +138,7 @@ class Source:
             task.at(done / max(self.count, 1))
 
     def read(self, names: Sequence[str], task: Task = SILENT, *, locate: bool = True) -> Rows:
+        names = list(dict.fromkeys(names))
         rows = Rows([], {name: [] for name in names}, np.empty((0, 2)), [])
         locations = [rows.xy]
         for chunk in self.chunks(names, task, locate=locate):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ...core.importance.regional import Importance
-from ...core.importance.summary import RegionImportance
+from ...core.importance.summary import FeatureImportance, RegionImportance
 from .. import palette
 from ..layers.crs import is_known
 from ..layers.regions import RegionMap
@@ -16,6 +17,15 @@ from .page import Page
 
 _MOST_REGIONS = 60
 _MOST_FEATURES = 30
+
+
+def draw_ranking(axes: Any, features: Sequence[FeatureImportance], change: str) -> None:
+    for row, feature in enumerate(features):
+        if feature.rank:
+            axes.barh(row, feature.importance, color=palette.SEQUENTIAL[3])
+            axes.plot([feature.low, feature.high], [row, row], color=palette.INK, lw=1)
+    axes.set_yticks(range(len(features)), [literal(feature.name) for feature in features])
+    axes.set(xlabel=change, ylim=(len(features) - 0.5, -0.5))
 
 
 def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
@@ -32,12 +42,9 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
 
     def draw(figure: Any) -> None:
         left, right = figure.subplots(1, 2, sharey=True, gridspec_kw={"width_ratios": [1, 3.2]})
-        for row, j in enumerate(order if overall else ()):
-            left.barh(row, overall[j].importance, color=palette.SEQUENTIAL[3])
-            left.plot([overall[j].low, overall[j].high], [row, row], color=palette.INK, lw=1)
-        left.set(title="Global ranking", xlabel=result.metric.change)
-        left.set_yticks(range(len(order)), [literal(result.features[j]) for j in order])
-        left.set_ylim(len(order) - 0.5, -0.5)
+        unscored = [FeatureImportance(name) for name in result.features]
+        draw_ranking(left, [(overall or unscored)[j] for j in order], result.metric.change)
+        left.set_title("Global ranking")
         if not scored:
             right.set_axis_off()
             return

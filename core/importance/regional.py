@@ -17,6 +17,7 @@ from .shuffling import Block, Shuffler
 from .summary import RegionImportance, diagnose, summarise, unscored
 
 FEWEST_OUTSIDE_COMMONEST_CLASS = 10
+MOST_DOUBTFUL_SHARE = 0.25
 MOST_REPEATS = 1000
 _OVERALL_SAMPLE = 20_000
 _PREDICTION_ROWS = 65_536
@@ -219,5 +220,17 @@ def _shuffle(
         region = summarise(block.name, list(groups), shuffled, constant)
         if metric.name != "shift":
             region = replace(region, error=block.error, score=metric.score(block.error))
-        results.append(region)
+        results.append(_with_doubts(region, probe, block.rows))
     return results
+
+
+def _with_doubts(region: RegionImportance, probe: Probe, rows: np.ndarray) -> RegionImportance:
+    """Keep but doubt the result of a region where the model itself is often unreliable."""
+    doubts = {reason: mask[rows] for reason, mask in probe.doubts.items()}
+    share = any_doubt(doubts, len(rows)).mean()
+    if share <= MOST_DOUBTFUL_SHARE:
+        return region
+    commonest = max(doubts, key=lambda reason: doubts[reason].sum())
+    reason = f"the model is not reliable at {share:.0%} of the samples: {commonest}"
+    features = tuple(replace(f, reason=f.reason or reason) for f in region.features)
+    return replace(region, features=features, reason=reason)

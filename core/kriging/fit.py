@@ -58,6 +58,9 @@ def fit_kriging(
     surfaces, log_likelihood, notes = _fit(study.training(), settings, task.part(0, 0.2))
     if surfaces.covariances[0].sill == 0:
         notes.append(f"'{name}' shows no spatial structure, so the trend alone predicts it.")
+    if settings.nugget == 0 and _conflicting(study.training()):
+        log_likelihood = np.nan
+        notes.append("With NUGGET=0, different values at one location are averaged.")
     mean, variance = _cross_validate(study, settings, task.part(0.2, 1))
     own = to_own_units(settings.transform, mean, variance)
     accuracy = Accuracy(
@@ -90,11 +93,15 @@ def _check_data(
             "interpolate; choose another field."
         )
     estimating = settings.sill is None or settings.range is None
-    if settings.nugget == 0 and estimating and training.sites.max() + 1 < len(training):
+    if settings.nugget == 0 and estimating and _conflicting(training):
         raise InputError(
             f"field '{name}' has different values at the same location, which NUGGET=0 rules "
             "out; leave NUGGET empty."
         )
+
+
+def _conflicting(training: Monitors) -> bool:
+    return training.sites.max() + 1 < len(training)
 
 
 def _fit(

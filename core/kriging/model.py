@@ -46,12 +46,7 @@ class KrigingModel:
         return self.surfaces.covariances[0]
 
     def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]:
-        return (
-            Output("pred", f"Predicted {self.variable}", "value"),
-            Output("pred_se", "Standard error", "error"),
-            Output("pred_lo", "95% interval, lower end", "bound"),
-            Output("pred_hi", "95% interval, upper end", "bound"),
-        )
+        return (Output("pred", f"Predicted {self.variable}", "value"), *Output.errors())
 
     def predict(
         self, values: np.ndarray, xy: np.ndarray, *, pollutants: bool = False, task: Task = SILENT

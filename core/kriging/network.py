@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..space import Space, diameter, site_ids
+from ..space import SAME_PLACE, Space, diameter, site_ids
 
 _SPACING_SAMPLE = 5000
 
@@ -49,5 +49,5 @@ class Network:
     def monitor_at(self, xy: np.ndarray) -> np.ndarray:
         """Return a monitor at each location, or -1. The tolerance allows for reprojection."""
         distances, rows = self.tree.query(self.space.embed(xy))
-        tolerance = min(1e-5 * self.diameter, 0.01 * float(np.median(self.spacings)))
+        tolerance = min(SAME_PLACE * self.diameter, 0.01 * float(np.median(self.spacings)))
         return np.where(distances <= tolerance, rows, -1)

@@ -118,6 +118,7 @@ class Surfaces:
             np.column_stack([covariates, location]),
             predict,
             notes=(note,) if len(own) else (),
+            doubts=self.doubts(covariates, xy),
         )
 
     def to_record(self) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class MixtureFit:
 
     @property
     def cv_r2(self) -> float:
-        """Held-out R², pooled over the pollutants as the components see them."""
+        """Held-out R², pooled over the standardised pollutants."""
         return self.validation.pollutants.r2
 
     @property

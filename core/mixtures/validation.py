@@ -50,8 +50,9 @@ class HeldOut:
 
     @property
     def r2(self) -> float:
-        """R² pooled over the columns."""
-        return r_squared(self.observed, self.predicted)
+        """R² pooled over the standardised columns."""
+        sd = np.nanstd(self.observed, axis=0)
+        return r_squared(self.observed / sd, self.predicted / sd)
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,11 @@ def holds_words(cells: Sequence[Any]) -> bool:
     return words > numbers
 
 
+def has_leading_zeros(cells: Sequence[Any]) -> bool:
+    """Notice codes such as ``01077``, which would not survive being read as numbers."""
+    return any(isinstance(c, str) and len(c) > 1 and c[0] == "0" and c.isdecimal() for c in cells)
+
+
 def positive_level(levels: Sequence[str]) -> int:
     """Pick the class that a two-class model predicts: the one that means yes, else the last."""
     keys = [category_key(level) for level in levels]

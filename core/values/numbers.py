@@ -71,7 +71,6 @@ class NumberReader:
             values = np.fromiter(map(numbers.__getitem__, cells), float, len(cells))
             if limits := {cell for cell, s in spelled.items() if s.below_limit}:
                 below_limit = np.fromiter(map(limits.__contains__, cells), bool, len(cells))
-        self._rows += len(cells)
         return values, below_limit
 
     def interpret(self, values: np.ndarray, below_limit: np.ndarray) -> np.ndarray:
@@ -86,8 +85,21 @@ class NumberReader:
         factor = {"half": 0.5, "limit": 1.0, "missing": np.nan}[rules.nondetects]
         values[below_limit] = np.abs(values[below_limit]) * factor
         self._below_limit += int(below_limit.sum())
+        return self.tally(values)
+
+    def tally(self, values: np.ndarray) -> np.ndarray:
+        """Count a chunk as read, and its missing values."""
+        self._rows += len(values)
         self._missing += int(np.isnan(values).sum())
         return values
+
+    def without_codes(self, cells: Sequence[Any]) -> Sequence[Any]:
+        """Empty the cells that hold a missing code, in a column of categories."""
+        if not self._rules.missing_codes:
+            return cells
+        spelled = {cell: spell_cell(cell) for cell in set(cells)}
+        coded = {cell for cell, s in spelled.items() if s and s.value in self._rules.missing_codes}
+        return [None if cell in coded else cell for cell in cells]
 
     def notes(self) -> list[str]:
         """Say how many of the cells read so far were missing or below a limit."""

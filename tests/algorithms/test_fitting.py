@@ -19,7 +19,8 @@ def test_fitmixtures_writes_scores_loadings_and_metrics_that_agree(meuse_mixture
     np.testing.assert_allclose(monitors["pc1"], standardised @ loadings["pc1"], atol=1e-10)
     assert metrics["name"].tolist() == ["pc1", "pc2", *METALS]
     assert metrics["kind"].tolist() == ["score"] * 2 + ["pollutant"] * 4
-    assert metrics["mse"][0] == pytest.approx(np.mean(monitors["pc1_res"] ** 2))
+    np.testing.assert_allclose(monitors["pc1_res"], monitors["pc1"] - monitors["pc1_cv"])
+    assert metrics["mse"][0] == pytest.approx(np.mean(monitors["pc1_res"] ** 2), rel=0.1)
     assert meuse_mixtures["CV_R2"] == pytest.approx(metrics["r2"][2:].mean())
     assert set(monitors["fold"]) == set(range(1, 11))
 

@@ -1,10 +1,15 @@
 from pathlib import Path
 
+import datasets
 import numpy as np
 import pytest
 from datasets import BUNDLED
-from qgis.core import QgsVectorLayer
+from qgis.core import QgsExpressionContext, QgsVectorLayer
 from qgis_support import box, columns_of, legend, make_layer, refusal, run
+
+from mixatlas.algorithms.layers.formula import Formula
+from mixatlas.algorithms.layers.source import Source
+from mixatlas.core.task import Task
 
 STRIPS = [box(i, 0, i + 1, 1) for i in range(3)]
 
@@ -110,3 +115,31 @@ def test_a_model_is_scored_at_its_own_monitors_without_them(tmp_path):
 )
 def test_bad_input_gets_one_sentence(planted, parameters, words):
     assert words in refusal("regionalimportance", **{**planted[1], **parameters})
+
+
+def test_a_formula_sees_a_code_with_its_leading_zero():
+    rng = np.random.default_rng(2)
+    layer = make_layer(rng.random((120, 2)), {"fips": ["01077"] * 120, "a": rng.normal(size=120)})
+    region = make_layer(STRIPS[:1], {}, kind="Polygon")
+    formula = "if(left(fips, 2) = '01', a, 0)"
+    outcome = run(
+        "regionalimportance", INPUT=layer, REGIONS=region, FORMULA=formula, OUTPUT="memory:"
+    )
+    assert outcome.columns()["dominant"] == ["a"]
+
+
+@pytest.mark.parametrize(
+    "formula", ["-a^2 / (b - 1) + 2", "ln(a) * sqrt(b) - abs(log10(b))", "a^b + exp(-a) + 1/2"]
+)
+def test_arithmetic_on_columns_equals_qgis_row_by_row(formula):
+    cases = [None, -1.5, 0.0, 1.0, 2.5]
+    columns = {"a": [a for a in cases for _ in cases], "b": cases * 5}
+    layer = make_layer([(0, 0)] * 25, columns)
+    table = datasets.table({name: np.array(cells, float) for name, cells in columns.items()})
+    fast, slow = (
+        Formula(text, Source(layer, None), QgsExpressionContext()).probe(table, Task())
+        for text in (formula, f"coalesce({formula})")
+    )
+    np.testing.assert_allclose(
+        fast.predict(table.values, None), slow.predict(table.values, None), rtol=1e-12
+    )

@@ -134,3 +134,11 @@ def test_impossible_settings_are_refused(options, message):
         measure_importance(
             linear(np.eye(2), [1, 1]), None, equal_regions(1, 2), ImportanceSettings(**options)
         )
+
+
+def test_a_region_where_the_model_is_unreliable_keeps_its_result_with_a_reason():
+    x = np.random.default_rng(8).normal(size=(400, 1))
+    probe = linear(x, [1], doubts={"far from every monitor": np.arange(400) >= 190})
+    near, far = measure_importance(probe, None, equal_regions(2, 200)).regions
+    assert (near.reason, far.dominant.name) == (None, "a")
+    assert far.reason.endswith("100% of the samples: far from every monitor")

@@ -151,3 +151,13 @@ def test_threads_do_not_change_the_result(meuse):
 def test_too_few_locations_are_refused():
     with pytest.raises(InputError, match=r"at least 10 .* 30 rows give 1 usable location"):
         fit_kriging(monitors(np.zeros((30, 2)), {"v": np.arange(30.0)}))
+
+
+def test_a_site_with_differently_rounded_coordinates_does_not_validate_itself(meuse):
+    rng = np.random.default_rng(4)
+    noise = np.tile(rng.normal(size=155), 2) + 0.05 * rng.normal(size=310)
+    fit = fit_kriging(
+        monitors(np.vstack([meuse.xy, meuse.xy + 0.01]), {"v": noise}), KrigingSettings(folds=5)
+    )
+    assert fit.study.monitors.sites.max() == 154
+    assert fit.accuracy.r2 < 0.05

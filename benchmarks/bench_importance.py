@@ -1,0 +1,113 @@
+"""Regional importance on the forest case beside scikit-learn, and on a million samples."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.inspection import permutation_importance
+
+from ..core import regional_importance
+from ..core.learners.training import Samples, train_model
+from ..core.table import Feature, Table
+from ..core.target import Target
+from .harness import THREADS, data, measured_process, row, scratch, timed, write_points
+
+FEATURES = [
+    "elevation",
+    "eastness",
+    "northness",
+    "roughness",
+    "dew_temp",
+    "precip_annual",
+    "temp_annual_mean",
+    "temp_annual_min",
+    "temp_annual_max",
+    "temp_january_min",
+    "vapor_min",
+    "vapor_max",
+]
+
+
+def forest_case() -> None:
+    """Both models learn from all plots and are scored on all: only the time is of interest."""
+    frame = pd.read_csv(data("forested/forested_wa.csv"))
+    x, y, county = frame[FEATURES], (frame["forested"] == "Yes").to_numpy(), frame["county"]
+    estimator = HistGradientBoostingClassifier(random_state=0).fit(x, y)
+    table = Table(tuple(map(Feature, FEATURES)), x.to_numpy(float))
+    samples = Samples(table, Target("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan))
+    own = train_model(samples, holdout=0).model
+    own = type(own)(own.target, own.features, own.scorer, own.link, own.classes)
+
+    same_seconds, same = timed(
+        lambda: regional_importance(estimator, x, county, y, threads=THREADS), 2
+    )
+    own_seconds, _ = timed(lambda: regional_importance(own, x, county, y, threads=THREADS), 2)
+    scored = [i for i, region in enumerate(same.regions) if region.reason is None]
+
+    def per_region() -> np.ndarray:
+        masks = [(county == same.regions[i].name).to_numpy() for i in scored]
+        options = {"scoring": "roc_auc", "n_repeats": 10, "random_state": 0}
+        results = [permutation_importance(estimator, x[m], y[m], **options) for m in masks]
+        return np.array([result.importances_mean for result in results])
+
+    peer_seconds, theirs = timed(per_region)
+    agreement = np.corrcoef(theirs.ravel(), same.matrix[scored].ravel())[0, 1]
+    for model, seconds, target in (
+        ("the same model", same_seconds, 15),
+        ("our trees", own_seconds, 5),
+    ):
+        row(
+            f"Forest case, {len(scored)} counties, {model}, against `permutation_importance`",
+            f"{seconds:.2f} s against {peer_seconds:.1f} s: {peer_seconds / seconds:.0f} times faster"
+            + (f"; results correlate {agreement:.3f}" if target == 15 else ""),
+            f"{target} times",
+            peer_seconds / seconds >= target and agreement > 0.95,
+        )
+
+
+def _squares() -> str:
+    """Write 200 square regions."""
+    ring = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+    polygons = [
+        {"type": "Polygon", "coordinates": [(ring + divmod(i, 10)).tolist()]} for i in range(200)
+    ]
+    features = [{"type": "Feature", "properties": {}, "geometry": p} for p in polygons]
+    crs = {"type": "name", "properties": {"name": "EPSG:32631"}}
+    path = Path(scratch("squares.geojson"))
+    path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
+    return str(path)
+
+
+def scale() -> None:
+    rng, measured = np.random.default_rng(0), []
+    for rows in (200_000, 1_000_000):
+        features = {f"f{j}": rng.normal(size=rows) for j in range(10)}
+        target = features["f0"] * features["f1"] + features["f2"] + rng.normal(size=rows)
+        xy = {"x": 20 * rng.random(rows), "y": 10 * rng.random(rows)}
+        layer = write_points(f"samples{rows}", **xy, **features, target=target)
+        measured.append(
+            measured_process(
+                "regionalimportance",
+                INPUT=layer,
+                REGIONS=_squares(),
+                TARGET="target",
+                FEATURES=";".join(features),
+                OUTPUT=scratch(f"regions{rows}.gpkg"),
+            )
+        )
+    (small, _), (large, gigabytes) = measured
+    row(
+        "A million samples, 200 regions, 10 features, cross-fitted",
+        f"{large:.0f} s and {gigabytes:.2f} GB; {large / small:.1f} times the time of a fifth as many",
+        "2 GB, linear",
+        gigabytes < 2 and large / small < 6,
+    )
+
+
+def main() -> None:
+    forest_case()
+    scale()

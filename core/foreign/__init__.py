@@ -1,0 +1,1 @@
+"""Read models that other libraries trained. What cannot be reproduced exactly is refused."""

@@ -1,0 +1,1 @@
+"""Models of features alone: trees and linear models, and our own ways of training them."""

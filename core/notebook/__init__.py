@@ -1,0 +1,1 @@
+"""Functions for scripts and notebooks, on data frames and dictionaries of columns."""

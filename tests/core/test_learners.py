@@ -1,0 +1,155 @@
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import shared, table
+from sklearn import ensemble, linear_model, metrics
+
+from mixatlas.core import InputError, load_model, regional_importance, save_model
+from mixatlas.core.importance.regional import Regions, measure_importance
+from mixatlas.core.learners.training import Samples, cross_fit, train_model
+from mixatlas.core.notebook.frames import cells_of
+from mixatlas.core.target import Target, read_target
+from mixatlas.core.values.columns import learn_table
+from mixatlas.core.values.numbers import ValueRules
+
+FOREST = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
+FOREST += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
+FOREST += ["vapor_min", "vapor_max"]
+
+
+def samples_of(frame, target):
+    features = learn_table({n: cells_of(frame[n]) for n in frame}, len(frame), ValueRules())[0]
+    return Samples(
+        features, read_target("y", cells_of(target), ValueRules()), np.full((len(frame), 2), np.nan)
+    )
+
+
+def test_boosting_matches_scikit_learn_on_california():
+    frame = pd.read_csv(
+        shared("data/california/housing.csv"), dtype={"ocean_proximity": "category"}
+    )
+    target = frame.pop("median_house_value")
+    ours = train_model(samples_of(frame, target))
+    peer = ensemble.HistGradientBoostingRegressor(random_state=0, categorical_features="from_dtype")
+    peer.fit(frame[ours.trained], target[ours.trained])
+    theirs = peer.score(frame[~ours.trained], target[~ours.trained])
+    assert metrics.r2_score(ours.target, ours.predicted) >= theirs - 0.01
+
+
+def test_boosting_matches_scikit_learn_on_the_forest_case():
+    frame = pd.read_csv(shared("data/forested/forested_wa.csv"))
+    ours, target = (
+        train_model(samples_of(frame[FOREST], frame["forested"])),
+        frame["forested"] == "Yes",
+    )
+    peer = ensemble.HistGradientBoostingClassifier(random_state=0).fit(
+        frame[FOREST][ours.trained], target[ours.trained]
+    )
+    theirs = metrics.roc_auc_score(
+        target[~ours.trained], peer.predict_proba(frame[FOREST][~ours.trained])[:, 1]
+    )
+    assert ours.score == pytest.approx(metrics.roc_auc_score(ours.target, ours.predicted))
+    assert ours.score >= theirs - 0.01
+
+
+def test_boosting_learns_classes_from_categories_and_from_what_is_missing(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"soil": rng.choice(list("abcdefgh"), 900), "depth": rng.normal(size=900)})
+    frame.loc[::3, "depth"] = np.nan
+    target = np.where(
+        frame["depth"].isna(), "gap", np.where(frame["soil"].isin(list("adg")), "wet", "dry")
+    )
+    trained = train_model(samples_of(frame, target))
+    assert (trained.predicted.argmax(axis=1) == trained.target).all()
+    save_model(trained.model, tmp_path / "model.json")
+    np.testing.assert_array_equal(
+        load_model(tmp_path / "model.json").estimate(trained.values), trained.predicted
+    )
+
+
+def test_boosting_stops_early_on_noise():
+    rng = np.random.default_rng(1)
+    trained = train_model(
+        samples_of(
+            pd.DataFrame(rng.normal(size=(800, 3)), columns=list("abc")), rng.normal(size=800)
+        )
+    )
+    assert len(trained.model.scorer.trees) < 15
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_linear_models_equal_scikit_learns(classes):
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame(
+        {"a": rng.normal(size=500), "b": rng.normal(size=500), "soil": rng.choice(list("xyz"), 500)}
+    )
+    y = (frame["a"] - frame["b"] + (frame["soil"] == "y") + rng.normal(size=500)).to_numpy()
+    y = np.array(list("pqr"))[np.digitize(y, [0, 1][: classes - 1])] if classes else y
+    ours = train_model(samples_of(frame.assign(twin=2 * frame["a"]), y), learner="linear")
+    x = pd.get_dummies(frame, drop_first=True).to_numpy(float)
+    peer = (
+        linear_model.LogisticRegression(C=1e9, tol=1e-10, max_iter=999)
+        if classes
+        else linear_model.LinearRegression()
+    )
+    peer.fit(x[ours.trained], y[ours.trained])
+    theirs = (peer.predict_proba if classes else peer.predict)(x[~ours.trained])
+    np.testing.assert_allclose(ours.predicted, theirs[:, 1] if classes == 2 else theirs, atol=1e-5)
+
+
+def test_a_linear_standard_error_is_the_textbook_one():
+    x, noise = np.random.default_rng(3).normal(size=(2, 40))
+    model = train_model(
+        samples_of(pd.DataFrame({"x": x}), x + noise), learner="linear", holdout=0
+    ).model
+    residuals = x + noise - np.polyval(np.polyfit(x, x + noise, 1), x)
+    leverage = 1 / 40 + (2 - x.mean()) ** 2 / ((x - x.mean()) ** 2).sum()
+    expected = np.sqrt((residuals**2).sum() / 38 * (1 + leverage))
+    assert model.predict(np.array([[2.0]]), None).columns["pred_se"] == pytest.approx([expected])
+
+
+def test_cross_fitting_recovers_planted_drivers_and_gives_junk_nothing():
+    rng = np.random.default_rng(4)
+    zone, columns = (
+        np.repeat(np.arange(3), 700),
+        dict(zip(["a", "b", "c", "junk"], rng.normal(size=(4, 2100)))),
+    )
+    y = 2 * np.choose(zone, [columns["a"], columns["b"], columns["c"]]) + rng.normal(size=2100)
+    samples = Samples(table({**columns, "zone": zone}), Target("y", y), rng.random((2100, 2)))
+    result = measure_importance(
+        cross_fit(samples, samples.folds(5, "random", 0)), y, Regions(list("pqr"), zone)
+    )
+    assert [(r.dominant.name, r.clear) for r in result.regions] == [
+        ("a", True),
+        ("b", True),
+        ("c", True),
+    ]
+    assert np.abs(result.matrix[:, 3]).max() < 0.03
+
+
+def test_training_rows_are_left_out_even_after_rounding_by_a_file_format():
+    rng = np.random.default_rng(5)
+    frame = pd.DataFrame(rng.normal(size=(500, 2)), columns=["a", "b"])
+    y = frame["a"] + rng.normal(size=500)
+    trained = train_model(samples_of(frame, y))
+    result = regional_importance(trained.model, frame.round(13), ["all"] * 500, y)
+    assert (result.regions[0].n, result.score) == (150, pytest.approx(trained.score))
+    with pytest.raises(InputError, match="HELD_OUT"):
+        regional_importance(
+            trained.model, frame[trained.trained], ["all"] * 350, y[trained.trained]
+        )
+
+
+def test_any_object_or_function_that_predicts_will_do():
+    rng = np.random.default_rng(6)
+    frame = pd.DataFrame(
+        {"a": rng.normal(size=900), "soil": pd.Categorical(rng.choice(list("xyz"), 900))}
+    )
+    y = np.where((frame["soil"] == "x") + 0.2 * frame["a"] > 0.5, "wet", "dry")
+    estimator = ensemble.HistGradientBoostingClassifier(
+        max_iter=10, categorical_features="from_dtype"
+    ).fit(frame[:500], y[:500])
+    by_object = regional_importance(estimator, frame[500:].assign(extra=1), ["r"] * 400, y[500:])
+    assert (by_object.metric.name, by_object.ranking) == ("auc", ["soil", "a"])
+    by_function = regional_importance(lambda x: 3 * x[:, 1], rng.normal(size=(300, 2)), [1] * 300)
+    assert by_function.matrix[0] == pytest.approx([0, 3 * np.sqrt(2)], rel=0.1)
