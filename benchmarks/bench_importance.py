@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,20 +18,9 @@ from ..core.table import Feature, Table
 from ..core.target import Target
 from .harness import THREADS, data, measured_process, row, scratch, timed, write_points
 
-FEATURES = [
-    "elevation",
-    "eastness",
-    "northness",
-    "roughness",
-    "dew_temp",
-    "precip_annual",
-    "temp_annual_mean",
-    "temp_annual_min",
-    "temp_annual_max",
-    "temp_january_min",
-    "vapor_min",
-    "vapor_max",
-]
+FEATURES = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
+FEATURES += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
+FEATURES += ["vapor_min", "vapor_max"]
 
 
 def forest_case() -> None:
@@ -40,12 +31,14 @@ def forest_case() -> None:
     table = Table(tuple(map(Feature, FEATURES)), x.to_numpy(float))
     samples = Samples(table, Target("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan))
     own = train_model(samples, holdout=0).model
-    own = type(own)(own.target, own.features, own.scorer, own.link, own.classes)
+    own = replace(own, trained_rows=own.trained_rows[:0])
 
     same_seconds, same = timed(
         lambda: regional_importance(estimator, x, county, y, threads=THREADS), 2
     )
     own_seconds, _ = timed(lambda: regional_importance(own, x, county, y, threads=THREADS), 2)
+    opaque = SimpleNamespace(predict_proba=estimator.predict_proba, classes_=estimator.classes_)
+    opaque_seconds, _ = timed(lambda: regional_importance(opaque, x, county, y), 2)
     scored = [i for i, region in enumerate(same.regions) if region.reason is None]
 
     def per_region() -> np.ndarray:
@@ -57,16 +50,18 @@ def forest_case() -> None:
     peer_seconds, theirs = timed(per_region)
     agreement = np.corrcoef(theirs.ravel(), same.matrix[scored].ravel())[0, 1]
     for model, seconds, target in (
-        ("the same model", same_seconds, 15),
+        ("the same model object", same_seconds, 15),
+        ("the same, through its own `predict_proba`", opaque_seconds, 15),
         ("our trees", own_seconds, 5),
     ):
         row(
-            f"Forest case, {len(scored)} counties, {model}, against `permutation_importance`",
-            f"{seconds:.2f} s against {peer_seconds:.1f} s: {peer_seconds / seconds:.0f} times faster"
-            + (f"; results correlate {agreement:.3f}" if target == 15 else ""),
+            f"Forest case, {len(scored)} counties, against `permutation_importance`: {model}",
+            f"{seconds:.2f} s against {peer_seconds:.1f} s: "
+            f"{peer_seconds / seconds:.0f} times faster",
             f"{target} times",
-            peer_seconds / seconds >= target and agreement > 0.95,
+            peer_seconds / seconds >= target,
         )
+    row("Their importances against ours", f"correlation {agreement:.3f}", "0.95", agreement > 0.95)
 
 
 def _squares() -> str:
@@ -102,7 +97,8 @@ def scale() -> None:
     (small, _), (large, gigabytes) = measured
     row(
         "A million samples, 200 regions, 10 features, cross-fitted",
-        f"{large:.0f} s and {gigabytes:.2f} GB; {large / small:.1f} times the time of a fifth as many",
+        f"{large:.0f} s and {gigabytes:.2f} GB; "
+        f"{large / small:.1f} times the time of a fifth as many",
         "2 GB, linear",
         gigabytes < 2 and large / small < 6,
     )

@@ -110,6 +110,7 @@ def points_from_csv(path: str, x: str, y: str, crs: str) -> str:
     """Copy a CSV into a GeoPackage with typed fields."""
     from osgeo import gdal
 
+    gdal.UseExceptions()
     output = scratch(f"{Path(path).stem}.gpkg")
     options = [f"X_POSSIBLE_NAMES={x}", f"Y_POSSIBLE_NAMES={y}", "AUTODETECT_TYPE=YES"]
     source = gdal.OpenEx(path, gdal.OF_VECTOR, open_options=options)

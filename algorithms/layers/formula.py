@@ -31,7 +31,7 @@ class Formula:
                 "FORMULA reads the geometry or the whole feature, which cannot be shuffled; put "
                 "those values in fields with the field calculator, and name the fields."
             )
-        self._text, self._context = text, context
+        self._text, self._context, self._error = text, context, ""
         self._spellings = dict(
             zip(sorted(columns), source.find(sorted(columns), "FORMULA uses it"))
         )
@@ -52,6 +52,9 @@ class Formula:
             results[rest] = self._evaluate(table, values[rest], task)
             return results
 
+        sample = table.values[:: len(table) // 1000 + 1]
+        if np.isnan(self._evaluate(table, sample, task)).all() and self._error:
+            raise InputError(f"FORMULA cannot be evaluated ({self._error}); correct it.")
         return Probe(table.names, table.values, predict)
 
     def _evaluate(self, table: Table, values: np.ndarray, task: Task) -> np.ndarray:
@@ -73,7 +76,11 @@ class Formula:
                 feature.setAttributes(list(cells))
                 context.setFeature(feature)
                 result = expression.evaluate(context)
-                results.append(result if type(result) is float else _number(result, expression))
+                if type(result) is not float:
+                    # A row that QGIS cannot evaluate, such as a root of -1, has no prediction.
+                    self._error = expression.evalErrorString() or self._error
+                    result = _number(result)
+                results.append(result)
         return np.array(results)
 
 
@@ -83,11 +90,7 @@ def _cells(column: np.ndarray, levels: tuple[str, ...] | None) -> list[Any]:
     return [None if math.isnan(code) else levels[int(code)] for code in column.tolist()]
 
 
-def _number(result: Any, expression: QgsExpression) -> float:
-    if expression.hasEvalError():
-        raise InputError(
-            f"FORMULA cannot be evaluated ({expression.evalErrorString()}); correct it."
-        )
+def _number(result: Any) -> float:
     try:
         return math.nan if plain_cell(result) is None else float(result)
     except (TypeError, ValueError):

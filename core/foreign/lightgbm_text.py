@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import InputError
-from ..learners.forest import Forest
+from ..learners.forest import TINY, Forest
 from ..learners.model import LearnedModel
 from ..learners.tree import LEAF, Tree, as_log_odds
 from ..table import Feature
@@ -82,6 +82,7 @@ def _tree(block: dict[str, str], output: int, scale: float) -> Tree:
         raise InputError("LightGBM's linear trees are not supported")
     leaves = np.array([float(word) for word in block["leaf_value"].split()]) * scale
     threshold = np.array([float(word) for word in block.get("threshold", "").split()])
+    threshold[threshold == -TINY] = np.nextafter(-TINY, -1)
     decision, splits = _integers(block, "decision_type"), len(threshold)
     categorical = decision & _CATEGORICAL > 0
     # Where training saw nothing missing, LightGBM reads a missing value as zero.

@@ -35,6 +35,12 @@ def export_sklearn(
     A linear model may follow a ``StandardScaler`` in a pipeline. ``feature_names`` is needed if
     the estimator was not fitted on a data frame. The result is checked against the estimator.
     """
+    save_model(from_sklearn(estimator, feature_names, target), path)
+
+
+def from_sklearn(
+    estimator: Any, feature_names: Sequence[str] | None = None, target: str = "target"
+) -> LearnedModel:
     names = (
         getattr(estimator, "feature_names_in_", None) if feature_names is None else feature_names
     )
@@ -56,7 +62,7 @@ def export_sklearn(
     )
     model = LearnedModel(target, features, *_convert(estimator, features, len(classes)), classes)
     _verify(estimator, model, categories)
-    save_model(model, path)
+    return model
 
 
 def _convert(

@@ -109,13 +109,14 @@ class Shuffler:
 
     def _score(self, batch: list[_Unit]) -> list[tuple[_Unit, np.ndarray, np.ndarray]]:
         donors = [self._donors(unit) for unit in batch]
+        # A row's repeats lie together, so that a tree library's branches are mostly foreseen.
         rows = np.concatenate(
-            [np.tile(self._blocks[unit.block].rows, len(d)) for unit, d in zip(batch, donors)]
+            [np.repeat(self._blocks[unit.block].rows, len(d)) for unit, d in zip(batch, donors)]
         )
         ends = np.cumsum([d.size for d in donors])
         values = self._probe.values.take(rows, axis=0)
         for unit, d, end in zip(batch, donors, ends):
-            donor_rows = self._blocks[unit.block].rows[d.ravel()]
+            donor_rows = self._blocks[unit.block].rows[d.T.ravel()]
             for column in self._columns[unit.group]:
                 values[end - d.size : end, column] = self._probe.values[donor_rows, column]
         pieces = slices(len(rows), _BATCH_ROWS)
@@ -129,7 +130,7 @@ class Shuffler:
         self, block: Block, donors: np.ndarray, predicted: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         repeats, rows = donors.shape
-        predicted = predicted.reshape(repeats, *block.baseline.shape)
+        predicted = predicted.reshape(rows, repeats, *block.baseline.shape[1:]).swapaxes(0, 1)
         if not np.isfinite(predicted).all():
             return np.full(repeats, np.nan), np.zeros(rows)
         # A row's place in a batch can change the last bits of its prediction.

@@ -15,6 +15,9 @@ from ..table import Feature
 from .leaf_finding import Evaluator
 from .tree import Tree
 
+TINY = float(np.float32(1e-35))
+"""LightGBM reads a value of this size or less as zero."""
+
 
 @dataclass(frozen=True)
 class Forest:
@@ -52,7 +55,7 @@ class Forest:
         if self.single_precision:
             columns = np.clip(columns, -3.4e38, 3.4e38).astype(np.float32).astype(float)
         for j in self.zero_is_missing:
-            columns[j, np.abs(columns[j]) <= 1e-35] = np.nan
+            columns[j, np.abs(columns[j]) <= TINY] = np.nan
         return self.base + self._evaluator.sums(columns)
 
     def to_record(self) -> dict[str, Any]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from ..foreign.sklearn_export import from_sklearn
 from ..importance.regional import Importance, ImportanceSettings, Regions, measure_importance
 from ..model import Probe
 from ..target import target_for
@@ -37,7 +39,7 @@ def regional_importance(
     two-dimensional array. ``regions`` names each row's region. A spatial model needs ``xy``, the
     names of the coordinate columns. ``settings`` are the fields of :class:`ImportanceSettings`.
     """
-    task = Task(threads=threads)
+    task, model = Task(threads=threads), _faster(model, data)
     if hasattr(model, "probe"):
         if model.space is not None and xy is None:
             raise InputError("This model uses location; pass xy, the two coordinate columns.")
@@ -58,6 +60,19 @@ def regional_importance(
     return measure_importance(
         probe, truth, Regions(names, codes), ImportanceSettings(**settings), task
     )
+
+
+def _faster(model: Any, data: Any) -> Any:
+    """Swap scikit-learn's boosting for our checked copy of its trees, which predicts sooner."""
+    kind = type(model)
+    if (
+        kind.__module__.startswith("sklearn.")
+        and "GradientBoosting" in kind.__name__
+        and hasattr(data, "keys")
+    ):
+        with suppress(InputError):
+            return from_sklearn(model)
+    return model
 
 
 def _probe(model: Any, data: Any) -> Probe:

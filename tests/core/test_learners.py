@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,5 +153,9 @@ def test_any_object_or_function_that_predicts_will_do():
     ).fit(frame[:500], y[:500])
     by_object = regional_importance(estimator, frame[500:].assign(extra=1), ["r"] * 400, y[500:])
     assert (by_object.metric.name, by_object.ranking) == ("auc", ["soil", "a"])
+    opaque = SimpleNamespace(predict_proba=estimator.predict_proba, classes_=estimator.classes_)
+    np.testing.assert_allclose(
+        regional_importance(opaque, frame[500:], ["r"] * 400, y[500:]).matrix, by_object.matrix
+    )
     by_function = regional_importance(lambda x: 3 * x[:, 1], rng.normal(size=(300, 2)), [1] * 300)
     assert by_function.matrix[0] == pytest.approx([0, 3 * np.sqrt(2)], rel=0.1)
