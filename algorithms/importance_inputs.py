@@ -17,11 +17,12 @@ from ..core.model_file import load_model
 from ..core.target import Target, target_for
 from ..core.values.categories import fold_numbers, has_leading_zeros, holds_words
 from . import importance_parameters as names
-from .layers.columns import FeatureReader, read_table
+from .layers.columns import read_table
 from .layers.formula import Formula
 from .layers.regions import RegionMap, dissolved_regions, regions_containing
 from .layers.source import Rows, Source
 from .parameters import (
+    COVARIATE_RASTERS,
     FEATURES,
     FOLD_FIELD,
     FOLDS,
@@ -34,7 +35,7 @@ from .parameters import (
 )
 from .run import Run
 from .samples import check_sample_count, read_samples, training_fields
-from .targets import check_targets, locator
+from .targets import check_targets, feature_reader, locator
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ def read_inputs(run: Run) -> Inputs:
         raise InputError("Give either REGIONS, or for polygon samples a DISSOLVE_FIELD.")
     if run.given(MODEL):
         return _with_model(run, source)
+    if run.layers(COVARIATE_RASTERS):
+        raise InputError("COVARIATE_RASTERS needs a MODEL; else use 'Sample raster values' first.")
     if run.given(names.FORMULA):
         return _with_formula(run, source)
     if not (run.given(TARGET) and run.names(FEATURES)):
@@ -89,7 +92,7 @@ def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Regio
 def _with_model(run: Run, source: Source) -> Inputs:
     model = load_model(run.file(MODEL), run.names(FEATURES))
     check_targets(run, source, model.features, model.space, model.monitors)
-    reader = FeatureReader(source, model.features, run.value_rules())
+    reader = feature_reader(run, source, model.features)
     rows, region_map = _read_rows(run, source, reader.fields)
     values, xy = reader.read(rows), locator(source, model.space)(rows.xy)
     run.note(reader.notes())

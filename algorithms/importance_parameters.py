@@ -109,6 +109,7 @@ def declare_options(add: Declare) -> None:
         ("auto", "auc", "logloss", "accuracy", "rmse", "mae", "r2", "shift"),
     )
     add.positive_class()
+    add.covariate_rasters()
     add.field(
         CHECK_FIELD,
         "Your own predictions",

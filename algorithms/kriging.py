@@ -15,6 +15,7 @@ FIELD = "FIELD"
 NUGGET = "NUGGET"
 SILL = "SILL"
 RANGE = "RANGE"
+NEIGHBORS = "NEIGHBORS"
 LOGLIK = "LOGLIK"
 CV_RMSE = "CV_RMSE"
 
@@ -53,6 +54,11 @@ class Kriging(Algorithm):
             "The r of exp(-d/r), in the CRS's units, or in metres if the CRS is geographic or Web "
             "Mercator. Estimated if empty.",
         )
+        more.integer(
+            NEIGHBORS,
+            "Nearest monitors to use",
+            "For each prediction, at most 300. If empty: all, or 60 past 2,500 monitors.",
+        )
         shared.declare_spatial_options(more)
         shared.declare_fit_outputs(
             add,
@@ -77,6 +83,7 @@ class Kriging(Algorithm):
             nugget=run.optional_number(NUGGET),
             sill=run.optional_number(SILL),
             range=run.optional_number(RANGE),
+            neighbors=run.optional_integer(NEIGHBORS),
         )
         layer = spatial_fit.read_monitors(run, FIELD)
         targets = spatial_fit.read_targets(run, layer.monitors)

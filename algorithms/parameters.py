@@ -36,6 +36,10 @@ TARGET = "TARGET"
 FEATURES = "FEATURES"
 POSITIVE_CLASS = "POSITIVE_CLASS"
 SCORE = "SCORE"
+COVARIATE_RASTERS = "COVARIATE_RASTERS"
+CATEGORICAL_RASTERS = "CATEGORICAL_RASTERS"
+POLLUTANTS = "POLLUTANTS"
+CRS = "CRS"
 MISSING_CODES = "MISSING_CODES"
 NONDETECTS = "NONDETECTS"
 NEGATIVES = "NEGATIVES"
@@ -134,6 +138,31 @@ class Declare:
             "as classes without this."
         )
         self.field(CATEGORICAL, label, help_, many=True, optional=True)
+
+    def covariate_rasters(self) -> None:
+        self.layers(
+            COVARIATE_RASTERS,
+            "Covariate rasters",
+            "Each band is a covariate, named by its description or else by its layer. A place "
+            "takes the value of the cell that holds it.",
+            compat.RASTERS,
+        )
+
+    def categorical_rasters(self) -> None:
+        self.text(
+            CATEGORICAL_RASTERS,
+            "Rasters that are codes",
+            "The names of those whose values stand for classes, separated by semicolons. A raster "
+            "with a palette is taken as classes without this.",
+        )
+
+    def pollutants(self) -> None:
+        self.flag(
+            POLLUTANTS,
+            "Also predict each pollutant",
+            "For a mixtures model: each pollutant in its own units, with its standard error.",
+            default=False,
+        )
 
     def positive_class(self) -> None:
         self.text(

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import compat
 from .base import Algorithm
-from .parameters import FEATURES, INPUT, MODEL, OUTPUT, Declare
+from .parameters import INPUT, OUTPUT, POLLUTANTS, Declare
 
 if TYPE_CHECKING:
     from .run import Run
-
-POLLUTANTS = "POLLUTANTS"
 
 
 class PredictPoints(Algorithm):
@@ -35,12 +33,8 @@ class PredictPoints(Algorithm):
             "Points or polygons with the model's covariates.",
             [compat.POINTS, compat.POLYGONS],
         )
-        add.flag(
-            POLLUTANTS,
-            "Also predict each pollutant",
-            "For a mixtures model: each pollutant in its own units, with its standard error.",
-            default=False,
-        )
+        add.covariate_rasters()
+        add.pollutants()
         add.advanced.feature_order()
         add.advanced.value_rules()
         add.sink(
@@ -52,12 +46,9 @@ class PredictPoints(Algorithm):
         )
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ..core.model_file import load_model
-        from .targets import check_targets, write_predictions
+        from .targets import check_targets, open_model, write_predictions
 
-        model = load_model(
-            run.file(MODEL), run.text(FEATURES).split(";") if run.given(FEATURES) else ()
-        )
+        model = open_model(run)
         source = run.source(INPUT)
         check_targets(run, source, model.features, model.space, model.monitors)
         if run.outputs.wanted(OUTPUT):

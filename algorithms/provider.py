@@ -9,10 +9,11 @@ from .base import RESOURCES
 from .fit_mixtures import FitMixtures
 from .kriging import Kriging
 from .predict_points import PredictPoints
+from .predict_raster import PredictRaster
 from .regional_importance import RegionalImportance
 from .train_model import TrainModel
 
-ALGORITHMS = (FitMixtures, Kriging, TrainModel, PredictPoints, RegionalImportance)
+ALGORITHMS = (FitMixtures, Kriging, TrainModel, PredictPoints, PredictRaster, RegionalImportance)
 
 
 class MixatlasProvider(QgsProcessingProvider):

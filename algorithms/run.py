@@ -86,11 +86,25 @@ class Run:
         """Return a field parameter's names as the layer spells them, each once."""
         return list(dict.fromkeys(source.find(self.names(name), f"named in {name}")))
 
+    def texts(self, name: str) -> list[str]:
+        """Return a text parameter's items, which semicolons separate."""
+        value = self._value(name)
+        items = value if isinstance(value, list) else self.text(name).split(";")
+        return [str(item).strip() for item in items if str(item).strip()]
+
+    def crs(self, name: str) -> Any:
+        if not self.given(name):
+            return None
+        crs = self.algorithm.parameterAsCrs(self.parameters, name, self.context)
+        return crs if crs.isValid() else None
+
     def file(self, name: str) -> str:
         return self.algorithm.parameterAsFile(self.parameters, name, self.context)
 
     def layers(self, name: str) -> list[Any]:
         """Return a list of layers, refusing one that QGIS would skip without a word."""
+        if self.algorithm.parameterDefinition(name) is None:
+            return []
         value = self._value(name) or []
         items = value.split(";") if isinstance(value, str) else value
         layers = []

@@ -17,13 +17,14 @@ from ..core.model_file import save_model
 from ..core.monitors import Monitors, Study, check_size
 from ..core.values.categories import fold_numbers
 from . import spatial_parameters as shared
-from .layers.columns import FeatureReader, check_among, read_table
+from .layers.columns import check_among, raster_reader, read_table
 from .layers.crs import is_known, space_of
 from .layers.sink import RELIABILITY, Column, reliability
 from .layers.source import Source
 from .layers.styles import prediction_style
 from .parameters import (
     CATEGORICAL,
+    COVARIATE_RASTERS,
     FOLD_FIELD,
     FOLDS,
     INPUT,
@@ -34,8 +35,9 @@ from .parameters import (
     SEED,
     VALIDATION,
 )
+from .rasters.covariates import find_band, open_bands
 from .run import Run
-from .targets import check_targets, locator, write_predictions
+from .targets import categorical_bands, check_targets, feature_reader, locator, write_predictions
 
 METRIC_COLUMNS = (
     Column("name", "Name", str),
@@ -69,8 +71,17 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     """Read INPUT, with the measurements that ``parameter`` names."""
     source = run.source(INPUT)
     source.require_geometry()
-    measured, covariates, categorical, fold_field = (
-        run.fields(name, source) for name in (parameter, shared.COVARIATES, CATEGORICAL, FOLD_FIELD)
+    bands = open_bands(run.layers(COVARIATE_RASTERS))
+    measured, fold_field = run.fields(parameter, source), run.fields(FOLD_FIELD, source)
+    covariates, categorical = (
+        list(
+            dict.fromkeys(
+                source.find(
+                    [n for n in run.names(name) if not find_band(n, bands)], f"named in {name}"
+                )
+            )
+        )
+        for name in (shared.COVARIATES, CATEGORICAL)
     )
     check_among(categorical, CATEGORICAL, covariates, shared.COVARIATES)
     for name in measured:
@@ -80,14 +91,16 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
                 f"predict itself; take it out of {shared.COVARIATES}."
             )
     with source.blame():
-        check_size(source.count, len(covariates))
+        check_size(source.count, len(covariates) + len(bands))
     rows = source.read([*measured, *covariates, *fold_field], run.task.part(0, 0.02))
     rules, task = run.value_rules(), run.task
     measurements, notes = read_table(source, rows, measured, rules, measured=True, task=task)
     table, more = read_table(source, rows, covariates, rules, categorical=categorical, task=task)
     if not is_known(source.crs):
         notes.append(f"Layer '{source.name}' has no CRS, so its coordinates are taken as planar.")
-    run.note(notes + more)
+    sampler = raster_reader(source, bands, rules)
+    table = table.beside(sampler.learn(rows.xy, categorical_bands(run, bands), task))
+    run.note(notes + more + sampler.notes())
     space = space_of(source.crs)
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
     monitors = Monitors(locator(source, space)(rows.xy), space, measurements, table, folds)
@@ -102,9 +115,11 @@ def read_targets(run: Run, monitors: Monitors) -> Source | None:
     placed = monitors.xy[~np.isnan(monitors.xy).any(axis=1)]
     space = monitors.space if len(np.unique(placed[:1000], axis=0)) > 1 else None
     check_targets(run, targets, monitors.covariates.features, space, placed)
-    reader = FeatureReader(targets, monitors.covariates.features, run.value_rules(), run.task)
+    reader = feature_reader(run, targets, monitors.covariates.features)
     for chunk in (
-        targets.chunks(reader.fields, run.task.worker(), locate=False) if reader.fields else ()
+        targets.chunks(reader.fields, run.task.worker(), locate=reader.needs_locations)
+        if reader.fields
+        else ()
     ):
         reader.read(chunk)
     return targets

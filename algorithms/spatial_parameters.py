@@ -28,7 +28,9 @@ def declare_covariates(add: Declare) -> None:
         many=True,
         optional=True,
     )
+    add.covariate_rasters()
     add.categorical("Covariates that are codes")
+    add.advanced.categorical_rasters()
 
 
 def declare_targets(add: Declare) -> None:

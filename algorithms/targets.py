@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import InputError, listed
 from ..core.model import Model, Output
+from ..core.model_file import load_model
 from ..core.space import Space, diameter
 from ..core.table import Feature
 from ..core.task import Task
@@ -17,10 +18,35 @@ from .layers.crs import working_crs
 from .layers.sink import RELIABILITY, Column, reliability
 from .layers.source import Source
 from .layers.styles import prediction_style
+from .parameters import CATEGORICAL, CATEGORICAL_RASTERS, COVARIATE_RASTERS, FEATURES, MODEL
+from .rasters.bands import Band
+from .rasters.covariates import find_band, open_bands
 from .run import Run
 
 _STYLE_SAMPLE = 50_000
 _A_WHOLE_LAYER = 10
+
+
+def open_model(run: Run) -> Model:
+    return load_model(run.file(MODEL), run.texts(FEATURES))
+
+
+def feature_reader(run: Run, source: Source, features: Sequence[Feature]) -> FeatureReader:
+    bands = open_bands(run.layers(COVARIATE_RASTERS))
+    return FeatureReader(source, features, run.value_rules(), bands, run.task)
+
+
+def categorical_bands(run: Run, bands: Sequence[Band]) -> list[Band]:
+    """Return the bands that CATEGORICAL_RASTERS names, or CATEGORICAL beside its fields."""
+    named = run.texts(CATEGORICAL_RASTERS)
+    if missing := [name for name in named if not find_band(name, bands)]:
+        raise InputError(
+            f"{CATEGORICAL_RASTERS} lists {listed(missing)}, but the rasters are named "
+            f"{listed(band.name for band in bands) or 'nothing'}."
+        )
+    if run.algorithm.parameterDefinition(CATEGORICAL) is not None:
+        named += run.names(CATEGORICAL)
+    return [band for name in named if (band := find_band(name, bands))]
 
 
 def locator(source: Source, space: Space | None) -> Callable[[np.ndarray], np.ndarray]:
@@ -35,7 +61,7 @@ def check_targets(
     run: Run, source: Source, features: Sequence[Feature], space: Space | None, monitors: np.ndarray
 ) -> None:
     """Find what would stop a prediction before any long work is done."""
-    FeatureReader(source, features, run.value_rules())
+    feature_reader(run, source, features)
     if space is None:
         return
     locate, points = locator(source, space), space.embed(monitors)
@@ -59,7 +85,7 @@ def write_predictions(
     run: Run, name: str, model: Model, source: Source, task: Task, *, pollutants: bool = False
 ) -> None:
     """Write the source's rows with the model's outputs, ``reliable`` and ``reason``."""
-    reader = FeatureReader(source, model.features, run.value_rules(), task)
+    reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
     outputs = model.outputs(pollutants=pollutants)
     columns = [Column(o.name, o.label, str if o.role == "class" else float) for o in outputs]
@@ -69,7 +95,8 @@ def write_predictions(
     quiet = Task(None, task.cancelled, task.threads)
 
     with run.outputs.sink(name, [*columns, *RELIABILITY], beside=source) as sink:
-        for chunk in source.chunks(reader.fields, task, locate=model.space is not None, whole=True):
+        located = model.space is not None or reader.needs_locations
+        for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
             values, xy = reader.read(chunk), locate(chunk.xy)
             prediction = model.predict(values, xy, pollutants=pollutants, task=quiet)
             cells = [_cells(output, prediction.columns[output.name]) for output in outputs]
@@ -80,6 +107,8 @@ def write_predictions(
                 )
             for reason, rows in prediction.doubts.items():
                 doubted[reason] = doubted.get(reason, 0) + int(rows.sum())
+        if source.count >= _A_WHOLE_LAYER:
+            reader.rasters.check_overlap()
         sink.style = prediction_style([(o, np.concatenate(samples[o.name])) for o in shown])
 
     # These concern the targets, who may be a cohort, so they stay out of the fit's report.

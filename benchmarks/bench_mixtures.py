@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .harness import EPA_CASE, data, row, rscript, run, scratch, timed
+from .harness import EPA_CASE, data, points_from_csv, row, rscript, run, scratch, timed
 
+GEMAS = "Al;Ba;Ca;Cr;Fe;K;Mg;Mn;Na;Nb;P;Si;Sr;Ti;V;Y;Zn;Zr"
 NLME = """
 d <- read.csv(commandArgs(TRUE)[1])
 names <- strsplit(commandArgs(TRUE)[2:3], ";")
@@ -30,6 +31,14 @@ def default_fit(**parameters: str) -> float:
 
 def main() -> None:
     ours = default_fit(INPUT=data("epa_speciation/monitors.gpkg"), **EPA_CASE)
+    layer = points_from_csv(data("gemas/gemas.csv"), "longitude", "latitude", "EPSG:4326")
+    gemas = default_fit(INPUT=layer, FIELDS=GEMAS, COVARIATES="MeanTemp;AnnPrec")
+    row(
+        "GEMAS, 2,108 sites, default fit",
+        f"{gemas:.0f} s: {gemas / ours:.1f} times the EPA case",
+        "15 times",
+        gemas / ours <= 15,
+    )
     (nlme,) = rscript("nlme", NLME, data("epa_speciation/monitors.csv"), *EPA_CASE.values())
     row(
         "EPA case, default fit, against 300 `nlme::gls` fits",

@@ -21,7 +21,8 @@ class Accuracy:
 
 
 def r_squared(observed: np.ndarray, predicted: np.ndarray) -> float:
-    """Return max(0, 1 - SSE/SST) over the observed cells. Several columns are pooled."""
+    """Return max(0, 1 - SSE/SST) over the cells that have both. Several columns are pooled."""
+    observed = np.where(np.isnan(predicted), np.nan, observed)
     if np.isnan(observed).all():
         return float("nan")
     total = np.nansum((observed - np.nanmean(observed, axis=0)) ** 2)

@@ -98,8 +98,10 @@ class Model(Protocol):
         xy: np.ndarray,
         *,
         pollutants: bool = False,
+        dense: bool = False,
         task: Task = SILENT,
-    ) -> Prediction: ...
+    ) -> Prediction:
+        """``dense`` says that the rows are a grid's cells, and allows errors near 1e-6 for speed."""
 
     def probe(
         self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT

@@ -48,7 +48,8 @@ class SpatialSettings:
 class Monitors:
     """One row per monitor. ``xy`` is NaN for a row without a location.
 
-    ``given_folds`` holds whole numbers, if the user chose the folds.
+    ``given_folds`` holds whole numbers, if the user chose the folds. ``known_sites`` saves
+    finding the locations again for a subset.
     """
 
     xy: np.ndarray
@@ -56,6 +57,7 @@ class Monitors:
     measurements: Table
     covariates: Table
     given_folds: np.ndarray | None = None
+    known_sites: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -66,7 +68,10 @@ class Monitors:
 
     @cached_property
     def sites(self) -> np.ndarray:
-        return site_ids(self.points)
+        """Each row's location, numbered from 0."""
+        if self.known_sites is None:
+            return site_ids(self.points)
+        return (np.cumsum(np.bincount(self.known_sites) > 0) - 1)[self.known_sites]
 
     @cached_property
     def originals(self) -> np.ndarray:
@@ -74,12 +79,13 @@ class Monitors:
 
         A copy adds no information, and would drive the estimated nugget to zero.
         """
-        rows = np.column_stack([self.sites, self.measurements.values, self.covariates.values])
-        marked = np.zeros(len(self), dtype=bool)
-        marked[row_groups(rows)[0]] = True
+        marked = np.bincount(self.sites)[self.sites] == 1
+        shared = np.flatnonzero(~marked)
+        parts = (self.sites, self.measurements.values, self.covariates.values)
+        marked[shared[row_groups(np.column_stack([part[shared] for part in parts]))[0]]] = True
         return marked
 
-    def take(self, rows: np.ndarray) -> Monitors:
+    def take(self, rows: np.ndarray, sites: np.ndarray | None = None) -> Monitors:
         folds = None if self.given_folds is None else self.given_folds[rows]
         return Monitors(
             self.xy[rows],
@@ -87,6 +93,7 @@ class Monitors:
             self.measurements.take(rows),
             self.covariates.take(rows),
             folds,
+            sites,
         )
 
     def learn_trend(self, settings: SpatialSettings) -> tuple[Design, np.ndarray, list[str]]:
@@ -131,7 +138,8 @@ class Study:
 
     def training(self, rows: np.ndarray | bool = True) -> Monitors:
         """Return the marked monitors, without copies."""
-        return self.monitors.take(self.monitors.originals & rows)
+        kept = self.monitors.originals & rows
+        return self.monitors.take(kept, self.monitors.sites[kept])
 
 
 def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts) -> Study:

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from .table import row_groups
-from .task import slices
+from .task import SILENT, Task, slices
 
 _MOST_KNOTS = 400
 
 
-def thin_plate_basis(xy: np.ndarray, rank: int) -> np.ndarray:
+def thin_plate_basis(xy: np.ndarray, rank: int, task: Task = SILENT) -> np.ndarray:
     """Return shape (n, rank): 1, x, y and the smoothest wiggles, on one scale for both axes.
 
     The knots are the distinct sites, or an even subset of them where they are many.
@@ -32,7 +32,9 @@ def thin_plate_basis(xy: np.ndarray, rank: int) -> np.ndarray:
     # The radial coefficients must be orthogonal to 1, x and y, which leaves rank - 3 directions.
     free = np.linalg.qr(leading.T @ plane[knots], mode="complete")[0][:, 3:]
     coefficients = leading @ free
-    wiggles = [_radial(xy[rows], xy[knots]) @ coefficients for rows in slices(len(xy), 4096)]
+    wiggles = task.map(
+        lambda rows: _radial(xy[rows], xy[knots]) @ coefficients, slices(len(xy), 512)
+    )
     return np.hstack([plane, np.vstack(wiggles)])
 
 

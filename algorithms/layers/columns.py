@@ -13,6 +13,8 @@ from ...core.table import Feature, Table
 from ...core.task import SILENT, Task
 from ...core.values.columns import learn_table, read_column
 from ...core.values.numbers import NumberReader, ValueRules
+from ..rasters.bands import Band
+from ..rasters.covariates import RasterReader, find_band
 from .source import Rows, Source
 
 
@@ -33,25 +35,46 @@ def check_among(chosen: Sequence[str], parameter: str, among: Sequence[str], own
 
 
 class FeatureReader:
-    """Reads a model's features from a layer, matched by name, whole or in chunks."""
+    """Reads a model's features at a layer's rows, whole or in chunks.
+
+    Features are matched by name: to one of the raster ``bands`` if there is one, else to a field.
+    """
 
     def __init__(
-        self, source: Source, features: Sequence[Feature], rules: ValueRules, task: Task = SILENT
+        self,
+        source: Source,
+        features: Sequence[Feature],
+        rules: ValueRules,
+        bands: Sequence[Band] = (),
+        task: Task = SILENT,
     ) -> None:
-        self._source, self._features = source, features
-        self.fields = source.find([f.name for f in features], "the model needs it")
+        self._source, self._features, self._task = source, features, task.worker()
+        sampled = {f: band for f in features if (band := find_band(f.name, bands))}
+        self._sampled, self._stored = list(sampled), [f for f in features if f not in sampled]
+        self.needs_locations = bool(sampled)
+        if sampled:
+            source.require_geometry()
+        self.rasters = raster_reader(source, list(sampled.values()), rules)
+        self.fields = source.find(
+            [f.name for f in self._stored], "the model needs it, as a field or a raster"
+        )
         self._readers = [
-            NumberReader(field, rules, whole_column=partial(source.column, field, task.worker()))
+            NumberReader(field, rules, whole_column=partial(source.column, field, self._task))
             for field in self.fields
         ]
 
     def read(self, rows: Rows) -> np.ndarray:
+        columns = dict(zip(self._sampled, self.rasters.read(self._sampled, rows.xy, self._task)))
         with self._source.blame():
-            columns = [
-                (feature, read_column(feature, rows.cells[reader.name], reader))
-                for feature, reader in zip(self._features, self._readers)
-            ]
-        return Table.of(columns, len(rows)).values
+            for feature, reader in zip(self._stored, self._readers):
+                columns[feature] = read_column(feature, rows.cells[reader.name], reader)
+        return Table.of([(f, columns[f]) for f in self._features], len(rows)).values
 
     def notes(self) -> list[str]:
-        return [note for reader in self._readers for note in reader.notes()]
+        return [note for reader in self._readers for note in reader.notes()] + self.rasters.notes()
+
+
+def raster_reader(source: Source, bands: Sequence[Band], rules: ValueRules) -> RasterReader:
+    return RasterReader(
+        bands, rules, source.crs, source.transform_context, f"layer '{source.name}'"
+    )

@@ -97,7 +97,8 @@ def add_dominant_map(page: Page, result: Importance, region_map: RegionMap) -> N
         from matplotlib.collections import PathCollection
         from matplotlib.patches import Patch
 
-        axes = figure.add_subplot()
+        axes, key = figure.subplots(1, 2, gridspec_kw={"width_ratios": [7, 3]})
+        key.set_axis_off()
         paths = _outlines(region_map)
         looks = {i: look(result.regions[i]) for i in paths}
         faces = [colour for _, colour in looks.values()]
@@ -117,7 +118,7 @@ def add_dominant_map(page: Page, result: Importance, region_map: RegionMap) -> N
         handles.append(
             Patch(facecolor="white", edgecolor="#555555", hatch="///", label="Not reliable")
         )
-        axes.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5))
+        key.legend(handles=handles, loc="center left")
 
     page.figure("The dominant feature of each region.", (10, 5), draw)
 

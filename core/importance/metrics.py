@@ -90,7 +90,8 @@ def _misordered_pairs(positive: np.ndarray, predictions: np.ndarray) -> Measured
     order = (np.argsort(predictions, axis=1) + rows * np.arange(repeats)[:, None]).ravel()
     ordered, is_positive = predictions.ravel()[order], np.tile(positive, repeats)[order]
     starts = np.ones(len(order), dtype=bool)
-    starts[1:] = ordered[1:] != ordered[:-1]
+    # Equal rows can get predictions that differ in the last bits, by their place in a batch.
+    starts[1:] = np.diff(ordered) > 1e-14 * np.abs(ordered[1:])
     starts[::rows] = True
     tie = np.cumsum(starts) - 1
     repeat = np.arange(len(order)) // rows

@@ -11,10 +11,15 @@ from scipy.spatial.distance import cdist
 
 from ..task import SILENT, Task, slices
 from .covariance import Covariance
+from .far_field import TERMS, Tile, tiles
 from .network import Network
 from .solver import HeldOut
 
 _CHUNK_CELLS = 2**17
+_TILE = 4096
+_SMALLEST_TILE = 400
+_WIDEST_TILE = 600
+_TOLERANCE = 2e-6
 
 
 class GeneralisedTrend:
@@ -89,20 +94,67 @@ class ExactKriging:
         return trend @ self.coefficients + np.concatenate(kriged)
 
     def predict(
-        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT
+        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        mean, variance = np.empty((2, len(xy)))
-        whitening = self._whitening
+        monitors, whitening = len(self._network), self._whitening
+        terms = np.empty((2 + trend.shape[1], len(xy)))
 
-        def solve(rows: slice) -> None:
-            correlations = self._correlations(xy[rows])
-            white = correlations @ whitening
-            gap = trend[rows] @ self._trend.inverse - white @ self._trend.basis
-            mean[rows] = trend[rows] @ self.coefficients + correlations @ self._weights
-            variance[rows] = 1 - row_squares(white) + row_squares(gap)
+        def directly(rows: slice | np.ndarray) -> None:
+            terms[:, rows] = self._direct_terms(xy[rows], whitening)
 
-        task.map(solve, slices(len(xy), max(_CHUNK_CELLS // len(self._network), 256)))
-        return mean, self._covariance.total * np.maximum(variance, 0)
+        def by_tile(rows: np.ndarray) -> None:
+            if (compressed := self._tile_terms(xy.take(rows, axis=0), whitening)) is not None:
+                terms[:, rows] = compressed
+                return
+            for piece in slices(len(rows), chunk):
+                task.check()
+                directly(rows[piece])
+
+        chunk = max(_CHUNK_CELLS // monitors, 256)
+        if dense and len(xy) >= _SMALLEST_TILE and monitors > 2 * TERMS:
+            task.map(by_tile, list(tiles(xy, self._network.space, max(_TILE, 8 * monitors))))
+        else:
+            task.map(directly, slices(len(xy), chunk))
+        variance = 1 - terms[1] + row_squares(trend @ self._trend.inverse - terms[2:].T)
+        return trend @ self.coefficients + terms[0], self._covariance.total * np.maximum(
+            variance, 0
+        )
+
+    def _direct_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+        """Stack the kriged residual, the variance explained, and the trend's columns kriged."""
+        correlations = self._correlations(xy)
+        white = correlations @ whitening
+        return np.vstack(
+            [correlations @ self._weights, row_squares(white), (white @ self._trend.basis).T]
+        )
+
+    def _tile_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray | None:
+        """Like :meth:`_direct_terms`, or ``None`` if a tile would not be faster, or not as good."""
+        if len(xy) < _SMALLEST_TILE:
+            return None
+        tile = Tile(xy, self._network, self._covariance)
+        if TERMS + len(tile.near) > min(0.7 * len(self._network), _WIDEST_TILE):
+            return None
+        white = tile.expand(whitening)
+        form = np.vstack(
+            [tile.expand(self._weights), (white @ self._trend.basis).T, white @ white.T]
+        )
+
+        def evaluate(points: np.ndarray) -> np.ndarray:
+            basis = tile.basis(points)
+            product = form @ basis
+            explained = np.einsum("ij,ij->j", product[-len(basis) :], basis)
+            return np.vstack([product[0], explained, product[1 : -len(basis)]])
+
+        # The series is worst in the corners. Large weights, as from a tiny nugget, can spoil it.
+        exact = self._direct_terms(tile.corners, whitening)
+        error = np.abs(evaluate(tile.corners) - exact)
+        spread = np.sqrt(np.maximum(1 - exact[1], 0))
+        if (error[0] > _TOLERANCE * np.sqrt(self._covariance.total)).any() or (
+            error[1] > _TOLERANCE * spread
+        ).any():
+            return None
+        return np.hstack([evaluate(xy[rows]) for rows in slices(len(xy), 2048)])
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
         def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -127,7 +179,7 @@ class TrendOnly:
         return trend @ self.coefficients
 
     def predict(
-        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT
+        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         return self.mean(xy, trend), self._nugget * (1 + row_squares(trend @ self._trend.inverse))
 

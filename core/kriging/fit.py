@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..monitors import Monitors, SpatialSettings, Study, plan_study
 from ..task import SILENT, Task
 from ..transforms import check_domain, forward, to_own_units
-from .engine import Engine
+from .engine import FINAL, FOLD, Effort, Engine, approximation_notes, choose_neighbours
 from .estimation import Given
 from .model import TRANSFORMS, KrigingModel
 from .network import Network
@@ -26,6 +26,7 @@ class KrigingSettings(SpatialSettings):
     nugget: float | None = None
     sill: float | None = None
     range: float | None = None
+    neighbors: int | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,11 @@ def fit_kriging(
     observed = study.monitors.measurements.values[:, 0]
     _check_data(name, observed, study.training(), settings)
 
-    surfaces, log_likelihood, notes = _fit(study.training(), settings, task.part(0, 0.2))
+    settings = replace(
+        settings, neighbors=choose_neighbours(len(study.monitors), settings.neighbors)
+    )
+    surfaces, log_likelihood, notes = _fit(study.training(), settings, FINAL, task.part(0, 0.2))
+    notes += approximation_notes(len(surfaces.values), settings.neighbors)
     if surfaces.covariances[0].sill == 0:
         notes.append(f"'{name}' shows no spatial structure, so the trend alone predicts it.")
     if settings.nugget == 0 and _conflicting(study.training()):
@@ -105,14 +110,16 @@ def _conflicting(training: Monitors) -> bool:
 
 
 def _fit(
-    monitors: Monitors, settings: KrigingSettings, task: Task
+    monitors: Monitors, settings: KrigingSettings, effort: Effort, task: Task
 ) -> tuple[Surfaces, float, list[str]]:
     design, trend, notes = monitors.learn_trend(settings)
     values = forward(settings.transform, monitors.measurements.values)
-    engine = Engine(Network(monitors.xy, monitors.space), trend)
+    engine = Engine(Network(monitors.xy, monitors.space, monitors.sites), trend, settings.neighbors)
     given = Given(settings.nugget, settings.sill, settings.range)
     starts = engine.grid(values, settings.covariance, given, task).hilltops(np.ones(1))
-    estimate = engine.polish(values, settings.covariance, starts, given, task)
+    estimate = engine.polish(
+        values, settings.covariance, starts, given=given, effort=effort, task=task
+    )
     return Surfaces(engine, design, values, (estimate.covariance,)), estimate.log_likelihood, notes
 
 
@@ -123,7 +130,7 @@ def _cross_validate(
 
     def hold_out(fold: int) -> None:
         held = study.folds == fold
-        surfaces = _fit(study.training(~held), settings, task.worker())[0]
+        surfaces = _fit(study.training(~held), settings, FOLD, task.worker())[0]
         test = study.monitors.take(held)
         covariates = surfaces.design.select(test.covariates)
         mean[held], variance[held] = surfaces.predict(covariates, test.xy, task.worker())

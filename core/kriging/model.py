@@ -49,9 +49,15 @@ class KrigingModel:
         return (Output("pred", f"Predicted {self.variable}", "value"), *Output.errors())
 
     def predict(
-        self, values: np.ndarray, xy: np.ndarray, *, pollutants: bool = False, task: Task = SILENT
+        self,
+        values: np.ndarray,
+        xy: np.ndarray,
+        *,
+        pollutants: bool = False,
+        dense: bool = False,
+        task: Task = SILENT,
     ) -> Prediction:
-        mean, variance = self.surfaces.predict(values, xy, task)
+        mean, variance = self.surfaces.predict(values, xy, task, dense=dense)
         own = to_own_units(self.transform, mean[:, 0], variance[:, 0])
         columns = {output.name: column for output, column in zip(self.outputs(), own)}
         return Prediction(columns, self.surfaces.doubts(values, xy))

@@ -10,15 +10,17 @@ from scipy.spatial import KDTree
 from ..space import SAME_PLACE, Space, diameter, site_ids
 
 _SPACING_SAMPLE = 5000
+_RUN = 32
 
 
 class Network:
     """Monitor locations, with a search tree and summaries that are computed when first needed."""
 
-    def __init__(self, xy: np.ndarray, space: Space) -> None:
+    def __init__(self, xy: np.ndarray, space: Space, sites: np.ndarray | None = None) -> None:
         self.xy = xy
         self.space = space
         self.points = space.embed(xy)
+        self.sites = site_ids(self.points) if sites is None else sites
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -26,10 +28,6 @@ class Network:
     @cached_property
     def tree(self) -> KDTree:
         return KDTree(self.points, balanced_tree=False)
-
-    @cached_property
-    def sites(self) -> np.ndarray:
-        return site_ids(self.points)
 
     @cached_property
     def diameter(self) -> float:
@@ -44,7 +42,17 @@ class Network:
 
     def beyond(self, xy: np.ndarray, reach: float) -> np.ndarray:
         """Mark the locations that are further than ``reach`` from every monitor."""
-        return np.isinf(self.tree.query(self.space.embed(xy), distance_upper_bound=reach)[0])
+        points = self.space.embed(xy)
+        # Consecutive rows are often close, as in a grid. One search then settles a whole run.
+        anchors = points[_RUN // 2 :: _RUN] if len(points) >= _RUN else points[:0]
+        run = np.minimum(np.arange(len(points)) // _RUN, len(anchors) - 1)
+        far, unsure = np.zeros(len(points), dtype=bool), np.ones(len(points), dtype=bool)
+        if len(anchors):
+            offsets = points - anchors.take(run, axis=0)
+            margin = self.tree.query(anchors)[0][run] - reach
+            far, unsure = margin > 0, margin**2 <= np.einsum("ij,ij->i", offsets, offsets)
+        far[unsure] = np.isinf(self.tree.query(points[unsure], distance_upper_bound=reach)[0])
+        return far
 
     def monitor_at(self, xy: np.ndarray) -> np.ndarray:
         """Return a monitor at each location, or -1. The tolerance allows for reprojection."""

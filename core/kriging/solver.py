@@ -30,8 +30,8 @@ class Solver(Protocol):
         """Return the prediction alone. The monitors' values may have several columns."""
 
     def predict(
-        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT
+        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean and variance of a new measurement."""
+        """Return the mean and variance of a new measurement. See ``Model.predict`` on ``dense``."""
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut: ...

@@ -15,7 +15,7 @@ from ..record import Record
 from ..space import Space
 from ..task import SILENT, Task
 from .covariance import Covariance
-from .engine import Engine
+from .engine import MOST_EXACT_MONITORS, MOST_NEIGHBOURS, Engine
 from .network import Network
 from .solver import Solver
 
@@ -52,7 +52,7 @@ class Surfaces:
         return max(2 * wide_gap, min(longest, network.diameter / 10))
 
     def predict(
-        self, covariates: np.ndarray, xy: np.ndarray, task: Task = SILENT
+        self, covariates: np.ndarray, xy: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return means and variances, (rows, surfaces), with NaN where an input is missing."""
         trend = self.design.matrix(covariates)
@@ -63,7 +63,7 @@ class Surfaces:
         mean, variance = np.full((2, count, len(known)), np.nan)
         for k, solver in enumerate(self.solvers):
             part = task.part(k / count, (k + 1) / count)
-            mean[k, known], variance[k, known] = solver.predict(xy, trend, part)
+            mean[k, known], variance[k, known] = solver.predict(xy, trend, part, dense=dense)
         return mean.T, variance.T
 
     def doubts(self, covariates: np.ndarray, xy: np.ndarray) -> Doubts:
@@ -126,6 +126,7 @@ class Surfaces:
             "space": self.space.to_record(),
             "design": self.design.to_record(),
             "covariances": [covariance.to_record() for covariance in self.covariances],
+            "neighbours": self.engine.neighbours,
             "xy": self.engine.network.xy,
             "trend": self.engine.trend,
             "values": self.values,
@@ -138,11 +139,14 @@ class Surfaces:
         if not covariances:
             raise record.wrong("covariances", "a list of at least one")
         xy = record.array("xy", None, 2)
+        if len(xy) < 4 or not np.ptp(xy, axis=0).any():
+            raise record.wrong("xy", "at least four locations")
         network = Network(xy, Space.from_record(record.record("space")))
-        if len(xy) < 2 or network.diameter == 0:
-            raise record.wrong("xy", "at least two different locations")
         trend = record.array("trend", len(xy), len(design.columns))
         if len(independent_columns(trend)) < len(design.columns):
             raise record.wrong("trend", "a matrix with independent columns")
         values = record.array("values", len(xy), len(covariances))
-        return cls(Engine(network, trend), design, values, covariances)
+        neighbours = None
+        if record.has("neighbours") or len(xy) > MOST_EXACT_MONITORS:
+            neighbours = record.integer("neighbours", 1, MOST_NEIGHBOURS)
+        return cls(Engine(network, trend, neighbours), design, values, covariances)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..hashing import scramble
+
 BITS = 48
 """Enough that a chance match is negligible, and exact as a JSON number."""
 
@@ -15,11 +17,3 @@ def fingerprints(values: np.ndarray) -> np.ndarray:
     for column in rounded.astype(np.float32).view(np.uint32).T:
         state = scramble(state ^ column)
     return (state >> np.uint64(64 - BITS)).astype(np.int64)
-
-
-def scramble(state: np.ndarray) -> np.ndarray:
-    """One step of SplitMix64, which gives the same bits on every platform and release."""
-    state = state + np.uint64(11400714819323198485)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(13787848793156543929)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(10723151780598845931)
-    return state ^ (state >> np.uint64(31))

@@ -100,7 +100,13 @@ class LearnedModel:
         return predicted if len(self.classes) > 2 else predicted[:, 0]
 
     def predict(
-        self, values: np.ndarray, xy: np.ndarray, *, pollutants: bool = False, task: Task = SILENT
+        self,
+        values: np.ndarray,
+        xy: np.ndarray,
+        *,
+        pollutants: bool = False,
+        dense: bool = False,
+        task: Task = SILENT,
     ) -> Prediction:
         pieces = slices(len(values), _PREDICTION_ROWS) or [slice(0)]
         estimate = np.concatenate(task.map(lambda rows: self.estimate(values[rows]), pieces))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..accuracy import Accuracy, r_squared
 from ..errors import InputError
+from ..kriging.engine import approximation_notes, choose_neighbours
 from ..monitors import Monitors, Study, plan_study
 from ..table import Table
 from ..task import SILENT, Task
@@ -64,7 +65,9 @@ def fit_mixtures(
     """Find mixtures of the monitors' measurements, krige their scores, and cross-validate."""
     settings = settings or MixtureSettings()
     study = plan_mixture_study(monitors, settings)
-    training = Training(study.training(), settings, task.part(0, 0.03))
+    training = Training(
+        study.training(), settings, task.part(0, 0.03), choose_neighbours(len(study.monitors))
+    )
     if settings.method == "predictive":
         training.check_design()
     nested = settings.sparsity in TUNED_RULES
@@ -134,6 +137,7 @@ def _notes(training: Training, model: MixtureModel) -> list[str]:
         for name, covariance in zip(model.components, model.surfaces.covariances)
         if covariance.sill == 0
     ]
+    notes += approximation_notes(len(training.pollutants), training.engine.neighbours)
     if settings.method != "predictive":
         return notes
     if training.spline_rank < settings.spline_rank:

@@ -71,9 +71,15 @@ class MixtureModel:
         return tuple(outputs)
 
     def predict(
-        self, values: np.ndarray, xy: np.ndarray, *, pollutants: bool = False, task: Task = SILENT
+        self,
+        values: np.ndarray,
+        xy: np.ndarray,
+        *,
+        pollutants: bool = False,
+        dense: bool = False,
+        task: Task = SILENT,
     ) -> Prediction:
-        scores, variances = self.surfaces.predict(values, xy, task)
+        scores, variances = self.surfaces.predict(values, xy, task, dense=dense)
         pairs = list(zip(scores.T, np.sqrt(variances.T)))
         if pollutants:
             mean, sd = self.scale.own_units(*self.mixtures.pollutants(scores, variances))

@@ -25,8 +25,14 @@ _WIDEST_DESIGN = 0.8
 class Training:
     """Scaling, the covariates' recipe, the spline basis and the likelihood grid of these rows."""
 
-    def __init__(self, monitors: Monitors, settings: MixtureSettings, task: Task = SILENT) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        monitors: Monitors,
+        settings: MixtureSettings,
+        task: Task = SILENT,
+        neighbours: int | None = None,
+    ) -> None:
+        self.settings, self._task = settings, task.worker()
         transformed = transform_rows(settings.transform, monitors.measurements.values)
         self.scale = PollutantScale.learn(
             transformed, settings.transform, standardize=settings.standardize
@@ -34,7 +40,9 @@ class Training:
         self.pollutants = self.scale.standardise(transformed)
         self.gram = self.pollutants.T @ self.pollutants
         self.design, trend, self.notes = monitors.learn_trend(settings)
-        self.engine = Engine(Network(monitors.xy, monitors.space), trend)
+        self.engine = Engine(
+            Network(monitors.xy, monitors.space, monitors.sites), trend, neighbours
+        )
         self.sites = int(monitors.sites.max()) + 1
         self.grid = self.engine.grid(self.pollutants, settings.covariance, task=task)
 
@@ -71,7 +79,9 @@ class Training:
     def _predictable(self) -> np.ndarray:
         design = self.engine.trend
         if self.spline_rank:
-            splines = thin_plate_basis(flatten(self.engine.network.points), self.spline_rank)
+            splines = thin_plate_basis(
+                flatten(self.engine.network.points), self.spline_rank, self._task
+            )
             design = np.hstack([design, splines[:, 1:]])
         return reduce(self.pollutants, design)
 
@@ -108,7 +118,8 @@ class Training:
 class Trial:
     """A training and some monitors that it has not seen, at which any loading can be kriged."""
 
-    def __init__(self, training: Training, unseen: Monitors) -> None:
+    def __init__(self, training: Training, unseen: Monitors, task: Task = SILENT) -> None:
+        self._task = task
         self.training = training
         self.observed = training.scale.standardise(training.transformed(unseen))
         self._xy = unseen.xy
@@ -120,8 +131,9 @@ class Trial:
         training = self.training
         index = training.grid.best(loading)
         if index not in self._kriged:
+            self._task.check()
             covariance = training.grid.estimate(index, loading).covariance
-            solver = training.engine.solver(training.pollutants, covariance)
+            solver = training.engine.for_tuning().solver(training.pollutants, covariance)
             self._kriged[index] = solver.mean(self._xy, self._trend)
         return self._kriged[index] @ loading
 

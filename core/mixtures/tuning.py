@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..kriging.engine import choose_neighbours
 from ..monitors import Study
 from ..task import Task
 from .penalty import Penalty, Test, balanced, common_errors, per_component
@@ -54,8 +55,15 @@ class Tuner:
 
     def _trial(self, without: frozenset[int], task: Task) -> Trial:
         kept = self._outside(without)
-        training = Training(self._study.training(self._sample & kept), self._settings, task)
-        return Trial(training, self._study.monitors.take(self._sample & ~kept))
+        return Trial(
+            self._train(self._sample & kept, task),
+            self._study.monitors.take(self._sample & ~kept),
+            task,
+        )
+
+    def _train(self, rows: np.ndarray, task: Task) -> Training:
+        neighbours = choose_neighbours(len(self._study.monitors))
+        return Training(self._study.training(rows), self._settings, task, neighbours)
 
     def _splits(self, fold: int | None) -> list[tuple[frozenset[int], int]]:
         """List the blocks that each inner training goes without, and the one it is tested on."""
@@ -70,7 +78,7 @@ class Tuner:
         wanted = kept & self._study.monitors.originals
         if barred in self._trials and np.array_equal(self._sample & self._outside(barred), wanted):
             return self._trials[barred].training
-        return Training(self._study.training(kept), self._settings, task)
+        return self._train(kept, task)
 
     def choose(
         self, training: Training, fold: int | None, method: str, rule: str, task: Task

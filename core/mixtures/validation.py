@@ -15,6 +15,8 @@ from .sparse_pca import Mixtures
 from .training import Training, Trial
 from .tuning import Tuner
 
+_MOST_KRIGED_ALONE = 20_000
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -69,29 +71,34 @@ class Validation:
 def cross_validate(
     study: Study, tuner: Tuner, scale: PollutantScale, settings: list[Setting], task: Task
 ) -> tuple[list[Validation], np.ndarray]:
-    """Validate several settings on the same folds. Also krige each pollutant alone."""
+    """Validate several settings on the same folds.
+
+    Also krige each pollutant alone: at a sample of many monitors, with NaN at the rest.
+    """
     rows = len(study.monitors)
     pollutants, components = settings[0].loadings.shape
     validations = [
         Validation(HeldOut.empty(rows, components), HeldOut.empty(rows, pollutants))
         for _ in settings
     ]
-    alone = np.empty((rows, pollutants))
+    alone = np.full((rows, pollutants), np.nan)
     worker = task.worker()
 
     def hold_out(fold: int) -> None:
         held = study.folds == fold
         unseen = study.monitors.take(held)
         training = tuner.training(fold, worker)
-        trial = Trial(training, unseen)
+        true = training.scale.standardise(training.transformed(unseen))
         covariates = training.design.select(unseen.covariates)
-        observed = _rescaled(training.scale, scale, trial.observed)
-        alone[held] = _rescaled(training.scale, scale, trial.krige_all(np.eye(pollutants)))
+        observed = _rescaled(training.scale, scale, true)
+        some = np.flatnonzero(held)[:: rows // _MOST_KRIGED_ALONE + 1]
+        each = Trial(training, study.monitors.take(some), worker).krige_all(np.eye(pollutants))
+        alone[some] = _rescaled(training.scale, scale, each)
         for setting, validation in zip(settings, validations):
             shares = tuner.shares(training, fold, setting.method, setting.rule, worker)
             mixtures = _matched(training, setting, shares)
             kriged = training.surfaces(mixtures.loadings).predict(covariates, unseen.xy, worker)
-            validation.scores.fill(held, trial.observed @ mixtures.loadings, *kriged)
+            validation.scores.fill(held, true @ mixtures.loadings, *kriged)
             mean, variance = mixtures.pollutants(*kriged)
             variance *= (training.scale.sd / scale.sd) ** 2
             validation.pollutants.fill(

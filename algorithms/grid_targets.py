@@ -1,0 +1,149 @@
+"""Predict at the cells of a grid: settle the grid, then write the raster and its overlay."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError, listed
+from ..core.grid import Box, Grid
+from ..core.model import Model
+from . import compat
+from .layers import rules
+from .layers.crs import Reprojection, crs_named, is_known, working_crs
+from .layers.finish import Finish
+from .layers.sink import RELIABILITY
+from .parameters import COVARIATE_RASTERS, CRS, OUTPUT, POLLUTANTS
+from .predict_raster import EXTENT, MASK, PIXEL_SIZE, UNRELIABLE
+from .rasters.covariates import RasterReader, find_band, open_bands
+from .rasters.geotiff import NO_DATA, geotiff
+from .rasters.output_grid import choose_grid
+from .rasters.prediction import band_outputs, predict_blocks
+from .rasters.shapes import Mask, outlines
+from .rasters.style import style_raster
+from .run import Run
+
+_STYLE_SAMPLE = 100_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """``locate`` moves the grid's coordinates to where the model wants them."""
+
+    grid: Grid
+    crs: Any
+    reader: RasterReader
+    mask: Mask | None
+    locate: Callable[[np.ndarray], np.ndarray]
+
+
+def plan_grid(run: Run, model: Model) -> Plan:
+    given = open_bands(run.layers(COVARIATE_RASTERS))
+    found = [find_band(feature.name, given) for feature in model.features]
+    if missing := [feature.name for feature, band in zip(model.features, found) if band is None]:
+        have = f"these are named {listed(b.name for b in given)}" if given else "none is given"
+        raise InputError(
+            f"The model needs COVARIATE_RASTERS for {listed(missing, 40)}, but {have}; a raster's "
+            "name is its band description, or else its layer name."
+        )
+    raster, context = given[0].raster if given else None, run.context.transformContext()
+    crs = run.crs(CRS) or (
+        raster.crs if raster else crs_named(model.space.crs if model.space else "")
+    )
+    locate: Callable[[np.ndarray], np.ndarray] = np.asarray
+    if model.space is not None:
+        try:
+            locate = Reprojection(crs, working_crs(model.space), context, "the model's monitors")
+        except InputError as error:
+            raise InputError(f"The grid cannot be placed: {error}") from None
+    source = run.optional_source(MASK)
+    mask = Mask(source, crs, run.task) if source else None
+    if run.given(PIXEL_SIZE) and run.number(PIXEL_SIZE) <= 0:
+        raise InputError("PIXEL_SIZE must be above zero; leave it empty to have one chosen.")
+    grid = choose_grid(
+        model,
+        crs,
+        context,
+        raster=raster,
+        extent=_extent(run, crs),
+        mask=mask.box if mask else None,
+        pixel_size=run.optional_number(PIXEL_SIZE),
+    )
+    if is_known(crs) and crs.isGeographic() and (grid.box[1] > 90 or max(map(abs, grid.box)) > 400):
+        raise InputError(
+            "The grid's CRS is in degrees, but its extent is not; end EXTENT with its own CRS, as "
+            "in [EPSG:28992], or set CRS."
+        )
+    reader = RasterReader(
+        [band for band in found if band], run.value_rules(), crs, context, "the grid"
+    )
+    return Plan(grid, crs, reader, mask, locate)
+
+
+def _extent(run: Run, crs: Any) -> Box | None:
+    if not run.given(EXTENT):
+        return None
+    box = run.algorithm.parameterAsExtent(run.parameters, EXTENT, run.context, crs)
+    if box.isEmpty() or not box.isFinite():
+        raise InputError("EXTENT is empty or cannot be read; write it as xmin,xmax,ymin,ymax.")
+    return box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
+
+
+def write_grid(run: Run, model: Model, plan: Plan) -> None:
+    outputs, grid = band_outputs(model, pollutants=run.flag(POLLUTANTS)), plan.grid
+    stride = grid.columns * grid.rows // _STYLE_SAMPLE | 1
+    sample, predicted = [], 0
+    doubted: Counter[str] = Counter()
+    with ExitStack() as stack:
+        write = overlay = None
+        if run.outputs.wanted(OUTPUT):
+            wkt = plan.crs.toWkt(compat.PREFERRED_WKT) if is_known(plan.crs) else ""
+            write = stack.enter_context(
+                geotiff(run.outputs.path(OUTPUT), grid, wkt, [o.name for o in outputs])
+            )
+        if run.outputs.wanted(UNRELIABLE):
+            sink = run.outputs.sink(
+                UNRELIABLE, RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs
+            )
+            overlay = stack.enter_context(sink)
+            overlay.style = lambda layer: rules.render(layer, [rules.doubtful(layer)])
+
+        for result in predict_blocks(
+            model, outputs, grid, plan.reader, plan.locate, plan.mask, run.task
+        ):
+            if write:
+                write(result.block, result.bands)
+            values = result.bands[0][result.bands[0] != NO_DATA]
+            sample.append(values[::stride].copy())
+            predicted += len(values)
+            if result.doubts.any():
+                doubted.update(dict(zip(result.reasons, np.bincount(result.doubts)[1:].tolist())))
+                if overlay:
+                    shapes = outlines(result.block, result.doubts)
+                    overlay.add([(0, result.reasons[code - 1]) for code in shapes], shapes.values())
+        # One part of a mosaic may well be empty. A whole map that is empty is a mistake.
+        if not predicted and not run.given(EXTENT):
+            _refuse_empty(plan)
+
+    run.feedback.pushInfo(f"Predicted {predicted:,} of {grid.columns * grid.rows:,} cells.")
+    for reason, count in (+doubted).items():
+        run.feedback.pushInfo(f"Not reliable at {count:,} cells: {reason}.")
+    if write:
+        style = partial(style_raster, outputs[0], np.concatenate(sample))
+        run.outputs.finishes.append(Finish(run.outputs.written[OUTPUT], {}, style))
+
+
+def _refuse_empty(plan: Plan) -> None:
+    if plan.mask is None:
+        plan.reader.check_overlap()
+    where = f" inside layer '{plan.mask.name}'" if plan.mask else ""
+    raise InputError(
+        f"No cell{where} has the model's covariates: the layers do not overlap, so one probably "
+        "has the wrong CRS; check them."
+    )
