@@ -221,7 +221,8 @@ def _against_gstat(path: str, xy: np.ndarray, neighbours: int) -> None:
     )  # On a lattice, equally near neighbours are a free choice.
     row(
         f"Satellite, 42,740 predictions from {neighbours} neighbours, against gstat",
-        f"{ours:.2f} s against {seconds:.1f} s: {seconds / ours:.1f} times faster; median gap {gap:.0e}",
+        f"{ours:.2f} s against {seconds:.1f} s: {seconds / ours:.1f} times faster; "
+        f"median gap {gap:.0e}",
         "2 times",
         seconds / ours >= 2 and gap < 1e-3,
     )

@@ -101,7 +101,7 @@ class Model(Protocol):
         dense: bool = False,
         task: Task = SILENT,
     ) -> Prediction:
-        """``dense`` says that the rows are a grid's cells, and allows errors near 1e-6 for speed."""
+        """``dense`` says that the rows are a grid's cells, and trades 1e-6 of error for speed."""
 
     def probe(
         self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT

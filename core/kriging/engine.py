@@ -104,7 +104,7 @@ class Engine:
         """Return an engine that is quick enough to krige hundreds of candidates."""
         if len(self.network) <= GRID.exact:
             return self
-        return replace(self, neighbours=_TUNING_NEIGHBOURS, trend_terms=2 * GRID.terms)
+        return replace(self, neighbours=_TUNING_NEIGHBOURS, trend_terms=GRID.terms)
 
     @cached_property
     def _basis(self) -> np.ndarray:

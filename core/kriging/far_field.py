@@ -31,7 +31,7 @@ TERMS = len(_KEPT)
 
 
 def tiles(xy: np.ndarray, space: Space, size: int) -> Iterator[np.ndarray]:
-    """Yield the rows of tiles that are about square on the ground, with about ``size`` rows each."""
+    """Yield the rows of tiles that are roughly square on the ground, about ``size`` to each."""
     x, y = xy[:, 0], xy[:, 1]
     low, span = np.array([x.min(), y.min()]), np.array([np.ptp(x), np.ptp(y)])
     ground = span * ([np.cos(np.radians(low[1] + span[1] / 2)), 1] if space.geographic else 1)

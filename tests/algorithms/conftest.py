@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from datasets import BUNDLED, METALS
 from qgis.core import QgsApplication
@@ -11,6 +13,7 @@ def provider(qgis_app, qgis_processing):
     provider = MixatlasProvider()
     QgsApplication.processingRegistry().addProvider(provider)
     yield provider
+    gc.collect()  # A layer that outlives QGIS crashes the interpreter as it exits.
     QgsApplication.processingRegistry().removeProvider(provider)
 
 

@@ -1,0 +1,148 @@
+"""The forms that make kriging fast, against the plain ones."""
+
+import numpy as np
+import pytest
+from datasets import distances, gaussian_field, monitors, textbook_kriging
+
+from mixatlas.core import InputError, load_model, save_model
+from mixatlas.core.grid import grid_over
+from mixatlas.core.kriging import engine
+from mixatlas.core.kriging.covariance import Covariance
+from mixatlas.core.kriging.engine import Effort, Engine
+from mixatlas.core.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.kriging.network import Network
+from mixatlas.core.mixtures import tuning
+from mixatlas.core.mixtures.fit import fit_mixtures
+from mixatlas.core.mixtures.settings import MixtureSettings
+from mixatlas.core.monitors import check_size
+from mixatlas.core.space import Space
+from mixatlas.core.task import Task
+
+
+@pytest.mark.parametrize(
+    ("family", "nugget", "geographic"),
+    [
+        ("exponential", 0.1, False),
+        ("exponential", 0, True),
+        ("matern32", 0.01, True),
+        ("matern52", 1e-6, False),
+    ],
+)
+def test_tiles_equal_the_direct_solution(family, nugget, geographic, monkeypatch):
+    rng = np.random.default_rng(0)
+    xy = rng.random((300, 2)) * 10 + [175, 50]
+    trend = np.column_stack([np.ones(300), rng.normal(size=300)])
+    covariance = Covariance(family, nugget, 1 - nugget, 1e5 if geographic else 1)
+    solver = Engine(Network(xy, Space(geographic)), trend).solver(
+        gaussian_field(rng, xy, 2), covariance
+    )
+    cells = grid_over((178, 53, 181, 55), 0.01, 0.01).centres()
+    cell_trend = np.column_stack([np.ones(len(cells)), rng.normal(size=len(cells))])
+    mean, variance = solver.predict(cells, cell_trend)
+    if nugget == 0.1:
+        monkeypatch.setattr(solver, "_direct_terms", only_corners(solver._direct_terms))
+    fast_mean, fast_variance = solver.predict(cells, cell_trend, dense=True)
+    np.testing.assert_allclose(fast_mean, mean, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(np.sqrt(fast_variance), np.sqrt(variance), atol=1e-5, rtol=0)
+
+
+def only_corners(direct):
+    def checked(xy, whitening):
+        assert len(xy) == 4, "a tile fell back to the direct solution"
+        return direct(xy, whitening)
+
+    return checked
+
+
+def test_local_kriging_is_ordinary_kriging_of_the_nearest_monitors():
+    rng = np.random.default_rng(1)
+    xy, targets, values = rng.random((200, 2)), rng.random((5, 2)), rng.normal(size=200)
+    solver = Engine(Network(xy, Space()), np.ones((200, 1)), 12).solver(
+        values, Covariance("exponential", 0.2, 1, 0.3)
+    )
+    ours, held = solver.predict(targets, np.ones((5, 1))), solver.held_out(np.arange(5))
+    for i in range(5):
+        for place, skip, (mean, variance) in ((targets[[i]], 0, ours), (xy[[i]], 1, held[:2])):
+            near = np.argsort(distances(place, xy)[0])[skip : skip + 12]
+            expected = textbook_kriging(
+                xy[near], np.ones((12, 1)), values[near], place, np.ones((1, 1)), 0.2, 1, 0.3
+            )
+            assert (mean[i], variance[i]) == pytest.approx(np.ravel(expected))
+
+
+def test_the_neighbour_likelihood_finds_what_the_exact_one_does():
+    rng = np.random.default_rng(2)
+    xy = rng.random((700, 2))
+    trend = np.column_stack([np.ones(700), rng.normal(size=700)])
+    values = gaussian_field(rng, xy, 0.1, 0.2) + 3 * trend[:, 1]
+    both = Engine(Network(xy, Space()), trend)
+    starts = both.grid(values, "exponential").hilltops(np.ones(1))
+    true, near = (
+        both.polish(values, "exponential", starts, effort=Effort(n, 30, 9999)) for n in (700, 0)
+    )
+    for name in ("nugget", "sill", "range"):
+        assert getattr(near.covariance, name) == pytest.approx(
+            getattr(true.covariance, name), rel=0.2
+        )
+    assert near.log_likelihood == pytest.approx(true.log_likelihood, rel=0.03)
+
+
+def wavy(rng, count):
+    xy, z = rng.random((count, 2)), rng.normal(size=count)
+    return xy, z, np.sin(9 * xy[:, 0]) * np.cos(7 * xy[:, 1]) + z
+
+
+def test_many_monitors_switch_to_neighbours_and_stay_honest(tmp_path):
+    rng = np.random.default_rng(3)
+    xy, z, signal = wavy(rng, 2600)
+    data = monitors(xy, {"v": signal + 0.3 * rng.normal(size=2600)}, {"z": z})
+    fit = fit_kriging(data, KrigingSettings(folds=2), Task(threads=2))
+    assert "Each prediction uses its 60 nearest monitors." in fit.notes
+    assert 0.3 < fit.accuracy.mse**0.5 < 0.34
+    assert 0.93 < fit.accuracy.coverage < 0.97
+    save_model(fit.model, tmp_path / "model.json")
+    before, after = (
+        m.predict(z[:50, None], xy[50:100]).columns
+        for m in (fit.model, load_model(tmp_path / "model.json"))
+    )
+    np.testing.assert_equal(after, before)
+
+
+def test_mixtures_of_many_monitors_tune_on_a_sample(monkeypatch):
+    monkeypatch.setattr(engine, "MOST_EXACT_MONITORS", 100)
+    monkeypatch.setattr(tuning, "_MOST_ROWS", 120)
+    rng = np.random.default_rng(4)
+    xy, z, signal = wavy(rng, 600)
+    pollutants = {
+        name: weight * signal + 0.3 * rng.normal(size=600)
+        for name, weight in zip("abcd", (1, 1, 0, 0))
+    }
+    fit = fit_mixtures(
+        monitors(xy, pollutants, {"z": z}), MixtureSettings(components=1, transform="none", folds=5)
+    )
+    assert fit.model.mixtures.loadings[2:, 0].tolist() == [0, 0]
+    assert fit.score_accuracy[0].r2 > 0.9
+    assert fit.model.surfaces.engine.neighbours == 60
+
+
+def test_runs_of_cells_are_far_exactly_where_each_cell_is():
+    xy = np.random.default_rng(5).random((20, 2))
+    cells = grid_over((-1, -1, 2, 2), 0.01, 0.03).centres()
+    np.testing.assert_array_equal(
+        Network(xy, Space()).beyond(cells, 0.3), distances(cells, xy).min(axis=1) > 0.3
+    )
+
+
+@pytest.mark.parametrize("cut", [400, 437.3, 405])
+def test_adjoining_boxes_give_adjoining_grids(cut):
+    whole, west, east = (
+        grid_over(b, 10, 10) for b in [(3, 1, 996, 508), (3, 1, cut, 508), (cut, 1, 996, 508)]
+    )
+    assert (west.left, west.box[2], east.box[2]) == (whole.left, east.left, whole.box[2])
+
+
+def test_input_past_the_limits_is_refused():
+    with pytest.raises(InputError, match=r"10,000,000,000 cells .* at least 5 "):
+        grid_over((0, 0, 1e5, 1e5), 1, 1)
+    with pytest.raises(InputError, match="limit is 2,000,000"):
+        check_size(2_000_001, 0)
