@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ def style_raster(output: Output, values: np.ndarray, layer: Any) -> None:
         high = max(abs(low), abs(high))
         low = -high
     high = high if high > low else low + 1
+    decimals = 2 - math.floor(math.log10(high - low))
+    low, high = round(low, decimals), round(high, decimals)
     ramp = [
         QColor(c) for c in (palette.DIVERGING if output.role == "score" else palette.SEQUENTIAL)
     ]
