@@ -58,9 +58,9 @@ def make_field(name: str, kind: type) -> QgsField:
     """Make a field for Python's ``float``, ``int`` or ``str``."""
     if Qgis.QGIS_VERSION_INT >= 33800:
         types = QtCore.QMetaType.Type
-        return QgsField(name, {float: types.Double, int: types.Int, str: types.QString}[kind])
+        return QgsField(name, {float: types.Double, int: types.LongLong, str: types.QString}[kind])
     types = QtCore.QVariant.Type
-    return QgsField(name, {float: types.Double, int: types.Int, str: types.String}[kind])
+    return QgsField(name, {float: types.Double, int: types.LongLong, str: types.String}[kind])
 
 
 def parameter_as_names(definition: Any, parameters: dict[str, Any], context: Any) -> list[str]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .annual_averages import AnnualAverages
 from .base import RESOURCES
+from .buffer_covariates import BufferCovariates
 from .fit_mixtures import FitMixtures
 from .kriging import Kriging
 from .predict_points import PredictPoints
@@ -13,7 +15,16 @@ from .predict_raster import PredictRaster
 from .regional_importance import RegionalImportance
 from .train_model import TrainModel
 
-ALGORITHMS = (FitMixtures, Kriging, TrainModel, PredictPoints, PredictRaster, RegionalImportance)
+ALGORITHMS = (
+    AnnualAverages,
+    BufferCovariates,
+    FitMixtures,
+    Kriging,
+    TrainModel,
+    PredictPoints,
+    PredictRaster,
+    RegionalImportance,
+)
 
 
 class MixatlasProvider(QgsProcessingProvider):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from qgis.core import QgsProcessingFeedback, QgsProperty
+from qgis.core import QgsProcessingFeatureSource, QgsProcessingFeedback, QgsProperty
 
 from ..core.errors import InputError, listed
 from ..core.task import Task
@@ -130,6 +130,13 @@ class Run:
         if layer is not None:
             self.outputs.protect(layer.source(), name)
         return Source(source, self.context.transformContext())
+
+    def sources(self, name: str) -> list[Source]:
+        layers = self.layers(name)
+        if wrong := [layer.name() for layer in layers if not hasattr(layer, "getFeatures")]:
+            raise InputError(f"{name} lists {listed(wrong)}, which is not a vector layer.")
+        sources = [QgsProcessingFeatureSource(layer, self.context) for layer in layers]
+        return [Source(source, self.context.transformContext()) for source in sources]
 
     def optional_source(self, name: str) -> Source | None:
         return self.source(name) if self.given(name) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,12 @@ def write_predictions(
                 doubted[reason] = doubted.get(reason, 0) + int(rows.sum())
         if source.count >= _A_WHOLE_LAYER:
             reader.rasters.check_overlap()
-        sink.style = prediction_style([(o, np.concatenate(samples[o.name])) for o in shown])
+        sink.style = prediction_style(
+            [
+                (replace(o, name=sink.stored_name(o.name)), np.concatenate(samples[o.name]))
+                for o in shown
+            ]
+        )
 
     # These concern the targets, who may be a cohort, so they stay out of the fit's report.
     for note in reader.notes():

@@ -8,6 +8,8 @@ import numpy as np
 
 from .model import Z_95
 
+FEWEST_TO_SCORE = 10
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -32,9 +34,9 @@ def r_squared(observed: np.ndarray, predicted: np.ndarray) -> float:
 def accuracy(
     name: str, kind: str, observed: np.ndarray, predicted: np.ndarray, variance: np.ndarray
 ) -> Accuracy:
-    """Score one column whose intervals are normal."""
+    """Score one column whose intervals are normal. Too few observations give NaN."""
     seen = ~np.isnan(observed)
-    if not seen.any():
+    if seen.sum() < FEWEST_TO_SCORE:
         return Accuracy(name, kind, np.nan, np.nan, np.nan)
     squared = (observed - predicted)[seen] ** 2
     coverage = float(np.mean(squared <= Z_95**2 * variance[seen]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Collection, Sequence
+from itertools import count
 
 from .errors import InputError, listed
 
@@ -46,6 +47,13 @@ def _key(name: str) -> str:
 
 def _cut(name: str) -> str:
     return _key(name.encode()[:SHAPEFILE_NAME_LENGTH].decode(errors="ignore"))
+
+
+def unique_name(name: str, taken: Collection[str]) -> str:
+    """Keep a name of the user's whole, numbering it only if it is taken."""
+    used = {folded(other) for other in taken}
+    candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(candidate for candidate in candidates if folded(candidate) not in used)
 
 
 def short_name(name: str, taken: Collection[str], suffix: str = "") -> str:

@@ -63,7 +63,7 @@ def row_groups(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Groups are numbered in the order of their values, so the order of the rows does not matter.
     """
-    filled = np.where(np.isnan(values), np.inf, values)
+    filled = np.where(np.isnan(values), np.inf, values) if values.dtype.kind == "f" else values
     order = np.lexsort(filled.T[::-1])
     starts = np.ones(len(values), dtype=bool)
     starts[1:] = (filled[order[1:]] != filled[order[:-1]]).any(axis=1)

@@ -142,7 +142,7 @@ class Outputs:
             sink.flush()
         finally:
             sink.close()
-        aliases = {column.name: column.label for column in columns}
+        aliases = {sink.stored_name(column.name): column.label for column in columns}
         self.finishes.append(Finish(destination, aliases, sink.style))
 
     def table(self, name: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:

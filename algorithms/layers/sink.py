@@ -42,6 +42,9 @@ def merged_fields(
     """Append new columns to a source's fields, renaming those of the source that clash."""
     length = SHAPEFILE_NAME_LENGTH if suffix == ".shp" else None
     new = [column.name for column in columns]
+    for i, name in enumerate(new):
+        if length and len(name.encode()) > length:
+            new[i] = short_name(name, new)
     reserved = {folded(name) for name in new}
     fields, notes = QgsFields(), []
     if source is not None:
@@ -57,8 +60,8 @@ def merged_fields(
                 notes.append(f"Renamed the input's field '{original.name()}' to '{field.name()}'.")
             reserved.add(key)
             fields.append(field)
-    for column in columns:
-        fields.append(compat.make_field(column.name, column.kind))
+    for name, column in zip(new, columns):
+        fields.append(compat.make_field(name, column.kind))
     return fields, notes
 
 
@@ -86,8 +89,13 @@ class Sink:
     ) -> None:
         self._name, self._writer, self._fields = name, writer, fields
         self._kinds = [column.kind for column in columns]
+        self._stored = dict(zip((c.name for c in columns), fields.names()[-len(columns) :]))
         self._spreadsheet = spreadsheet
         self.style: Callable[[Any], None] | None = None
+
+    def stored_name(self, name: str) -> str:
+        """Return a new column's name in the file, where a shapefile has cut it."""
+        return self._stored[name]
 
     def add(self, rows: Sequence[Sequence[Any]], geometries: Iterable[Any] | None = None) -> None:
         """Write new rows."""
@@ -147,7 +155,9 @@ class Sink:
     @staticmethod
     def _as_text(cell: str | None) -> str | None:
         """Keep a spreadsheet from running a name such as ``=1+1``."""
-        risky = cell and cell.startswith(_FORMULA_STARTS) and read_number(cell) is None
+        risky = (
+            isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) and read_number(cell) is None
+        )
         return f"'{cell}" if risky else cell
 
     def _write(self, features: list[Any]) -> None:

@@ -100,6 +100,9 @@ class Source:
         )
         return found if self._only is None else (f for f in found if f.id() in self._only)
 
+    def extent(self) -> Any:
+        return self._source.sourceExtent()
+
     def only(self, ids: Collection[int]) -> Source:
         """Return a view of some of the features."""
         view = copy.copy(self)

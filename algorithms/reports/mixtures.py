@@ -16,15 +16,21 @@ _WEAK_R2 = 0.4
 
 def verdict(fit: MixtureFit) -> list[str]:
     scores = [(fit.model.describe(k), a) for k, a in enumerate(fit.score_accuracy)]
-    judged = [f"{name} is predicted {trust.quality(a.r2)} (R² {a.r2:.2f})" for name, a in scores]
-    sentences = [f"At monitors that the model had not seen, {'; '.join(judged)}."]
-    if weak := [a.name for _, a in scores if not a.r2 >= _WEAK_R2]:
+    tested = [(name, a) for name, a in scores if np.isfinite(a.r2)]
+    judged = [f"{name} is predicted {trust.quality(a.r2)} (R² {a.r2:.2f})" for name, a in tested]
+    sentences = [f"At monitors that the model had not seen, {'; '.join(judged)}."] if tested else []
+    if weak := [a.name for _, a in tested if a.r2 < _WEAK_R2]:
         sentences.append(f"Do not rely on maps or exposures of {', '.join(weak)}.")
+    if untested := [a.name for _, a in scores if not np.isfinite(a.r2)]:
+        sentences.append(
+            f"Too few monitors have all the pollutants of {', '.join(untested)} to test it."
+        )
+    coverages = [a.coverage for _, a in tested] or [a.coverage for a in fit.pollutant_accuracy]
     return [
         *sentences,
         f"The mixtures hold {fit.explained:.0%} of the pollutants' variance, and predict "
         f"{fit.cv_r2:.0%} of it.",
-        trust.intervals([a.coverage for _, a in scores]),
+        trust.intervals(coverages),
         *trust.scope(fit.study, fit.settings),
     ]
 

@@ -19,6 +19,9 @@ def quality(r2: float) -> str:
 
 
 def intervals(coverages: Sequence[float]) -> str:
+    coverages = [coverage for coverage in coverages if np.isfinite(coverage)]
+    if not coverages:
+        return "There are too few measurements to test the standard errors."
     low, high = f"{min(coverages):.0%}", f"{max(coverages):.0%}"
     span = low if low == high else f"{low} to {high}"
     if min(coverages) < 0.9:

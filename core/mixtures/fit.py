@@ -88,7 +88,7 @@ def fit_mixtures(
         settings,
         study,
         penalty,
-        training.scale.standardise(training.transformed(study.monitors)) @ mixtures.loadings,
+        training.standardised(study.monitors) @ mixtures.loadings,
         validation,
         np.array([r_squared(*columns) for columns in zip(observed.T, alone.T)]),
         float(held / np.trace(training.gram)),
@@ -103,7 +103,13 @@ def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
     check_domain(settings.transform, monitors.measurements)
     monitors, dropped = _varying(monitors)
     gaps = np.isnan(monitors.measurements.values)
-    study = plan_study(monitors, settings, {"a pollutant is missing": gaps.any(axis=1)})
+    if settings.missing == "drop":
+        unmeasured = {"a pollutant is missing": gaps.any(axis=1)}
+    else:
+        unmeasured = {
+            "over half of the pollutants are missing": 2 * gaps.sum(axis=1) > gaps.shape[1]
+        }
+    study = plan_study(monitors, settings, unmeasured)
     usable, dropped_later = _varying(study.monitors)
     settings.check(len(usable.measurements.features))
     needed = 3 * settings.components
@@ -112,7 +118,13 @@ def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
             f"too few monitors: COMPONENTS={settings.components} needs at least {needed} "
             f"locations, but there are {usable.sites.max() + 1}; lower COMPONENTS."
         )
-    return replace(study, monitors=usable, notes=dropped + dropped_later + study.notes)
+    notes = dropped + dropped_later + study.notes
+    if (gaps := np.isnan(usable.measurements.values)).any():
+        notes.append(
+            f"Estimated {gaps.sum():,} missing values at {gaps.any(axis=1).sum():,} monitors from "
+            "their other pollutants; validation counts measured values only."
+        )
+    return replace(study, monitors=usable, notes=notes)
 
 
 def _varying(monitors: Monitors) -> tuple[Monitors, list[str]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kriging.surfaces import Surfaces
 from ..model import RELIABILITY_FIELDS, Output, Prediction, Probe, check_component
-from ..names import short_name
+from ..names import short_name, unique_name
 from ..record import Record
 from ..space import Space
 from ..table import Feature
@@ -64,7 +64,7 @@ class MixtureModel:
         for pollutant in self.pollutants if pollutants else ():
             label = f"share of {pollutant}" if self.scale.transform == "clr" else pollutant
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
-            name = short_name(pollutant, taken)
+            name = unique_name(pollutant, taken)
             outputs.append(Output(name, f"Predicted {label}", "value"))
             name = short_name(pollutant, [*taken, name, *self.pollutants], "_se")
             outputs.append(Output(name, f"Standard error of {label}", "error"))

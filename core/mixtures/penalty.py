@@ -88,7 +88,7 @@ def per_component(
             kriged = trial.krige_all(loadings.T)[rows]
             left = rest - kriged.T[:, :, None] * loadings[:, None, :]
             if rule == "scores":
-                true = trial.observed[rows] @ loadings.T
+                true = trial.filled[rows] @ loadings.T
                 errors += np.nansum((true - kriged) ** 2, axis=0)
                 totals += np.nansum(true**2, axis=0)
             else:

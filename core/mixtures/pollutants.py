@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..record import Record
-from ..transforms import forward, to_own_units, to_shares
+from ..transforms import to_own_units, to_shares
 from .settings import TRANSFORMS
 
 
@@ -52,11 +52,3 @@ class PollutantScale:
         if (sd <= 0).any():
             raise record.wrong("sd", "above zero")
         return cls(record.choice("transform", TRANSFORMS), record.array("mean", pollutants), sd)
-
-
-def transform_rows(transform: str, values: np.ndarray) -> np.ndarray:
-    """Transform complete rows of pollutants."""
-    transformed = forward(transform, values)
-    if transform == "clr":
-        return transformed - transformed.mean(axis=1, keepdims=True)
-    return transformed

@@ -75,12 +75,14 @@ class Mixtures:
     residual_variance: np.ndarray
 
     @classmethod
-    def learn(cls, loadings: np.ndarray, gram: np.ndarray, rows: int) -> Mixtures:
-        """``gram`` is XᵀX of the ``rows`` centred training rows."""
+    def learn(
+        cls, loadings: np.ndarray, gram: np.ndarray, rows: int, lost: np.ndarray | float = 0.0
+    ) -> Mixtures:
+        """``gram`` is XᵀX of the ``rows`` centred training rows, less a ``lost`` variance."""
         cross = loadings.T @ gram
         regression = np.linalg.lstsq(cross @ loadings, cross, rcond=1e-10)[0]
         residual = np.maximum(np.diag(gram) - (cross * regression).sum(axis=0), 0)
-        return cls(loadings, regression, residual / max(rows - 1 - loadings.shape[1], 1))
+        return cls(loadings, regression, residual / max(rows - 1 - loadings.shape[1], 1) + lost)
 
     def pollutants(
         self, scores: np.ndarray, variances: np.ndarray

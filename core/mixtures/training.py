@@ -15,7 +15,9 @@ from ..monitors import Monitors
 from ..space import flatten
 from ..splines import thin_plate_basis
 from ..task import SILENT, Task
-from .pollutants import PollutantScale, transform_rows
+from ..transforms import forward
+from .imputation import Imputation
+from .pollutants import PollutantScale
 from .settings import MixtureSettings
 from .sparse_pca import Mixtures, reduce, sparse_loadings
 
@@ -33,7 +35,8 @@ class Training:
         neighbours: int | None = None,
     ) -> None:
         self.settings, self._task = settings, task.worker()
-        transformed = transform_rows(settings.transform, monitors.measurements.values)
+        self._measured = forward(settings.transform, monitors.measurements.values)
+        transformed = self._complete(self._measured)
         self.scale = PollutantScale.learn(
             transformed, settings.transform, standardize=settings.standardize
         )
@@ -46,9 +49,21 @@ class Training:
         self.sites = int(monitors.sites.max()) + 1
         self.grid = self.engine.grid(self.pollutants, settings.covariance, task=task)
 
-    def transformed(self, monitors: Monitors) -> np.ndarray:
-        """Return other monitors' pollutants on the transformed scale."""
-        return transform_rows(self.settings.transform, monitors.measurements.values)
+    @cached_property
+    def _imputation(self) -> Imputation:
+        return Imputation.learn(self._measured)
+
+    def _complete(self, transformed: np.ndarray) -> np.ndarray:
+        if np.isnan(transformed).any():
+            transformed = self._imputation.fill(transformed)
+        if self.settings.transform == "clr":
+            return transformed - transformed.mean(axis=1, keepdims=True)
+        return transformed
+
+    def standardised(self, monitors: Monitors) -> np.ndarray:
+        """Return other monitors' pollutants as the components see them, with gaps filled."""
+        transformed = forward(self.settings.transform, monitors.measurements.values)
+        return self.scale.standardise(self._complete(transformed))
 
     @property
     def spline_rank(self) -> int:
@@ -95,7 +110,9 @@ class Training:
     def mixtures(self, method: str, shares: np.ndarray) -> list[Mixtures]:
         """Return the mixtures for each row of penalty shares (candidates, components)."""
         loadings = sparse_loadings(self.reduced(method), shares)
-        return [Mixtures.learn(v, self.gram, len(self.pollutants)) for v in loadings]
+        imputed = np.isnan(self._measured).any()
+        lost = self._imputation.lost_variance / self.scale.sd**2 if imputed else 0.0
+        return [Mixtures.learn(v, self.gram, len(self.pollutants), lost) for v in loadings]
 
     def surfaces(
         self, loadings: np.ndarray, *, polish: bool = False, task: Task = SILENT
@@ -121,7 +138,8 @@ class Trial:
     def __init__(self, training: Training, unseen: Monitors, task: Task = SILENT) -> None:
         self._task = task
         self.training = training
-        self.observed = training.scale.standardise(training.transformed(unseen))
+        self.filled = training.standardised(unseen)
+        self.observed = np.where(np.isnan(unseen.measurements.values), np.nan, self.filled)
         self._xy = unseen.xy
         self._trend = training.design.matrix(training.design.select(unseen.covariates))
         self._kriged: dict[int, np.ndarray] = {}

@@ -61,6 +61,7 @@ class HeldOut:
 class Validation:
     """A held-out row's true score is its pollutants times its own fold's loadings.
 
+    It is unknown where a pollutant that it needs is missing.
     ``pollutants`` are standardised as in the final fit.
     """
 
@@ -88,9 +89,9 @@ def cross_validate(
         held = study.folds == fold
         unseen = study.monitors.take(held)
         training = tuner.training(fold, worker)
-        true = training.scale.standardise(training.transformed(unseen))
+        true, gaps = training.standardised(unseen), np.isnan(unseen.measurements.values)
         covariates = training.design.select(unseen.covariates)
-        observed = _rescaled(training.scale, scale, true)
+        observed = np.where(gaps, np.nan, _rescaled(training.scale, scale, true))
         some = np.flatnonzero(held)[:: rows // _MOST_KRIGED_ALONE + 1]
         each = Trial(training, study.monitors.take(some), worker).krige_all(np.eye(pollutants))
         alone[some] = _rescaled(training.scale, scale, each)
@@ -98,7 +99,9 @@ def cross_validate(
             shares = tuner.shares(training, fold, setting.method, setting.rule, worker)
             mixtures = _matched(training, setting, shares)
             kriged = training.surfaces(mixtures.loadings).predict(covariates, unseen.xy, worker)
-            validation.scores.fill(held, true @ mixtures.loadings, *kriged)
+            needed = (mixtures.loadings != 0) | (scale.transform == "clr")
+            scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
+            validation.scores.fill(held, scores, *kriged)
             mean, variance = mixtures.pollutants(*kriged)
             variance *= (training.scale.sd / scale.sd) ** 2
             validation.pollutants.fill(

@@ -15,6 +15,7 @@ from datasets import (
 
 from mixatlas.core.errors import InputError
 from mixatlas.core.mixtures.fit import fit_mixtures
+from mixatlas.core.mixtures.imputation import Imputation
 from mixatlas.core.mixtures.settings import MixtureSettings
 from mixatlas.core.mixtures.sparse_pca import reduce, sparse_loadings
 from mixatlas.core.mixtures.training import Training
@@ -104,10 +105,10 @@ def test_noise_validates_near_zero_even_when_sites_repeat(jitter):
 
 @pytest.mark.parametrize(("folds", "rule"), [(2, "balanced"), (6, "scores"), (15, "pollutants")])
 def test_a_folds_own_values_never_reach_its_predictions(folds, rule):
-    data = replace(planted(), given_folds=np.arange(90) % folds)
+    data = replace(blanked(planted(), 0.05), given_folds=np.arange(90) % folds)
     held = data.given_folds == 1
     values = data.measurements.values.copy()
-    values[held] = np.random.default_rng(3).normal(9, 4, size=(held.sum(), 6))
+    values[held] = 0 * values[held] + np.random.default_rng(3).normal(9, 4, size=(held.sum(), 6))
     tampered = replace(data, measurements=replace(data.measurements, values=values))
 
     def predictions(rows):
@@ -150,3 +151,35 @@ def test_a_design_as_wide_as_the_data_is_refused():
 def test_more_components_than_pollutants_are_refused():
     with pytest.raises(InputError, match="COMPONENTS=7 needs at least 7 pollutants"):
         fit_mixtures(planted(), MixtureSettings(components=7))
+
+
+def blanked(data, share, seed=0):
+    values = data.measurements.values.copy()
+    values[np.random.default_rng(seed).random(values.shape) < share] = np.nan
+    return replace(data, measurements=replace(data.measurements, values=values))
+
+
+def test_imputation_finds_the_conditional_mean():
+    rng = np.random.default_rng(6)
+    values = rng.multivariate_normal([1, 5], [[1, 1.6], [1.6, 4]], 4000)
+    values[values[:, 0] > 1.5, 1] = np.nan
+    assert Imputation.learn(values).fill(np.array([[2.0, np.nan]]))[0] == pytest.approx(
+        [2, 6.6], abs=0.1
+    )
+
+
+def test_the_epa_case_with_a_fifth_blanked():
+    fit = fit_mixtures(blanked(epa(), 0.2), task=Task(threads=2))
+    assert fit.cv_r2 == pytest.approx(0.51, abs=0.03)
+    assert 0.9 <= np.mean([a.coverage for a in fit.pollutant_accuracy]) <= 0.98
+
+
+@pytest.mark.parametrize(("missing", "most_gaps"), [("impute", 3), ("drop", 0)])
+def test_the_rule_for_missing_pollutants_picks_the_monitors(missing, most_gaps):
+    data = blanked(planted(150), 0.25)
+    fit = fit_mixtures(data, replace(QUICK, missing=missing, sparsity="none"))
+    gaps = np.isnan(data.measurements.values)
+    np.testing.assert_array_equal(fit.study.used, gaps.sum(axis=1) <= most_gaps)
+    np.testing.assert_array_equal(
+        np.isnan(fit.validation.pollutants.observed), gaps[fit.study.used]
+    )

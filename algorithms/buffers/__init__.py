@@ -1,0 +1,1 @@
+"""Layers measured around points, for ``buffercovariates``."""

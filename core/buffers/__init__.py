@@ -1,0 +1,1 @@
+"""Sums, shares, means and distances around points, for land-use regression."""

@@ -1,0 +1,1 @@
+"""From daily measurements to annual means."""

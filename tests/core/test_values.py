@@ -1,0 +1,187 @@
+import datetime
+
+import numpy as np
+import pytest
+from datasets import EPA_POLLUTANTS, read_csv, shared
+
+from mixatlas.core import InputError
+from mixatlas.core.names import find_name
+from mixatlas.core.table import UNSEEN
+from mixatlas.core.target import read_target
+from mixatlas.core.values.categories import encode, learn_levels
+from mixatlas.core.values.columns import learn_table
+from mixatlas.core.values.dates import read_dates
+from mixatlas.core.values.numbers import NumberReader, ValueRules
+
+NAN = np.nan
+
+
+def numbers(cells, **rules):
+    return NumberReader("f", ValueRules(**rules), measured=True).read(list(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,5", " 12 ", "1.234,5", "1e-3", "\N{MINUS SIGN}2"], [1.5, 12, 1234.5, 0.001, -2]),
+        (["1,234", "0,5"], [1.234, 0.5]),
+        (["1,234", "2.5", "1,234,567"], [1234, 2.5, 1234567]),
+        (["1.234", "2,5"], [1234, 2.5]),
+        (["1.234", "7"], [1.234, 7]),
+        (["1 234,5", "1'234.5", "1\N{NO-BREAK SPACE}000"], [1234.5, 1234.5, 1000]),
+        ([None, NAN, "inf", "", "NA", "n/a", "-", "#N/A", "ND", 3], [NAN] * 9 + [3]),
+        (["<0.5", "< 0,2", "≤4"], [0.25, 0.1, 2]),
+    ],
+)
+def test_numbers_as_people_type_them(cells, expected):
+    np.testing.assert_array_equal(numbers(cells), expected)
+
+
+@pytest.mark.parametrize(("rule", "expected"), [("half", 5), ("limit", 10), ("missing", NAN)])
+def test_non_detects_follow_their_rule(rule, expected):
+    np.testing.assert_array_equal(
+        numbers(["<10", -10, 3], nondetects=rule, negatives="limits"), [expected, expected, 3]
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1,234", "12,345", "7"], "'f' holds '1,234', and nothing"),
+        (["1", "2", "broken"], "'f' holds 'broken' in row 3"),
+        ([4.0, 5.0, -9999.0], "MISSING_CODES=-9999"),
+        ([4.0, float(np.float32(-999.9))], "MISSING_CODES=-999.9"),
+        ([-10, -10, -10, 11, 12, 14, 30], "NEGATIVES=limits"),
+    ],
+)
+def test_what_is_ambiguous_is_named(cells, message):
+    with pytest.raises(InputError, match=message):
+        numbers(cells)
+
+
+def test_named_codes_are_missing_and_counted():
+    reader = NumberReader("f", ValueRules((-9999.0,)))
+    np.testing.assert_array_equal(reader.read(["-9999", "<1", "2", None]), [NAN, 0.5, 2, NAN])
+    assert reader.notes() == [
+        "Field 'f': 2 of 4 missing.",
+        "Field 'f': 1 value (25.0%) below a detection limit, read as half the limit.",
+    ]
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 3])
+@pytest.mark.parametrize("mean", [-20, -3, 2, 8])
+def test_winter_temperatures_pass(mean, decimals):
+    for seed in range(30):
+        values = np.random.default_rng(seed).normal(mean, 5, 20 + 10 * seed).round(decimals)
+        np.testing.assert_array_equal(numbers(values.tolist()), values)
+
+
+def test_the_epa_cases_negative_means_pass_and_the_usgs_limits_stop():
+    epa, usgs = (
+        read_csv(shared("data/epa_speciation/monitors.csv")),
+        read_csv(shared("data/usgs_geochem/geochm.csv")),
+    )
+    for name in EPA_POLLUTANTS.split(";"):
+        np.testing.assert_array_equal(numbers(epa[name].tolist()), epa[name])
+    for name in (
+        "AS_ICP40",
+        "CD_ICP40",
+        "CR_ICP40",
+        "CU_ICP40",
+        "NI_ICP40",
+        "PB_ICP40",
+        "HG_AA",
+        "AS_AA",
+    ):
+        with pytest.raises(InputError, match="NEGATIVES=limits"):
+            numbers(usgs[name].tolist())
+
+
+@pytest.mark.parametrize(
+    ("group", "mark"), [("", "."), (",", "."), (".", ","), (" ", ","), ("'", "."), ("", ",")]
+)
+def test_any_number_survives_any_locale_in_any_chunks(group, mark):
+    rng = np.random.default_rng(0)
+    values = [
+        round(v, d)
+        for v, d in zip(
+            (rng.normal(size=300) * 10.0 ** rng.integers(8, size=300)).tolist(),
+            rng.integers(5, size=300).tolist(),
+        )
+    ]
+    texts = [f"{v:,.4f}".rstrip("0").rstrip(".").translate({44: group, 46: mark}) for v in values]
+    reader = NumberReader("f", ValueRules(negatives="values"), whole_column=lambda: texts)
+    assert np.concatenate([reader.read([text]) for text in texts]).tolist() == values
+
+
+def test_any_text_is_a_number_or_a_message():
+    rng, refused = np.random.default_rng(1), 0
+    for _ in range(3000):
+        text = "".join(rng.choice(list("0123456789.,-+e< '_−٣²naif"), rng.integers(1, 7)))
+        try:
+            assert not np.isinf(numbers([text], negatives="values")).any()
+        except InputError:
+            refused += 1
+    assert 0 < refused < 3000
+
+
+def test_a_stray_word_does_not_make_categories():
+    with pytest.raises(InputError, match="'oops' in row 250"):
+        learn_table({"f": [str(i) for i in range(249)] + ["oops"]}, 250, ValueRules())
+
+
+def test_categories_merge_across_case_spacing_and_type():
+    levels = learn_levels(["Clay", "clay ", "Clay", " sandy  loam", "2", 2.0, "NA", None])
+    assert levels == ("2", "Clay", "sandy loam")
+    np.testing.assert_array_equal(encode(["CLAY", 2, "peat", "n/a"], levels), [1, 0, UNSEEN, NAN])
+    assert learn_levels(["Na", "Cl"], names=True) == ("Cl", "Na")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["Yes", "no"], ["TRUE", "FALSE"], [True, False], [2, 1], ["1", "0"], ["forest", "non-forest"]],
+)
+def test_the_positive_class_is_the_one_that_means_yes(cells):
+    target = read_target("y", cells, ValueRules())
+    assert target.values.tolist() == [1, 0]
+    assert str(cells[0]).lower() in target.notes[0].lower().split(",")[0]
+
+
+def test_names_match_in_any_case_or_cut_but_never_ambiguously():
+    assert find_name("dist_coast_km", ["ELEV", "DIST_COAST"]) == 1
+    assert find_name("population_5km", ["population"], ["population_5km", "population_9km"]) is None
+    with pytest.raises(InputError, match="could be any of"):
+        find_name("Co", ["CO", "co"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%Y%m%d",
+        "%Y-%m-%dT23:30:00Z",
+        "%m/%d/%y 1:00 PM",
+        "%d-%b-%Y",
+        "%B %d, %Y",
+        "%Y/%m/%d 00:00:00",
+    ],
+)
+def test_every_spelling_gives_the_same_dates(form):
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(n) for n in range(0, 366, 5)]
+    assert read_dates("d", [day.strftime(form) for day in days], range(99)).tolist() == days
+
+
+def test_day_and_month_are_never_guessed():
+    with pytest.raises(InputError, match="set DATE_ORDER"):
+        read_dates("d", ["01/02/2020", "03/04/2020"], [1, 2])
+    with pytest.raises(InputError, match="all dates one way"):
+        read_dates("d", ["13/02/2020", "03/14/2020"], [1, 2])
+    with pytest.raises(InputError, match="'2020-02-30' in row 7"):
+        read_dates("d", ["2020-02-30"], [7])
+    assert read_dates("d", ["01/02/2020", 43831], [1, 2], "dmy").tolist() == [
+        datetime.date(2020, 2, 1),
+        datetime.date(2020, 1, 1),
+    ]
