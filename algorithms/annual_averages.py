@@ -104,7 +104,7 @@ class AnnualAverages(Algorithm):
         locator = site_locator(run, source, sites)
         with source.blame():
             layout = Layout.of(
-                source.fields.names(), sites, date, values, *pollutant or [None], *units
+                source.fields.names(), sites, date, values, *pollutant or [""], *units
             )
             records = DailyRecords(layout, run.value_rules(), source.column)
             fields = [*layout.labels, *values, *locator.fields]

@@ -69,7 +69,8 @@ class RowLocator:
         if not self.uses_geometry and not self.fields:
             self._run.note(
                 [
-                    "There are no coordinates, so the output is a table; for points, give SITES, or X_FIELD and Y_FIELD."
+                    "There are no coordinates, so the output is a table; for points, "
+                    "give SITES, or X_FIELD and Y_FIELD."
                 ]
             )
             return None

@@ -48,7 +48,8 @@ def list_sources(run: Run) -> Sources:
             if layer.geometry_type != geometry:
                 layer.require_geometry()
                 raise InputError(
-                    f"Layer '{layer.name}' is in {parameter}, but holds no {parameter.lower()}; move it."
+                    f"Layer '{layer.name}' is in {parameter}, but holds no "
+                    f"{parameter.lower()}; move it."
                 )
             vectors.append(layer)
     names = Counter(folded(name) for name in [b.name for b in bands] + [v.name for v in vectors])

@@ -66,7 +66,8 @@ class VectorMeasurer:
         shapes = [p for f in self._nearby(layer, task) for p in valid_polygons(f.geometry())]
         rings, owners = [], []
         for number, piece in enumerate(disjoint_pieces(shapes, task)):
-            found = list(_paths(QgsGeometry(piece.forceRHR().constGet().boundary())))
+            clockwise = piece.forceRHR()
+            found = list(_paths(QgsGeometry(clockwise.constGet().boundary())))
             rings += [ring[::-1] for ring in found]
             owners += [number] * len(found)
         starts, ends, ring = self._edges(layer, rings)
@@ -92,7 +93,7 @@ class VectorMeasurer:
         ]
 
     def _nearby(self, layer: Source, task: Task) -> Iterator[Any]:
-        """Yield the features that can matter, after checking that the layer is in the area at all."""
+        """Yield the features that can matter, once the layer is known to be in the area."""
         places = self._places
         layer.reprojection(places.source.crs, f"layer '{places.source.name}'")
         self._check_overlap(layer)
@@ -165,7 +166,8 @@ def _paths(geometry: QgsGeometry) -> Iterator[np.ndarray]:
 
 def disjoint_pieces(shapes: Sequence[QgsGeometry], task: Task) -> Iterator[QgsGeometry]:
     """Yield small polygons that cover the same ground as ``shapes``, and none of it twice."""
-    index, pieces = QgsSpatialIndex(), []
+    index = QgsSpatialIndex()
+    pieces: list[QgsGeometry] = []
     for shape in shapes:
         small = shape.constGet().nCoordinates() <= _VERTICES_PER_PIECE
         for piece in [shape] if small else valid_polygons(shape.subdivide(_VERTICES_PER_PIECE)):

@@ -150,6 +150,11 @@ class Source:
             for name, cells in chunk.cells.items():
                 rows.cells[name] += cells
         rows.xy = np.vstack(locations)
+        if (np.diff(rows.ids) < 0).any():
+            # A selection arrives in an order that changes between runs, and so would the result.
+            order = np.argsort(rows.ids).tolist()
+            cells = {name: [column[i] for i in order] for name, column in rows.cells.items()}
+            return Rows(sorted(rows.ids), cells, rows.xy[order], [])
         return rows
 
     def column(self, name: str, task: Task = SILENT) -> Iterator[Any]:

@@ -33,7 +33,7 @@ class Segments:
         self._tree = KDTree(self._middles, balanced_tree=False)
 
     def _offsets(self, points: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return how far along each segment's line its point lies, and the squared distance off it."""
+        """Return how far along its segment's line a point lies, and its squared distance off."""
         offsets = points - self._middles[segments]
         directions = self._directions[segments]
         along = np.einsum("ij,ij->i", offsets, directions)
@@ -47,7 +47,7 @@ class Segments:
         weights: np.ndarray | None = None,
         task: Task = SILENT,
     ) -> np.ndarray:
-        """Return (points, radii): the length within each radius, or for points their ``weights``."""
+        """Return (points, radii): the length within each radius, or the points' ``weights``."""
         reach, sums = max(radii) + self._reach, np.zeros((len(points), len(radii)))
         order = KDTree(points).indices
         sample = points[order[:: len(points) // 200 + 1]]

@@ -27,7 +27,7 @@ class PollutantYears:
 
 @dataclass(frozen=True)
 class Annual:
-    """``site_years`` gives each of the table's rows its position in ``sites`` and ``years``, or -1."""
+    """``site_years`` gives each row of the table its place in ``sites`` and ``years``, or -1."""
 
     sites: np.ndarray
     years: np.ndarray
@@ -64,13 +64,7 @@ def annual_means(
             _average(series, records, site_years, len(keys), min_per_quarter, max_gap)
         )
         merged += len(series.rows) - int(pollutants[-1].days.sum())
-    notes = (
-        [
-            f"{merged:,} further rows fall on a site's day that already has one; each day counts once."
-        ]
-        if merged
-        else []
-    )
+    notes = [f"{merged:,} rows repeat a site's day; each day counts once."] if merged else []
     notes = [*records.notes, *notes, *_costs(pollutants)]
     return Annual(*divmod(keys, 10_000), site_years, pollutants, min_per_quarter, max_gap, notes)
 

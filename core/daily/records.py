@@ -174,7 +174,7 @@ class DailyRecords:
                 )
 
     def _pollutants(self, field: str, rows: np.ndarray) -> Iterable[tuple[str, np.ndarray]]:
-        if self._layout.pollutant is None:
+        if not self._layout.pollutant:
             return [(field, rows)]
         names, codes = self._labels[self._layout.pollutant].names()
         if not 1 <= len(names) <= MOST_POLLUTANTS:

@@ -16,7 +16,7 @@ _PRIOR_ROWS = 3.0
 
 @dataclass(frozen=True)
 class Imputation:
-    """A multivariate normal for the pollutants, after subtracting ``centre`` and dividing by ``sd``.
+    """A multivariate normal for the pollutants, less ``centre`` and divided by ``sd``.
 
     ``lost_variance`` is what filling in means takes from each pollutant's variance.
     """
@@ -57,7 +57,8 @@ class Imputation:
 def _condition(centred: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows filled in, and the sum of their conditional covariances.
 
-    With P the precision, the missing part m has covariance P[m, m]⁻¹ and mean -P[m, m]⁻¹ P[m, o] x[o].
+    With P the precision, the missing part m has covariance P[m, m]⁻¹ and
+    mean -P[m, m]⁻¹ P[m, o] x[o].
     """
     gaps = np.isnan(centred)
     filled, counts, size = np.where(gaps, 0.0, centred), gaps.sum(axis=1), len(precision)

@@ -34,10 +34,12 @@ def find_negative_limit(values: np.ndarray) -> float | None:
     rest = np.unique(values[values >= 0])
     if not len(negatives) or len(rest) < 3 or counts.max() < _FEWEST_REPEATS:
         return None
-    commonest = float(negatives[np.argmax(counts)])
+    commonest = int(np.argmax(counts))
     step = float(np.median(np.diff(rest[:10])))
     repeating = counts[counts >= _FEWEST_REPEATS].sum() >= counts.sum() / 2
-    apart = rest[0] - negatives[-1] > 1.5 * step and -negatives[-1] >= rest[0] / 100
-    above = np.concatenate([negatives, rest[:1]])[np.argmax(counts) + 1]
-    lone_spike = counts.max() >= counts.sum() / 2 and above - commonest > 3 * step
-    return commonest if repeating and (apart or lone_spike) else None
+    apart = rest[0] > 0 and rest[0] - negatives[-1] > 1.5 * step and -negatives[-1] >= rest[0] / 100
+    # Among zeros or real negatives, a code shows only as a tall spike that stands by itself.
+    above = np.append(negatives, rest[0])[commonest + 1]
+    tall = counts[commonest] >= max(0.02 * len(values), 0.8 * counts.sum())
+    spike = tall and above - negatives[commonest] > 3.5 * step
+    return float(negatives[commonest]) if (repeating and apart) or spike else None

@@ -88,7 +88,7 @@ def test_values_agree_with_qgis_own_tools(tmp_path):
 )
 def test_closed_forms_hold_in_any_crs(tmp_path, crs):
     road = make_layer(
-        [f"LINESTRING Z({X - 9000} {Y + 300} 1,{X + 9000} {Y + 300} 2)"],
+        [f"LINESTRING Z({X - 1500} {Y + 300} 1,{X + 1500} {Y + 300} 2)"],
         {},
         kind="LineStringZ",
         name="road",

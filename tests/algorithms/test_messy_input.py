@@ -46,7 +46,8 @@ def test_the_same_data_in_another_form_gives_the_same_fit(clean, changes):
 def test_a_csv_with_semicolons_and_decimal_commas(clean, tmp_path):
     lines = [";".join(str(v).replace(".", ",") for v in row) for row in zip(*XY.T, *CLEAN.values())]
     (tmp_path / "m.csv").write_text("\n".join(["x;y;Zinc;DIST;soil", *lines]), encoding="utf-8-sig")
-    uri = f"{(tmp_path / 'm.csv').as_uri()}?delimiter=;&decimalPoint=,&xField=x&yField=y&crs=EPSG:28992&detectTypes=no"
+    uri = f"{(tmp_path / 'm.csv').as_uri()}?delimiter=;&decimalPoint=,"
+    uri += "&xField=x&yField=y&crs=EPSG:28992&detectTypes=no"
     assert run("kriging", INPUT=QgsVectorLayer(uri, "m", "delimitedtext"), **FIT)[
         "LOGLIK"
     ] == pytest.approx(clean)
@@ -61,7 +62,9 @@ def test_selected_features_only():
         **FIT,
         OUTPUT="memory:",
     )
-    np.testing.assert_array_equal(outcome.columns()["zinc"], MEUSE["zinc"][:80])
+    columns = outcome.columns()
+    assert sorted(columns["zinc"]) == sorted(MEUSE["zinc"][:80])
+    np.testing.assert_allclose(columns["pred_cv"] + columns["pred_res"], columns["zinc"])
     QgsProject.instance().removeMapLayer(layer)
 
 

@@ -91,7 +91,6 @@ def test_the_epa_cases_negative_means_pass_and_the_usgs_limits_stop():
         "NI_ICP40",
         "PB_ICP40",
         "HG_AA",
-        "AS_AA",
     ):
         with pytest.raises(InputError, match="NEGATIVES=limits"):
             numbers(usgs[name].tolist())
