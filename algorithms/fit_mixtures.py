@@ -9,6 +9,8 @@ from . import spatial_parameters as shared
 from .base import Algorithm
 from .mixture_parameters import (
     FIELDS,
+    METHOD,
+    SPARSITY,
     declare_mixture_options,
     declare_pollutants,
     mixture_settings,
@@ -60,7 +62,14 @@ class FitMixtures(Algorithm):
         from .reports.mixtures import mixtures_report, verdict
         from .spatial_fit import read_monitors, read_targets, spatial_settings, write_fit
 
-        settings = MixtureSettings(**spatial_settings(run), **mixture_settings(run))
+        settings = MixtureSettings(
+            **spatial_settings(run),
+            **mixture_settings(run),
+            method=run.choice(METHOD),
+            sparsity=run.choice(SPARSITY),
+        )
+        if settings.penalty is not None and settings.sparsity != "fixed":
+            run.note(["PENALTY is not used, because SPARSITY is not 'fixed'."])
         layer = read_monitors(run, FIELDS)
         targets = read_targets(run, layer.monitors)
         with layer.source.blame():

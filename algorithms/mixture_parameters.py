@@ -24,9 +24,7 @@ def declare_pollutants(add: Declare) -> None:
     add.field(FIELDS, "Pollutants", "The measurements to find mixtures of.", many=True)
 
 
-def declare_mixture_options(add: Declare) -> None:
-    add.integer(COMPONENTS, "Number of mixtures", "How many components to find.", 3, least=1)
-    add = add.advanced
+def _declare_method(add: Declare) -> None:
     add.choice(
         METHOD,
         "Method",
@@ -42,6 +40,14 @@ def declare_mixture_options(add: Declare) -> None:
         "pollutants or its own score. 'none' keeps every pollutant. 'fixed' uses the penalty.",
         ("balanced", "pollutants", "scores", "none", "fixed"),
     )
+
+
+def declare_mixture_options(add: Declare, *, compared: bool = False) -> None:
+    """Where methods and rules are ``compared``, there is no choosing among them."""
+    add.integer(COMPONENTS, "Number of mixtures", "How many components to find.", 3, least=1)
+    add = add.advanced
+    if not compared:
+        _declare_method(add)
     add.number(PENALTY, "Penalty, for the 'fixed' rule", "From 0 to below 1; larger is sparser.")
     add.choice(
         TRANSFORM,
@@ -72,13 +78,9 @@ def declare_mixture_options(add: Declare) -> None:
 
 
 def mixture_settings(run: Run) -> dict[str, Any]:
-    """Return the fields that ``MixtureSettings`` adds to ``SpatialSettings``."""
-    if run.given(PENALTY) and run.choice(SPARSITY) != "fixed":
-        run.note([f"{PENALTY} is not used, because {SPARSITY} is not 'fixed'."])
+    """Return the fields that ``MixtureSettings`` adds, but for the method and the rule."""
     return {
         "components": run.integer(COMPONENTS),
-        "method": run.choice(METHOD),
-        "sparsity": run.choice(SPARSITY),
         "penalty": run.optional_number(PENALTY),
         "transform": run.choice(TRANSFORM),
         "standardize": run.flag(STANDARDIZE),

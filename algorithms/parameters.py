@@ -7,6 +7,7 @@ from typing import Any
 
 from qgis.core import (
     QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
@@ -217,5 +218,6 @@ class Declare:
         options = {"fileFilter": tr(files), "optional": True, "createByDefault": True}
         self.parameter(QgsProcessingParameterFileDestination, name, label, help_, **options)
 
-    def result(self, name: str, label: str) -> None:
-        self._algorithm.addOutput(QgsProcessingOutputNumber(name, tr(label)))
+    def result(self, name: str, label: str, *, text: bool = False) -> None:
+        kind = QgsProcessingOutputString if text else QgsProcessingOutputNumber
+        self._algorithm.addOutput(kind(name, tr(label)))

@@ -8,11 +8,14 @@ from qgis.PyQt.QtGui import QIcon
 from .annual_averages import AnnualAverages
 from .base import RESOURCES
 from .buffer_covariates import BufferCovariates
+from .compare_methods import CompareMethods
 from .fit_mixtures import FitMixtures
+from .health_effects import HealthEffects
 from .kriging import Kriging
 from .predict_points import PredictPoints
 from .predict_raster import PredictRaster
 from .regional_importance import RegionalImportance
+from .simulate import Simulate
 from .train_model import TrainModel
 
 ALGORITHMS = (
@@ -24,6 +27,9 @@ ALGORITHMS = (
     PredictPoints,
     PredictRaster,
     RegionalImportance,
+    CompareMethods,
+    HealthEffects,
+    Simulate,
 )
 
 

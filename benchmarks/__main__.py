@@ -6,7 +6,8 @@ import importlib
 import sys
 from pathlib import Path
 
-from .harness import Unavailable, row, start_qgis
+from .cases import Unavailable
+from .harness import row, start_qgis
 
 NAMES = sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")

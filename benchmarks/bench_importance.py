@@ -16,7 +16,8 @@ from ..core import regional_importance
 from ..core.learners.training import Samples, train_model
 from ..core.table import Feature, Table
 from ..core.target import Target
-from .harness import THREADS, data, measured_process, row, scratch, timed, write_points
+from .cases import THREADS, data
+from .harness import measured_process, row, scratch, timed, write_points
 
 FEATURES = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
 FEATURES += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]

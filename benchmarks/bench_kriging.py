@@ -12,10 +12,8 @@ from osgeo import gdal
 from ..core.kriging.model import KrigingModel
 from ..core.model_file import load_model
 from ..core.task import Task, slices
+from .cases import THREADS, Unavailable, data
 from .harness import (
-    THREADS,
-    Unavailable,
-    data,
     points_from_csv,
     read_fields,
     row,

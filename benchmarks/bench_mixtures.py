@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .harness import EPA_CASE, data, points_from_csv, row, rscript, run, scratch, timed
+from .cases import EPA_CASE, GEMAS, data
+from .harness import points_from_csv, row, rscript, run, scratch, timed
 
-GEMAS = "Al;Ba;Ca;Cr;Fe;K;Mg;Mn;Na;Nb;P;Si;Sr;Ti;V;Y;Zn;Zr"
 NLME = """
 d <- read.csv(commandArgs(TRUE)[1])
 names <- strsplit(commandArgs(TRUE)[2:3], ";")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import subprocess
 import sys
@@ -22,31 +21,15 @@ from qgis.core import (
 )
 
 from ..algorithms.provider import MixatlasProvider
+from .cases import ROOT, Unavailable
 
 Result = TypeVar("Result")
 
-ROOT = Path(__file__).resolve().parent.parent
-THREADS = os.cpu_count() or 1
-EPA_CASE = {
-    "FIELDS": "PM25;EC;OC;Al;As;Br;Ca;Cr;Cu;Fe;K;Mn;Na;Ni;S;Se;Si;V;Zn",
-    "COVARIATES": "pop_2500m;pop_5km;pop_10km;pop_25km;pop_50km;dist_coast_km;elev_m;relief_m",
-}
 _folder = tempfile.TemporaryDirectory(prefix="mixatlas-bench-")
-
-
-class Unavailable(Exception):
-    """A peer or a data set is not on this machine, so its rows are left out."""
 
 
 def scratch(name: str) -> str:
     return str(Path(_folder.name) / name)
-
-
-def data(path: str) -> str:
-    file = Path(os.environ.get("MIXATLAS_SHARED", ROOT.parent / "shared")) / "data" / path
-    if not file.exists():
-        raise Unavailable(f"{path} is not in the folder that MIXATLAS_SHARED names")
-    return str(file)
 
 
 @cache

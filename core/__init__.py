@@ -11,6 +11,10 @@ from typing import Any
 
 _HOMES = {
     "InputError": "errors",
+    "compare_methods": "notebook.fitting",
+    "fit_kriging": "notebook.fitting",
+    "fit_mixtures": "notebook.fitting",
+    "predict": "notebook.fitting",
     "export_sklearn": "foreign.sklearn_export",
     "load_model": "model_file",
     "regional_importance": "notebook.importance",

@@ -19,9 +19,13 @@ SIDE = 1_000_000.0
 REGIONS_ACROSS = 4
 MOST_PLACES = 2_000_000
 
-DRIVERS = {
+DRIVERS: dict[str, dict[str, tuple[int, ...]]] = {
     "few": {"covariates": (1, 2), "splines": (5, 6), "both": (8, 9)},
-    "most": {"covariates": (1, 2, 3, 4, 10), "splines": (5, 6, 7, 11, 12), "both": (8, 9, 13, 14, 15, 16)},
+    "most": {
+        "covariates": (1, 2, 3, 4, 10),
+        "splines": (5, 6, 7, 11, 12),
+        "both": (8, 9, 13, 14, 15, 16),
+    },
 }
 """The pollutants, numbered from 1, that each kind of term drives. The rest are pure noise."""
 
@@ -72,17 +76,22 @@ class Simulation:
     subjects: dict[str, np.ndarray]
 
 
-def simulate(scenario: str = "few", monitors: int = 300, subjects: int = 7075, seed: int = 0) -> Simulation:
+def simulate(
+    scenario: str = "few", monitors: int = 300, subjects: int = 7075, seed: int = 0
+) -> Simulation:
     """In scenario ``few``, 6 of the pollutants can be predicted; in ``most``, 16."""
     if monitors < 10 or subjects < 1 or monitors + subjects > MOST_PLACES:
         raise InputError(
-            f"MONITORS must be at least 10, SUBJECTS at least 1, and their sum at most {MOST_PLACES:,}."
+            f"MONITORS must be at least 10, SUBJECTS at least 1, and their sum at most "
+            f"{MOST_PLACES:,}."
         )
     rng = np.random.default_rng(seed)
     count = monitors + subjects
     xy = rng.random((count, 2)) * SIDE
     covariates = _standardised(
-        np.column_stack([_smooth_field(rng, xy) + rng.normal(size=count) for _ in range(COVARIATES)])
+        np.column_stack(
+            [_smooth_field(rng, xy) + rng.normal(size=count) for _ in range(COVARIATES)]
+        )
     )
     splines = np.linalg.qr(thin_plate_basis(xy, 10))[0][:, 1:] * np.sqrt(count)
     terms = {"covariates": covariates, "splines": splines, "both": np.hstack([covariates, splines])}
@@ -110,7 +119,14 @@ def _subjects(rng: np.random.Generator, cohort: Places) -> dict[str, np.ndarray]
     # Income follows a covariate, and so confounds the pollutants that this drives.
     codes["income"] = np.digitize(cohort.covariates[:, 0] + rng.normal(size=count), [-1, 0, 1])
     age = rng.uniform(30, 80, count)
-    baseline = 100 + 0.4 * age + codes["race"] - 1.5 * codes["income"] - codes["education"] + 2 * codes["smoking"]
+    baseline = (
+        100
+        + 0.4 * age
+        + codes["race"]
+        - 1.5 * codes["income"]
+        - codes["education"]
+        + 2 * codes["smoking"]
+    )
     columns = {"age": age, **{name: np.array(_LEVELS[name])[code] for name, code in codes.items()}}
     for name in EFFECTS:
         columns[name] = baseline + effect_of(name, cohort.latent) + rng.normal(0, _ERROR_SD, count)

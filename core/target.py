@@ -34,11 +34,17 @@ def read_target(
     *,
     categorical: bool | None = None,
     positive: str = "",
+    most_classes: int = MOST_CLASSES,
 ) -> Target:
     """Read a target. Unless ``categorical`` says, it is classes if it has words or two values."""
     reader = NumberReader(name, rules, measured=True)
     present = reader.without_codes(cells)
     if categorical or (categorical is None and (holds_words(present) or _two_valued(present))):
+        if (count := len(learn_levels(present))) > most_classes:
+            raise InputError(
+                f"field '{name}' has {count:,} different values that are not numbers, and the "
+                f"limit is {most_classes}; choose another field."
+            )
         return _read_classes(name, present, positive)
     if positive:
         raise InputError(f"POSITIVE_CLASS needs two classes, but field '{name}' holds numbers.")

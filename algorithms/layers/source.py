@@ -153,8 +153,8 @@ class Source:
         if (np.diff(rows.ids) < 0).any():
             # A selection arrives in an order that changes between runs, and so would the result.
             order = np.argsort(rows.ids).tolist()
-            cells = {name: [column[i] for i in order] for name, column in rows.cells.items()}
-            return Rows(sorted(rows.ids), cells, rows.xy[order], [])
+            columns = {name: [cells[i] for i in order] for name, cells in rows.cells.items()}
+            return Rows(sorted(rows.ids), columns, rows.xy[order], [])
         return rows
 
     def column(self, name: str, task: Task = SILENT) -> Iterator[Any]:

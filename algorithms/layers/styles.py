@@ -31,6 +31,13 @@ def prediction_style(shown: Sequence[tuple[Output, np.ndarray]]) -> Callable[[An
     return style
 
 
+def value_style(output: Output, values: np.ndarray) -> Callable[[Any], None]:
+    """Colour a layer that has no ``reliable`` field."""
+    return lambda layer: rules.render(
+        layer, [rules.heading(output.label, "", _classes(layer, output, values))]
+    )
+
+
 def _classes(layer: Any, output: Output, values: np.ndarray) -> list[Any]:
     if output.role == "class":
         return [

@@ -72,7 +72,7 @@ class ExactKriging:
         self._network, self._values, self._covariance = network, values, covariance
         self._factor = np.linalg.cholesky(covariance.among(cdist(network.points, network.points)))
         self._trend = GeneralisedTrend(self._whiten(trend), self._whiten(values))
-        self._weights = self._whiten(self._trend.residuals, transposed=True)
+        self.weights = self._whiten(self._trend.residuals, transposed=True)
         self.coefficients = self._trend.coefficients
 
     def _whiten(self, columns: np.ndarray, *, transposed: bool = False) -> np.ndarray:
@@ -88,10 +88,13 @@ class ExactKriging:
         network = self._network
         return self._covariance.between(cdist(network.space.embed(xy), network.points))
 
-    def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:
+    def spread(self, xy: np.ndarray, weights: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        """Sum each place's correlations to the monitors, with these weights."""
         pieces = slices(len(xy), _CHUNK_CELLS // len(self._network))
-        kriged = [self._correlations(xy[rows]) @ self._weights for rows in pieces]
-        return trend @ self.coefficients + np.concatenate(kriged)
+        return np.concatenate(task.map(lambda rows: self._correlations(xy[rows]) @ weights, pieces))
+
+    def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:
+        return trend @ self.coefficients + self.spread(xy, self.weights)
 
     def predict(
         self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
@@ -125,7 +128,7 @@ class ExactKriging:
         correlations = self._correlations(xy)
         white = correlations @ whitening
         return np.vstack(
-            [correlations @ self._weights, row_squares(white), (white @ self._trend.basis).T]
+            [correlations @ self.weights, row_squares(white), (white @ self._trend.basis).T]
         )
 
     def _tile_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray | None:
@@ -137,7 +140,7 @@ class ExactKriging:
             return None
         white = tile.expand(whitening)
         form = np.vstack(
-            [tile.expand(self._weights), (white @ self._trend.basis).T, white @ white.T]
+            [tile.expand(self.weights), (white @ self._trend.basis).T, white @ white.T]
         )
 
         def evaluate(points: np.ndarray) -> np.ndarray:
@@ -159,7 +162,7 @@ class ExactKriging:
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
         def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             white = self._whitening[group]
-            return white @ white.T, white @ self._trend.basis, self._weights[group]
+            return white @ white.T, white @ self._trend.basis, self.weights[group]
 
         result = self._trend.held_out(rows, self._network.sites, self._values, blocks, task)
         return result._replace(variance=self._covariance.total * result.variance)

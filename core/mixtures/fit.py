@@ -65,11 +65,7 @@ def fit_mixtures(
     """Find mixtures of the monitors' measurements, krige their scores, and cross-validate."""
     settings = settings or MixtureSettings()
     study = plan_mixture_study(monitors, settings)
-    training = Training(
-        study.training(), settings, task.part(0, 0.03), choose_neighbours(len(study.monitors))
-    )
-    if settings.method == "predictive":
-        training.check_design()
+    training = train_on_all(study, settings, task.part(0, 0.03))
     nested = settings.sparsity in TUNED_RULES
     tuner = Tuner(study, settings, nested=nested, task=task.part(0.03, 0.6))
     penalty = tuner.choose(training, None, settings.method, settings.sparsity, task.worker())
@@ -95,6 +91,13 @@ def fit_mixtures(
         float(score_correlations(mixtures.loadings, training.gram).mean()),
         study.notes + training.notes + _notes(training, model),
     )
+
+
+def train_on_all(study: Study, settings: MixtureSettings, task: Task = SILENT) -> Training:
+    training = Training(study.training(), settings, task, choose_neighbours(len(study.monitors)))
+    if settings.method == "predictive":
+        training.check_design()
+    return training
 
 
 def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:

@@ -101,7 +101,7 @@ class Tuner:
         return penalty if rule == "balanced" else replace(penalty, shares=self._untuned(rule))
 
     def shares(
-        self, training: Training, fold: int, method: str, rule: str, task: Task
+        self, training: Training, fold: int | None, method: str, rule: str, task: Task
     ) -> np.ndarray:
         if rule in TUNED_RULES:
             return self.choose(training, fold, method, rule, task).shares

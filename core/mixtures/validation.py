@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,24 +63,36 @@ class Validation:
     """A held-out row's true score is its pollutants times its own fold's loadings.
 
     It is unknown where a pollutant that it needs is missing.
-    ``pollutants`` are standardised as in the final fit.
+    ``pollutants`` are standardised as in the final fit; ``represented`` is what the true scores
+    make of them.
     """
 
     scores: HeldOut
     pollutants: HeldOut
+    represented: np.ndarray
 
 
 def cross_validate(
-    study: Study, tuner: Tuner, scale: PollutantScale, settings: list[Setting], task: Task
+    study: Study,
+    tuner: Tuner,
+    scale: PollutantScale,
+    settings: list[Setting],
+    task: Task,
+    inspect: Callable[[int, Trial], None] | None = None,
 ) -> tuple[list[Validation], np.ndarray]:
     """Validate several settings on the same folds.
 
     Also krige each pollutant alone: at a sample of many monitors, with NaN at the rest.
+    ``inspect`` gets each fold's trial on that sample.
     """
     rows = len(study.monitors)
     pollutants, components = settings[0].loadings.shape
     validations = [
-        Validation(HeldOut.empty(rows, components), HeldOut.empty(rows, pollutants))
+        Validation(
+            HeldOut.empty(rows, components),
+            HeldOut.empty(rows, pollutants),
+            np.empty((rows, pollutants)),
+        )
         for _ in settings
     ]
     alone = np.full((rows, pollutants), np.nan)
@@ -93,8 +106,10 @@ def cross_validate(
         covariates = training.design.select(unseen.covariates)
         observed = np.where(gaps, np.nan, _rescaled(training.scale, scale, true))
         some = np.flatnonzero(held)[:: rows // _MOST_KRIGED_ALONE + 1]
-        each = Trial(training, study.monitors.take(some), worker).krige_all(np.eye(pollutants))
-        alone[some] = _rescaled(training.scale, scale, each)
+        trial = Trial(training, study.monitors.take(some), worker)
+        alone[some] = _rescaled(training.scale, scale, trial.krige_all(np.eye(pollutants)))
+        if inspect:
+            inspect(fold, trial)
         for setting, validation in zip(settings, validations):
             shares = tuner.shares(training, fold, setting.method, setting.rule, worker)
             mixtures = _matched(training, setting, shares)
@@ -102,6 +117,8 @@ def cross_validate(
             needed = (mixtures.loadings != 0) | (scale.transform == "clr")
             scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
             validation.scores.fill(held, scores, *kriged)
+            represented = true @ mixtures.loadings @ mixtures.regression
+            validation.represented[held] = _rescaled(training.scale, scale, represented)
             mean, variance = mixtures.pollutants(*kriged)
             variance *= (training.scale.sd / scale.sd) ** 2
             validation.pollutants.fill(

@@ -1,0 +1,154 @@
+"""One run of the simulated study: the methods at new sites, and the health effects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.accuracy import r_squared
+from ..core.blas import single_threaded
+from ..core.health.effects import health_effects
+from ..core.health.regression import regress
+from ..core.learners.linear import expand
+from ..core.mixtures.comparison import RULES
+from ..core.mixtures.fit import plan_mixture_study, train_on_all
+from ..core.mixtures.model import MixtureModel
+from ..core.mixtures.settings import METHODS, MixtureSettings
+from ..core.mixtures.sparse_pca import score_correlations
+from ..core.mixtures.tuning import Tuner
+from ..core.model import Z_95
+from ..core.monitors import Monitors
+from ..core.simulation import EFFECTS, Places, Simulation, effect_of, simulate
+from ..core.space import Space
+from ..core.table import Feature, Table
+from ..core.target import Target
+from ..core.task import SILENT
+from ..core.values.columns import learn_table
+from ..core.values.numbers import ValueRules
+
+SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
+STRENGTHS = (1, 10)
+REPLICATES = 100
+_CONFOUNDERS = ("age", "race", "income", "education", "smoking")
+_CARRIES = 0.2
+
+
+@dataclass(frozen=True)
+class Run:
+    """Arrays have a row per setting, but for the coverages.
+
+    ``found`` is (settings, endpoints). ``covered`` and ``widths`` are (strengths, bootstrap and
+    naive, components), for the default setting and the first endpoint.
+    """
+
+    score_r2: np.ndarray
+    pollutant_r2: np.ndarray
+    correlation: np.ndarray
+    zeros: np.ndarray
+    found: np.ndarray
+    covered: np.ndarray
+    widths: np.ndarray
+
+
+def _monitors(places: Places) -> Monitors:
+    def table(prefix: str, values: np.ndarray) -> Table:
+        return Table(tuple(Feature(f"{prefix}{j + 1}") for j in range(values.shape[1])), values)
+
+    return Monitors(
+        places.xy, Space(), table("p", places.pollutants), table("z", places.covariates)
+    )
+
+
+def _kriged(model: MixtureModel, places: Places) -> np.ndarray:
+    trend = model.surfaces.design.matrix(places.covariates)
+    return np.column_stack([solver.mean(places.xy, trend) for solver in model.surfaces.solvers])
+
+
+@single_threaded()
+def one_run(scenario: str, seed: int) -> Run:
+    """Fit at 300 monitors and test at 100 more."""
+    simulation = simulate(scenario, 400, seed=seed)
+    test, settings = simulation.monitors.take(slice(300, None)), MixtureSettings(seed=seed)
+    study = plan_mixture_study(_monitors(simulation.monitors.take(slice(300))), settings)
+    training, tuner = (
+        train_on_all(study, settings),
+        Tuner(study, settings, nested=False, task=SILENT),
+    )
+    observed = training.standardised(_monitors(test))
+    cells = {name: simulation.subjects[name].tolist() for name in _CONFOUNDERS}
+    confounders = learn_table(cells, len(simulation.cohort.xy), ValueRules())[0]
+
+    models: list[MixtureModel] = []
+    rows = []
+    for method, rule in SETTINGS:
+        (mixtures,) = training.mixtures(
+            method, tuner.shares(training, None, method, rule, SILENT)[None]
+        )
+        surfaces = training.surfaces(mixtures.loadings, polish=not models)
+        models.append(
+            MixtureModel(study.monitors.measurements.names, training.scale, mixtures, surfaces)
+        )
+        kriged = _kriged(models[-1], test)
+        rows.append(
+            (
+                sorted(map(r_squared, (observed @ mixtures.loadings).T, kriged.T), reverse=True),
+                r_squared(observed, kriged @ mixtures.regression),
+                score_correlations(mixtures.loadings, training.gram).mean(),
+                np.mean(mixtures.loadings == 0),
+                _found(models[-1], simulation, confounders),
+            )
+        )
+    return Run(*map(np.array, zip(*rows)), *_coverage(models[0], simulation, confounders, seed))  # type: ignore[call-arg]
+
+
+def _design(scores: np.ndarray, confounders: Table) -> np.ndarray:
+    return np.column_stack(
+        [np.ones(len(scores)), scores, expand(confounders.features, confounders.values)]
+    )
+
+
+def _found(model: MixtureModel, simulation: Simulation, confounders: Table) -> list[bool]:
+    """Each harmful pollutant must weigh in a mixture with a clear effect of the right sign."""
+    design, loadings = (
+        _design(_kriged(model, simulation.cohort), confounders),
+        model.mixtures.loadings,
+    )
+    found = []
+    for endpoint, effects in EFFECTS.items():
+        fit = regress(design, simulation.subjects[endpoint], logistic=False)
+        z = (fit.coefficients / fit.errors)[1 : 1 + loadings.shape[1]]
+        weights = loadings[np.array(list(effects)) - 1]
+        found.append(
+            bool(((np.abs(weights) >= _CARRIES) & (z * np.sign(weights) > Z_95)).any(axis=1).all())
+        )
+    return found
+
+
+def _coverage(
+    model: MixtureModel, simulation: Simulation, confounders: Table, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The truth is what countless monitors and no error in the endpoint would give."""
+    cohort = simulation.cohort
+    ideal = _design(cohort.signal / model.scale.sd @ model.mixtures.loadings, confounders)
+    truth = regress(ideal, effect_of("y1", cohort.signal), logistic=False).coefficients[1:4]
+    covered, widths = [], []
+    for strength in STRENGTHS:
+        endpoint = Target(
+            "y", simulation.subjects["y1"] + (strength - 1) * effect_of("y1", cohort.latent)
+        )
+        fit = health_effects(
+            model,
+            cohort.covariates,
+            cohort.xy,
+            endpoint,
+            confounders,
+            replicates=REPLICATES,
+            seed=seed,
+        )
+        ends = np.array(
+            [[(e.interval[1:3], e.naive[1:3])[k] for e in fit.exposures] for k in (0, 1)]
+        )
+        covered.append((ends[:, :, 0] <= strength * truth) & (strength * truth <= ends[:, :, 1]))
+        widths.append(ends[:, :, 1] - ends[:, :, 0])
+    return np.array(covered), np.array(widths)

@@ -1,0 +1,1 @@
+"""Health effects of predicted exposures."""

@@ -1,0 +1,231 @@
+"""Regress an endpoint on predicted exposures, with intervals that allow for their error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from ..covariates import independent_columns
+from ..errors import InputError, counted
+from ..kriging.model import KrigingModel
+from ..mixtures.model import MixtureModel
+from ..model import any_doubt
+from ..table import Table
+from ..target import Target
+from ..task import SILENT, Task, slices
+from ..transforms import to_own_units
+from .regression import regress
+from .resampling import draw_monitors, resampled_means
+
+MOST_REPLICATES = 10_000
+FEWEST_REPLICATES = 20
+MOST_CONFOUNDER_LEVELS = 100
+_SUBJECTS_PER_TERM = 3
+_NORMAL = 1e12
+_CELLS_PER_BATCH = 5_000_000
+
+
+class Interval(NamedTuple):
+    se: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    p: float = np.nan
+
+
+@dataclass(frozen=True)
+class Effect:
+    """``estimate`` is per unit; in log-odds if logistic. Only an exposure has an ``iqr``."""
+
+    term: str
+    label: str
+    estimate: float
+    interval: Interval
+    naive: Interval
+    iqr: float
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class HealthFit:
+    """``interval`` is from the bootstrap, or the naive one if there were no ``replicates``."""
+
+    endpoint: str
+    logistic: bool
+    subjects: int
+    replicates: int
+    effects: list[Effect]
+    notes: list[str]
+
+    @property
+    def exposures(self) -> list[Effect]:
+        return [effect for effect in self.effects if np.isfinite(effect.iqr)]
+
+
+def health_effects(
+    model: KrigingModel | MixtureModel,
+    covariates: np.ndarray,
+    xy: np.ndarray,
+    endpoint: Target,
+    confounders: Table,
+    *,
+    replicates: int = 200,
+    seed: int = 0,
+    task: Task = SILENT,
+) -> HealthFit:
+    """Each replicate draws both the monitors' locations and the subjects again."""
+    if replicates and not FEWEST_REPLICATES <= replicates <= MOST_REPLICATES:
+        raise InputError(
+            f"BOOTSTRAP must be 0, or from {FEWEST_REPLICATES} to {MOST_REPLICATES:,}."
+        )
+    if len(endpoint.classes) > 2:
+        raise InputError(
+            f"field '{endpoint.name}' has {len(endpoint.classes)} classes; choose an ENDPOINT of "
+            "numbers or of two values."
+        )
+    surfaces, logistic = model.surfaces, bool(endpoint.classes)
+    means, variances = surfaces.predict(covariates, xy, task.part(0, 0.1))
+    used, notes = _usable(means, endpoint, confounders, surfaces.doubts(covariates, xy))
+    outcome, variances, xy = endpoint.values[used], variances[used].T, xy[used]
+
+    def exposures(mean: np.ndarray) -> np.ndarray:
+        own = (
+            to_own_units(model.transform, mean, variances).mean
+            if isinstance(model, KrigingModel)
+            else mean
+        )
+        return own.T
+
+    terms, others = _confounder_columns(confounders.take(used))
+    exposed = exposures(means[used].T)
+    count = exposed.shape[1]
+    design = np.column_stack([np.ones(len(outcome)), exposed, others])
+    _check_enough(endpoint, outcome, design.shape[1])
+    kept = independent_columns(np.column_stack([design[:, 0], design[:, 1:] - design[0, 1:]]))
+    fit = regress(design[:, kept], outcome, logistic=logistic)
+    trend = surfaces.design.matrix(covariates[used])
+
+    def replicate(batch: slice) -> list[np.ndarray]:
+        rngs = [np.random.default_rng([seed, number]) for number in range(batch.start, batch.stop)]
+        draws = [draw_monitors(surfaces.engine.network.sites, rng) for rng in rngs]
+        results, again = [], design.copy()
+        for rng, mean in zip(rngs, resampled_means(surfaces, draws, xy, trend, task.worker())):
+            task.check()
+            again[:, 1 : 1 + count] = exposures(mean)
+            times = np.bincount(
+                rng.integers(len(outcome), size=len(outcome)), minlength=len(outcome)
+            )
+            rows = np.flatnonzero(times)
+            columns = again[rows][:, kept]
+            result = regress(
+                columns,
+                outcome[rows],
+                logistic=logistic,
+                weights=times[rows],
+                start=fit.coefficients * fit.settled.all(),
+            )
+            results.append(
+                np.where(result.settled & (columns.any(axis=0)), result.coefficients, np.nan)
+            )
+        return results
+
+    batches = slices(replicates, min(_CELLS_PER_BATCH // exposed.size, 50))
+    spread = _spread(
+        [row for rows in task.part(0.1, 1).map(replicate, batches) for row in rows], len(kept)
+    )
+    freedom = _NORMAL if logistic else len(outcome) - len(kept)
+    names = ["(Intercept)", *_exposure_names(model), *terms]
+    labels = ["(Intercept)", *_exposure_labels(model), *terms]
+    effects = []
+    for j, (name, label) in enumerate(zip(names, labels)):
+        iqr = float(np.ptp(np.quantile(design[:, j], [0.25, 0.75]))) if 1 <= j <= count else np.nan
+        i = int(np.searchsorted(kept, j))
+        if j not in kept or not fit.settled[i]:
+            reason = (
+                "separates the two outcomes"
+                if j in kept
+                else "a combination of the terms before it"
+            )
+            effects.append(Effect(name, label, np.nan, Interval(), Interval(), iqr, reason))
+            continue
+        naive = _interval(fit.coefficients[i], fit.errors[i], freedom)
+        interval = (
+            _interval(fit.coefficients[i], spread[i], min(freedom, replicates - 1))
+            if replicates
+            else naive
+        )
+        doubt = None if np.isfinite(interval.se) else "too rare to bootstrap"
+        effects.append(Effect(name, label, fit.coefficients[i], interval, naive, iqr, doubt))
+    return HealthFit(endpoint.name, logistic, len(outcome), replicates, effects, notes)
+
+
+def _exposure_names(model: KrigingModel | MixtureModel) -> tuple[str, ...]:
+    return model.components if isinstance(model, MixtureModel) else ("pred",)
+
+
+def _exposure_labels(model: KrigingModel | MixtureModel) -> list[str]:
+    if isinstance(model, KrigingModel):
+        return [model.variable]
+    return [model.describe(k) for k in range(len(model.components))]
+
+
+def _usable(
+    means: np.ndarray, endpoint: Target, confounders: Table, doubts: dict[str, np.ndarray]
+) -> tuple[np.ndarray, list[str]]:
+    gaps = {"no predicted exposure": np.isnan(means).any(axis=1)}
+    gaps[f"{endpoint.name} is missing"] = np.isnan(endpoint.values)
+    gaps.update(
+        (f"{name} is missing", np.isnan(c))
+        for name, c in zip(confounders.names, confounders.values.T)
+    )
+    used = ~any_doubt(gaps, len(means))
+    causes = "; ".join(f"{reason}: {rows.sum():,}" for reason, rows in gaps.items() if rows.any())
+    notes = [f"Left {(~used).sum():,} of {len(used):,} subjects out ({causes})."] if causes else []
+    if doubtful := int(any_doubt(doubts, len(means))[used].sum()):
+        notes.append(
+            f"Kept {counted(doubtful, 'subject')} whose exposure is not reliable; 'Predict at "
+            "points' shows which, and why."
+        )
+    return used, notes
+
+
+def _confounder_columns(confounders: Table) -> tuple[list[str], np.ndarray]:
+    """Code each category against its first level."""
+    columns = {}
+    for feature, column in zip(confounders.features, confounders.values.T):
+        if feature.levels is None:
+            columns[feature.name] = column
+        elif len(feature.levels) > MOST_CONFOUNDER_LEVELS:
+            raise InputError(
+                f"field '{feature.name}' has {len(feature.levels):,} categories and the limit is "
+                f"{MOST_CONFOUNDER_LEVELS}; merge them, or take it out of CONFOUNDERS."
+            )
+        else:
+            for code in np.unique(column)[1:]:
+                columns[f"{feature.name}={feature.levels[int(code)]}"] = column == code
+    return list(columns), np.column_stack([np.empty((len(confounders), 0)), *columns.values()])
+
+
+def _check_enough(endpoint: Target, outcome: np.ndarray, terms: int) -> None:
+    if len(outcome) < _SUBJECTS_PER_TERM * terms:
+        raise InputError(
+            f"too few subjects: {terms} terms need at least {_SUBJECTS_PER_TERM * terms}, but "
+            f"{len(outcome)} have an exposure, the endpoint and all confounders."
+        )
+    if np.ptp(outcome) == 0:
+        raise InputError(f"field '{endpoint.name}' is the same for every subject that can be used.")
+
+
+def _spread(replicates: list[np.ndarray], terms: int) -> np.ndarray:
+    """Return each term's SD over the replicates; NaN unless nine in ten could estimate it."""
+    columns = np.reshape(replicates, (-1, terms)).T
+    known = [column[np.isfinite(column)] for column in columns]
+    return np.array([c.std(ddof=1) if len(c) > 0.9 * len(replicates) else np.nan for c in known])
+
+
+def _interval(estimate: float, error: float, freedom: float) -> Interval:
+    margin = stdtrit(freedom, 0.975) * error
+    p = 2 * stdtr(freedom, -abs(estimate) / error) if error > 0 else np.nan
+    return Interval(error, estimate - margin, estimate + margin, p)

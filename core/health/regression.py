@@ -1,0 +1,52 @@
+"""Linear and logistic regression, as R's ``lm`` and ``glm`` do them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+_MOST_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Regression:
+    """``settled`` marks the coefficients that converged, as one that separates never does."""
+
+    coefficients: np.ndarray
+    errors: np.ndarray
+    settled: np.ndarray
+
+
+def regress(
+    design: np.ndarray,
+    outcome: np.ndarray,
+    *,
+    logistic: bool,
+    weights: np.ndarray | None = None,
+    start: np.ndarray | None = None,
+) -> Regression:
+    """``design`` begins with the intercept. ``weights`` count how often each row was drawn."""
+    weights = np.ones(len(outcome)) if weights is None else weights
+    # On centred and scaled columns, the normal equations lose no digits that matter.
+    centre, scale = design.mean(axis=0), design.std(axis=0)
+    centre[0], scale[scale == 0] = 0, 1
+    back = np.diag(1 / scale)
+    back[0] -= centre / scale
+    columns = (design - centre) / scale
+
+    coefficients = np.zeros(len(scale)) if start is None else np.linalg.solve(back, start)
+    for _ in range(_MOST_STEPS):
+        fitted = expit(columns @ coefficients) if logistic else columns @ coefficients
+        curvature = weights * fitted * (1 - fitted) if logistic else weights
+        inverse = np.linalg.pinv((columns.T * curvature) @ columns, rcond=1e-15, hermitian=True)
+        step = inverse @ (columns.T @ (weights * (outcome - fitted)))
+        coefficients = coefficients + step
+        if not logistic or np.abs(step).max() < 1e-8:
+            break
+    residual = weights @ (outcome - columns @ coefficients) ** 2 / (weights.sum() - len(scale))
+    errors = np.sqrt(np.diag(back @ inverse @ back.T) * (1 if logistic else residual))
+    settled = (errors * scale < 100) & (np.abs(back @ step) * scale < 1e-4) | (not logistic)
+    settled[0] = True
+    return Regression(back @ coefficients, errors, settled)
