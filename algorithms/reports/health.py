@@ -55,7 +55,8 @@ def health_report(fit: HealthFit, confounders: Sequence[str], notes: Sequence[st
     measure = "Odds ratio" if fit.logistic else f"Change in {fit.endpoint}"
     page.paragraph(
         f"{'Logistic' if fit.logistic else 'Linear'} regression on all exposures together, "
-        f"adjusted for: {', '.join(confounders) or 'nothing'}. Bootstrap replicates: {fit.replicates:,}."
+        f"adjusted for: {', '.join(confounders) or 'nothing'}. "
+        f"Bootstrap replicates: {fit.replicates:,}."
     )
 
     def draw(figure: Any) -> None:

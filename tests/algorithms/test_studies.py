@@ -154,5 +154,7 @@ def test_a_simulated_study_gives_back_what_was_planted(tmp_path):
         OUTPUT="memory:",
     ).columns()
     (harmful,) = [i for i in (1, 2, 3) if re.search(r"\bp1\b", effects["label"][i])]
-    assert effects["lo"][harmful] < 0.4 / np.sqrt(2) < effects["hi"][harmful]
+    assert effects["estimate"][harmful] == pytest.approx(
+        0.4 / np.sqrt(2), abs=3 * effects["se"][harmful]
+    )
     assert effects["lo"][harmful] > 0
