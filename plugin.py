@@ -1,4 +1,4 @@
-"""What QGIS loads: registers the Processing provider."""
+"""What QGIS loads: registers the Processing provider and the menu entry."""
 
 from __future__ import annotations
 
@@ -6,13 +6,17 @@ from typing import Any
 
 from qgis.core import QgsApplication
 
+from .algorithms.parameters import tr
 from .algorithms.provider import MixatlasProvider
+
+MENU = "&Mixatlas"
 
 
 class MixatlasPlugin:
     def __init__(self, iface: Any) -> None:
         self._iface = iface
-        self._provider: MixatlasProvider | None = None
+        self._provider: Any = None
+        self._action: Any = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
@@ -20,9 +24,26 @@ class MixatlasPlugin:
             QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
+        from qgis.PyQt.QtWidgets import QAction
+
         self.initProcessing()
+        self._action = QAction(
+            self._provider.icon(), tr("Open the Example"), self._iface.mainWindow()
+        )
+        self._action.setObjectName("mixatlasOpenExample")
+        self._action.triggered.connect(self._open_example)
+        self._iface.addPluginToMenu(MENU, self._action)
+
+    def _open_example(self) -> None:
+        from .algorithms.example import open_example
+
+        open_example(self._iface)
 
     def unload(self) -> None:
+        if self._action is not None:
+            self._iface.removePluginMenu(MENU, self._action)
+            self._action.setParent(None)
+            self._action = None
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
             self._provider = None

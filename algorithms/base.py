@@ -66,7 +66,7 @@ class Algorithm(QgsProcessingAlgorithm):
         return QIcon(self.svgIconPath())
 
     def svgIconPath(self) -> str:
-        return str(RESOURCES / "icons" / "mixatlas.svg")
+        return str(RESOURCES / "icons" / f"{self.GROUP}.svg")
 
     def shortDescription(self) -> str:
         return tr(self.HELP[0])

@@ -39,6 +39,9 @@ WKB_MULTIPOLYGON = _moved("WkbType.MultiPolygon", "QgsWkbTypes.Type.MultiPolygon
 ADVANCED = _moved(
     "ProcessingParameterFlag.Advanced", "QgsProcessingParameterDefinition.Flag.FlagAdvanced"
 )
+OPTIONAL = _moved(
+    "ProcessingParameterFlag.Optional", "QgsProcessingParameterDefinition.Flag.FlagOptional"
+)
 INTEGER = _moved(
     "ProcessingNumberParameterType.Integer", "QgsProcessingParameterNumber.Type.Integer"
 )

@@ -1,0 +1,168 @@
+"""Write the example models in resources/models. Run it on the oldest QGIS that is supported."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelOutput,
+    QgsProcessingModelParameter,
+    QgsProcessingParameters,
+    QgsProcessingParameterString,
+)
+from qgis.core import QgsProcessingModelChildParameterSource as Feed
+from qgis.PyQt.QtCore import QPointF
+
+from mixatlas.algorithms.base import RESOURCES
+from mixatlas.algorithms.provider import MixatlasProvider
+
+
+class Builder:
+    """Lays inputs out on the left, algorithms in the middle and outputs on the right."""
+
+    def __init__(self, name: str, description: str) -> None:
+        self.model = QgsProcessingModelAlgorithm(name, "Example models")
+        self.model.setHelpContent({"ALG_DESC": description, "SHORT_DESCRIPTION": description})
+        self._order: list[str] = []
+
+    def input(self, definition: Any) -> Any:
+        component = QgsProcessingModelParameter(definition.name())
+        component.setPosition(QPointF(130, 50 + 65 * len(self._order)))
+        self.model.addModelParameter(definition, component)
+        self._order.append(definition.name())
+        self.model.setParameterOrder(self._order)
+        self.model.setHelpContent(
+            {**self.model.helpContent(), definition.name(): definition.help()}
+        )
+        return Feed.fromModelParameter(definition.name())
+
+    def like(self, algorithm: str, parameter: str, **changes: Any) -> Any:
+        """Add an input that copies an algorithm's parameter."""
+        found = QgsApplication.processingRegistry().algorithmById(f"mixatlas:{algorithm}")
+        entries = {**found.parameterDefinition(parameter).toVariantMap(), **changes}
+        entries["flags"] &= ~2  # Not under Advanced.
+        if entries["parameter_type"] == "enum":
+            # As the modeler makes them: a choice that is passed on as an index.
+            entries.update(uses_static_strings=False, default=0, defaultGui=None)
+        return self.input(QgsProcessingParameters.parameterFromVariantMap(entries))
+
+    def step(self, algorithm: str, outputs: dict[str, str], **feeds: Any) -> None:
+        """``outputs`` maps the algorithm's outputs to their names in the model."""
+        top = 120 + 260 * len(self.model.childAlgorithms())
+        child = QgsProcessingModelChildAlgorithm(f"mixatlas:{algorithm}")
+        child.setChildId(algorithm)
+        child.setDescription(child.algorithm().displayName())
+        child.setPosition(QPointF(480, top))
+        for name, feed in feeds.items():
+            child.addParameterSources(name, [feed])
+        results = {}
+        for position, (name, label) in enumerate(outputs.items()):
+            results[label] = output = QgsProcessingModelOutput(label, label)
+            output.setChildId(algorithm)
+            output.setChildOutputName(name)
+            output.setPosition(QPointF(820, top + 60 * position))
+        child.setModelOutputs(results)
+        self.model.addChildAlgorithm(child)
+
+    def save(self, stem: str) -> None:
+        self.model.updateDestinationParameters()
+        self.model.toFile(str(RESOURCES / "models" / f"{stem}.model3"))
+
+
+def daily_to_addresses() -> None:
+    b = Builder(
+        "Daily data to addresses",
+        "Averages daily measurements, fits mixtures to the annual means, and predicts them at addresses.",
+    )
+    names = (
+        "INPUT",
+        "SITE_FIELDS",
+        "DATE_FIELD",
+        "VALUE_FIELDS",
+        "POLLUTANT_FIELD",
+        "YEAR",
+        "SITES",
+    )
+    b.step(
+        "annualaverages",
+        {"OUTPUT": "Averages"},
+        **{name: b.like("annualaverages", name) for name in names},
+    )
+    pollutants = QgsProcessingParameterString("FIELDS", "Pollutants, separated by semicolons")
+    pollutants.setHelp("The annual means to find mixtures of.")
+    fields, addresses = (
+        b.input(pollutants),
+        b.like("predictpoints", "INPUT", name="ADDRESSES", description="Addresses"),
+    )
+    b.step(
+        "fitmixtures",
+        {"REPORT": "Report"},
+        INPUT=Feed.fromChildOutput("annualaverages", "OUTPUT"),
+        FIELDS=fields,
+        COVARIATES=b.like(
+            "fitmixtures",
+            "COVARIATES",
+            parent_layer="ADDRESSES",
+            help="Fields that the sites have too.",
+        ),
+        COMPONENTS=b.like("fitmixtures", "COMPONENTS"),
+        METHOD=b.like("fitmixtures", "METHOD"),
+    )
+    b.step(
+        "predictpoints",
+        {"OUTPUT": "Predictions"},
+        MODEL=Feed.fromChildOutput("fitmixtures", "MODEL"),
+        INPUT=addresses,
+    )
+    b.save("daily_to_addresses")
+
+
+def monitors_to_raster() -> None:
+    b = Builder(
+        "Monitors to a raster", "Kriges one variable to a raster, with its unreliable areas."
+    )
+    names = ("INPUT", "FIELD", "TRANSFORM", "COVARIATE_RASTERS", "CATEGORICAL_RASTERS")
+    feeds = {name: b.like("kriging", name) for name in names}
+    b.step("kriging", {"REPORT": "Report"}, **feeds)
+    b.step(
+        "predictraster",
+        {"OUTPUT": "Raster", "UNRELIABLE": "Unreliable"},
+        MODEL=Feed.fromChildOutput("kriging", "MODEL"),
+        COVARIATE_RASTERS=feeds["COVARIATE_RASTERS"],
+        PIXEL_SIZE=b.like("predictraster", "PIXEL_SIZE"),
+    )
+    b.save("monitors_to_raster")
+
+
+def samples_to_importance() -> None:
+    b = Builder(
+        "Samples to an importance map",
+        "Trains a model, and maps what it relies on among the held-out samples.",
+    )
+    feeds = {
+        name: b.like("trainmodel", name) for name in ("INPUT", "TARGET", "FEATURES", "LEARNER")
+    }
+    b.step("trainmodel", {"MODEL": "Model"}, **feeds)
+    b.step(
+        "regionalimportance",
+        {"OUTPUT": "Dominant", "IMPORTANCE": "Importance", "REPORT": "Report"},
+        INPUT=Feed.fromChildOutput("trainmodel", "HELD_OUT"),
+        MODEL=Feed.fromChildOutput("trainmodel", "MODEL"),
+        TARGET=feeds["TARGET"],
+        REGIONS=b.like("regionalimportance", "REGIONS", flags=0),
+        REGION_FIELD=b.like("regionalimportance", "REGION_FIELD"),
+        MIN_SAMPLES=b.like("regionalimportance", "MIN_SAMPLES"),
+    )
+    b.save("samples_to_importance")
+
+
+if __name__ == "__main__":
+    application, provider = QgsApplication([], False), MixatlasProvider()
+    application.initQgis()
+    application.processingRegistry().addProvider(provider)
+    daily_to_addresses()
+    monitors_to_raster()
+    samples_to_importance()

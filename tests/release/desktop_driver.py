@@ -1,0 +1,132 @@
+"""Run inside the QGIS desktop by test_desktop.py. It writes what it saw to ``seen.json``."""
+
+import json
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import processing
+import qgis.utils
+from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+from qgis.core import QgsApplication, QgsProject
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QTimer
+from qgis.PyQt.QtWidgets import QAction
+
+FOLDER = Path(os.environ["MIXATLAS_DESKTOP_OUTPUT"])
+iface, registry, project = (
+    qgis.utils.iface,
+    QgsApplication.processingRegistry(),
+    QgsProject.instance(),
+)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        QCoreApplication.processEvents()
+        time.sleep(0.02)
+
+
+def photograph(widget, name):
+    wait_for(lambda: False, 0.3)
+    widget.grab().save(str(FOLDER / f"{name}.png"))
+
+
+def traces():
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    return {
+        "provider": registry.providerById("mixatlas") is not None,
+        "actions": len(iface.mainWindow().findChildren(QAction, "mixatlasOpenExample")),
+        "menus": sum("Mixatlas" in action.text() for action in iface.pluginMenu().actions()),
+        "modules": any(name.partition(".")[0] == "mixatlas" for name in sys.modules),
+    }
+
+
+def on_canvas():
+    wait_for(lambda: False, 0.5)
+    return {layer.name(): layer.renderer().type() for layer in iface.mapCanvas().layers()}
+
+
+def run_from_dialog(samples):
+    before = set(project.mapLayers())
+    dialog = processing.createAlgorithmDialog(
+        "mixatlas:kriging", {"INPUT": samples, "FIELD": "zinc", "TRANSFORM": "log"}
+    )
+    dialog.show()
+    dialog.runButton().click()
+    wait_for(dialog.wasExecuted)
+    results = dialog.results()
+    photograph(dialog, "log")
+    dialog.close()
+    (layer,) = [layer for key, layer in project.mapLayers().items() if key not in before]
+    return {
+        "name": layer.name(),
+        "sill": results["SILL"],
+        "alias": layer.fields().field("pred_cv").alias(),
+    }
+
+
+def run_batch(samples):
+    dialog = BatchAlgorithmDialog(
+        registry.createAlgorithmById("mixatlas:kriging"), iface.mainWindow()
+    )
+    dialog.show()
+    panel, fields = dialog.mainWidget(), ("zinc", "lead")
+    while panel.batchRowCount() < len(fields):
+        panel.addRow()
+    for row, field in enumerate(fields):
+        values = {"INPUT": samples, "FIELD": field, "FOLDS": 2}
+        for wrapper in panel.wrappers[row]:
+            if (name := wrapper.parameterDefinition().name()) in values:
+                wrapper.setParameterValue(values[name], panel.context)
+        panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["MODEL"]).setValue(
+            str(FOLDER / f"{field}.json")
+        )
+    dialog.runButton().click()
+    wait_for(lambda: (FOLDER / "lead.json").exists() and dialog.runButton().isEnabled(), 60)
+    dialog.close()
+    return [json.loads((FOLDER / f"{field}.json").read_text())["variable"] for field in fields]
+
+
+def drive(seen):
+    iface.mainWindow().resize(1400, 900)
+    seen["loaded"] = traces()
+    iface.mainWindow().findChild(QAction, "mixatlasOpenExample").trigger()
+    seen["example"] = on_canvas()
+    photograph(iface.mainWindow(), "example")
+    (samples,) = project.mapLayersByName("meuse_samples")
+    iface.setActiveLayer(samples)
+    seen["dialogs"] = []
+    for name in [algorithm.id() for algorithm in registry.providerById("mixatlas").algorithms()]:
+        dialog = processing.createAlgorithmDialog(name)
+        dialog.resize(900, 900)
+        dialog.show()
+        photograph(dialog, "dialog " + name.partition(":")[2])
+        dialog.close()
+        seen["dialogs"].append(name)
+    seen["run"] = run_from_dialog(samples.id())
+    seen["canvas"] = on_canvas()
+    seen["batch"] = run_batch(samples.id())
+    qgis.utils.unloadPlugin("mixatlas")
+    seen["unloaded"] = traces()
+    qgis.utils.loadPlugin("mixatlas")
+    qgis.utils.startPlugin("mixatlas")
+    seen["reloaded"] = traces()
+
+
+def main():
+    seen = {"errors": []}
+    sys.excepthook = lambda *error: seen["errors"].append(
+        "".join(traceback.format_exception(*error))
+    )
+    try:
+        drive(seen)
+    except Exception:
+        seen["errors"].append(traceback.format_exc())
+    (FOLDER / "seen.json").write_text(json.dumps(seen))
+    os._exit(0)
+
+
+QTimer.singleShot(500, main)

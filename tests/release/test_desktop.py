@@ -1,0 +1,68 @@
+"""The real QGIS desktop, on a virtual screen. Screenshots are left in the test's folder."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from installing import qgis_process
+
+LOADED = {"provider": True, "actions": 1, "menus": 1, "modules": True}
+
+
+@pytest.fixture(scope="module")
+def seen(installed, tmp_path_factory):
+    if not shutil.which("xvfb-run"):
+        pytest.skip("xvfb-run is not installed")
+    folder, process = tmp_path_factory.mktemp("desktop"), Path(qgis_process())
+    desktop = process.with_name(process.name.replace("qgis_process", "qgis"))
+    environment = {
+        **installed.environment,
+        "QT_QPA_PLATFORM": "xcb",
+        "MIXATLAS_DESKTOP_OUTPUT": str(folder),
+    }
+    with open(installed.folder / "profiles" / "default" / "QGIS" / "QGIS3.ini", "a") as settings:
+        settings.write("\n[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n")
+        settings.write("\n[app]\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n")
+    command = [
+        "xvfb-run",
+        "--auto-servernum",
+        "--server-args=-screen 0 1500x1000x24",
+        "timeout",
+        "400",
+        desktop,
+    ]
+    command += ["--nologo", "--noversioncheck", "--profiles-path", installed.folder]
+    command += ["--code", Path(__file__).with_name("desktop_driver.py")]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert (folder / "seen.json").exists(), done.stderr[-3000:]
+    found = json.loads((folder / "seen.json").read_text())
+    assert not found["errors"], "\n".join(found["errors"])
+    return found
+
+
+def test_the_menu_opens_the_example_styled(seen):
+    assert seen["example"] == dict.fromkeys(
+        ["meuse_samples", "meuse_blocks", "What drives the first mixture"], "RuleRenderer"
+    )
+
+
+def test_every_dialog_opens(seen):
+    assert len(seen["dialogs"]) == 13
+
+
+def test_a_run_from_the_dialog_puts_a_styled_layer_on_the_canvas(seen):
+    assert seen["canvas"][seen["run"]["name"]] == "RuleRenderer"
+    assert seen["run"]["name"] == "Validated monitors"
+    assert seen["run"]["alias"] == "pred_cv: Held-out prediction"
+    assert seen["run"]["sill"] < 10
+
+
+def test_batch_mode_runs_each_row(seen):
+    assert seen["batch"] == ["zinc", "lead"]
+
+
+def test_unloading_leaves_nothing_behind(seen):
+    assert seen["loaded"] == seen["reloaded"] == LOADED
+    assert not any(seen["unloaded"].values())

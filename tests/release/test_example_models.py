@@ -1,0 +1,87 @@
+"""The example models, through qgis_process."""
+
+import datetime
+import json
+
+import numpy as np
+from datasets import BUNDLED, DATA, METALS, read_csv
+from qgis.core import Qgis, QgsRasterLayer, QgsVectorLayer
+from qgis_support import columns_of, legend
+
+SAMPLES = BUNDLED / "meuse_samples.gpkg"
+
+
+def outputs(algorithm, **paths):
+    """Before 3.26, a model's outputs are named after the algorithm that makes them."""
+    return {
+        name if Qgis.QGIS_VERSION_INT >= 32600 else f"{algorithm}:{name}": path
+        for name, path in paths.items()
+    }
+
+
+def test_daily_data_to_addresses(installed, tmp_path):
+    meuse = read_csv(DATA / "meuse.csv")
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(n) for n in range(0, 366, 7)]
+    lines = [
+        f"{i + 1},{day},{metal},{meuse[metal][i]}"
+        for i in range(155)
+        for day in days
+        for metal in METALS
+    ]
+    (tmp_path / "daily.csv").write_text("\n".join(["fid,date,metal,value", *lines]))
+    installed.run(
+        "mixatlas:Daily data to addresses",
+        INPUT=tmp_path / "daily.csv",
+        SITE_FIELDS="fid",
+        DATE_FIELD="date",
+        VALUE_FIELDS="value",
+        POLLUTANT_FIELD="metal",
+        SITES=SAMPLES,
+        FIELDS=";".join(METALS),
+        ADDRESSES=BUNDLED / "meuse_cells.gpkg",
+        COVARIATES="dist",
+        COMPONENTS=1,
+        METHOD=1,
+        **outputs("fitmixtures", Report=tmp_path / "report.html"),
+        **outputs("predictpoints", Predictions=tmp_path / "out.gpkg"),
+    )
+    layer = QgsVectorLayer(str(tmp_path / "out.gpkg"))
+    assert np.isfinite(columns_of(layer)["pc1"]).sum() == 3103
+    assert legend(layer)[0].startswith("Mixture pc1")
+    assert "traditional sparse PCA" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_monitors_to_a_raster(installed, tmp_path):
+    paths = {"Raster": tmp_path / "out.tif", "Unreliable": tmp_path / "hatch.gpkg"}
+    installed.run(
+        "mixatlas:Monitors to a raster",
+        INPUT=SAMPLES,
+        FIELD="zinc",
+        TRANSFORM=2,
+        COVARIATE_RASTERS=BUNDLED / "meuse_covariates.tif",
+        CATEGORICAL_RASTERS="soil;ffreq",
+        **outputs("kriging", Report=tmp_path / "report.html"),
+        **outputs("predictraster", **paths),
+    )
+    raster, hatch = QgsRasterLayer(str(paths["Raster"])), QgsVectorLayer(str(paths["Unreliable"]))
+    assert raster.renderer().type() == "singlebandpseudocolor"
+    assert legend(hatch)[0].startswith("Hatched")
+    assert "log of zinc" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_samples_to_an_importance_map_from_its_file(installed, tmp_path):
+    installed.run(
+        installed.plugins / "mixatlas" / "resources" / "models" / "samples_to_importance.model3",
+        INPUT=BUNDLED / "meuse_cells.gpkg",
+        TARGET="soil",
+        FEATURES="dist;ffreq",
+        LEARNER=1,
+        REGIONS=BUNDLED / "meuse_blocks.gpkg",
+        MIN_SAMPLES=30,
+        **outputs("trainmodel", Model=tmp_path / "model.json"),
+        **outputs("regionalimportance", Dominant=tmp_path / "out.gpkg"),
+    )
+    layer = QgsVectorLayer(str(tmp_path / "out.gpkg"))
+    assert columns_of(layer)["n"].sum() == 931
+    assert legend(layer)[-1].startswith("Hatched")
+    assert json.loads((tmp_path / "model.json").read_text())["scorer"]["kind"] == "linear"
