@@ -21,6 +21,7 @@ from .layers.finish import Finish
 from .layers.sink import RELIABILITY
 from .parameters import COVARIATE_RASTERS, CRS, OUTPUT, POLLUTANTS
 from .predict_raster import EXTENT, MASK, PIXEL_SIZE, UNRELIABLE
+from .rasters.bands import Raster
 from .rasters.covariates import RasterReader, find_band, open_bands
 from .rasters.geotiff import NO_DATA, geotiff
 from .rasters.output_grid import choose_grid
@@ -83,6 +84,7 @@ def plan_grid(run: Run, model: Model) -> Plan:
     reader = RasterReader(
         [band for band in found if band], run.value_rules(), crs, context, "the grid"
     )
+    _check_footprints(list(dict.fromkeys(band.raster for band in found if band)), crs, context)
     return Plan(grid, crs, reader, mask, locate)
 
 
@@ -128,10 +130,11 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
                     shapes = outlines(result.block, result.doubts)
                     overlay.add([(0, result.reasons[code - 1]) for code in shapes], shapes.values())
         # One part of a mosaic may well be empty. A whole map that is empty is a mistake.
-        if not predicted and not run.given(EXTENT):
-            _refuse_empty(plan)
+        if not run.given(EXTENT):
+            _check_not_empty(plan, predicted)
 
     run.feedback.pushInfo(f"Predicted {predicted:,} of {grid.columns * grid.rows:,} cells.")
+    run.note(plan.reader.notes())
     for reason, count in (+doubted).items():
         run.feedback.pushInfo(f"Not reliable at {count:,} cells: {reason}.")
     if write:
@@ -139,9 +142,31 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
         run.outputs.finishes.append(Finish(run.outputs.written[OUTPUT], {}, style))
 
 
-def _refuse_empty(plan: Plan) -> None:
-    if plan.mask is None:
+def _check_footprints(rasters: list[Raster], crs: Any, context: Any) -> None:
+    """Trees would predict through a raster that lies somewhere else altogether."""
+    low, high = np.full(2, -np.inf), np.full(2, np.inf)
+    for raster in rasters:
+        outline = Reprojection(raster.crs, crs, context, "the grid")(raster.outline())
+        if np.isnan(outline).any() or (crs.isGeographic() and np.abs(outline[:, 0]).max() > 180):
+            continue  # It reaches past the grid's CRS, so its box there says little.
+        if (
+            not raster.crs.isGeographic()
+            or crs.isGeographic()
+            or np.ptp(raster.outline()[:, 0]) < 30
+        ):
+            low, high = np.maximum(low, outline.min(axis=0)), np.minimum(high, outline.max(axis=0))
+        if (low >= high).any():
+            raise InputError(
+                f"Raster '{raster.name}' does not overlap the other rasters, so one probably has "
+                "the wrong CRS; check them."
+            )
+
+
+def _check_not_empty(plan: Plan, predicted: int) -> None:
+    if predicted or plan.mask is None:
         plan.reader.check_overlap()
+    if predicted:
+        return
     where = f" inside layer '{plan.mask.name}'" if plan.mask else ""
     raise InputError(
         f"No cell{where} has the model's covariates: the layers do not overlap, so one probably "

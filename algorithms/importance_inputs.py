@@ -95,6 +95,7 @@ def _with_model(run: Run, source: Source) -> Inputs:
     reader = feature_reader(run, source, model.features)
     rows, region_map = _read_rows(run, source, reader.fields)
     values, xy = reader.read(rows), locator(source, model.space)(rows.xy)
+    reader.rasters.check_overlap()
     run.note(reader.notes())
     component = run.integer(names.COMPONENT)
     probe = model.probe(values, xy, component=component, task=run.task.part(0.15, 0.2))

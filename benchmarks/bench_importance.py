@@ -13,6 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.inspection import permutation_importance
 
 from ..core import regional_importance
+from ..core.learners.fingerprints import TrainedRows
 from ..core.learners.training import Samples, train_model
 from ..core.table import Feature, Table
 from ..core.target import Target
@@ -30,9 +31,11 @@ def forest_case() -> None:
     x, y, county = frame[FEATURES], (frame["forested"] == "Yes").to_numpy(), frame["county"]
     estimator = HistGradientBoostingClassifier(random_state=0).fit(x, y)
     table = Table(tuple(map(Feature, FEATURES)), x.to_numpy(float))
-    samples = Samples(table, Target("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan))
+    samples = Samples(
+        table, Target("forested", y * 1.0, ("0", "1")), *np.full((2, len(y), 2), np.nan)
+    )
     own = train_model(samples, holdout=0).model
-    own = replace(own, trained_rows=own.trained_rows[:0])
+    own = replace(own, trained_rows=TrainedRows())
 
     same_seconds, same = timed(
         lambda: regional_importance(estimator, x, county, y, threads=THREADS), 2

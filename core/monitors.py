@@ -18,6 +18,7 @@ FEWEST_SITES = 10
 MOST_MONITORS = 2_000_000
 MOST_COVARIATES = 1000
 _SPARE_SITES = 3
+_MUCH_DISAGREEMENT = 0.25
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,7 @@ def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts
     notes = [f"Left {(~used).sum():,} of {len(used):,} monitors out ({causes})."] if causes else []
     if copies := int((~usable.originals).sum()):
         notes.append(f"Found {counted(copies, 'row')} repeating another exactly; each counts once.")
+    notes += _disagreement_notes(usable)
     if usable.given_folds is None:
         folds = make_folds(
             usable.points,
@@ -171,6 +173,26 @@ def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts
         folds, moved = given_folds(usable.given_folds, usable.sites)
         notes += moved
     return Study(usable, folds, used, left_out, notes)
+
+
+def _disagreement_notes(monitors: Monitors) -> list[str]:
+    """Say so if rows at one location differ much, and no covariate changes between them."""
+    sites, shares = monitors.sites, []
+    if sites.max() + 1 == len(monitors):
+        return []
+    groups = row_groups(np.column_stack([sites, monitors.covariates.values]))[1]
+    for column in monitors.measurements.values.T:
+        values, owners = column[~np.isnan(column)], groups[~np.isnan(column)]
+        if len(values) and values.var() > 0:
+            means = np.bincount(owners, values) / np.maximum(np.bincount(owners), 1)
+            shares.append(np.mean((values - means[owners]) ** 2) / values.var())
+    if not shares or np.mean(shares) < _MUCH_DISAGREEMENT:
+        return []
+    return [
+        f"{np.mean(shares):.0%} of the variance lies between rows at the same location, where no "
+        "map can predict it. If they are different seasons or years, add the field that says so "
+        "to COVARIATES and CATEGORICAL, or select one period."
+    ]
 
 
 def check_size(monitors: int, covariates: int) -> None:

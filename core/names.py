@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from itertools import count
@@ -19,25 +20,35 @@ def folded(name: str) -> str:
 def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ()) -> int | None:
     """Return the position of ``name``: exact, else in any case, else cut by a shapefile.
 
-    ``rivals`` are the other names being looked for. A cut name that one of them could claim
-    too is no match.
+    ``rivals`` are the other names being looked for.
     """
+    position = find_whole_name(name, available)
+    if position is None and _cut_is_safe(name, available, rivals):
+        return find_whole_name(_cut(name), available)
+    return position
+
+
+def find_whole_name(name: str, available: Sequence[str]) -> int | None:
     if name in available:
         return available.index(name)
-    keys = [_key(candidate) for candidate in available]
-    wanted = [_key(name)]
-    if all(_cut(rival) != _cut(name) for rival in rivals if rival != name):
-        wanted.append(_cut(name))
-    for key in wanted:
-        found = [position for position, candidate in enumerate(keys) if candidate == key]
-        if len(found) > 1:
-            raise InputError(
-                f"'{name}' could be any of {listed(available[i] for i in found)}; "
-                "rename all but one of them."
-            )
-        if found:
-            return found[0]
-    return None
+    found = [position for position, other in enumerate(available) if _key(other) == _key(name)]
+    if len(found) > 1:
+        raise InputError(
+            f"'{name}' could be any of {listed(available[i] for i in found)}; "
+            "rename all but one of them."
+        )
+    return found[0] if found else None
+
+
+def _cut_is_safe(name: str, available: Sequence[str], rivals: Collection[str]) -> bool:
+    """The names must look like a shapefile's, and show no sign that two were cut alike."""
+    cut = _cut(name)
+    renamed = re.compile(rf"{re.escape(cut[:7])}.?(_\d+|\d*_in)")
+    return (
+        all(len(other.encode()) <= SHAPEFILE_NAME_LENGTH for other in available)
+        and all(_cut(rival) != cut for rival in rivals if rival != name)
+        and not any(renamed.fullmatch(_key(other)) for other in available if _key(other) != cut)
+    )
 
 
 def _key(name: str) -> str:

@@ -19,6 +19,9 @@ from qgis.PyQt.QtCore import QPointF
 from mixatlas.algorithms.base import RESOURCES
 from mixatlas.algorithms.provider import MixatlasProvider
 
+# Outputs that a later step reads, and that therefore cannot be skipped.
+PASSED_ON = {("trainmodel", "MODEL")}
+
 
 class Builder:
     """Lays inputs out on the left, algorithms in the middle and outputs on the right."""
@@ -63,6 +66,7 @@ class Builder:
             results[label] = output = QgsProcessingModelOutput(label, label)
             output.setChildId(algorithm)
             output.setChildOutputName(name)
+            output.setMandatory((algorithm, name) in PASSED_ON)
             output.setPosition(QPointF(820, top + 60 * position))
         child.setModelOutputs(results)
         self.model.addChildAlgorithm(child)
@@ -75,7 +79,8 @@ class Builder:
 def daily_to_addresses() -> None:
     b = Builder(
         "Daily data to addresses",
-        "Averages daily measurements, fits mixtures to the annual means, and predicts them at addresses.",
+        "Averages daily measurements, fits mixtures to the annual means, "
+        "and predicts them at addresses.",
     )
     names = (
         "INPUT",
@@ -88,7 +93,7 @@ def daily_to_addresses() -> None:
     )
     b.step(
         "annualaverages",
-        {"OUTPUT": "Averages"},
+        {},
         **{name: b.like("annualaverages", name) for name in names},
     )
     pollutants = QgsProcessingParameterString("FIELDS", "Pollutants, separated by semicolons")

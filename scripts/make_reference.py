@@ -13,8 +13,9 @@ from mixatlas.algorithms.provider import ALGORITHMS
 HEADER = """# Algorithm reference
 
 `scripts/generate` writes this page from the algorithms. Run one as
-`qgis_process run mixatlas:<id> -- NAME=value`. Pass a choice by name, and a list as `A;B;C`. Names in
-bold are required, and those marked * are under Advanced in the dialog. Every output can be skipped.
+`qgis_process run mixatlas:<id> -- NAME=value`. Pass a choice by name, and a list as `A;B;C`.
+Names in bold are required, and those marked * are under Advanced in the dialog. Every output can be
+skipped.
 """
 KINDS = {
     "source": "vector layer",

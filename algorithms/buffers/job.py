@@ -100,6 +100,7 @@ def _measure_vectors(
         else:
             fields += measurer.points(layer, _sum_field(run, layer), run.value_rules(), task)
         distances.append(fields[-1].values)
+    run.note(measurer.notes)
     if len(distances) > 1:
         label = "Metres to the nearest feature of any layer"
         fields.append(Measured("min", "_d", label, np.min(distances, axis=0)))
@@ -117,6 +118,9 @@ def write_covariates(
         run.feedback.pushInfo(f"{name}: {field.label}")
         reason = f"{field.source} has no data here"
         doubts[reason] = doubts.get(reason, False) | (np.isnan(column) & placed)
+        for reason, rows in field.doubts.items():
+            doubts[reason] = np.zeros(len(ids), dtype=bool)
+            doubts[reason][placed] = rows
     if not run.outputs.wanted(OUTPUT):
         return
     columns = [Column(name, field.label) for name, field in zip(names, fields)]

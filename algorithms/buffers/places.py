@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from qgis.core import QgsUnitTypes
 
 from ...core.errors import InputError
+from ...core.model import Doubts
 from ...core.space import Space
 from .. import compat
 from ..layers.crs import LONGITUDE_LATITUDE, Reprojection, crs_named, is_known, space_of
@@ -26,6 +27,7 @@ class Measured:
     suffix: str
     label: str
     values: np.ndarray
+    doubts: Doubts = field(default_factory=dict)
 
 
 class Places:

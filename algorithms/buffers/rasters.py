@@ -16,6 +16,8 @@ from ...core.values.numbers import NumberReader, ValueRules
 from ..rasters.bands import Band, sample
 from .places import Measured, Places
 
+_LEAST_COVERED = 0.25
+
 
 def measure_band(
     band: Band,
@@ -41,7 +43,7 @@ def measure_band(
 
     classes = _classes(band, rules, task.part(0, 0.3)) if categorical else None
     size, ellipses = (raster.columns, raster.rows), _ellipses(band, places, xy)
-    means = focal_means(
+    means, covered = focal_means(
         lambda *window: checked(band.read(*window)),
         size,
         ellipses,
@@ -57,6 +59,9 @@ def measure_band(
             f"Raster '{raster.name}' has no value near layer '{source.name}': they do not overlap, "
             "so one probably has the wrong CRS; check both."
         )
+    # A circle that holds no cell's centre says nothing of how much of it has data.
+    sliver = ((covered > 0) & (covered < _LEAST_COVERED)).any(axis=1)
+    doubts = {f"{band.name} has data in under a quarter of a circle": sliver}
     kinds = (
         [("", f"Mean of {band.name}")]
         if classes is None
@@ -66,7 +71,9 @@ def measure_band(
         ]
     )
     return [
-        Measured(band.name, code + radius_suffix(radius), f"{label} within {radius:,} m", values)
+        Measured(
+            band.name, code + radius_suffix(radius), f"{label} within {radius:,} m", values, doubts
+        )
         for (code, label), layer in zip(kinds, means)
         for radius, values in zip(radii, layer.T)
     ]

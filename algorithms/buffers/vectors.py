@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ class VectorMeasurer:
 
     def __init__(self, places: Places, radii: Sequence[int], cap: float) -> None:
         self._places, self._radii, self._cap = places, radii, cap
+        self.notes: list[str] = []
 
     def lines(self, layer: Source, task: Task) -> list[Measured]:
         paths = [path for f in self._nearby(layer, task) for path in _paths(f.geometry())]
@@ -52,14 +54,24 @@ class VectorMeasurer:
             reader = NumberReader(
                 field or "", rules, whole_column=lambda: layer.column(field or "")
             )
-            amounts = np.nan_to_num(reader.read(cells))
+            amounts = reader.read(cells)
         weights = np.repeat(amounts / np.maximum(parts, 1), np.array(parts, dtype=int))
         points = self._places.in_frame(np.reshape(xy, (-1, 2)), layer.crs)
         placed = np.isfinite(points).all(axis=1)
         segments = Segments(points[placed], points[placed])
-        sums = segments.sums(self._places.points, self._radii, weights[placed], task.part(0.3, 0.9))
+        sums = segments.sums(
+            self._places.points, self._radii, np.nan_to_num(weights[placed]), task.part(0.3, 0.9)
+        )
+        doubts = {}
+        if (gaps := np.isnan(weights[placed])).any():
+            self.notes += [f"Layer '{layer.name}': {note}" for note in reader.notes()]
+            missing = segments.sums(
+                self._places.points, [max(self._radii)], gaps * 1.0, task.worker()
+            )
+            doubts[f"a point of {layer.name} nearby has no {field}"] = missing[:, 0] > 0
         label = f"Sum of {field} in {{}}" if field else "Count of {}"
-        return self._fields(layer, label, sums, self._distances(segments, task))
+        fields = self._fields(layer, label, sums, self._distances(segments, task))
+        return [replace(measured, doubts=doubts) for measured in fields]
 
     def polygons(self, layer: Source, task: Task) -> list[Measured]:
         """Ground that several polygons cover counts once."""

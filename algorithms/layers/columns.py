@@ -71,7 +71,16 @@ class FeatureReader:
         return Table.of([(f, columns[f]) for f in self._features], len(rows)).values
 
     def notes(self) -> list[str]:
-        return [note for reader in self._readers for note in reader.notes()] + self.rasters.notes()
+        cut = [
+            f"Took field '{field}' for '{feature.name}', as a shapefile would cut it."
+            for feature, field in zip(self._stored, self.fields)
+            if len(field) < len(feature.name.strip())
+        ]
+        return (
+            cut
+            + [note for reader in self._readers for note in reader.notes()]
+            + self.rasters.notes()
+        )
 
 
 def raster_reader(source: Source, bands: Sequence[Band], rules: ValueRules) -> RasterReader:

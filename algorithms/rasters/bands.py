@@ -58,8 +58,8 @@ class Raster:
         """Return fractional columns and rows of coordinates in the raster's CRS."""
         x, y = xy[:, 0], xy[:, 1]
         if is_known(self.crs) and self.crs.isGeographic():
-            west = self.outline()[:, 0].min()
-            x = x - 360 * np.floor((x - west) / 360)
+            middle = self.outline()[:, 0].mean()
+            x = x - 360 * np.floor((x - middle + 180) / 360)
         a, b, c, d, e, f = self._inverse
         return a + b * x + c * y, d + e * x + f * y
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError, listed
-from ...core.names import find_name, folded
+from ...core.names import find_whole_name, folded
 from ...core.table import Feature, Table
 from ...core.task import SILENT, Task
 from ...core.values.categories import encode, learn_levels
@@ -28,7 +28,7 @@ def open_bands(layers: Sequence[Any]) -> list[Band]:
 
 
 def find_band(name: str, bands: Sequence[Band]) -> Band | None:
-    position = find_name(name, [band.name for band in bands])
+    position = find_whole_name(name, [band.name for band in bands])
     return None if position is None else bands[position]
 
 

@@ -86,7 +86,7 @@ def _add_confusion(page: Page, trained: Trained) -> None:
 
 def _add_importance(page: Page, trained: Trained, task: Task) -> None:
     rows = np.random.default_rng(0).permutation(len(trained.target))[:_IMPORTANCE_SAMPLE]
-    probe = trained.model.probe(trained.values[rows], np.empty((0, 2)))
+    probe = trained.model.probe(trained.values[rows], np.full((len(rows), 2), np.nan))
     everywhere = Regions(["all"], np.zeros(len(rows), dtype=np.intp))
     settings = ImportanceSettings(min_samples=20)
     result = measure_importance(probe, trained.target[rows], everywhere, settings, task)

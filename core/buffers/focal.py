@@ -52,10 +52,11 @@ def focal_means(
     radii: Sequence[float],
     classes: Sequence[float] | None = None,
     task: Task = SILENT,
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """Return (layers, points, radii): one layer of means, or a layer of shares for each class.
 
     Cells without data are left out. NaN stands where a circle holds no centre of a cell with data.
+    Also return the share of each circle that has data, (points, radii).
     """
     sums = np.zeros((2 if classes is None else 1 + len(classes), len(ellipses.row), len(radii)))
     wide, high = ellipses.extent(max(radii))
@@ -91,7 +92,9 @@ def focal_means(
                     task.check()
                     some = members[piece]
                     sums[:, some, k] += _span_sums(running, corner, ellipses.take(some), radius)
-    return sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
+    cell_areas = np.sqrt(ellipses.across * ellipses.down - ellipses.skew**2)
+    covered = sums[0] * cell_areas[:, None] / (np.pi * np.square(radii))
+    return sums[1:] / np.where(sums[0] > 0, sums[0], np.nan), covered
 
 
 def _running_sums(values: np.ndarray, classes: Sequence[float] | None) -> np.ndarray:

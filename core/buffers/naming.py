@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from ..errors import InputError
-from ..names import SHAPEFILE_NAME_LENGTH, folded, short_name
+from ..names import SHAPEFILE_NAME_LENGTH, short_name
 from ..values.spelling import read_number
 
 MOST_RADIUS = 200_000
@@ -39,22 +38,21 @@ def radius_suffix(radius: int) -> str:
 
 
 def field_names(wanted: Sequence[tuple[str, str]], reserved: Sequence[str]) -> list[str]:
-    """Make a short name of each (source name, suffix), whatever the order in which they come.
-
-    Sources whose names begin alike, such as ``roads_a1`` and ``roads_a2``, keep their endings.
-    """
-
-    def cut(source: str, suffix: str, ending: int) -> str:
-        stem = re.sub(r"\W+", "_", source).strip("_").encode() or b"x"
-        room = max(SHAPEFILE_NAME_LENGTH - len(suffix), 1)
-        if len(stem) > room:
-            ending = min(ending, room - 1)
-            stem = stem[: room - ending] + stem[len(stem) - ending :]
-        return stem.decode(errors="ignore").rstrip("_")
-
-    plain = Counter(folded(cut(*pair, 0) + pair[1]) for pair in wanted)
+    """Make a short name of each (source name, suffix). Only true clashes are numbered."""
     names: dict[tuple[str, str], str] = {}
     for source, suffix in sorted(wanted):
-        stem = cut(source, suffix, 0 if plain[folded(cut(source, suffix, 0) + suffix)] == 1 else 2)
+        stem = _abbreviated(source, max(SHAPEFILE_NAME_LENGTH - len(suffix), 1))
         names[source, suffix] = short_name(stem, [*reserved, *names.values()], suffix)
     return [names[pair] for pair in wanted]
+
+
+def _abbreviated(source: str, room: int) -> str:
+    """Keep what tells ``roads_a1`` from ``roads_a2``, and ``road_major`` from ``road_minor``."""
+    words = re.findall(r"[^\W_]+", source) or ["x"]
+    whole = "_".join(words)
+    if len(whole.encode()) <= room:
+        return whole
+    ending = re.search(r"[^\W_]?\d$", whole)
+    tail = ending[0] if ending else words[-1][:2] if len(words) > 1 else ""
+    tail = tail if len(tail.encode()) < room else ""
+    return whole.encode()[: room - len(tail.encode())].decode(errors="ignore").rstrip("_") + tail

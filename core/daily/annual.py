@@ -65,6 +65,8 @@ def annual_means(
         )
         merged += len(series.rows) - int(pollutants[-1].days.sum())
     notes = [f"{merged:,} rows repeat a site's day; each day counts once."] if merged else []
+    if merged > sum(int(p.days.sum()) for p in pollutants) / 2 and not records.ranks.any():
+        notes.append("If those rows are different pollutants, set POLLUTANT_FIELD and run again.")
     notes = [*records.notes, *notes, *_costs(pollutants)]
     return Annual(*divmod(keys, 10_000), site_years, pollutants, min_per_quarter, max_gap, notes)
 

@@ -20,6 +20,11 @@ UNUSABLE = 99
 FEWEST_HOURS_PERCENT = 75
 
 
+def spellings(column: str) -> tuple[str, ...]:
+    """A shapefile cuts Observation Count to Observatio, and so gives the percent another name."""
+    return ("Observat_1", PERCENT) if column == PERCENT else (column,)
+
+
 def preferences(columns: Mapping[str, Coded], rows: int) -> np.ndarray:
     """Rank each row among those of its sampler and day: lowest wins, and UNUSABLE never does."""
     rank = np.zeros(rows, dtype=np.int8)

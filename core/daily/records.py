@@ -27,6 +27,13 @@ _POLLUTANT_FIELDS = (
     "parameter",
     "species",
     "analyte",
+    "variable",
+    "param",
+    "component",
+    "compound",
+    "chemical",
+    "element",
+    "measure",
 )
 _UNIT_SPELLINGS = str.maketrans({"μ": "u", "³": "3", "^": None, " ": None})
 
@@ -61,7 +68,7 @@ class Layout:
 
         if pollutant and len(values) > 1:
             raise InputError("With a POLLUTANT_FIELD, VALUE_FIELDS must name one field only.")
-        extras = {name: field for name in epa.COLUMNS if (field := first([name]))}
+        extras = {name: field for name in epa.COLUMNS if (field := first(epa.spellings(name)))}
         unused = None if pollutant else first(_POLLUTANT_FIELDS)
         unused = None if unused in (*sites, *values) else unused
         return cls(sites, date, values, pollutant, units or first(_UNIT_FIELDS), extras, unused)

@@ -23,7 +23,7 @@ from ..names import short_name
 from ..record import Record
 from ..table import UNSEEN, Feature
 from ..task import SILENT, Task, slices
-from .fingerprints import BITS, fingerprints
+from .fingerprints import TrainedRows
 from .forest import Forest
 from .linear import Linear
 from .links import LINKS, apply_link
@@ -59,7 +59,7 @@ class LearnedModel:
     classes: tuple[str, ...] = ()
     named: bool = True
     ranges: np.ndarray | None = None
-    trained_rows: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    trained_rows: TrainedRows = field(default_factory=TrainedRows)
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
@@ -141,10 +141,11 @@ class LearnedModel:
         self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
     ) -> Probe:
         check_component(component, 1)
-        trained = np.isin(fingerprints(values), self.trained_rows)
-        if trained.all():
+        trained = self.trained_rows.match(values, xy)
+        # A few training rows can escape their fingerprints.
+        if trained.mean() > 0.99:
             raise InputError(
-                "The model was trained on every one of these samples, and would flatter itself on "
+                "The model was trained on these very samples, and would flatter itself on "
                 "them; use the HELD_OUT layer of 'Train a model', or leave MODEL empty and give "
                 "FEATURES to have a model cross-fitted."
             )
@@ -168,7 +169,7 @@ class LearnedModel:
             "named": self.named,
             "link": self.link,
             "ranges": self.ranges,
-            "trained_rows": self.trained_rows,
+            "trained_rows": self.trained_rows.to_record(),
             "scorer": {"kind": self.scorer.kind, **self.scorer.to_record()},
         }
 
@@ -186,5 +187,5 @@ class LearnedModel:
             record.texts("classes"),
             record.flag("named"),
             record.array("ranges", len(features), 2) if record.has("ranges") else None,
-            record.indices("trained_rows", None, 0, 2**BITS),
+            TrainedRows.from_record(record.record("trained_rows")),
         )

@@ -15,7 +15,7 @@ from ..table import UNSEEN, Feature, Table
 from ..target import Target
 from ..task import SILENT, Task
 from .boosting import MOST_TRAINING_ROWS, train_boosting
-from .fingerprints import fingerprints
+from .fingerprints import TrainedRows
 from .linear import train_linear
 from .links import link_for
 from .model import LearnedModel, Scorer
@@ -27,10 +27,11 @@ _SPATIAL_BLOCKS = 20
 
 @dataclass(frozen=True)
 class Samples:
-    """Features and a target. ``points`` are embedded locations, NaN where there is none."""
+    """Features and a target. ``xy`` is as the layer has it, and ``points`` embedded; NaN if none."""
 
     table: Table
     target: Target
+    xy: np.ndarray
     points: np.ndarray
 
     def sites(self) -> np.ndarray:
@@ -89,9 +90,7 @@ def train_model(
     table = _with_trained_levels(samples.table, trained)
     model = _fit(table, samples.target, trained, sites, learner, seed, task)
 
-    # Features that a held-out row has too do not single out a training row.
-    prints = fingerprints(table.values)
-    model = replace(model, trained_rows=np.setdiff1d(prints[trained], prints[~trained]))
+    model = replace(model, trained_rows=TrainedRows.learn(table.values, samples.xy, trained))
     metric = choose_metric("auto", has_target=True, classes=len(model.classes))
     values, target = table.values[held & usable], samples.target.values[held & usable]
     predicted = model.estimate(values)

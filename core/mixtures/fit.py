@@ -9,7 +9,7 @@ import numpy as np
 from ..accuracy import Accuracy, r_squared
 from ..errors import InputError
 from ..kriging.engine import approximation_notes, choose_neighbours
-from ..monitors import Monitors, Study, plan_study
+from ..monitors import FEWEST_SITES, Monitors, Study, plan_study
 from ..table import Table
 from ..task import SILENT, Task
 from ..transforms import check_domain
@@ -20,6 +20,8 @@ from .sparse_pca import score_correlations
 from .training import Training
 from .tuning import TUNED_RULES, Tuner
 from .validation import Setting, Validation, cross_validate
+
+_LEAST_MEASURED = 0.1
 
 
 @dataclass(frozen=True)
@@ -132,15 +134,17 @@ def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
 
 def _varying(monitors: Monitors) -> tuple[Monitors, list[str]]:
     table = monitors.measurements
-    distinct = [len(np.unique(column[~np.isnan(column)])) for column in table.values.T]
-    if len(monitors) < 2:
+    if len(monitors) < FEWEST_SITES:
         return monitors, []
-    kept = [j for j, count in enumerate(distinct) if count > 1]
-    notes = [
-        f"Dropped pollutant '{name}': it {'is constant' if count else 'has no values'}."
-        for name, count in zip(table.names, distinct)
-        if count < 2
-    ]
+    kept, notes = [], []
+    for j, (name, column) in enumerate(zip(table.names, table.values.T)):
+        seen = column[~np.isnan(column)]
+        if len(seen) < max(FEWEST_SITES, _LEAST_MEASURED * len(column)):
+            notes.append(f"Dropped pollutant '{name}': only {len(seen):,} monitors measure it.")
+        elif np.ptp(seen) == 0:
+            notes.append(f"Dropped pollutant '{name}': it is constant.")
+        else:
+            kept.append(j)
     measurements = Table(tuple(table.features[j] for j in kept), table.values[:, kept])
     return replace(monitors, measurements=measurements), notes
 

@@ -36,7 +36,8 @@ class MixtureSettings(SpatialSettings):
         needed = max(self.components + (self.transform == "clr"), 2)
         if self.components < 1 or pollutants < needed:
             raise InputError(
-                f"COMPONENTS={self.components} needs at least {needed} pollutants that vary, but "
+                f"COMPONENTS={self.components} needs at least {needed} pollutants that vary and "
+                "are measured at 10 or more monitors, but "
                 f"FIELDS gives {pollutants}; add fields or lower COMPONENTS."
             )
         if pollutants > MOST_POLLUTANTS:

@@ -140,7 +140,8 @@ def test_names_are_short_distinct_and_independent_of_order():
     assert (
         field_names(wanted, [])
         == field_names(wanted[::-1], [])[::-1]
-        == ["roaa1_2500", "roaa2_2500", "Höhe_5k"]
+        == ["roaa1_2500", "roaa2_2500", "HöheNN_5k"]
+    assert field_names(wanted[:1], []) == ["roaa1_2500"]
     )
 
 
@@ -151,3 +152,13 @@ def test_a_layer_elsewhere_and_bad_radii_are_refused():
     assert "separated by semicolons" in refusal(
         "buffercovariates", INPUT=places, POINTS=[places], RADII="100,500"
     )
+
+
+def test_a_sliver_of_data_and_a_missing_amount_are_doubted(tmp_path):
+    degrees = str(tmp_path / "pm.tif")
+    gdal.Warp(degrees, raster(tmp_path / "utm.tif", np.full((200, 200), 3.0)), dstSRS="EPSG:4326")
+    stacks = make_layer([(X, Y), (X + 1500, Y)], {"tons": [None, 2.0]}, name="stacks")
+    places = make_layer([(X - 2400, Y), (X, Y), (X + 1500, Y)], {})
+    columns = measure(places, RADII="500", RASTERS=[degrees], POINTS=[stacks], SUM_FIELD="tons")
+    assert columns["pm_500"].tolist() == [3, 3, 3]
+    assert columns["reason"].tolist() == ["pm has data in under a quarter of a circle", "a point of stacks nearby has no tons", None]

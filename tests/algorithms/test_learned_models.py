@@ -116,3 +116,14 @@ def test_the_target_cannot_be_a_feature():
     assert "predict itself" in refusal(
         "trainmodel", INPUT=make_layer(XY, COLUMNS), TARGET="y", FEATURES="a;y"
     )
+
+
+def test_training_rows_are_recognised_by_place_where_features_repeat(tmp_path):
+    layer = make_layer(XY, {"wet": (A > 0) * 1.0, "y": SIGNAL})
+    trained = run("trainmodel", INPUT=layer, TARGET="y", FEATURES="wet", MODEL=tmp_path / "m.json")
+    same, other = (
+        run("regionalimportance", INPUT=samples, MODEL=trained["MODEL"], TARGET="y", **halves())
+        for samples in (layer, make_layer(XY[::-1] * 0.999, {"wet": (A > 0) * 1.0, "y": SIGNAL}))
+    )
+    assert 270 <= same.columns()["n"].sum() <= 275
+    assert other.columns()["n"].sum() == 900

@@ -175,3 +175,17 @@ def test_bad_grids_and_missing_rasters_are_refused(ordinary, meuse_mixtures, tmp
         "predictraster", MODEL=meuse_mixtures["MODEL"], OUTPUT=output
     )
     assert not list(tmp_path.iterdir())
+
+
+def test_a_raster_that_lies_elsewhere_is_refused_even_for_trees(tmp_path):
+    run("trainmodel", INPUT=SAMPLES, TARGET="zinc", FEATURES="dist;soil", MODEL=tmp_path / "m.json")
+    rasters = [str(tmp_path / "soil.tif"), str(tmp_path / "dist.tif")]
+    gdal.Translate(rasters[0], str(COVARIATES), bandList=[2])
+    gdal.Translate(rasters[1], str(COVARIATES), bandList=[1], outputSRS="EPSG:32631")
+    message = refusal(
+        "predictraster",
+        MODEL=tmp_path / "m.json",
+        COVARIATE_RASTERS=rasters,
+        OUTPUT=tmp_path / "o.tif",
+    )
+    assert "'soil' does not overlap" in message

@@ -22,7 +22,9 @@ FOREST += ["vapor_min", "vapor_max"]
 def samples_of(frame, target):
     features = learn_table({n: cells_of(frame[n]) for n in frame}, len(frame), ValueRules())[0]
     return Samples(
-        features, read_target("y", cells_of(target), ValueRules()), np.full((len(frame), 2), np.nan)
+        features,
+        read_target("y", cells_of(target), ValueRules()),
+        *np.full((2, len(frame), 2), np.nan),
     )
 
 
@@ -117,7 +119,9 @@ def test_cross_fitting_recovers_planted_drivers_and_gives_junk_nothing():
         dict(zip(["a", "b", "c", "junk"], rng.normal(size=(4, 2100)))),
     )
     y = 2 * np.choose(zone, [columns["a"], columns["b"], columns["c"]]) + rng.normal(size=2100)
-    samples = Samples(table({**columns, "zone": zone}), Target("y", y), rng.random((2100, 2)))
+    samples = Samples(
+        table({**columns, "zone": zone}), Target("y", y), *[rng.random((2100, 2))] * 2
+    )
     result = measure_importance(
         cross_fit(samples, samples.folds(5, "random", 0)), y, Regions(list("pqr"), zone)
     )

@@ -183,3 +183,11 @@ def test_the_rule_for_missing_pollutants_picks_the_monitors(missing, most_gaps):
     np.testing.assert_array_equal(
         np.isnan(fit.validation.pollutants.observed), gaps[fit.study.used]
     )
+
+
+def test_a_pollutant_that_hardly_anyone_measures_is_dropped():
+    data = planted()
+    data.measurements.values[2:, 5] = np.nan
+    fit = fit_mixtures(data, replace(QUICK, sparsity="none"))
+    assert fit.model.pollutants == tuple("abcde")
+    assert "Dropped pollutant 'f': only 2 monitors measure it." in fit.notes

@@ -149,6 +149,8 @@ def test_the_positive_class_is_the_one_that_means_yes(cells):
 def test_names_match_in_any_case_or_cut_but_never_ambiguously():
     assert find_name("dist_coast_km", ["ELEV", "DIST_COAST"]) == 1
     assert find_name("population_5km", ["population"], ["population_5km", "population_9km"]) is None
+    assert find_name("population_5km", ["population", "median_income"]) is None
+    assert find_name("population_5km", ["population", "populati_1"]) is None
     with pytest.raises(InputError, match="could be any of"):
         find_name("Co", ["CO", "co"])
 

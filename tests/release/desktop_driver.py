@@ -80,7 +80,9 @@ def run_batch(samples):
         values = {"INPUT": samples, "FIELD": field, "FOLDS": 2}
         for wrapper in panel.wrappers[row]:
             if (name := wrapper.parameterDefinition().name()) in values:
-                wrapper.setParameterValue(values[name], panel.context)
+                wrapper.setParameterValue(
+                    values[name], processing.tools.dataobjects.createContext()
+                )
         panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["MODEL"]).setValue(
             str(FOLDER / f"{field}.json")
         )

@@ -5,18 +5,15 @@ import json
 
 import numpy as np
 from datasets import BUNDLED, DATA, METALS, read_csv
-from qgis.core import Qgis, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis_support import columns_of, legend
 
 SAMPLES = BUNDLED / "meuse_samples.gpkg"
 
 
 def outputs(algorithm, **paths):
-    """Before 3.26, a model's outputs are named after the algorithm that makes them."""
-    return {
-        name if Qgis.QGIS_VERSION_INT >= 32600 else f"{algorithm}:{name}": path
-        for name, path in paths.items()
-    }
+    """A model's outputs are named after the algorithm that makes them."""
+    return {f"{algorithm}:{name}": path for name, path in paths.items()}
 
 
 def test_daily_data_to_addresses(installed, tmp_path):
