@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.accuracy import r_squared
 from ..core.blas import single_threaded
+from ..core.covariates import independent_columns
 from ..core.health.effects import health_effects
 from ..core.health.regression import regress
 from ..core.learners.linear import expand
@@ -103,9 +104,10 @@ def one_run(scenario: str, seed: int) -> Run:
 
 
 def _design(scores: np.ndarray, confounders: Table) -> np.ndarray:
-    return np.column_stack(
+    design = np.column_stack(
         [np.ones(len(scores)), scores, expand(confounders.features, confounders.values)]
     )
+    return design[:, independent_columns(design)]
 
 
 def _found(model: MixtureModel, simulation: Simulation, confounders: Table) -> list[bool]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def measure_band(
         )
     # A circle that holds no cell's centre says nothing of how much of it has data.
     sliver = ((covered > 0) & (covered < _LEAST_COVERED)).any(axis=1)
-    doubts = {f"{band.name} has data in under a quarter of a circle": sliver}
+    doubts: dict[str, Any] = {f"{band.name} has data in under a quarter of a circle": sliver}
     kinds = (
         [("", f"Mean of {band.name}")]
         if classes is None

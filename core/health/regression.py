@@ -46,7 +46,7 @@ def regress(
         if not logistic or np.abs(step).max() < 1e-8:
             break
     residual = weights @ (outcome - columns @ coefficients) ** 2 / (weights.sum() - len(scale))
-    errors = np.sqrt(np.diag(back @ inverse @ back.T) * (1 if logistic else residual))
+    errors = np.sqrt(np.abs(np.diag(back @ inverse @ back.T)) * (1 if logistic else residual))
     settled = (errors * scale < 100) & (np.abs(back @ step) * scale < 1e-4) | (not logistic)
     settled[0] = True
     return Regression(back @ coefficients, errors, settled)

@@ -27,7 +27,7 @@ _SPATIAL_BLOCKS = 20
 
 @dataclass(frozen=True)
 class Samples:
-    """Features and a target. ``xy`` is as the layer has it, and ``points`` embedded; NaN if none."""
+    """Features and a target. ``xy`` is the layer's own and ``points`` embedded; NaN if none."""
 
     table: Table
     target: Target

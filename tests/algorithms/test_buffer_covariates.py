@@ -137,12 +137,9 @@ def test_a_line_across_the_antimeridian_is_near():
 
 def test_names_are_short_distinct_and_independent_of_order():
     wanted = [("roads_a1", "_2500"), ("roads_a2", "_2500"), ("Höhe über NN", "_5k")]
-    assert (
-        field_names(wanted, [])
-        == field_names(wanted[::-1], [])[::-1]
-        == ["roaa1_2500", "roaa2_2500", "HöheNN_5k"]
+    assert field_names(wanted, []) == field_names(wanted[::-1], [])[::-1]
+    assert field_names(wanted, []) == ["roaa1_2500", "roaa2_2500", "HöheNN_5k"]
     assert field_names(wanted[:1], []) == ["roaa1_2500"]
-    )
 
 
 def test_a_layer_elsewhere_and_bad_radii_are_refused():
@@ -161,4 +158,8 @@ def test_a_sliver_of_data_and_a_missing_amount_are_doubted(tmp_path):
     places = make_layer([(X - 2400, Y), (X, Y), (X + 1500, Y)], {})
     columns = measure(places, RADII="500", RASTERS=[degrees], POINTS=[stacks], SUM_FIELD="tons")
     assert columns["pm_500"].tolist() == [3, 3, 3]
-    assert columns["reason"].tolist() == ["pm has data in under a quarter of a circle", "a point of stacks nearby has no tons", None]
+    assert columns["reason"].tolist() == [
+        "pm has data in under a quarter of a circle",
+        "a point of stacks nearby has no tons",
+        None,
+    ]
