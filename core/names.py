@@ -14,7 +14,7 @@ SHAPEFILE_NAME_LENGTH = 10
 
 def folded(name: str) -> str:
     """Return the form in which texts that differ only in case or spacing are equal."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ()) -> int | None:

@@ -15,17 +15,15 @@ from ..mixtures.model import MixtureModel
 from ..model import any_doubt
 from ..table import Table
 from ..target import Target
-from ..task import SILENT, Task, slices
-from ..transforms import to_own_units
+from ..task import SILENT, Task
+from .bootstrap import Exposure, bootstrap_errors
 from .regression import regress
-from .resampling import draw_monitors, resampled_means
 
 MOST_REPLICATES = 10_000
 FEWEST_REPLICATES = 20
 MOST_CONFOUNDER_LEVELS = 100
 _SUBJECTS_PER_TERM = 3
 _NORMAL = 1e12
-_CELLS_PER_BATCH = 5_000_000
 
 
 class Interval(NamedTuple):
@@ -75,65 +73,32 @@ def health_effects(
     seed: int = 0,
     task: Task = SILENT,
 ) -> HealthFit:
-    """Each replicate draws both the monitors' locations and the subjects again."""
+    """``endpoint`` holds numbers, or two classes for a logistic regression."""
     if replicates and not FEWEST_REPLICATES <= replicates <= MOST_REPLICATES:
         raise InputError(
             f"BOOTSTRAP must be 0, or from {FEWEST_REPLICATES} to {MOST_REPLICATES:,}."
         )
-    if len(endpoint.classes) > 2:
-        raise InputError(
-            f"field '{endpoint.name}' has {len(endpoint.classes)} classes; choose an ENDPOINT of "
-            "numbers or of two values."
-        )
     surfaces, logistic = model.surfaces, bool(endpoint.classes)
     means, variances = surfaces.predict(covariates, xy, task.part(0, 0.1))
     used, notes = _usable(means, endpoint, confounders, surfaces.doubts(covariates, xy))
-    outcome, variances, xy = endpoint.values[used], variances[used].T, xy[used]
-
-    def exposures(mean: np.ndarray) -> np.ndarray:
-        own = (
-            to_own_units(model.transform, mean, variances).mean
-            if isinstance(model, KrigingModel)
-            else mean
-        )
-        return own.T
-
+    outcome = endpoint.values[used]
+    exposure = Exposure(
+        model, surfaces.design.matrix(covariates[used]), xy[used], variances[used].T
+    )
     terms, others = _confounder_columns(confounders.take(used))
-    exposed = exposures(means[used].T)
-    count = exposed.shape[1]
-    design = np.column_stack([np.ones(len(outcome)), exposed, others])
+    design = np.column_stack([np.ones(len(outcome)), exposure.of(means[used].T), others])
     _check_enough(endpoint, outcome, design.shape[1])
     kept = independent_columns(np.column_stack([design[:, 0], design[:, 1:] - design[0, 1:]]))
-    fit = regress(design[:, kept], outcome, logistic=logistic)
-    trend = surfaces.design.matrix(covariates[used])
-
-    def replicate(batch: slice) -> list[np.ndarray]:
-        rngs = [np.random.default_rng([seed, number]) for number in range(batch.start, batch.stop)]
-        draws = [draw_monitors(surfaces.engine.network.sites, rng) for rng in rngs]
-        results, again = [], design.copy()
-        for rng, mean in zip(rngs, resampled_means(surfaces, draws, xy, trend, task.worker())):
-            task.check()
-            again[:, 1 : 1 + count] = exposures(mean)
-            times = np.bincount(
-                rng.integers(len(outcome), size=len(outcome)), minlength=len(outcome)
-            )
-            rows = np.flatnonzero(times)
-            columns = again[rows][:, kept]
-            result = regress(
-                columns,
-                outcome[rows],
-                logistic=logistic,
-                weights=times[rows],
-                start=fit.coefficients * fit.settled.all(),
-            )
-            results.append(
-                np.where(result.settled & (columns.any(axis=0)), result.coefficients, np.nan)
-            )
-        return results
-
-    batches = slices(replicates, min(_CELLS_PER_BATCH // exposed.size, 50))
-    spread = _spread(
-        [row for rows in task.part(0.1, 1).map(replicate, batches) for row in rows], len(kept)
+    fit, count = regress(design[:, kept], outcome, logistic=logistic), means.shape[1]
+    spread = bootstrap_errors(
+        exposure,
+        design,
+        kept,
+        outcome,
+        fit,
+        replicates=replicates,
+        seed=seed,
+        task=task.part(0.1, 1),
     )
     freedom = _NORMAL if logistic else len(outcome) - len(kept)
     names = ["(Intercept)", *_exposure_names(model), *terms]
@@ -216,13 +181,6 @@ def _check_enough(endpoint: Target, outcome: np.ndarray, terms: int) -> None:
         )
     if np.ptp(outcome) == 0:
         raise InputError(f"field '{endpoint.name}' is the same for every subject that can be used.")
-
-
-def _spread(replicates: list[np.ndarray], terms: int) -> np.ndarray:
-    """Return each term's SD over the replicates; NaN unless nine in ten could estimate it."""
-    columns = np.reshape(replicates, (-1, terms)).T
-    known = [column[np.isfinite(column)] for column in columns]
-    return np.array([c.std(ddof=1) if len(c) > 0.9 * len(replicates) else np.nan for c in known])
 
 
 def _interval(estimate: float, error: float, freedom: float) -> Interval:

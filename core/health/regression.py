@@ -17,6 +17,7 @@ class Regression:
     coefficients: np.ndarray
     errors: np.ndarray
     settled: np.ndarray
+    logistic: bool
 
 
 def regress(
@@ -49,4 +50,4 @@ def regress(
     errors = np.sqrt(np.abs(np.diag(back @ inverse @ back.T)) * (1 if logistic else residual))
     settled = (errors * scale < 100) & (np.abs(back @ step) * scale < 1e-4) | (not logistic)
     settled[0] = True
-    return Regression(back @ coefficients, errors, settled)
+    return Regression(back @ coefficients, errors, settled, logistic)

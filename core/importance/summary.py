@@ -9,7 +9,6 @@ import numpy as np
 from ..model import Z_95
 from .shuffling import Shuffled
 
-DIAGNOSES = ("healthy", "easy", "missing driver", "over-reliant")
 HIGH_ERROR = 1.25
 LOW_IMPORTANCE = 0.5
 

@@ -9,18 +9,16 @@ import numpy as np
 
 from ..model import Output, Prediction, Probe, check_component
 from ..record import Record
-from ..space import Space
-from ..table import Feature
 from ..task import SILENT, Task
 from ..transforms import to_own_units
 from .covariance import Covariance
-from .surfaces import Surfaces
+from .surfaces import SpatialModel, Surfaces
 
 TRANSFORMS = ("none", "sqrt", "log")
 
 
 @dataclass(frozen=True)
-class KrigingModel:
+class KrigingModel(SpatialModel):
     """Predicts ``variable`` in its own units, having kriged it on the ``transform`` scale."""
 
     kind: ClassVar[str] = "kriging"
@@ -28,18 +26,6 @@ class KrigingModel:
     variable: str
     transform: str
     surfaces: Surfaces
-
-    @property
-    def features(self) -> tuple[Feature, ...]:
-        return self.surfaces.design.features
-
-    @property
-    def space(self) -> Space:
-        return self.surfaces.space
-
-    @property
-    def monitors(self) -> np.ndarray:
-        return self.surfaces.engine.network.xy
 
     @property
     def covariance(self) -> Covariance:

@@ -13,6 +13,7 @@ from ..covariates import Design, independent_columns
 from ..model import Doubts, Probe
 from ..record import Record
 from ..space import Space
+from ..table import Feature
 from ..task import SILENT, Task
 from .covariance import Covariance
 from .engine import MOST_EXACT_MONITORS, MOST_NEIGHBOURS, Engine
@@ -150,3 +151,21 @@ class Surfaces:
         if record.has("neighbours") or len(xy) > MOST_EXACT_MONITORS:
             neighbours = record.integer("neighbours", 1, MOST_NEIGHBOURS)
         return cls(Engine(network, trend, neighbours), design, values, covariances)
+
+
+class SpatialModel:
+    """The part of the ``Model`` protocol that any model with ``surfaces`` meets alike."""
+
+    surfaces: Surfaces
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.surfaces.design.features
+
+    @property
+    def space(self) -> Space:
+        return self.surfaces.space
+
+    @property
+    def monitors(self) -> np.ndarray:
+        return self.surfaces.engine.network.xy

@@ -7,12 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..kriging.surfaces import Surfaces
+from ..kriging.surfaces import SpatialModel, Surfaces
 from ..model import RELIABILITY_FIELDS, Output, Prediction, Probe, check_component
 from ..names import short_name, unique_name
 from ..record import Record
-from ..space import Space
-from ..table import Feature
 from ..task import SILENT, Task
 from .pollutants import PollutantScale
 from .sparse_pca import Mixtures
@@ -21,7 +19,7 @@ _LEADING = 3
 
 
 @dataclass(frozen=True)
-class MixtureModel:
+class MixtureModel(SpatialModel):
     """Kriges each mixture's score, and from the scores predicts the pollutants."""
 
     kind: ClassVar[str] = "mixtures"
@@ -30,18 +28,6 @@ class MixtureModel:
     scale: PollutantScale
     mixtures: Mixtures
     surfaces: Surfaces
-
-    @property
-    def features(self) -> tuple[Feature, ...]:
-        return self.surfaces.design.features
-
-    @property
-    def space(self) -> Space:
-        return self.surfaces.space
-
-    @property
-    def monitors(self) -> np.ndarray:
-        return self.surfaces.engine.network.xy
 
     @property
     def components(self) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ def label(cell: Any) -> str | None:
         return str(cell).lower()
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return " ".join(str(cell).split()) or None
+    return " ".join(str(cell).replace("\0", "").split()) or None
 
 
 def category_key(text: str) -> str:
@@ -33,7 +33,7 @@ def category_key(text: str) -> str:
     number = read_number(text)
     if number and not number.below_limit and abs(number.value) < 2**53 and "e" not in text.lower():
         return label(number.value) or text
-    return folded(text)
+    return folded(text).rstrip(".") or text
 
 
 def _category(cell: Any) -> str | None:

@@ -13,6 +13,8 @@ from ..errors import InputError, counted
 from .codes import find_negative_limit, find_sentinel
 from .spelling import Spelled, read_number
 
+_HUNDREDS = "hundreds"
+
 
 @dataclass(frozen=True)
 class ValueRules:
@@ -137,13 +139,15 @@ class NumberReader:
         """Settle ``1,234`` and ``1.234`` by the decimal mark that the rest of the column uses."""
         if not spelled.either_way:
             return spelled.value
-        if spelled.mark == "," and len(self._marks) != 1:
+        marks = self._marks - {_HUNDREDS}
+        # A point is a decimal one unless it stands among whole hundreds only, as in 640 and 1.022.
+        if len(marks) != 1 if spelled.mark == "," else self._marks == {_HUNDREDS}:
             raise InputError(
                 f"field '{self.name}' holds '{cell}', and nothing in the field shows whether the "
-                "comma marks decimals or thousands; save the numbers with a decimal point and no "
-                "thousands mark."
+                f"'{spelled.mark}' marks decimals or thousands; save the numbers with a decimal "
+                "point and no thousands mark."
             )
-        thousands = len(self._marks) == 1 and spelled.mark not in self._marks
+        thousands = len(marks) == 1 and spelled.mark not in marks
         return float(round(spelled.value * 1000)) if thousands else spelled.value
 
     def _refuse_codes(self, values: np.ndarray) -> None:
@@ -172,4 +176,8 @@ def spell_cell(cell: Any) -> Spelled | None:
 
 
 def _proven_marks(readings: Iterable[Spelled | None]) -> set[str]:
-    return {s.mark for s in readings if s and s.mark and not s.either_way}
+    return {
+        s.mark or _HUNDREDS
+        for s in readings
+        if s and not s.either_way and (s.mark or 100 <= abs(s.value) < 1000)
+    }

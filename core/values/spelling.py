@@ -13,8 +13,10 @@ _MISSING = frozenset(
 _NO_LIMIT = frozenset(
     ["nd", "n.d.", "n/d", "bdl", "bd", "<dl", "<lod", "<loq", "<mdl", "<rl", "not detected"]
 )
+_FULL_WIDTH = 0xFEE0  # From an ASCII character to its form in East Asian text.
 _TIDY = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{EM DASH}": "-", "≤": "<"}
+    | {chr(code + _FULL_WIDTH): chr(code) for code in range(33, 127)}
     | {"\N{RIGHT SINGLE QUOTATION MARK}": "'", "\N{ZERO WIDTH SPACE}": None, "\ufeff": None}
 )
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")

@@ -27,7 +27,7 @@ def numbers(cells, **rules):
         (["1,234", "0,5"], [1.234, 0.5]),
         (["1,234", "2.5", "1,234,567"], [1234, 2.5, 1234567]),
         (["1.234", "2,5"], [1234, 2.5]),
-        (["1.234", "7"], [1.234, 7]),
+        (["1.234", "7", "－１．５"], [1.234, 7, -1.5]),
         (["1 234,5", "1'234.5", "1\N{NO-BREAK SPACE}000"], [1234.5, 1234.5, 1000]),
         ([None, NAN, "inf", "", "NA", "n/a", "-", "#N/A", "ND", 3], [NAN] * 9 + [3]),
         (["<0.5", "< 0,2", "≤4"], [0.25, 0.1, 2]),
@@ -48,6 +48,7 @@ def test_non_detects_follow_their_rule(rule, expected):
     ("cells", "message"),
     [
         (["1,234", "12,345", "7"], "'f' holds '1,234', and nothing"),
+        (["640", "1.022", "87"], "'f' holds '1.022', and nothing"),
         (["1", "2", "broken"], "'f' holds 'broken' in row 3"),
         ([4.0, 5.0, -9999.0], "MISSING_CODES=-9999"),
         ([4.0, float(np.float32(-999.9))], "MISSING_CODES=-999.9"),
@@ -130,7 +131,9 @@ def test_a_stray_word_does_not_make_categories():
 
 
 def test_categories_merge_across_case_spacing_and_type():
-    levels = learn_levels(["Clay", "clay ", "Clay", " sandy  loam", "2", 2.0, "NA", None])
+    levels = learn_levels(
+        ["Clay", "clay ", "Clay", "clay.", "ｃｌａｙ", " sandy  loam", "2", 2.0, "NA", None]
+    )
     assert levels == ("2", "Clay", "sandy loam")
     np.testing.assert_array_equal(encode(["CLAY", 2, "peat", "n/a"], levels), [1, 0, UNSEEN, NAN])
     assert learn_levels(["Na", "Cl"], names=True) == ("Cl", "Na")

@@ -78,7 +78,7 @@ def run_batch(samples):
         panel.addRow()
     for row, field in enumerate(fields):
         values = {"INPUT": samples, "FIELD": field, "FOLDS": 2}
-        for wrapper in panel.wrappers[row]:
+        for wrapper in filter(None, panel.wrappers[row]):
             if (name := wrapper.parameterDefinition().name()) in values:
                 wrapper.setParameterValue(
                     values[name], processing.tools.dataobjects.createContext()

@@ -23,8 +23,9 @@ def seen(installed, tmp_path_factory):
         "MIXATLAS_DESKTOP_OUTPUT": str(folder),
     }
     with open(installed.folder / "profiles" / "default" / "QGIS" / "QGIS3.ini", "a") as settings:
-        settings.write("\n[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n")
-        settings.write("\n[app]\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n")
+        # The welcome page would fetch QGIS's news. Its key moved between releases.
+        keys = ("NewsFeed\\httpsfeedqgisorg\\disabled", "httpsfeedqgisorg\\disabled")
+        settings.write("\n[core]\n" + "".join(f"{key}=true\n" for key in keys))
     command = [
         "xvfb-run",
         "--auto-servernum",
