@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from qgis.core import QgsApplication
@@ -47,3 +48,7 @@ class MixatlasPlugin:
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
             self._provider = None
+        # QGIS forgets only the modules that import statements loaded. Any other would outlive an
+        # upgrade, and then mix with the new ones.
+        for name in [name for name in sys.modules if name.startswith(f"{__package__}.")]:
+            del sys.modules[name]

@@ -68,7 +68,8 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> s
     )
     page.paragraph(
         "'Tied' means a pollutant R² within two standard errors of the highest. Settings whose "
-        "scores correlate over 0.5 are not recommended. Of the rest, those tied in pollutant R² "
+        "scores correlate over 0.5, or whose mixtures change between folds, are not recommended. "
+        "Of the rest, those tied in pollutant R² "
         "and then in their weakest score's R² remain, and the sparsest is recommended."
     )
     page.heading("Where the error comes from")

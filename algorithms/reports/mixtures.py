@@ -25,6 +25,11 @@ def verdict(fit: MixtureFit) -> list[str]:
         sentences.append(
             f"Too few monitors have all the pollutants of {', '.join(untested)} to test it."
         )
+    if unstable := [a.name for (_, a), flag in zip(scores, fit.validation.unstable) if flag]:
+        sentences.append(
+            f"Leaving out a few monitors changes what {', '.join(unstable)} is made of, so its "
+            "loadings and R² are not to be relied on."
+        )
     coverages = [a.coverage for _, a in tested] or [a.coverage for a in fit.pollutant_accuracy]
     return [
         *sentences,

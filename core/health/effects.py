@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from ..blas import single_threaded
 from ..covariates import independent_columns
 from ..errors import InputError, counted
 from ..kriging.model import KrigingModel
@@ -62,6 +63,7 @@ class HealthFit:
         return [effect for effect in self.effects if np.isfinite(effect.iqr)]
 
 
+@single_threaded()
 def health_effects(
     model: KrigingModel | MixtureModel,
     covariates: np.ndarray,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..accuracy import Accuracy, r_squared
+from ..blas import single_threaded
 from ..errors import InputError
 from ..monitors import Monitors, SpatialSettings, Study, plan_study
 from ..task import SILENT, Task
@@ -43,6 +44,7 @@ class KrigingFit:
     notes: list[str]
 
 
+@single_threaded()
 def fit_kriging(
     monitors: Monitors, settings: KrigingSettings | None = None, task: Task = SILENT
 ) -> KrigingFit:

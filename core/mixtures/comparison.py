@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..accuracy import Accuracy, r_squared
+from ..blas import single_threaded
 from ..monitors import Monitors, Study
 from ..task import SILENT, Task
 from .fit import plan_mixture_study, train_on_all
@@ -63,6 +64,7 @@ class Comparison:
     notes: list[str]
 
 
+@single_threaded()
 def compare_methods(
     monitors: Monitors, settings: MixtureSettings | None = None, task: Task = SILENT
 ) -> Comparison:
@@ -148,7 +150,8 @@ def _contender(setting: Setting, validation: Validation, training: Training) -> 
 def _recommend(
     contenders: list[Contender], validations: list[Validation], sites: np.ndarray, seed: int
 ) -> tuple[Contender, list[Contender]]:
-    """Narrow down by pollutant R², distinct scores and the weakest score's R²; take the sparsest.
+    """Of those with distinct, stable scores, narrow down by pollutant R² and the weakest
+    score's R², and take the sparsest.
 
     A gap is within noise if it is under two standard errors, from resampling the locations.
     """
@@ -180,6 +183,7 @@ def _recommend(
     weakest = [resampled_r2(v.scores.observed, v.scores.predicted).min(axis=1) for v in validations]
     tied = near_the_top(pollutants, list(range(len(contenders))))
     distinct = [i for i, c in enumerate(contenders) if c.correlations.max() <= MOST_CORRELATION]
+    distinct = [i for i in distinct if not validations[i].unstable.any()] or distinct
     finalists = near_the_top(weakest, near_the_top(pollutants, distinct or tied))
     return contenders[max(finalists, key=lambda i: contenders[i].zero_share)], [
         contenders[i] for i in tied

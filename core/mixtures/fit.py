@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..accuracy import Accuracy, r_squared
+from ..blas import single_threaded
 from ..errors import InputError
 from ..kriging.engine import approximation_notes, choose_neighbours
 from ..monitors import FEWEST_SITES, Monitors, Study, plan_study
@@ -61,6 +62,7 @@ class MixtureFit:
         return float(np.mean(self.model.mixtures.loadings == 0))
 
 
+@single_threaded()
 def fit_mixtures(
     monitors: Monitors, settings: MixtureSettings | None = None, task: Task = SILENT
 ) -> MixtureFit:

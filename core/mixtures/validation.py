@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -17,6 +17,8 @@ from .training import Training, Trial
 from .tuning import Tuner
 
 _MOST_KRIGED_ALONE = 20_000
+_SAME_MIXTURE = 0.7
+_MOST_DIFFERING_FOLDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,18 @@ class Validation:
 
     It is unknown where a pollutant that it needs is missing.
     ``pollutants`` are standardised as in the final fit; ``represented`` is what the true scores
-    make of them.
+    make of them. ``likeness`` holds each fold's cosines between its loadings and the final ones.
     """
 
     scores: HeldOut
     pollutants: HeldOut
     represented: np.ndarray
+    likeness: list[np.ndarray] = field(default_factory=list)
+
+    @property
+    def unstable(self) -> np.ndarray:
+        """Mark the components that the folds do not find again, whose R² is thus of other ones."""
+        return np.mean(np.array(self.likeness) < _SAME_MIXTURE, axis=0) > _MOST_DIFFERING_FOLDS
 
 
 def cross_validate(
@@ -117,6 +125,7 @@ def cross_validate(
             needed = (mixtures.loadings != 0) | (scale.transform == "clr")
             scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
             validation.scores.fill(held, scores, *kriged)
+            validation.likeness.append((setting.loadings * mixtures.loadings).sum(axis=0))
             represented = true @ mixtures.loadings @ mixtures.regression
             validation.represented[held] = _rescaled(training.scale, scale, represented)
             mean, variance = mixtures.pollutants(*kriged)

@@ -191,3 +191,10 @@ def test_a_pollutant_that_hardly_anyone_measures_is_dropped():
     fit = fit_mixtures(data, replace(QUICK, sparsity="none"))
     assert fit.model.pollutants == tuple("abcde")
     assert "Dropped pollutant 'f': only 2 monitors measure it." in fit.notes
+
+
+def test_a_mixture_that_the_folds_do_not_find_again_is_marked():
+    data = planted()
+    data.measurements.values[:, 2:] = np.random.default_rng(7).normal(size=(90, 4))
+    fit = fit_mixtures(data, replace(QUICK, components=3, sparsity="fixed", penalty=0.5))
+    assert fit.validation.unstable[[0, 2]].tolist() == [False, True]

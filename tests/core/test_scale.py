@@ -5,6 +5,7 @@ import pytest
 from datasets import distances, gaussian_field, monitors, textbook_kriging
 
 from mixatlas.core import InputError, load_model, save_model
+from mixatlas.core.blas import single_threaded
 from mixatlas.core.grid import grid_over
 from mixatlas.core.kriging import engine
 from mixatlas.core.kriging.covariance import Covariance
@@ -70,6 +71,7 @@ def test_local_kriging_is_ordinary_kriging_of_the_nearest_monitors():
             assert (mean[i], variance[i]) == pytest.approx(np.ravel(expected))
 
 
+@single_threaded()
 def test_the_neighbour_likelihood_finds_what_the_exact_one_does():
     rng = np.random.default_rng(2)
     xy = rng.random((700, 2))
