@@ -93,7 +93,12 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     table, notes = read_table(source, rows, confounders, rules, categorical=codes, task=run.task)
     with source.blame():
         endpoint = read_target(
-            name, rows.cells[name], rules, positive=run.text(POSITIVE_CLASS), most_classes=2
+            name,
+            rows.cells[name],
+            rules,
+            categorical=name in codes or None,
+            positive=run.text(POSITIVE_CLASS),
+            most_classes=2,
         )
         covariates, xy = reader.read(rows), locator(source, model.space)(rows.xy)
         run.note(endpoint.notes + notes + reader.notes())

@@ -42,8 +42,8 @@ def read_target(
     if categorical or (categorical is None and (holds_words(present) or _two_valued(present))):
         if (count := len(learn_levels(present))) > most_classes:
             raise InputError(
-                f"field '{name}' has {count:,} different values that are not numbers, and the "
-                f"limit is {most_classes}; choose another field."
+                f"field '{name}' has {count:,} classes, and the limit is {most_classes}; "
+                "choose another field, or list codes for unknown in MISSING_CODES."
             )
         return _read_classes(name, present, positive)
     if positive:

@@ -26,11 +26,18 @@ def verdict(result: Comparison) -> list[str]:
             f"The setting '{result.tied[0].name}' predicts the pollutants clearly best."
         )
     else:
-        which = "all" if len(result.tied) == len(contenders) else f"{len(result.tied)} of the"
+        which = "all" if len(result.tied) == len(contenders) else f"the top {len(result.tied)} of"
         sentences.append(
             f"In pollutant R², the differences between {which} {len(contenders)} settings are "
-            "within noise, so predictable, distinct and sparse scores decided."
+            "within noise."
         )
+    if best.objection:
+        sentences.append(f"Every setting has a drawback; of this one, that {best.objection}.")
+    elif not any(best is other for other in result.tied):
+        leader = max(result.tied, key=lambda contender: contender.r2)
+        sentences.append(f"The highest, '{leader.name}', was passed over: {leader.objection}.")
+    elif len(result.tied) > 1:
+        sentences.append("Predictable, distinct and sparse scores decided among them.")
     if max(contender.r2 for contender in contenders) < 0.15:
         sentences.append("No setting predicts these pollutants usefully.")
     sentences.append(f"Kriging each pollutant alone gives R² {result.alone_r2:.3f}.")
@@ -60,7 +67,7 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> s
             + (
                 "recommended"
                 if c is result.recommended
-                else "tied" * any(c is t for t in result.tied),
+                else c.objection or "tied" * any(c is t for t in result.tied),
             )
             for c in result.contenders
         ]
@@ -68,7 +75,7 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> s
     )
     page.paragraph(
         "'Tied' means a pollutant R² within two standard errors of the highest. Settings whose "
-        "scores correlate over 0.5, or whose mixtures change between folds, are not recommended. "
+        "scores correlate over 0.5, or whose mixtures change between folds, are passed over. "
         "Of the rest, those tied in pollutant R² "
         "and then in their weakest score's R² remain, and the sparsest is recommended."
     )

@@ -44,6 +44,12 @@ def literal(text: str) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
+def name_rows(axes: Any, labels: list[str]) -> None:
+    """Label y = 0, 1, ... in two calls, as matplotlib needs before 3.5."""
+    axes.set_yticks(range(len(labels)))
+    axes.set_yticklabels(labels)
+
+
 def grid_size(panels: int, height: float = 2.9) -> tuple[float, float]:
     """Return the figure size for :func:`grid`."""
     return max(3.2 * min(panels, 3), 4.6), height * -(-panels // 3)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import palette
-from .figures import grid, grid_size, literal
+from .figures import grid, grid_size, literal, name_rows
 from .page import Page
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def add_loadings(page: Page, model: MixtureModel) -> None:
         for k, axes in enumerate(grid(figure, components)):
             axes.barh(range(count), loadings[:, k], color=np.where(loadings[:, k] > 0, _RED, _BLUE))
             axes.axvline(0, color=palette.INK, lw=0.8)
-            axes.set_yticks(range(count), [literal(name) for name in model.pollutants])
+            name_rows(axes, [literal(name) for name in model.pollutants])
             axes.set(title=literal(model.describe(k)), xlabel="Loading", ylim=(count - 0.4, -0.6))
             axes.set_xlim(-limit if loadings.min() < 0 else 0, limit)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.health.effects import Effect, HealthFit, Interval
 from .. import palette
-from .figures import literal
+from .figures import literal, name_rows
 from .page import Number, Page, significant
 
 
@@ -28,9 +28,13 @@ def verdict(fit: HealthFit) -> list[str]:
     found = [effect for effect in known if effect.interval.p < 0.05]
     change = "an odds ratio of" if fit.logistic else "a change of"
     sentences = [
-        f"Among {fit.subjects:,} subjects, {len(found)} of {len(fit.exposures)} exposures had a "
+        f"Among {fit.subjects:,} subjects, {len(found)} of {len(known)} exposures had a "
         f"95% interval that excludes no effect on {fit.endpoint}."
     ]
+    if not known:
+        sentences = [f"The {fit.subjects:,} subjects say nothing of effects on {fit.endpoint}."]
+    if unknown := [effect.label for effect in fit.exposures if not np.isfinite(effect.interval.p)]:
+        sentences.append(f"No interval could be computed for {', '.join(unknown)}.")
     for effect in found:
         per_iqr = _written(_scaled(fit, effect, effect.interval, effect.iqr))
         sentences.append(
@@ -72,7 +76,7 @@ def health_report(fit: HealthFit, confounders: Sequence[str], notes: Sequence[st
             axes.hlines(rows, low, high, color=colour)
             axes.plot(middle, rows, "s", ms=5, color=colour, label=label)
         axes.axvline(int(fit.logistic), color=palette.INK, lw=0.8)
-        axes.set_yticks(range(len(rows)), [literal(effect.label) for effect in fit.exposures])
+        name_rows(axes, [literal(effect.label) for effect in fit.exposures])
         axes.set(xlabel=f"{literal(measure)} per interquartile range", ylim=(len(rows) - 0.5, -0.5))
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=2)
 
@@ -97,6 +101,6 @@ def health_report(fit: HealthFit, confounders: Sequence[str], notes: Sequence[st
         ],
     )
     page.notes(
-        [*notes, *(f"No effect for {e.label}: {e.reason}." for e in fit.exposures if e.reason)]
+        [*notes, *(f"No interval for {e.label}: {e.reason}." for e in fit.exposures if e.reason)]
     )
     return page.html()

@@ -12,7 +12,7 @@ from ...core.importance.summary import FeatureImportance, RegionImportance
 from .. import palette
 from ..layers.crs import is_known
 from ..layers.regions import RegionMap
-from .figures import literal
+from .figures import literal, name_rows
 from .page import Page
 
 _MOST_REGIONS = 60
@@ -24,7 +24,7 @@ def draw_ranking(axes: Any, features: Sequence[FeatureImportance], change: str) 
         if feature.rank:
             axes.barh(row, feature.importance, color=palette.SEQUENTIAL[3])
             axes.plot([feature.low, feature.high], [row, row], color=palette.INK, lw=1)
-    axes.set_yticks(range(len(features)), [literal(feature.name) for feature in features])
+    name_rows(axes, [literal(feature.name) for feature in features])
     axes.set(xlabel=change, ylim=(len(features) - 0.5, -0.5))
 
 
@@ -65,7 +65,8 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
                     mec="white" if region.clear else "black",
                 )
         labels = [literal(result.regions[i].name) for i in scored]
-        right.set_xticks(range(len(scored)), labels, rotation=90, fontsize=8)
+        right.set_xticks(range(len(scored)))
+        right.set_xticklabels(labels, rotation=90, fontsize=8)
         right.set_title("Within each region")
         figure.colorbar(image, ax=right, label=result.metric.change, pad=0.02)
 

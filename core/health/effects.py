@@ -23,6 +23,9 @@ from .regression import regress
 MOST_REPLICATES = 10_000
 FEWEST_REPLICATES = 20
 MOST_CONFOUNDER_LEVELS = 100
+SMALLEST_SHOWN_LEVEL = 10
+_SOUND_REFERENCE = 30
+_EVENTS_PER_TERM = 10
 _SUBJECTS_PER_TERM = 3
 _NORMAL = 1e12
 
@@ -87,9 +90,10 @@ def health_effects(
     exposure = Exposure(
         model, surfaces.design.matrix(covariates[used]), xy[used], variances[used].T
     )
-    terms, others = _confounder_columns(confounders.take(used))
+    terms, others = _confounder_columns(confounders.take(used), outcome, logistic=logistic)
     design = np.column_stack([np.ones(len(outcome)), exposure.of(means[used].T), others])
     _check_enough(endpoint, outcome, design.shape[1])
+    notes += _cautions(endpoint, outcome, terms, design.shape[1])
     kept = independent_columns(np.column_stack([design[:, 0], design[:, 1:] - design[0, 1:]]))
     fit, count = regress(design[:, kept], outcome, logistic=logistic), means.shape[1]
     spread = bootstrap_errors(
@@ -107,6 +111,8 @@ def health_effects(
     labels = ["(Intercept)", *_exposure_labels(model), *terms]
     effects = []
     for j, (name, label) in enumerate(zip(names, labels)):
+        if name is None or label is None:
+            continue
         iqr = float(np.ptp(np.quantile(design[:, j], [0.25, 0.75]))) if 1 <= j <= count else np.nan
         i = int(np.searchsorted(kept, j))
         if j not in kept or not fit.settled[i]:
@@ -158,21 +164,57 @@ def _usable(
     return used, notes
 
 
-def _confounder_columns(confounders: Table) -> tuple[list[str], np.ndarray]:
-    """Code each category against its first level."""
-    columns = {}
+def _confounder_columns(
+    confounders: Table, outcome: np.ndarray, *, logistic: bool
+) -> tuple[list[str | None], np.ndarray]:
+    """Return the terms' names and columns. A level too small to be shown has no name."""
+    names: list[str | None] = []
+    columns = [np.empty((len(outcome), 0))]
     for feature, column in zip(confounders.features, confounders.values.T):
         if feature.levels is None:
-            columns[feature.name] = column
-        elif len(feature.levels) > MOST_CONFOUNDER_LEVELS:
+            names.append(feature.name)
+            columns.append(column)
+            continue
+        if len(feature.levels) > MOST_CONFOUNDER_LEVELS:
             raise InputError(
                 f"field '{feature.name}' has {len(feature.levels):,} categories and the limit is "
                 f"{MOST_CONFOUNDER_LEVELS}; merge them, or take it out of CONFOUNDERS."
             )
-        else:
-            for code in np.unique(column)[1:]:
-                columns[f"{feature.name}={feature.levels[int(code)]}"] = column == code
-    return list(columns), np.column_stack([np.empty((len(confounders), 0)), *columns.values()])
+        codes, sizes = np.unique(column, return_counts=True)
+        if not len(codes):
+            continue
+        # The first level is the reference, as in R, unless a draw or a separation could lose it.
+        sound = sizes[0] >= _SOUND_REFERENCE and not (
+            logistic and np.ptp(outcome[column == codes[0]]) == 0
+        )
+        reference = codes[0 if sound else np.argmax(sizes)]
+        for code, size in zip(codes[codes != reference], sizes[codes != reference]):
+            shown = size >= SMALLEST_SHOWN_LEVEL
+            names.append(f"{feature.name}={feature.levels[int(code)]}" if shown else None)
+            columns.append(column == code)
+    return names, np.column_stack(columns)
+
+
+def _cautions(
+    endpoint: Target, outcome: np.ndarray, terms: list[str | None], count: int
+) -> list[str]:
+    notes = []
+    if hidden := terms.count(None):
+        notes.append(
+            f"Adjusted for {counted(hidden, 'level')} of under {SMALLEST_SHOWN_LEVEL} subjects, "
+            "but left them out of the results, where they could identify someone."
+        )
+    if endpoint.classes:
+        cases = int(outcome.sum())
+        notes.append(f"There are {counted(cases, 'case')} among the subjects used.")
+        if min(cases, len(outcome) - cases) < _EVENTS_PER_TERM * count:
+            notes.append(f"That is few for {count} terms, so the estimates are unsteady.")
+    elif len(np.unique(outcome)) <= 5:
+        notes.append(
+            f"Field '{endpoint.name}' has only {len(np.unique(outcome))} different values, and is "
+            "taken as a measurement; if one means unknown, list it in MISSING_CODES."
+        )
+    return notes
 
 
 def _check_enough(endpoint: Target, outcome: np.ndarray, terms: int) -> None:

@@ -48,6 +48,7 @@ def regress(
             break
     residual = weights @ (outcome - columns @ coefficients) ** 2 / (weights.sum() - len(scale))
     errors = np.sqrt(np.abs(np.diag(back @ inverse @ back.T)) * (1 if logistic else residual))
-    settled = (errors * scale < 100) & (np.abs(back @ step) * scale < 1e-4) | (not logistic)
-    settled[0] = True
+    # An intercept far from the data, as with a year among the terms, rightly has a wide error.
+    widest = np.where(np.arange(len(scale)) == 0, 1e4, 100)
+    settled = (errors * scale < widest) & (np.abs(back @ step) * scale < 1e-4) | (not logistic)
     return Regression(back @ coefficients, errors, settled, logistic)

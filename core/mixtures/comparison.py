@@ -39,6 +39,14 @@ class Contender:
     r2: float
     representation_error: float
     prediction_error: float
+    unstable: bool
+
+    @property
+    def objection(self) -> str:
+        """Why it is recommended only if nothing else can be."""
+        if self.correlations.max() > MOST_CORRELATION:
+            return f"two scores correlate {self.correlations.max():.2f}"
+        return "its mixtures change between folds" if self.unstable else ""
 
     @property
     def name(self) -> str:
@@ -78,7 +86,7 @@ def compare_methods(
 
     def final(pair: tuple[str, str]) -> Setting:
         shares = tuner.shares(training, None, *pair, task.worker())
-        return Setting(*pair, training.mixtures(pair[0], shares[None])[0].loadings)
+        return Setting.of(*pair, training.mixtures(pair[0], shares[None])[0].loadings, training)
 
     candidates = task.part(0.3, 0.4).map(
         final, [(method, rule) for method in METHODS for rule in rules]
@@ -144,6 +152,7 @@ def _contender(setting: Setting, validation: Validation, training: Training) -> 
         held.r2,
         representation,
         total - representation,
+        bool(validation.unstable.any()),
     )
 
 
@@ -182,8 +191,7 @@ def _recommend(
     ]
     weakest = [resampled_r2(v.scores.observed, v.scores.predicted).min(axis=1) for v in validations]
     tied = near_the_top(pollutants, list(range(len(contenders))))
-    distinct = [i for i, c in enumerate(contenders) if c.correlations.max() <= MOST_CORRELATION]
-    distinct = [i for i in distinct if not validations[i].unstable.any()] or distinct
+    distinct = [i for i, contender in enumerate(contenders) if not contender.objection]
     finalists = near_the_top(weakest, near_the_top(pollutants, distinct or tied))
     return contenders[max(finalists, key=lambda i: contenders[i].zero_share)], [
         contenders[i] for i in tied

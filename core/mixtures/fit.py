@@ -77,7 +77,7 @@ def fit_mixtures(
     surfaces = training.surfaces(mixtures.loadings, polish=True, task=task.part(0.6, 0.7))
     model = MixtureModel(study.monitors.measurements.names, training.scale, mixtures, surfaces)
 
-    setting = Setting(settings.method, settings.sparsity, mixtures.loadings)
+    setting = Setting.of(settings.method, settings.sparsity, mixtures.loadings, training)
     (validation,), alone = cross_validate(
         study, tuner, training.scale, [setting], task.part(0.7, 1)
     )

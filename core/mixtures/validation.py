@@ -23,11 +23,16 @@ _MOST_DIFFERING_FOLDS = 0.25
 
 @dataclass(frozen=True)
 class Setting:
-    """A method and rule to validate, with the final loadings that folds are matched to."""
+    """A method and rule to validate, with the final loadings and score SDs to match folds to."""
 
     method: str
     rule: str
     loadings: np.ndarray
+    sd: np.ndarray
+
+    @classmethod
+    def of(cls, method: str, rule: str, loadings: np.ndarray, training: Training) -> Setting:
+        return cls(method, rule, loadings, (training.pollutants @ loadings).std(axis=0))
 
 
 @dataclass(frozen=True)
@@ -124,8 +129,12 @@ def cross_validate(
             kriged = training.surfaces(mixtures.loadings).predict(covariates, unseen.xy, worker)
             needed = (mixtures.loadings != 0) | (scale.transform == "clr")
             scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
-            validation.scores.fill(held, scores, *kriged)
-            validation.likeness.append((setting.loadings * mixtures.loadings).sum(axis=0))
+            likeness = (setting.loadings * mixtures.loadings).sum(axis=0)
+            # A fold that finds another mixture must not bring its variance into the pooled R².
+            own = np.maximum((training.pollutants @ mixtures.loadings).std(axis=0), 1e-300)
+            ratio = np.where(likeness < _SAME_MIXTURE, setting.sd / own, 1)
+            validation.scores.fill(held, scores * ratio, kriged[0] * ratio, kriged[1] * ratio**2)
+            validation.likeness.append(likeness)
             represented = true @ mixtures.loadings @ mixtures.regression
             validation.represented[held] = _rescaled(training.scale, scale, represented)
             mean, variance = mixtures.pollutants(*kriged)

@@ -158,3 +158,29 @@ def test_a_simulated_study_gives_back_what_was_planted(tmp_path):
         0.4 / np.sqrt(2), abs=3 * effects["se"][harmful]
     )
     assert effects["lo"][harmful] > 0
+
+
+def test_a_rare_level_is_neither_the_reference_nor_shown(meuse_zinc):
+    clinics = ["Aardvark Street", *["North", "South"] * 1551]
+    outcome = run(
+        "healtheffects",
+        MODEL=meuse_zinc,
+        INPUT=cohort(clinic=clinics),
+        ENDPOINT="part.a",
+        CONFOUNDERS="clinic",
+        BOOTSTRAP=20,
+        OUTPUT="memory:",
+    )
+    table = outcome.columns()
+    assert table["term"].tolist() == ["(Intercept)", "pred", "clinic=South"]
+    assert table["p"][2] > 0.05
+    assert "Aardvark" not in outcome.log
+
+
+def test_a_fold_that_finds_another_mixture_does_not_inflate_a_scores_r2():
+    case = {**MEUSE, "COVARIATES": "dist;soil;ffreq", "CATEGORICAL": "soil;ffreq", "FOLDS": 10}
+    plain, tuned = (
+        run("fitmixtures", **case, SPARSITY=rule, METRICS="memory:").columns("METRICS")["r2"][1]
+        for rule in ("none", "pollutants")
+    )
+    assert tuned == pytest.approx(plain, abs=0.1)
