@@ -17,8 +17,8 @@ from .training import Training, Trial
 from .tuning import Tuner
 
 _MOST_KRIGED_ALONE = 20_000
-_SAME_MIXTURE = 0.7
-_MOST_DIFFERING_FOLDS = 0.25
+_SAME_MIXTURE = 0.8
+_MOST_DIFFERING_FOLDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Validation:
 
     It is unknown where a pollutant that it needs is missing.
     ``pollutants`` are standardised as in the final fit; ``represented`` is what the true scores
-    make of them. ``likeness`` holds each fold's cosines between its loadings and the final ones.
+    make of them. ``likeness`` holds each fold's correlations of its scores with the final ones.
     """
 
     scores: HeldOut
@@ -129,10 +129,11 @@ def cross_validate(
             kriged = training.surfaces(mixtures.loadings).predict(covariates, unseen.xy, worker)
             needed = (mixtures.loadings != 0) | (scale.transform == "clr")
             scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
-            likeness = (setting.loadings * mixtures.loadings).sum(axis=0)
+            own, final = (training.pollutants @ v for v in (mixtures.loadings, setting.loadings))
+            spread = np.maximum(own.std(axis=0), 1e-150)
+            likeness = (own * final).mean(axis=0) / spread / np.maximum(final.std(axis=0), 1e-150)
             # A fold that finds another mixture must not bring its variance into the pooled R².
-            own = np.maximum((training.pollutants @ mixtures.loadings).std(axis=0), 1e-300)
-            ratio = np.where(likeness < _SAME_MIXTURE, setting.sd / own, 1)
+            ratio = np.where(likeness < _SAME_MIXTURE, setting.sd / spread, 1)
             validation.scores.fill(held, scores * ratio, kriged[0] * ratio, kriged[1] * ratio**2)
             validation.likeness.append(likeness)
             represented = true @ mixtures.loadings @ mixtures.regression
