@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     QgsApplication,
     QgsProcessingContext,
@@ -38,6 +39,7 @@ def start_qgis() -> tuple[QgsApplication, MixatlasProvider]:
 
     application, provider = QgsApplication([], False), MixatlasProvider()
     application.initQgis()
+    gdal.UseExceptions()
     application.processingRegistry().addProvider(QgsNativeAlgorithms(application))
     application.processingRegistry().addProvider(provider)
     return application, provider
@@ -91,9 +93,6 @@ def rscript(package: str, code: str, *arguments: str) -> list[float]:
 
 def points_from_csv(path: str, x: str, y: str, crs: str) -> str:
     """Copy a CSV into a GeoPackage with typed fields."""
-    from osgeo import gdal
-
-    gdal.UseExceptions()
     output = scratch(f"{Path(path).stem}.gpkg")
     options = [f"X_POSSIBLE_NAMES={x}", f"Y_POSSIBLE_NAMES={y}", "AUTODETECT_TYPE=YES"]
     source = gdal.OpenEx(path, gdal.OF_VECTOR, open_options=options)

@@ -143,3 +143,19 @@ def test_qgis_process_runs_and_refuses(tmp_path):
     assert bad.returncode == 1
     assert "has no field 'tin'" in bad.stderr
     assert "Traceback" not in bad.stderr
+
+
+def test_jura_in_degrees_equals_jura_in_its_local_kilometres():
+    jura = read_csv(DATA / "jura_pred.csv")
+    columns, fit = (
+        pick(jura, "Ni;Rock;Landuse"),
+        {"FIELD": "Ni", "COVARIATES": "Rock;Landuse", "FOLDS": 2},
+    )
+    degrees = run(
+        "kriging", INPUT=make_layer(coordinates(jura, "long", "lat"), columns, "EPSG:4326"), **fit
+    )
+    local = run(
+        "kriging", INPUT=make_layer(coordinates(jura, "Xloc", "Yloc"), columns, None), **fit
+    )
+    assert degrees["RANGE"] == pytest.approx(1000 * local["RANGE"], rel=0.02)
+    assert "Field 'Rock' is read as 5 categories." in degrees.log
