@@ -161,15 +161,16 @@ def million_cells() -> None:
         except (ImportError, Unavailable) as reason:
             row(f"The same by {name}", f"skipped: {reason}")
             continue
-        gap = np.abs(raster - answer).max()
+        gap, error_gap = np.abs(raster - answer).max(axis=1)
         result = (
-            f"{seconds:.1f} s: we are {seconds / ours:.0f} times faster; answers within {gap:.0e}"
+            f"{seconds:.1f} s: we are {seconds / ours:.0f} times faster; predictions within "
+            f"{gap:.0e}, standard errors within {error_gap:.0e}"
         )
         row(
             f"The same by {name}",
             result,
             f"{target} times",
-            seconds / ours >= target and gap < 1e-3,
+            seconds / ours >= target and gap < 1e-4,
         )
 
 

@@ -60,8 +60,8 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> s
         [
             (
                 c.name,
-                " ".join(fixed(s.r2) for s in c.scores),
-                " ".join(fixed(s.mse) for s in c.scores),
+                "\N{NO-BREAK SPACE}".join(fixed(s.r2) for s in c.scores),
+                "\N{NO-BREAK SPACE}".join(fixed(s.mse) for s in c.scores),
             )
             + (fixed(c.correlations.mean()), percent(c.zero_share), fixed(c.r2, 3))
             + (
