@@ -88,8 +88,8 @@ class AnnualAverages(Algorithm):
     def execute(self, run: Run) -> dict[str, Any]:
         from ..core.daily.annual import annual_means
         from ..core.daily.records import MOST_ROWS, DailyRecords, Layout
-        from .annual_outputs import write_averages, write_completeness
-        from .site_locations import site_locator
+        from .steps.annual_outputs import write_averages, write_completeness
+        from .steps.site_locations import site_locator
 
         source = run.source(INPUT)
         if source.count > MOST_ROWS:

@@ -50,7 +50,7 @@ class CompareMethods(Algorithm):
         from ..core.mixtures.comparison import compare_methods
         from ..core.mixtures.settings import MixtureSettings
         from .reports.comparison import comparison_report, verdict
-        from .spatial_fit import read_monitors, spatial_settings
+        from .steps.spatial_fit import read_monitors, spatial_settings
 
         settings = MixtureSettings(**spatial_settings(run), **mixture_settings(run))
         layer = read_monitors(run, FIELDS)

@@ -20,7 +20,7 @@ from .parameters import Declare
 if TYPE_CHECKING:
     from ..core.mixtures.fit import MixtureFit
     from .run import Run
-    from .spatial_fit import MonitorLayer
+    from .steps.spatial_fit import MonitorLayer
 
 LOADINGS = "LOADINGS"
 
@@ -60,7 +60,7 @@ class FitMixtures(Algorithm):
         from ..core.mixtures.settings import MixtureSettings
         from .layers.sink import Column
         from .reports.mixtures import mixtures_report, verdict
-        from .spatial_fit import read_monitors, read_targets, spatial_settings, write_fit
+        from .steps.spatial_fit import read_monitors, read_targets, spatial_settings, write_fit
 
         settings = MixtureSettings(
             **spatial_settings(run),
@@ -99,7 +99,7 @@ class FitMixtures(Algorithm):
 
 def _write_scores(run: Run, layer: MonitorLayer, fit: MixtureFit) -> None:
     from ..core.model import Output
-    from .spatial_fit import write_monitors
+    from .steps.spatial_fit import write_monitors
 
     held = fit.validation.scores
     columns = []

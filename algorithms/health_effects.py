@@ -74,8 +74,8 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     from ..core.model_file import load_model
     from ..core.target import read_target
     from .layers.columns import check_among, read_table
-    from .samples import check_sample_count
-    from .targets import check_targets, feature_reader, locator
+    from .steps.samples import check_sample_count
+    from .steps.targets import check_targets, feature_reader, locator
 
     model, source = load_model(run.file(MODEL)), run.source(INPUT)
     if not isinstance(model, (KrigingModel, MixtureModel)):

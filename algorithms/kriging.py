@@ -74,8 +74,8 @@ class Kriging(Algorithm):
     def execute(self, run: Run) -> dict[str, Any]:
         from ..core.kriging.fit import KrigingSettings, fit_kriging
         from ..core.model import Output
-        from . import spatial_fit
         from .reports.kriging import kriging_report, verdict
+        from .steps import spatial_fit
 
         settings = KrigingSettings(
             **spatial_fit.spatial_settings(run),

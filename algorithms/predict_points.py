@@ -46,7 +46,7 @@ class PredictPoints(Algorithm):
         )
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from .targets import check_targets, open_model, write_predictions
+        from .steps.targets import check_targets, open_model, write_predictions
 
         model = open_model(run)
         source = run.source(INPUT)

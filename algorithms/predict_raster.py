@@ -69,8 +69,8 @@ class PredictRaster(Algorithm):
         add.sink(UNRELIABLE, "Unreliable areas", help_, compat.POLYGONS)
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from .grid_targets import plan_grid, write_grid
-        from .targets import open_model
+        from .steps.grid_targets import plan_grid, write_grid
+        from .steps.targets import open_model
 
         model = open_model(run)
         plan = plan_grid(run, model)

@@ -41,9 +41,9 @@ class RegionalImportance(Algorithm):
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ..core.importance.regional import measure_importance
-        from .importance_inputs import read_inputs
         from .layers.importance_layers import write_importances, write_regions
         from .reports.importance import importance_report, verdict
+        from .steps.importance_inputs import read_inputs
 
         inputs = read_inputs(run)
         settings = _settings(run, inputs.probe)

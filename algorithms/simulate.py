@@ -46,7 +46,7 @@ class Simulate(Algorithm):
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ..core.simulation import simulate
-        from .simulated_layers import write_places, write_squares
+        from .steps.simulated_layers import write_places, write_squares
 
         study = simulate(run.choice(SCENARIO), *map(run.integer, (MONITORS, SUBJECTS, SEED)))
         write_places(run, OUTPUT, study.monitors, {}, run.task.part(0.1, 0.2))

@@ -72,7 +72,7 @@ class TrainModel(Algorithm):
         from ..core.learners.training import train_model
         from ..core.model_file import save_model
         from .reports.training import training_report, verdict
-        from .samples import check_sample_count, read_samples, training_fields
+        from .steps.samples import check_sample_count, read_samples, training_fields
 
         source = run.source(INPUT)
         check_sample_count(source)
@@ -105,7 +105,7 @@ class TrainModel(Algorithm):
 
 
 def _write_held_out(run: Run, source: Source, rows: Rows, trained: Trained) -> None:
-    from .targets import write_predictions
+    from .steps.targets import write_predictions
 
     if run.outputs.wanted(HELD_OUT):
         held = {id_ for id_, seen in zip(rows.ids, trained.trained.tolist()) if not seen}

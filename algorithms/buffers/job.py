@@ -21,7 +21,7 @@ from ..parameters import OUTPUT
 from ..rasters.bands import Band
 from ..rasters.covariates import open_bands
 from ..run import Run
-from ..targets import categorical_bands
+from ..steps.targets import categorical_bands
 from .places import Measured, Places
 from .rasters import measure_band
 

@@ -54,8 +54,8 @@ class Place:
 
     def check_writable(self, parameter: str) -> None:
         try:
-            if self.path.is_dir():
-                raise InputError(f"{parameter} is the folder '{self.path}'; give a file name.")
+            if self.path.exists() and not self.path.is_file() and not self.layer:
+                raise InputError(f"{parameter} '{self.path}' is not a file; give a file name.")
             if self.path.exists() and not os.access(self.path, os.W_OK):
                 raise InputError(f"{parameter} '{self.path}' is read-only; choose another file.")
             tempfile.TemporaryFile(dir=self.path.parent).close()

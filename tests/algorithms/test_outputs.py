@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -48,3 +49,11 @@ def test_a_null_fid_loses_no_row(meuse_zinc, tmp_path):
     )
     run("predictpoints", MODEL=meuse_zinc, INPUT=layer, OUTPUT=tmp_path / "out.gpkg")
     assert len(columns_of(tmp_path / "out.gpkg")["fid_in"]) == 3
+
+
+def test_a_destination_that_is_not_a_regular_file_is_left_alone(tmp_path):
+    os.mkfifo(pipe := tmp_path / "model.json")
+    assert "is not a file" in refusal(
+        "kriging", INPUT=BUNDLED / "meuse_samples.gpkg", FIELD="zinc", MODEL=pipe
+    )
+    assert pipe.is_fifo()

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsGeometry, QgsPointXY
 
-from ..core.daily.annual import Annual
-from ..core.model import Output, reasons
-from ..core.names import unique_name
-from ..core.task import slices
-from . import compat
-from .annual_averages import COMPLETENESS, SITE_FIELDS
-from .layers.sink import RELIABILITY, Column
-from .layers.source import Source
-from .layers.styles import prediction_style
-from .parameters import OUTPUT
-from .run import Run
+from ...core.daily.annual import Annual
+from ...core.model import Output, reasons
+from ...core.names import unique_name
+from ...core.task import slices
+from .. import compat
+from ..annual_averages import COMPLETENESS, SITE_FIELDS
+from ..layers.sink import RELIABILITY, Column
+from ..layers.source import Source
+from ..layers.styles import prediction_style
+from ..parameters import OUTPUT
+from ..run import Run
 from .site_locations import Places, SiteName
 
 _YEAR = Column("year", "Year", int)

@@ -9,16 +9,16 @@ from typing import Any, Optional
 
 import numpy as np
 
-from ..core.daily.annual import Annual
-from ..core.errors import InputError
-from ..core.names import find_name
-from ..core.values.categories import category_key, label
-from ..core.values.numbers import NumberReader, ValueRules
-from .annual_averages import SITES, X_FIELD, Y_FIELD
-from .layers.crs import is_known, on_the_globe, space_of
-from .layers.source import Rows, Source
-from .parameters import CRS
-from .run import Run
+from ...core.daily.annual import Annual
+from ...core.errors import InputError
+from ...core.names import find_name
+from ...core.values.categories import category_key, label
+from ...core.values.numbers import NumberReader, ValueRules
+from ..annual_averages import SITES, X_FIELD, Y_FIELD
+from ..layers.crs import is_known, on_the_globe, space_of
+from ..layers.source import Rows, Source
+from ..parameters import CRS
+from ..run import Run
 
 SiteName = tuple[Optional[str], ...]
 

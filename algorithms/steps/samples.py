@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..core.errors import InputError
-from ..core.learners.training import Samples
-from ..core.target import read_target
-from .layers.columns import check_among, read_table
-from .layers.crs import space_of
-from .layers.source import Rows, Source
-from .parameters import CATEGORICAL, FEATURES, POSITIVE_CLASS, TARGET
-from .run import Run
+from ...core.errors import InputError
+from ...core.learners.training import Samples
+from ...core.target import read_target
+from ..layers.columns import check_among, read_table
+from ..layers.crs import space_of
+from ..layers.source import Rows, Source
+from ..parameters import CATEGORICAL, FEATURES, POSITIVE_CLASS, TARGET
+from ..run import Run
 from .targets import locator
 
 MOST_SAMPLES = 10_000_000

@@ -11,24 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, listed
-from ..core.grid import Box, Grid
-from ..core.model import Model
-from . import compat
-from .layers import rules
-from .layers.crs import Reprojection, crs_named, is_known, working_crs
-from .layers.finish import Finish
-from .layers.sink import RELIABILITY
-from .parameters import COVARIATE_RASTERS, CRS, OUTPUT, POLLUTANTS
-from .predict_raster import EXTENT, MASK, PIXEL_SIZE, UNRELIABLE
-from .rasters.bands import Raster
-from .rasters.covariates import RasterReader, find_band, open_bands
-from .rasters.geotiff import NO_DATA, geotiff
-from .rasters.output_grid import choose_grid
-from .rasters.prediction import band_outputs, predict_blocks
-from .rasters.shapes import Mask, outlines
-from .rasters.style import style_raster
-from .run import Run
+from ...core.errors import InputError, listed
+from ...core.grid import Box, Grid
+from ...core.model import Model
+from .. import compat
+from ..layers import rules
+from ..layers.crs import Reprojection, crs_named, is_known, working_crs
+from ..layers.finish import Finish
+from ..layers.sink import RELIABILITY
+from ..parameters import COVARIATE_RASTERS, CRS, OUTPUT, POLLUTANTS
+from ..predict_raster import EXTENT, MASK, PIXEL_SIZE, UNRELIABLE
+from ..rasters.bands import Raster
+from ..rasters.covariates import RasterReader, find_band, open_bands
+from ..rasters.geotiff import NO_DATA, geotiff
+from ..rasters.output_grid import choose_grid
+from ..rasters.prediction import band_outputs, predict_blocks
+from ..rasters.shapes import Mask, outlines
+from ..rasters.style import style_raster
+from ..run import Run
 
 _STYLE_SAMPLE = 100_000
 
@@ -147,14 +147,10 @@ def _check_footprints(rasters: list[Raster], crs: Any, context: Any) -> None:
     low, high = np.full(2, -np.inf), np.full(2, np.inf)
     for raster in rasters:
         outline = Reprojection(raster.crs, crs, context, "the grid")(raster.outline())
-        if np.isnan(outline).any() or (crs.isGeographic() and np.abs(outline[:, 0]).max() > 180):
-            continue  # It reaches past the grid's CRS, so its box there says little.
-        if (
-            not raster.crs.isGeographic()
-            or crs.isGeographic()
-            or np.ptp(raster.outline()[:, 0]) < 30
-        ):
-            low, high = np.maximum(low, outline.min(axis=0)), np.minimum(high, outline.max(axis=0))
+        degrees = raster.outline()[:, 0] if raster.crs.isGeographic() else np.zeros(1)
+        if np.isnan(outline).any() or np.ptp(degrees) > 30 or np.abs(degrees).max() > 180:
+            continue  # It may reach past the grid's CRS, so its box there says little.
+        low, high = np.maximum(low, outline.min(axis=0)), np.minimum(high, outline.max(axis=0))
         if (low >= high).any():
             raise InputError(
                 f"Raster '{raster.name}' does not overlap the other rasters, so one probably has "

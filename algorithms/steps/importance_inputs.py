@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.folds import given_folds, region_folds
-from ..core.importance.checking import check_class_order, check_predictions
-from ..core.importance.metrics import choose_metric
-from ..core.importance.regional import predict_all
-from ..core.learners.training import Samples, cross_fit
-from ..core.model import Probe
-from ..core.model_file import load_model
-from ..core.target import Target, target_for
-from ..core.values.categories import fold_numbers, has_leading_zeros, holds_words
-from . import importance_parameters as names
-from .layers.columns import read_table
-from .layers.formula import Formula
-from .layers.regions import RegionMap, dissolved_regions, regions_containing
-from .layers.source import Rows, Source
-from .parameters import (
+from ...core.errors import InputError
+from ...core.folds import given_folds, region_folds
+from ...core.importance.checking import check_class_order, check_predictions
+from ...core.importance.metrics import choose_metric
+from ...core.importance.regional import predict_all
+from ...core.learners.training import Samples, cross_fit
+from ...core.model import Probe
+from ...core.model_file import load_model
+from ...core.target import Target, target_for
+from ...core.values.categories import fold_numbers, has_leading_zeros, holds_words
+from .. import importance_parameters as names
+from ..layers.columns import read_table
+from ..layers.formula import Formula
+from ..layers.regions import RegionMap, dissolved_regions, regions_containing
+from ..layers.source import Rows, Source
+from ..parameters import (
     COVARIATE_RASTERS,
     FEATURES,
     FOLD_FIELD,
@@ -33,7 +33,7 @@ from .parameters import (
     TARGET,
     VALIDATION,
 )
-from .run import Run
+from ..run import Run
 from .samples import check_sample_count, read_samples, training_fields
 from .targets import check_targets, feature_reader, locator
 

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from ..core.accuracy import Accuracy
-from ..core.errors import InputError
-from ..core.kriging.model import KrigingModel
-from ..core.mixtures.model import MixtureModel
-from ..core.model import Output
-from ..core.model_file import save_model
-from ..core.monitors import Monitors, Study, check_size
-from ..core.values.categories import fold_numbers
-from . import spatial_parameters as shared
-from .layers.columns import check_among, raster_reader, read_table
-from .layers.crs import is_known, space_of
-from .layers.sink import RELIABILITY, Column, reliability
-from .layers.source import Source
-from .layers.styles import prediction_style
-from .parameters import (
+from ...core.accuracy import Accuracy
+from ...core.errors import InputError
+from ...core.kriging.model import KrigingModel
+from ...core.mixtures.model import MixtureModel
+from ...core.model import Output
+from ...core.model_file import save_model
+from ...core.monitors import Monitors, Study, check_size
+from ...core.values.categories import fold_numbers
+from .. import spatial_parameters as shared
+from ..layers.columns import check_among, raster_reader, read_table
+from ..layers.crs import is_known, space_of
+from ..layers.sink import RELIABILITY, Column, reliability
+from ..layers.source import Source
+from ..layers.styles import prediction_style
+from ..parameters import (
     CATEGORICAL,
     COVARIATE_RASTERS,
     FOLD_FIELD,
@@ -35,8 +35,8 @@ from .parameters import (
     SEED,
     VALIDATION,
 )
-from .rasters.covariates import find_band, open_bands
-from .run import Run
+from ..rasters.covariates import find_band, open_bands
+from ..run import Run
 from .targets import categorical_bands, check_targets, feature_reader, locator, write_predictions
 
 METRIC_COLUMNS = (

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, listed
-from ..core.model import Model, Output
-from ..core.model_file import load_model
-from ..core.space import Space, diameter
-from ..core.table import Feature
-from ..core.task import Task
-from .layers.columns import FeatureReader
-from .layers.crs import working_crs
-from .layers.sink import RELIABILITY, Column, reliability
-from .layers.source import Source
-from .layers.styles import prediction_style
-from .parameters import CATEGORICAL, CATEGORICAL_RASTERS, COVARIATE_RASTERS, FEATURES, MODEL
-from .rasters.bands import Band
-from .rasters.covariates import find_band, open_bands
-from .run import Run
+from ...core.errors import InputError, listed
+from ...core.model import Model, Output
+from ...core.model_file import load_model
+from ...core.space import Space, diameter
+from ...core.table import Feature
+from ...core.task import Task
+from ..layers.columns import FeatureReader
+from ..layers.crs import working_crs
+from ..layers.sink import RELIABILITY, Column, reliability
+from ..layers.source import Source
+from ..layers.styles import prediction_style
+from ..parameters import CATEGORICAL, CATEGORICAL_RASTERS, COVARIATE_RASTERS, FEATURES, MODEL
+from ..rasters.bands import Band
+from ..rasters.covariates import find_band, open_bands
+from ..run import Run
 
 _STYLE_SAMPLE = 50_000
 _A_WHOLE_LAYER = 10

@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 from qgis.core import QgsGeometry, QgsPointXY, QgsRectangle
 
-from ..core.model import Output
-from ..core.simulation import REGIONS_ACROSS, SIDE, Places
-from ..core.task import Task, slices
-from . import compat
-from .layers import rules
-from .layers.crs import crs_named
-from .layers.sink import Column
-from .layers.styles import value_style
-from .run import Run
+from ...core.model import Output
+from ...core.simulation import REGIONS_ACROSS, SIDE, Places
+from ...core.task import Task, slices
+from .. import compat
+from ..layers import rules
+from ..layers.crs import crs_named
+from ..layers.sink import Column
+from ..layers.styles import value_style
+from ..run import Run
 
 _CRS = "EPSG:5070"
 _CORNER = np.array([-500_000, 1_400_000])
