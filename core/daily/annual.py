@@ -68,7 +68,9 @@ def annual_means(
     if merged > sum(int(p.days.sum()) for p in pollutants) / 2 and not records.ranks.any():
         notes.append("If those rows are different pollutants, set POLLUTANT_FIELD and run again.")
     notes = [*records.notes, *notes, *_costs(pollutants)]
-    return Annual(*divmod(keys, 10_000), site_years, pollutants, min_per_quarter, max_gap, notes)
+    return Annual(
+        keys // 10_000, keys % 10_000, site_years, pollutants, min_per_quarter, max_gap, notes
+    )
 
 
 def _average(
