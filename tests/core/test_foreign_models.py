@@ -181,6 +181,8 @@ def test_a_model_of_unnamed_columns_and_raw_codes_takes_names_in_order(tmp_path,
 )
 def test_scikit_learn(tmp_path, task, estimator, gaps, categories):
     frame, target = data(task, gaps=gaps, categories=categories)
+    if "random_state" in estimator.get_params():
+        estimator.set_params(random_state=0)
     export_sklearn(estimator.fit(frame, target), tmp_path / "model.json")
     assert_same(estimator, tmp_path / "model.json", frame, gaps=gaps)
 
