@@ -115,6 +115,11 @@ def check_component(component: int, count: int) -> None:
         )
 
 
+def tally(doubts: Doubts) -> str:
+    """List the reasons that apply to any row, each with its number of rows."""
+    return "; ".join(f"{reason}: {rows.sum():,}" for reason, rows in doubts.items() if rows.any())
+
+
 def any_doubt(doubts: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
     """Mark the rows that have at least one doubt."""
     marked = np.zeros(rows, dtype=bool)

@@ -10,7 +10,7 @@ import numpy as np
 from .covariates import Design, learn_design
 from .errors import InputError, counted, listed
 from .folds import given_folds, make_folds
-from .model import Doubts, any_doubt
+from .model import Doubts, any_doubt, tally
 from .space import Space, site_ids
 from .table import Table, row_groups
 
@@ -154,7 +154,7 @@ def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts
     left_out = {reason: rows for reason, rows in left_out.items() if rows.any()}
     used = ~any_doubt(left_out, len(monitors))
     usable = monitors.take(used)
-    causes = "; ".join(f"{reason}: {rows.sum():,}" for reason, rows in left_out.items())
+    causes = tally(left_out)
     _check_enough(usable, len(monitors), causes)
 
     notes = [f"Left {(~used).sum():,} of {len(used):,} monitors out ({causes})."] if causes else []

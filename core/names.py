@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 
 from .errors import InputError, listed
@@ -26,6 +26,12 @@ def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ())
     if position is None and _cut_is_safe(name, available, rivals):
         return find_whole_name(_cut(name), available)
     return position
+
+
+def first_present(names: Iterable[str], available: Sequence[str]) -> str | None:
+    """Return the first of ``names`` that is available, as it is spelled there."""
+    positions = (find_name(name, available) for name in names)
+    return next((available[i] for i in positions if i is not None), None)
 
 
 def find_whole_name(name: str, available: Sequence[str]) -> int | None:

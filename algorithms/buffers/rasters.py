@@ -102,11 +102,8 @@ def _classes(band: Band, rules: ValueRules, task: Task) -> list[float]:
         task.at(done / whole.block_count(1024))
         values = band.read(block.column, block.row, block.columns, block.rows).ravel()
         changes = values[np.flatnonzero(values != np.roll(values, 1))]
-        found.update(
-            np.unique(
-                np.append(changes, values[0])[np.isfinite(np.append(changes, values[0]))]
-            ).tolist()
-        )
+        seen = np.append(changes, values[0])
+        found.update(np.unique(seen[np.isfinite(seen)]).tolist())
         if len(found) > MOST_LEVELS or any(value % 1 for value in found):
             raise InputError(
                 f"Raster '{band.raster.name}' does not hold up to {MOST_LEVELS} whole-numbered "

@@ -26,6 +26,10 @@ def is_known(crs: QgsCoordinateReferenceSystem) -> bool:
     return crs.isValid() and not crs.description().lower().startswith("undefined")
 
 
+def in_degrees(crs: QgsCoordinateReferenceSystem) -> bool:
+    return is_known(crs) and crs.isGeographic()
+
+
 def space_of(crs: QgsCoordinateReferenceSystem) -> Space:
     if not is_known(crs):
         return Space()
@@ -99,7 +103,7 @@ class Reprojection:
 
 def on_the_globe(xy: np.ndarray, crs: QgsCoordinateReferenceSystem) -> np.ndarray:
     """Blank the odd impossible longitude or latitude, and refuse a layer that is full of them."""
-    if not (is_known(crs) and crs.isGeographic()):
+    if not in_degrees(crs):
         return xy
     impossible = (np.abs(xy[:, 0]) > 360) | (np.abs(xy[:, 1]) > 90)
     if impossible.sum() > max(0.2 * len(xy), 1) or (len(xy) and impossible.all()):

@@ -12,9 +12,9 @@ from qgis.core import QgsGeometry, QgsPoint
 from ...core.errors import InputError
 from ...core.importance.regional import Regions
 from ...core.task import Task, slices
-from ...core.values.categories import encode, learn_levels
+from ...core.values.categories import name_codes
 from .. import compat
-from .crs import is_known
+from .crs import in_degrees
 from .source import Source
 
 MOST_REGIONS = 100_000
@@ -44,7 +44,7 @@ def regions_containing(
         codes[row] = len(names)
         names.append(f"(unnamed {ids[row]})" if name_field else str(ids[row]))
     geometries = _merged(shapes, codes, len(names), task.part(0.1, 0.3))
-    wraps = is_known(polygons.crs) and polygons.crs.isGeographic()
+    wraps = in_degrees(polygons.crs)
     membership = _locate(xy, geometries, wraps, task.part(0.3, 1))
     if (membership < 0).all():
         raise InputError(
@@ -88,8 +88,8 @@ def _read(
 
 
 def _named(cells: list[Any]) -> tuple[list[str], np.ndarray]:
-    names = learn_levels(cells, names=True)
-    return list(names), np.nan_to_num(encode(cells, names, names=True), nan=-1).astype(np.intp)
+    names, codes = name_codes(cells)
+    return list(names), codes
 
 
 def valid_polygons(geometry: QgsGeometry) -> list[QgsGeometry]:

@@ -62,9 +62,7 @@ def doubtful(layer: Any, condition: str = UNRELIABLE, why: str = "see the reason
     return make_rule(symbol, f"Hollow: not reliable ({why})", condition)
 
 
-def graded(
-    layer: Any, field: str, breaks: Sequence[float], ramp: Sequence[str], prefix: str = ""
-) -> list[Any]:
+def graded(layer: Any, field: str, breaks: Sequence[float], ramp: Sequence[str]) -> list[Any]:
     """Return a rule per class, open at both ends so that no value goes undrawn."""
     column = QgsExpression.quotedColumnRef(field)
     ends = [None, *breaks, None]
@@ -73,7 +71,7 @@ def graded(
         tests = [f"{column} IS NOT NULL"]
         tests += [] if low is None else [f"{column} > {low!r}"]
         tests += [] if high is None else [f"{column} <= {high!r}"]
-        rules.append(filled(layer, colour, prefix + _class_label(low, high), " AND ".join(tests)))
+        rules.append(filled(layer, colour, _class_label(low, high), " AND ".join(tests)))
     return rules
 
 

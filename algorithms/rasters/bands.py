@@ -10,7 +10,7 @@ from osgeo import gdal
 
 from ...core.errors import InputError
 from ...core.task import SILENT, Task
-from ..layers.crs import Reprojection, is_known
+from ..layers.crs import Reprojection, in_degrees, is_known
 
 _WINDOW = 1024
 _MOST_CACHED_CELLS = 20_000_000
@@ -57,7 +57,7 @@ class Raster:
     def to_pixels(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return fractional columns and rows of coordinates in the raster's CRS."""
         x, y = xy[:, 0], xy[:, 1]
-        if is_known(self.crs) and self.crs.isGeographic():
+        if in_degrees(self.crs):
             middle = self.outline()[:, 0].mean()
             x = x - 360 * np.floor((x - middle + 180) / 360)
         a, b, c, d, e, f = self._inverse

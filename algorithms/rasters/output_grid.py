@@ -10,7 +10,7 @@ import numpy as np
 from ...core.errors import InputError
 from ...core.grid import Box, Grid, bounds, default_pixel_size, grid_over
 from ...core.model import Model
-from ..layers.crs import Reprojection, is_known, working_crs
+from ..layers.crs import Reprojection, in_degrees, working_crs
 from .bands import Raster
 
 _MARGIN = 0.05
@@ -43,7 +43,7 @@ def choose_grid(
         xy = Reprojection(working_crs(model.space), crs, transform_context, "the grid")(
             model.monitors
         )
-        if is_known(crs) and crs.isGeographic() and np.ptp(xy[:, 0] % 360) + 1 < np.ptp(xy[:, 0]):
+        if in_degrees(crs) and np.ptp(xy[:, 0] % 360) + 1 < np.ptp(xy[:, 0]):
             xy = np.column_stack([xy[:, 0] % 360, xy[:, 1]])
         monitors = _bounds(xy, "the monitors", _MARGIN)
     chosen = extent or mask or monitors

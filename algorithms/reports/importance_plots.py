@@ -10,7 +10,7 @@ import numpy as np
 from ...core.importance.regional import Importance
 from ...core.importance.summary import FeatureImportance, RegionImportance
 from .. import palette
-from ..layers.crs import is_known
+from ..layers.crs import in_degrees
 from ..layers.regions import RegionMap
 from .figures import literal, name_rows
 from .page import Page
@@ -108,7 +108,7 @@ def add_dominant_map(page: Page, result: Importance, region_map: RegionMap) -> N
         hatched = [path for i, path in paths.items() if result.regions[i].reason]
         axes.add_collection(PathCollection(hatched, facecolors="none", hatch="///", **edges))
         axes.autoscale_view()
-        degrees = is_known(region_map.crs) and region_map.crs.isGeographic()
+        degrees = in_degrees(region_map.crs)
         latitude = np.radians(np.mean(axes.get_ylim())) if degrees else 0
         axes.set_aspect(1 / max(np.cos(latitude), 0.1))
         axes.set_axis_off()

@@ -16,7 +16,7 @@ from ...core.grid import Box, Grid
 from ...core.model import Model
 from .. import compat
 from ..layers import rules
-from ..layers.crs import Reprojection, crs_named, is_known, working_crs
+from ..layers.crs import Reprojection, crs_named, in_degrees, is_known, working_crs
 from ..layers.finish import Finish
 from ..layers.sink import RELIABILITY
 from ..parameters import COVARIATE_RASTERS, CRS, OUTPUT, POLLUTANTS
@@ -76,7 +76,7 @@ def plan_grid(run: Run, model: Model) -> Plan:
         mask=mask.box if mask else None,
         pixel_size=run.optional_number(PIXEL_SIZE),
     )
-    if is_known(crs) and crs.isGeographic() and (grid.box[1] > 90 or max(map(abs, grid.box)) > 400):
+    if in_degrees(crs) and (grid.box[1] > 90 or max(map(abs, grid.box)) > 400):
         raise InputError(
             "The grid's CRS is in degrees, but its extent is not; end EXTENT with its own CRS, as "
             "in [EPSG:28992], or set CRS."

@@ -11,11 +11,11 @@ import numpy as np
 
 from ...core.daily.annual import Annual
 from ...core.errors import InputError
-from ...core.names import find_name
+from ...core.names import first_present
 from ...core.values.categories import category_key, label
 from ...core.values.numbers import NumberReader, ValueRules
 from ..annual_averages import SITES, X_FIELD, Y_FIELD
-from ..layers.crs import is_known, on_the_globe, space_of
+from ..layers.crs import in_degrees, on_the_globe, space_of
 from ..layers.source import Rows, Source
 from ..parameters import CRS
 from ..run import Run
@@ -86,7 +86,7 @@ class RowLocator:
         placed, first = np.unique(owners, return_index=True)
         found = np.full((len(names), 2), np.nan)
         found[placed] = xy[rows[first]]
-        degrees = is_known(self.crs) and self.crs.isGeographic()
+        degrees = in_degrees(self.crs)
         scale = 111_000 if degrees else 1 if space_of(self.crs).unit == "m" else 0.3
         astray = np.abs(xy[rows] - found[owners]).max(axis=1, initial=0) * scale > _SAME_SITE_METRES
         if astray.any():
@@ -153,8 +153,5 @@ def _key(name: Sequence[Any]) -> SiteName:
 
 
 def _named_coordinates(available: Sequence[str]) -> list[str]:
-    found = [
-        next((available[i] for name in names if (i := find_name(name, available)) is not None), "")
-        for names in (_LONGITUDES, _LATITUDES)
-    ]
+    found = [first_present(names, available) or "" for names in (_LONGITUDES, _LATITUDES)]
     return found if all(found) else []

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..values.categories import encode, learn_levels
+from ..values.categories import name_codes
 
 
 class Coded:
@@ -41,6 +41,5 @@ class Coded:
 
     def names(self) -> tuple[tuple[str, ...], np.ndarray]:
         """Read the cells as names. Return them, and each row's position among them or -1."""
-        names = learn_levels(self.distinct, names=True)
-        codes = np.nan_to_num(encode(self.distinct, names, names=True), nan=-1)
+        names, codes = name_codes(self.distinct)
         return names, self.spread(codes.astype(np.int32))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, counted, listed
-from ..names import find_name, folded
+from ..names import first_present, folded
 from ..table import row_groups
 from ..values.dates import read_dates
 from ..values.numbers import NumberReader, ValueRules
@@ -62,16 +62,17 @@ class Layout:
     ) -> Layout:
         """Complete the user's choices with the fields that can be told by their names."""
 
-        def first(names: Iterable[str]) -> str | None:
-            positions = (find_name(name, available) for name in names)
-            return next((available[i] for i in positions if i is not None), None)
-
         if pollutant and len(values) > 1:
             raise InputError("With a POLLUTANT_FIELD, VALUE_FIELDS must name one field only.")
-        extras = {name: field for name in epa.COLUMNS if (field := first(epa.spellings(name)))}
-        unused = None if pollutant else first(_POLLUTANT_FIELDS)
+        extras = {
+            name: field
+            for name in epa.COLUMNS
+            if (field := first_present(epa.spellings(name), available))
+        }
+        unused = None if pollutant else first_present(_POLLUTANT_FIELDS, available)
         unused = None if unused in (*sites, *values) else unused
-        return cls(sites, date, values, pollutant, units or first(_UNIT_FIELDS), extras, unused)
+        units = units or first_present(_UNIT_FIELDS, available)
+        return cls(sites, date, values, pollutant, units, extras, unused)
 
     @property
     def labels(self) -> list[str]:

@@ -13,7 +13,7 @@ from ..covariates import independent_columns
 from ..errors import InputError, counted
 from ..kriging.model import KrigingModel
 from ..mixtures.model import MixtureModel
-from ..model import any_doubt
+from ..model import any_doubt, tally
 from ..table import Table
 from ..target import Target
 from ..task import SILENT, Task
@@ -154,7 +154,7 @@ def _usable(
         for name, c in zip(confounders.names, confounders.values.T)
     )
     used = ~any_doubt(gaps, len(means))
-    causes = "; ".join(f"{reason}: {rows.sum():,}" for reason, rows in gaps.items() if rows.any())
+    causes = tally(gaps)
     notes = [f"Left {(~used).sum():,} of {len(used):,} subjects out ({causes})."] if causes else []
     if doubtful := int(any_doubt(doubts, len(means))[used].sum()):
         notes.append(

@@ -56,16 +56,17 @@ def fit_kriging(
     missing = np.isnan(monitors.measurements.values[:, 0])
     study = plan_study(monitors, settings, {f"{name} is missing": missing})
     observed = study.monitors.measurements.values[:, 0]
-    _check_data(name, observed, study.training(), settings)
+    training = study.training()
+    _check_data(name, observed, training, settings)
 
     settings = replace(
         settings, neighbors=choose_neighbours(len(study.monitors), settings.neighbors)
     )
-    surfaces, log_likelihood, notes = _fit(study.training(), settings, FINAL, task.part(0, 0.2))
+    surfaces, log_likelihood, notes = _fit(training, settings, FINAL, task.part(0, 0.2))
     notes += approximation_notes(len(surfaces.values), settings.neighbors)
     if surfaces.covariances[0].sill == 0:
         notes.append(f"'{name}' shows no spatial structure, so the trend alone predicts it.")
-    if settings.nugget == 0 and _conflicting(study.training()):
+    if settings.nugget == 0 and _conflicting(training):
         log_likelihood = np.nan
         notes.append("With NUGGET=0, different values at one location are averaged.")
     mean, variance = _cross_validate(study, settings, task.part(0.2, 1))

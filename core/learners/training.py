@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError, counted
 from ..folds import make_folds
 from ..importance.metrics import Metric, choose_metric
-from ..model import Doubts, Probe, any_doubt
+from ..model import Doubts, Probe, any_doubt, tally
 from ..space import site_ids
 from ..table import UNSEEN, Feature, Table
 from ..target import Target
@@ -136,9 +136,7 @@ def _usable(samples: Samples, *, complete: bool) -> tuple[np.ndarray, list[str]]
     if complete:
         gaps.update(zip(table.names, np.isnan(table.values.T)))
     usable = ~any_doubt(gaps, len(table))
-    causes = "; ".join(
-        f"{name} is missing: {rows.sum():,}" for name, rows in gaps.items() if rows.any()
-    )
+    causes = tally({f"{name} is missing": rows for name, rows in gaps.items()})
     if usable.sum() < FEWEST_SAMPLES:
         raise InputError(
             f"too few samples: at least {FEWEST_SAMPLES} are needed to train on, but "

@@ -15,7 +15,7 @@ from ..importance.regional import Importance, ImportanceSettings, Regions, measu
 from ..model import Probe
 from ..target import target_for
 from ..task import Task
-from ..values.categories import encode, label, learn_levels
+from ..values.categories import label, name_codes
 from ..values.numbers import ValueRules
 from .frames import cells_of, feature_values, locations
 
@@ -50,8 +50,7 @@ def regional_importance(
     cells = cells_of(regions)
     if len(cells) != len(probe.values) or (target is not None and len(target) != len(cells)):
         raise InputError("data, regions and target must have the same number of rows.")
-    names = learn_levels(cells, names=True)
-    codes = np.nan_to_num(encode(cells, names, names=True), nan=-1).astype(np.intp)
+    names, codes = name_codes(cells)
     truth = None
     if target is not None:
         metric = settings.get("metric", "auto")

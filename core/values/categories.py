@@ -85,6 +85,12 @@ def encode(cells: Sequence[Any], levels: Sequence[str], *, names: bool = False) 
     return np.fromiter(map(codes.__getitem__, cells), float, len(cells))
 
 
+def name_codes(cells: Sequence[Any]) -> tuple[tuple[str, ...], np.ndarray]:
+    """Read cells as identifiers. Return the names, and each cell's position among them or -1."""
+    names = learn_levels(cells, names=True)
+    return names, np.nan_to_num(encode(cells, names, names=True), nan=-1).astype(np.intp)
+
+
 def fold_numbers(cells: Sequence[Any]) -> np.ndarray:
     """Read a field of folds: its own whole numbers if it holds such, else numbers from 1."""
     levels = learn_levels(cells)
