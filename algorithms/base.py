@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingException
+from qgis.core import QgsProcessingAlgorithm, QgsProcessingException, QgsProcessingUtils
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import Cancelled, InputError, missing_package
 from .parameters import Declare, tr
 
 if TYPE_CHECKING:
-    from .layers.finish import Finish
+    from .outputs.styling import Look
     from .run import Run
 
 RESOURCES = Path(__file__).parent.parent / "resources"
@@ -37,7 +37,7 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def __init__(self) -> None:
         super().__init__()
-        self._finishes: list[Finish] = []
+        self._looks: dict[str, Look] = {}
 
     def declare(self, add: Declare) -> None:
         """Add the parameters and outputs."""
@@ -88,11 +88,11 @@ class Algorithm(QgsProcessingAlgorithm):
         except InputError as error:
             message = str(error)[:1].upper() + str(error)[1:]
         except Cancelled:
-            message = tr("Cancelled; no output was kept.")
+            message = tr("Cancelled; no file was changed.")
         except MemoryError:
             message = tr("The computer ran out of memory; close other programs or use less data.")
         except OSError as error:
-            message = f"A file could not be written ({error.strerror}); free space or move it."
+            message = f"A file could not be used ({error.strerror}); check it and the free space."
         except ImportError as error:
             if (message := missing_package(error)) == "":
                 raise
@@ -105,16 +105,19 @@ class Algorithm(QgsProcessingAlgorithm):
         run = Run(self, parameters, context, feedback)
         with single_threaded(), run.outputs:
             results = self.execute(run)
-        self._finishes = run.outputs.finishes
+            written = run.outputs.deliver(run.task.worker())
+        self._looks = {written[name]: look for name, look in run.outputs.looks.items()}
         # NaN is not JSON, and a NumPy scalar would reach a script as an empty string.
         numbers = {
             name: value.item() if hasattr(value, "item") else value
             for name, value in results.items()
         }
-        return {**run.outputs.written, **{k: v if v == v else None for k, v in numbers.items()}}
+        return {**written, **{k: v if v == v else None for k, v in numbers.items()}}
 
     def postProcessAlgorithm(self, context: Any, feedback: Any) -> dict[str, Any]:
-        for finish in self._finishes:
-            finish.apply(context)
-        self._finishes = []
+        # QGIS loads a result without the style that its file holds.
+        for destination, look in self._looks.items():
+            if (layer := QgsProcessingUtils.mapLayerFromString(destination, context)) is not None:
+                look.apply(layer)
+        self._looks = {}
         return {}

@@ -64,7 +64,7 @@ class CompareMethods(Algorithm):
 
 
 def _write_metrics(run: Run, result: Comparison) -> None:
-    from .layers.sink import Column
+    from .layers.layout import Column
 
     names = [score.name for score in result.recommended.scores]
     columns = [

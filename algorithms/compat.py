@@ -78,13 +78,3 @@ def allowed_threads(context: Any) -> int:
     limit = context.maximumThreads() if modern else QgsApplication.maxThreads()
     cores = QtCore.QThread.idealThreadCount()
     return max(min(limit, cores) if limit > 0 else cores, 1)
-
-
-def save_default_style_in_database(layer: Any, name: str) -> None:
-    # Older releases ask in a message box before they overwrite a style.
-    related, ids, names = layer.listStylesInDatabase()[:3]
-    for style_id, style_name in zip(ids[: max(related, 0)], names):
-        if style_name == name:
-            layer.deleteStyleFromDatabase(style_id)
-    save = getattr(layer, "saveStyleToDatabaseV2", None) or layer.saveStyleToDatabase
-    save(name, "", True, "")

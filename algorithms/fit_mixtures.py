@@ -58,7 +58,7 @@ class FitMixtures(Algorithm):
     def execute(self, run: Run) -> dict[str, Any]:
         from ..core.mixtures.fit import fit_mixtures
         from ..core.mixtures.settings import MixtureSettings
-        from .layers.sink import Column
+        from .layers.layout import Column
         from .reports.mixtures import mixtures_report, verdict
         from .steps.spatial_fit import read_monitors, read_targets, spatial_settings, write_fit
 

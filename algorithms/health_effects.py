@@ -111,7 +111,8 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
 def _write_effects(run: Run, fit: HealthFit) -> None:
     import numpy as np
 
-    from .layers.sink import RELIABILITY, Column
+    from .layers.layout import Column
+    from .layers.sink import RELIABILITY
 
     parts = {
         "se": "standard error",

@@ -35,7 +35,7 @@ class PredictRaster(Algorithm):
         "output has named bands: predictions first, then standard errors.",
         "Lay the unreliable areas over the raster before you publish it. They hatch the cells "
         "that are far from every monitor, or whose covariates are new or out of range.",
-        "Runs over adjoining extents, with one pixel size, mosaic without seams.",
+        "Runs over adjoining extents, with one pixel size, mosaic without gaps.",
     )
 
     def declare(self, add: Declare) -> None:

@@ -49,6 +49,10 @@ class MixatlasProvider(QgsProcessingProvider):
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
 
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """What QGIS 4 asks instead."""
+        return [("GTiff", extension) for extension in self.supportedOutputRasterLayerExtensions()]
+
     def loadAlgorithms(self) -> None:
         for algorithm in ALGORITHMS:
             self.addAlgorithm(algorithm())

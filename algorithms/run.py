@@ -11,8 +11,8 @@ from ..core.errors import InputError, listed
 from ..core.task import Task
 from ..core.values.numbers import ValueRules, parse_codes
 from . import compat
-from .layers.outputs import Outputs
 from .layers.source import Source, plain_cell
+from .outputs.outputs import Outputs
 from .parameters import MISSING_CODES, NEGATIVES, NONDETECTS
 
 
@@ -112,7 +112,7 @@ class Run:
             found = self.algorithm.parameterAsLayerList({name: [item]}, name, self.context)
             if not found or not found[0].isValid():
                 raise InputError(f"{name} lists '{item}', which cannot be opened; check the path.")
-            self.outputs.protect(found[0].source(), name)
+            self.outputs.protect(found[0], name)
             layers += found
         return layers
 
@@ -128,7 +128,7 @@ class Run:
         )
         layer = self.algorithm.parameterAsVectorLayer(plain, name, self.context)
         if layer is not None:
-            self.outputs.protect(layer.source(), name)
+            self.outputs.protect(layer, name)
         return Source(source, self.context.transformContext())
 
     def sources(self, name: str) -> list[Source]:

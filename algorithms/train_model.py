@@ -100,7 +100,8 @@ class TrainModel(Algorithm):
         )
         run.task.at(1)
         if run.outputs.wanted(MODEL):
-            save_model(trained.model, run.outputs.path(MODEL))
+            with run.outputs.file(MODEL) as path:
+                save_model(trained.model, path)
         return {SCORE: trained.score}
 
 

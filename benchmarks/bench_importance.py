@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,7 +16,7 @@ from ..core.learners.training import Samples, train_model
 from ..core.table import Feature, Table
 from ..core.target import Target
 from .cases import THREADS, data
-from .harness import measured_process, row, scratch, timed, write_points
+from .harness import measured_process, row, scratch, timed, write_points, write_polygons
 
 FEATURES = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
 FEATURES += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
@@ -71,14 +69,7 @@ def forest_case() -> None:
 def _squares() -> str:
     """Write 200 square regions."""
     ring = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
-    polygons = [
-        {"type": "Polygon", "coordinates": [(ring + divmod(i, 10)).tolist()]} for i in range(200)
-    ]
-    features = [{"type": "Feature", "properties": {}, "geometry": p} for p in polygons]
-    crs = {"type": "name", "properties": {"name": "EPSG:32631"}}
-    path = Path(scratch("squares.geojson"))
-    path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
-    return str(path)
+    return write_polygons("squares", [ring + divmod(i, 10) for i in range(200)])
 
 
 def scale() -> None:

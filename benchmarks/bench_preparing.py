@@ -22,7 +22,7 @@ def _sources(rng: np.random.Generator) -> tuple[str, str]:
     """Write a raster of 30 m cells, and 10,000 winding roads."""
     grid = Grid(CORNER[0], CORNER[1] + SIDE, 30, 30, SIDE // 30, SIDE // 30)
     wkt = crs_named("EPSG:32631").toWkt(compat.PREFERRED_WKT)
-    with geotiff(scratch("height.tif"), grid, wkt, ["height"]) as write:
+    with geotiff(Path(scratch("height.tif")), grid, wkt, ["height"]) as write:
         write(grid, [2 + np.sin(grid.centres() / 900).sum(axis=1) / 2 + rng.random(grid.rows**2)])
     walks = (
         CORNER

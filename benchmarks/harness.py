@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 import subprocess
 import sys
@@ -110,6 +111,16 @@ def write_csv(name: str, **columns: np.ndarray) -> str:
 def write_points(name: str, **columns: np.ndarray) -> str:
     """Write columns, among them ``x`` and ``y`` in metres, as a GeoPackage."""
     return points_from_csv(write_csv(name, **columns), "x", "y", "EPSG:32631")
+
+
+def write_polygons(name: str, rings: list[np.ndarray]) -> str:
+    """Write a polygon for each ring, in the CRS of :func:`write_points`."""
+    polygons = [{"type": "Polygon", "coordinates": [ring.tolist()]} for ring in rings]
+    features = [{"type": "Feature", "properties": {}, "geometry": p} for p in polygons]
+    crs = {"type": "name", "properties": {"name": "EPSG:32631"}}
+    path = Path(scratch(f"{name}.geojson"))
+    path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
+    return str(path)
 
 
 def read_fields(path: str, *names: str) -> np.ndarray:

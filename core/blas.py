@@ -1,16 +1,20 @@
-"""Hold the linear algebra library to one thread while our own threads work.
+"""Use the linear algebra library that is there, on one thread while our own threads work.
 
 Its threads and ours would fight over the cores, and its rounding depends on how many it uses.
-QGIS does not ship threadpoolctl, so the library is reached through the modules that link it.
+QGIS does not ship threadpoolctl, so the library is reached through ctypes.
 """
 
 from __future__ import annotations
 
 import ctypes
+import ctypes.util
+import importlib.util
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,17 +32,70 @@ _holders = 0
 _to_restore: list[tuple[Any, int]] = []
 
 
+def _numpy_has_blas() -> bool:
+    """Some Windows installers ship a NumPy built without one, which multiplies by plain loops."""
+    built_with = getattr(np.__config__, "CONFIG", {}).get("Build Dependencies", {})
+    return "blas" not in built_with or bool(built_with["blas"].get("found"))
+
+
+NUMPY_HAS_BLAS = _numpy_has_blas()
+
+
+def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return ``a @ b`` of large arrays, through SciPy's own BLAS if NumPy has none."""
+    if (
+        (library := linear_algebra()) is np.linalg
+        or (a.ndim, b.ndim) != (2, 2)
+        or not a.size * b.size
+    ):
+        return a @ b
+    # BLAS reads a matrix by columns, and so takes one that is stored by rows as its transpose.
+    (left, turn_left), (right, turn_right) = (
+        (m, 1) if m.flags.f_contiguous else (m.T, 0) for m in (b, a)
+    )
+    return library.blas.dgemm(1.0, left, right, trans_a=turn_left, trans_b=turn_right).T
+
+
+def linear_algebra() -> Any:
+    """Return ``numpy.linalg`` or ``scipy.linalg``, whichever has a BLAS to decompose with."""
+    use_scipy = not NUMPY_HAS_BLAS and importlib.util.find_spec("scipy")
+    return importlib.import_module("scipy.linalg") if use_scipy else np.linalg
+
+
+def cholesky(matrix: np.ndarray) -> np.ndarray:
+    """Return the lower factor of a large matrix."""
+    return linear_algebra().cholesky(matrix, **({} if NUMPY_HAS_BLAS else {"lower": True}))
+
+
+def _libraries(module: Any) -> list[str]:
+    """List where a package's BLAS may be. Windows finds a symbol only in the library itself."""
+    if sys.platform != "win32":
+        return [module.__file__]
+    package = Path(module.__file__).parents[1]
+    bundled = (package.with_name(f"{package.name}.libs"), package / ".libs")
+    own = [str(path) for folder in bundled for path in folder.glob("*openblas*")]
+    return own or list(filter(None, map(ctypes.util.find_library, ("openblas", "libopenblas"))))
+
+
+@cache
+def _controls_of(module: Any) -> list[tuple[Any, Any]]:
+    controls = []
+    for path in _libraries(module):
+        with suppress(OSError):
+            library = ctypes.CDLL(path)
+            controls += [
+                (getattr(library, symbol.format("get")), getattr(library, symbol.format("set")))
+                for symbol in _SYMBOLS
+                if hasattr(library, symbol.format("set"))
+            ]
+    return controls
+
+
 def _controls() -> Iterator[tuple[Any, Any]]:
     """Yield the getter and setter of the thread count of each loaded OpenBLAS."""
     np.linalg.norm([0.0])  # NumPy 2 loads its submodules on first use.
-    for module in _LINKING_MODULES:
-        path = getattr(sys.modules.get(module), "__file__", None)
-        if path is None:
-            continue
-        library = ctypes.CDLL(path)
-        for symbol in _SYMBOLS:
-            if hasattr(library, symbol.format("set")):
-                yield getattr(library, symbol.format("get")), getattr(library, symbol.format("set"))
+    for module in filter(None, map(sys.modules.get, _LINKING_MODULES)):
+        yield from _controls_of(module)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .blas import product
 from .errors import InputError
 from .model import Doubts
 from .record import Record
@@ -83,7 +84,7 @@ class Design:
     def _all_columns(self, values: np.ndarray) -> np.ndarray:
         numeric = self._numeric(values)
         blocks = [np.ones((len(values), 1))]
-        blocks.append(numeric if self.rotation is None else numeric @ self.rotation)
+        blocks.append(numeric if self.rotation is None else product(numeric, self.rotation))
         for column, shares in zip(self._categories(values), self.shares):
             indicators = (column[:, None] == np.arange(len(shares))).astype(float)
             indicators[_unseen(column, shares)] = shares
@@ -242,7 +243,7 @@ def _learn_rotation(
 
 def independent_columns(matrix: np.ndarray) -> np.ndarray:
     """Return the columns that are not linear combinations of those before them."""
-    remaining = matrix.T @ matrix
+    remaining = product(matrix.T, matrix)
     sizes = np.diag(remaining).copy()
     kept = []
     for j in range(len(remaining)):

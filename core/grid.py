@@ -12,6 +12,7 @@ from .errors import InputError
 
 MOST_CELLS = 1_000_000_000
 _DEFAULT_CELLS_ACROSS = 1000
+_SLIVER = 1e-4  # Of a cell.
 
 Box = tuple[float, float, float, float]
 """Left, bottom, right and top."""
@@ -62,8 +63,9 @@ def grid_over(
 ) -> Grid:
     """Return the cells whose centres lie in ``box``, on a lattice through ``origin``.
 
-    Without an origin, a box of whole cells is kept as it is, and any other gets the lattice
-    through (0, 0). Boxes that adjoin then give grids that adjoin, with no gap or overlap.
+    Boxes that adjoin then give grids that adjoin. Without an origin, the grid covers all of the
+    box: exactly if that is whole cells, else with the lattice through (0, 0). It must, because
+    the box next to it may be of either kind.
     """
     left, bottom, right, top = box
     across, down = (right - left) / width, (top - bottom) / height
@@ -73,18 +75,25 @@ def grid_over(
             f"The grid would have {across * down:,.0f} cells and the limit is {MOST_CELLS:,}; use "
             f"a PIXEL_SIZE of at least {fitting:g} in the grid's units, or split the EXTENT."
         )
+    cover = origin is None
     if origin is None:
-        whole = max(abs(across - round(across)), abs(down - round(down))) < 1e-4
+        whole = max(abs(across - round(across)), abs(down - round(down))) < _SLIVER
         origin = (left, top) if whole else (0.0, 0.0)
-    first, last = (math.floor((x - origin[0]) / width + 0.5) for x in (left, right))
-    upper, lower = (math.floor((origin[1] - y) / height + 0.5) for y in (top, bottom))
-    if last <= first or lower <= upper:
+    first, last = _cell_edges((left - origin[0]) / width, (right - origin[0]) / width, cover)
+    upper, lower = _cell_edges((origin[1] - top) / height, (origin[1] - bottom) / height, cover)
+    if last <= first or lower <= upper or (cover and max(across, down) < 1 - _SLIVER):
         raise InputError(
             f"A pixel of {width:g} is larger than the extent, which is {right - left:g} by "
             f"{top - bottom:g}; give PIXEL_SIZE in the grid's units, such as degrees."
         )
     corner = origin[0] + first * width, origin[1] - upper * height
     return Grid(*corner, width, height, last - first, lower - upper)
+
+
+def _cell_edges(start: float, stop: float, cover: bool) -> tuple[int, int]:
+    if cover:
+        return math.floor(start + _SLIVER), math.ceil(stop - _SLIVER)
+    return math.floor(start + 0.5), math.floor(stop + 0.5)
 
 
 def round_size(size: float) -> float:

@@ -10,10 +10,19 @@ from itertools import count
 from .errors import InputError, listed
 
 SHAPEFILE_NAME_LENGTH = 10
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+_COORDINATES = (
+    (("longitude", "lon", "long", "lng", "site_longitude"), ("latitude", "lat", "site_latitude")),
+    (("x_coord",), ("y_coord",)),
+    (("x",), ("y",)),
+)
 
 
 def folded(name: str) -> str:
     """Return the form in which texts that differ only in case or spacing are equal."""
+    if name.startswith("'") and name.startswith(FORMULA_STARTS, 1):
+        name = name[1:]  # As a CSV of ours has it.
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -32,6 +41,12 @@ def first_present(names: Iterable[str], available: Sequence[str]) -> str | None:
     """Return the first of ``names`` that is available, as it is spelled there."""
     positions = (find_name(name, available) for name in names)
     return next((available[i] for i in positions if i is not None), None)
+
+
+def coordinate_fields(available: Sequence[str]) -> list[str]:
+    """Return the two fields that are named like coordinates, or none."""
+    pairs = ([first_present(names, available) or "" for names in axes] for axes in _COORDINATES)
+    return next((pair for pair in pairs if all(pair)), [])
 
 
 def find_whole_name(name: str, available: Sequence[str]) -> int | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from .blas import linear_algebra, product
 from .table import row_groups
 from .task import SILENT, Task, slices
 
@@ -27,13 +28,13 @@ def thin_plate_basis(xy: np.ndarray, rank: int, task: Task = SILENT) -> np.ndarr
     if rank <= 3:
         return plane
 
-    eigenvalues, eigenvectors = np.linalg.eigh(_radial(xy[knots], xy[knots]))
+    eigenvalues, eigenvectors = linear_algebra().eigh(_radial(xy[knots], xy[knots]))
     leading = eigenvectors[:, np.argsort(-np.abs(eigenvalues))[:rank]]
     # The radial coefficients must be orthogonal to 1, x and y, which leaves rank - 3 directions.
     free = np.linalg.qr(leading.T @ plane[knots], mode="complete")[0][:, 3:]
     coefficients = leading @ free
     wiggles = task.map(
-        lambda rows: _radial(xy[rows], xy[knots]) @ coefficients, slices(len(xy), 512)
+        lambda rows: product(_radial(xy[rows], xy[knots]), coefficients), slices(len(xy), 512)
     )
     return np.hstack([plane, np.vstack(wiggles)])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from datasets import ROOT
+from osgeo import gdal
 from qgis.core import (
     QgsApplication,
     QgsFeature,
@@ -129,3 +130,21 @@ def columns_of(layer):
 
 def legend(layer):
     return [rule.label() for rule in layer.renderer().rootRule().descendants()]
+
+
+def snapshot(folder):
+    """Return the bytes of every file in a folder and below it, hidden ones included."""
+    return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+def add_layer(path, name, source, **options):
+    """Add a layer to a file, which need not exist yet."""
+    mode = "update" if path.exists() else None
+    gdal.VectorTranslate(str(path), str(source), layerName=name, accessMode=mode, **options)
+    return path
+
+
+def row_counts(path):
+    dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR)
+    layers = map(dataset.GetLayer, range(dataset.GetLayerCount()))
+    return {la.GetName(): la.GetFeatureCount() for la in layers if la.GetName() != "layer_styles"}

@@ -14,7 +14,8 @@ from ...core.names import find_name, folded
 from ...core.task import Task
 from .. import compat
 from ..buffer_covariates import LINES, MAX_DISTANCE, POINTS, POLYGONS, RADII, RASTERS, SUM_FIELD
-from ..layers.sink import RELIABILITY, Column, reliability
+from ..layers.layout import Column
+from ..layers.sink import RELIABILITY, reliability
 from ..layers.source import Source
 from ..layers.styles import prediction_style
 from ..parameters import OUTPUT

@@ -66,7 +66,7 @@ class Places:
             return 0.0  # A local CRS, with no place on the globe.
         here, *there = map(_GLOBE.embed, moved)
         scales = np.linalg.norm(np.array(there) - here, axis=2) / 100
-        return float(np.nanmax(np.abs(scales - 1), initial=0))
+        return float(np.fmax.reduce(np.abs(scales - 1), axis=None, initial=0))
 
     def in_frame(self, xy: np.ndarray, crs: Any) -> np.ndarray:
         if self._planar:

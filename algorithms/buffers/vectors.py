@@ -182,14 +182,17 @@ def disjoint_pieces(shapes: Sequence[QgsGeometry], task: Task) -> Iterator[QgsGe
     pieces: list[QgsGeometry] = []
     for shape in shapes:
         small = shape.constGet().nCoordinates() <= _VERTICES_PER_PIECE
-        for piece in [shape] if small else valid_polygons(shape.subdivide(_VERTICES_PER_PIECE)):
+        own = [shape] if small else valid_polygons(shape.subdivide(_VERTICES_PER_PIECE))
+        for piece in own:
             task.check()
-            box = piece.boundingBox()
-            earlier = [pieces[i] for i in index.intersects(box) if pieces[i].intersects(piece)]
-            index.addFeature(len(pieces), box)
-            pieces.append(piece)
+            near = (pieces[i] for i in index.intersects(piece.boundingBox()))
+            earlier = [other for other in near if other.intersects(piece)]
             yield from (
                 valid_polygons(piece.difference(QgsGeometry.unaryUnion(earlier)))
                 if earlier
                 else [piece]
             )
+        # Only now, since the pieces of one shape touch but never overlap.
+        for piece in own:
+            index.addFeature(len(pieces), piece.boundingBox())
+            pieces.append(piece)

@@ -10,10 +10,11 @@ import numpy as np
 from ...core.importance.regional import Importance
 from ...core.importance.summary import RegionImportance
 from .. import compat, palette
+from ..outputs.outputs import Outputs
 from . import rules
-from .outputs import Outputs
+from .layout import Column
 from .regions import RegionMap
-from .sink import RELIABILITY, Column
+from .sink import RELIABILITY
 
 _REGION = Column("region", "Region", str)
 _SAMPLES = Column("n", "Samples scored", int)
@@ -117,7 +118,7 @@ def _style_diagnosis(result: Importance, layer: Any) -> None:
 
 
 def _style_importances(result: Importance, shown: str, layer: Any) -> None:
-    top = float(np.nanmax(result.matrix, initial=0))
+    top = float(np.fmax.reduce(result.matrix, axis=None, initial=0))
     breaks = rules.rounded(top * np.array([0.03, 0.1, 0.2, 0.35, 0.55, 0.75]), top) if top else []
     entries = []
     for feature in result.ranking:

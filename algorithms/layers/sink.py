@@ -3,29 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from qgis.core import QgsFeature, QgsFeatureSink, QgsField, QgsFieldConstraints, QgsFields
+from qgis.core import QgsFeature, QgsFeatureSink
 
 from ...core.errors import InputError
 from ...core.model import Doubts, reasons
-from ...core.names import SHAPEFILE_NAME_LENGTH, folded, short_name
 from ...core.task import Task
-from ...core.values.spelling import read_number
-from .. import compat
-from .source import Source
+from ...core.values.spelling import as_plain_text
+from .layout import Column, Layout
+from .source import Source, location_of
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-class Column(NamedTuple):
-    """A new field. ``kind`` is ``float``, ``int`` or ``str``; the label becomes its alias."""
-
-    name: str
-    label: str
-    kind: type = float
-
+_MOST_SHEET_ROWS = 1_048_575
 
 RELIABILITY = (Column("reliable", "Reliable", int), Column("reason", "Why not reliable", str))
 
@@ -36,85 +26,50 @@ def reliability(doubts: Doubts, rows: int) -> list[list[Any]]:
     return [[int(text is None) for text in texts], texts]
 
 
-def merged_fields(
-    source: Source | None, columns: Sequence[Column], suffix: str
-) -> tuple[QgsFields, list[str]]:
-    """Append new columns to a source's fields, renaming those of the source that clash."""
-    length = SHAPEFILE_NAME_LENGTH if suffix == ".shp" else None
-    new = [column.name for column in columns]
-    for i, name in enumerate(new):
-        if length and len(name.encode()) > length:
-            new[i] = short_name(name, new)
-    reserved = {folded(name) for name in new}
-    fields, notes = QgsFields(), []
-    if source is not None:
-        taken = [*new, *source.fields.names()]
-        for original in source.fields:
-            field, key = QgsField(original), folded(original.name())
-            if key[:length] in reserved or (
-                suffix == ".gpkg" and _upsets_geopackage(source, field)
-            ):
-                field.setName(short_name(original.name(), taken, "_in"))
-                field.setAlias("")
-                taken.append(field.name())
-                notes.append(f"Renamed the input's field '{original.name()}' to '{field.name()}'.")
-            reserved.add(key)
-            fields.append(field)
-    for name, column in zip(new, columns):
-        fields.append(compat.make_field(name, column.kind))
-    return fields, notes
-
-
-def _upsets_geopackage(source: Source, field: QgsField) -> bool:
-    """A GeoPackage takes ``fid`` for its key, and drops rows that repeat a value."""
-    if field.name().lower() != "fid":
-        return field.name().lower() == "geom"
-    if field.constraints().constraints() & QgsFieldConstraints.Constraint.ConstraintUnique:
-        return False
-    whole_numbers = "int" in field.displayType().lower()
-    return not (whole_numbers and source.is_key(field.name()))
-
-
 class Sink:
     """An open vector output. Set ``style`` to a function that styles the finished layer."""
 
-    def __init__(
-        self,
-        name: str,
-        writer: Any,
-        fields: QgsFields,
-        columns: Sequence[Column],
-        *,
-        spreadsheet: bool,
-    ) -> None:
-        self._name, self._writer, self._fields = name, writer, fields
-        self._kinds = [column.kind for column in columns]
-        self._stored = dict(zip((c.name for c in columns), fields.names()[-len(columns) :]))
-        self._spreadsheet = spreadsheet
+    def __init__(self, name: str, writer: Any, layout: Layout) -> None:
+        self._name, self._writer, self._layout, self._fields = name, writer, layout, layout.fields
+        self._kinds = [column.kind for column in layout.columns]
+        self._texts = [i for i, field in enumerate(layout.fields) if not field.isNumeric()]
         self.style: Callable[[Any], None] | None = None
+        self.rows = 0
+        self.first_geometry: Any = None
 
     def stored_name(self, name: str) -> str:
         """Return a new column's name in the file, where a shapefile has cut it."""
-        return self._stored[name]
+        return self._layout.stored[name]
 
     def add(self, rows: Sequence[Sequence[Any]], geometries: Iterable[Any] | None = None) -> None:
         """Write new rows."""
-        features = [QgsFeature(self._fields) for _ in rows]
-        for feature, cells in zip(features, self._cells(list(zip(*rows)))):
-            feature.setAttributes(list(cells))
+        features = [QgsFeature() for _ in rows]
         for feature, geometry in zip(features, geometries or ()):
             if geometry is not None:
                 feature.setGeometry(geometry)
-        self._write(features)
+        self.extend(features, list(zip(*rows)))
 
     def extend(self, features: list[Any], columns: Sequence[Any]) -> None:
         """Write a source's features, each with its cell of every new column."""
+        layout = self._layout
         for feature, cells in zip(features, self._cells(columns)):
             attributes = feature.attributes()
             attributes += cells
+            if layout.has_coordinates:
+                attributes += [c if c == c else None for c in location_of(feature.geometry())]
+            if layout.is_text:
+                for i in self._texts:
+                    if isinstance(attributes[i], str):
+                        attributes[i] = as_plain_text(attributes[i])
             feature.setFields(self._fields, False)
             feature.setAttributes(attributes)
         self._write(features)
+
+    def copy(self, batches: Iterable[list[Any]]) -> None:
+        """Write features that have all their cells already."""
+        for features in batches:
+            self._write(features)
+        self.flush()
 
     def extend_all(
         self, source: Source, ids: list[int], columns: Sequence[Any], task: Task
@@ -139,9 +94,7 @@ class Sink:
         plain = []
         for kind, column in zip(self._kinds, columns):
             if kind is str:
-                plain.append(
-                    [self._as_text(cell) for cell in column] if self._spreadsheet else column
-                )
+                plain.append(column)
                 continue
             numbers = np.array(column, dtype=float)
             missing = ~np.isfinite(numbers)
@@ -152,28 +105,22 @@ class Sink:
             plain.append(cells)
         return zip(*plain)
 
-    @staticmethod
-    def _as_text(cell: str | None) -> str | None:
-        """Keep a spreadsheet from running a name such as ``=1+1``."""
-        risky = (
-            isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) and read_number(cell) is None
-        )
-        return f"'{cell}" if risky else cell
-
     def _write(self, features: list[Any]) -> None:
+        self.rows += len(features)
+        if self.rows > _MOST_SHEET_ROWS and self._layout.suffix in (".xlsx", ".ods"):
+            raise InputError(
+                f"{self._name} has more than the {_MOST_SHEET_ROWS:,} rows that a sheet can hold; "
+                "choose a GeoPackage or a CSV."
+            )
+        if self.first_geometry is None and self._layout.is_spatial:
+            shapes = (feature.geometry() for feature in features)
+            self.first_geometry = next((shape for shape in shapes if not shape.isEmpty()), None)
         if features and not self._writer.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
-            raise self._failure()
+            raise OSError(0, self._writer.lastError())
 
     def flush(self) -> None:
         if not self._writer.flushBuffer():
-            raise self._failure()
-
-    def _failure(self) -> InputError:
-        cause = " ".join(self._writer.lastError().split()) or "no cause given"
-        return InputError(
-            f"{self._name} could not be written ({cause}); check the free disk space, or choose "
-            "another file or format."
-        )
+            raise OSError(0, self._writer.lastError())
 
     def close(self) -> None:
         """Dropping the writer is what commits and closes its file."""

@@ -162,13 +162,13 @@ class Source:
             yield from chunk.cells[name]
 
     def _locate(self, features: list[Any]) -> np.ndarray:
-        xy = np.array([_location(feature.geometry()) for feature in features])
+        xy = np.array([location_of(feature.geometry()) for feature in features])
         xy[~np.isfinite(xy[:, 0] + xy[:, 1])] = np.nan
         with self.blame():
             return on_the_globe(xy, self.crs)
 
 
-def _location(geometry: QgsGeometry) -> tuple[float, float]:
+def location_of(geometry: QgsGeometry) -> tuple[float, float]:
     """Return a point itself, the centre of a multipoint, or a point on any other shape."""
     if geometry.isEmpty():
         return _NOWHERE

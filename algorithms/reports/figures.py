@@ -21,20 +21,32 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 _LONGEST_LABEL = 40
+_DPI, _MOST_PIXELS = 150, 16_000
+_MOST_BYTES = 600_000  # With four figures and its tables, a report stays under 5 MB.
 _drawing = threading.Lock()  # matplotlib's settings are global.
 
 
 def as_data_url(size: tuple[float, float], draw: Callable[[Any], None]) -> str:
+    """Return SVG, or where that would be too large, PNG."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    buffer = io.BytesIO()
     with _drawing, rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="(Glyph|Matplotlib currently does not support) ")
         figure = Figure(figsize=size, constrained_layout=True)
         draw(figure)
-        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+        kind, picture = "svg+xml", _saved(figure, "svg", _DPI, {"Date": None, "Creator": None})
+        dpi = min(_DPI, _MOST_PIXELS / max(size))
+        while len(picture) > _MOST_BYTES:
+            kind, picture = "png", _saved(figure, "png", dpi, {"Software": None})
+            dpi *= 0.7
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+
+
+def _saved(figure: Any, form: str, dpi: float, metadata: dict[str, None]) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=form, dpi=dpi, metadata=metadata)
+    return buffer.getvalue()
 
 
 def literal(text: str) -> str:

@@ -17,6 +17,7 @@ from .page import Page
 
 _MOST_REGIONS = 60
 _MOST_FEATURES = 30
+_MOST_OUTLINES, _MOST_VERTICES = 3000, 10_000
 
 
 def draw_ranking(axes: Any, features: Sequence[FeatureImportance], change: str) -> None:
@@ -49,7 +50,7 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
             right.set_axis_off()
             return
         matrix = result.matrix[scored][:, order].T
-        top = np.nanmax(matrix, initial=0) or 1
+        top = np.fmax.reduce(matrix, axis=None, initial=0) or 1
         image = right.imshow(
             matrix, cmap="YlGnBu", vmin=0, vmax=top, aspect="auto", interpolation="nearest"
         )
@@ -103,7 +104,12 @@ def add_dominant_map(page: Page, result: Importance, region_map: RegionMap) -> N
         paths = _outlines(region_map)
         looks = {i: look(result.regions[i]) for i in paths}
         faces = [colour for _, colour in looks.values()]
-        edges = {"edgecolors": "#555555", "linewidths": 0.3}
+        # Many outlines go in as pixels, and thinner, so that they do not hide the colours.
+        edges = {
+            "edgecolors": "#555555",
+            "linewidths": 0.3 * min(_MOST_OUTLINES / max(len(paths), 1), 1),
+            "rasterized": sum(len(path) for path in paths.values()) > _MOST_VERTICES,
+        }
         axes.add_collection(PathCollection(list(paths.values()), facecolors=faces, **edges))
         hatched = [path for i, path in paths.items() if result.regions[i].reason]
         axes.add_collection(PathCollection(hatched, facecolors="none", hatch="///", **edges))

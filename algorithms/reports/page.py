@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
+from itertools import accumulate
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -13,6 +14,8 @@ from ...core.errors import missing_package
 from .figures import as_data_url
 
 _TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
+_LONGEST_CELL, _LONGEST_ITEM = 300, 3000
+_MOST_TABLE_BYTES, _MOST_LIST_BYTES = 500_000, 200_000
 
 
 class Number(str):
@@ -52,7 +55,14 @@ class Page:
         self._parts.append(f"<pre>{escape(text)}</pre>")
 
     def bullets(self, items: Iterable[str]) -> None:
-        self._parts.append(f"<ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>")
+        lines = [f"<li>{escape(_shortened(item, _LONGEST_ITEM))}</li>" for item in items]
+        kept = _within(lines, _MOST_LIST_BYTES)
+        self._parts.append(f"<ul>{''.join(kept)}</ul>")
+        self._left_out(len(lines) - len(kept), "the log")
+
+    def _left_out(self, count: int, where: str) -> None:
+        if count:
+            self.paragraph(f"Another {count:,} do not fit here; see {where}.")
 
     def notes(self, notes: Sequence[str]) -> None:
         self.heading("What was dropped or changed")
@@ -67,8 +77,10 @@ class Page:
             inner = "".join(f"<{tag}{s}>{escape(c)}</{tag}>" for c, s in zip(row, styles))
             return f"<tr>{inner}</tr>"
 
-        lines = "\n".join([line("th", header), *(line("td", row) for row in cells)])
+        kept = _within([line("td", row) for row in cells], _MOST_TABLE_BYTES)
+        lines = "\n".join([line("th", header), *kept])
         self._parts.append(f'<div class="scroll"><table>\n{lines}\n</table></div>')
+        self._left_out(len(cells) - len(kept), "the output layers")
 
     def figure(self, caption: str, size: tuple[float, float], draw: Callable[[Any], None]) -> None:
         """``draw`` fills a matplotlib figure of ``size`` inches."""
@@ -89,9 +101,19 @@ class Page:
         return template.substitute(title=escape(self._title), body="\n".join(self._parts))
 
 
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _within(lines: list[str], size: int) -> list[str]:
+    """Return the first lines, up to so many bytes."""
+    totals = accumulate(len(line.encode()) for line in lines)
+    return [line for line, total in zip(lines, totals) if total <= size]
+
+
 def _formatted(cell: Any) -> str:
     if isinstance(cell, str):
-        return cell
+        return _shortened(cell, _LONGEST_CELL)
     if cell is None:
         return "–"
     return Number(f"{cell:,}") if isinstance(cell, int) else significant(cell)

@@ -14,7 +14,8 @@ from ...core.names import unique_name
 from ...core.task import slices
 from .. import compat
 from ..annual_averages import COMPLETENESS, SITE_FIELDS
-from ..layers.sink import RELIABILITY, Column
+from ..layers.layout import Column
+from ..layers.sink import RELIABILITY
 from ..layers.source import Source
 from ..layers.styles import prediction_style
 from ..parameters import OUTPUT

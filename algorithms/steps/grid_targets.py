@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from qgis.core import QgsProcessingUtils
 
 from ...core.errors import InputError, listed
 from ...core.grid import Box, Grid
@@ -17,7 +18,6 @@ from ...core.model import Model
 from .. import compat
 from ..layers import rules
 from ..layers.crs import Reprojection, crs_named, in_degrees, is_known, working_crs
-from ..layers.finish import Finish
 from ..layers.sink import RELIABILITY
 from ..parameters import COVARIATE_RASTERS, CRS, OUTPUT, POLLUTANTS
 from ..predict_raster import EXTENT, MASK, PIXEL_SIZE, UNRELIABLE
@@ -84,7 +84,10 @@ def plan_grid(run: Run, model: Model) -> Plan:
     reader = RasterReader(
         [band for band in found if band], run.value_rules(), crs, context, "the grid"
     )
-    _check_footprints(list(dict.fromkeys(band.raster for band in found if band)), crs, context)
+    rasters = list(dict.fromkeys(band.raster for band in found if band))
+    _check_footprints(rasters, crs, context)
+    if run.given(EXTENT):
+        _check_reach(grid, rasters, crs, context)
     return Plan(grid, crs, reader, mask, locate)
 
 
@@ -92,6 +95,8 @@ def _extent(run: Run, crs: Any) -> Box | None:
     if not run.given(EXTENT):
         return None
     box = run.algorithm.parameterAsExtent(run.parameters, EXTENT, run.context, crs)
+    if layer := QgsProcessingUtils.mapLayerFromString(run.text(EXTENT), run.context, False):
+        run.outputs.protect(layer, EXTENT)
     if box.isEmpty() or not box.isFinite():
         raise InputError("EXTENT is empty or cannot be read; write it as xmin,xmax,ymin,ymax.")
     return box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
@@ -106,9 +111,8 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
         write = overlay = None
         if run.outputs.wanted(OUTPUT):
             wkt = plan.crs.toWkt(compat.PREFERRED_WKT) if is_known(plan.crs) else ""
-            write = stack.enter_context(
-                geotiff(run.outputs.path(OUTPUT), grid, wkt, [o.name for o in outputs])
-            )
+            path = stack.enter_context(run.outputs.file(OUTPUT))
+            write = stack.enter_context(geotiff(path, grid, wkt, [o.name for o in outputs]))
         if run.outputs.wanted(UNRELIABLE):
             sink = run.outputs.sink(
                 UNRELIABLE, RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs
@@ -129,17 +133,19 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
                 if overlay:
                     shapes = outlines(result.block, result.doubts)
                     overlay.add([(0, result.reasons[code - 1]) for code in shapes], shapes.values())
-        # One part of a mosaic may well be empty. A whole map that is empty is a mistake.
+        # One part of a mosaic may well be all sea. A whole map that is empty is a mistake.
         if not run.given(EXTENT):
             _check_not_empty(plan, predicted)
 
     run.feedback.pushInfo(f"Predicted {predicted:,} of {grid.columns * grid.rows:,} cells.")
+    if not predicted:
+        run.feedback.pushWarning("EXTENT holds only cells that are masked or have no covariates.")
     run.note(plan.reader.notes())
     for reason, count in (+doubted).items():
         run.feedback.pushInfo(f"Not reliable at {count:,} cells: {reason}.")
     if write:
         style = partial(style_raster, outputs[0], np.concatenate(sample))
-        run.outputs.finishes.append(Finish(run.outputs.written[OUTPUT], {}, style))
+        run.outputs.finish_raster(OUTPUT, len(outputs), plan.crs, style)
 
 
 def _check_footprints(rasters: list[Raster], crs: Any, context: Any) -> None:
@@ -155,6 +161,21 @@ def _check_footprints(rasters: list[Raster], crs: Any, context: Any) -> None:
             raise InputError(
                 f"Raster '{raster.name}' does not overlap the other rasters, so one probably has "
                 "the wrong CRS; check them."
+            )
+
+
+def _check_reach(grid: Grid, rasters: list[Raster], crs: Any, context: Any) -> None:
+    left, bottom, right, top = grid.box
+    x, y = np.meshgrid(np.linspace(left, right, 41), np.linspace(bottom, top, 41))
+    for raster in rasters:
+        xy = raster.from_crs(crs, context, "the grid")(np.column_stack([x.ravel(), y.ravel()]))
+        pixels = np.column_stack(raster.to_pixels(xy))
+        # A NaN compares as false: part of the grid is then past the raster's CRS, and says nothing.
+        beyond = (pixels.min(axis=0) >= (raster.columns, raster.rows)) | (pixels.max(axis=0) <= 0)
+        if beyond.any() or np.isnan(pixels).all():
+            raise InputError(
+                f"EXTENT lies outside raster '{raster.name}', so nothing can be predicted; write "
+                "it as xmin,xmax,ymin,ymax, and end it with its own CRS, as in [EPSG:28992]."
             )
 
 

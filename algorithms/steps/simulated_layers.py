@@ -11,7 +11,7 @@ from ...core.task import Task, slices
 from .. import compat
 from ..layers import rules
 from ..layers.crs import crs_named
-from ..layers.sink import Column
+from ..layers.layout import Column
 from ..layers.styles import value_style
 from ..run import Run
 

@@ -19,7 +19,8 @@ from ...core.values.categories import fold_numbers
 from .. import spatial_parameters as shared
 from ..layers.columns import check_among, raster_reader, read_table
 from ..layers.crs import is_known, space_of
-from ..layers.sink import RELIABILITY, Column, reliability
+from ..layers.layout import Column
+from ..layers.sink import RELIABILITY, reliability
 from ..layers.source import Source
 from ..layers.styles import prediction_style
 from ..parameters import (
@@ -153,7 +154,7 @@ def write_fit(
     targets: Source | None,
     report: Callable[[], str],
 ) -> None:
-    """Write METRICS, PREDICTIONS, REPORT and, last so that a failure spares an old one, MODEL."""
+    """Write METRICS, PREDICTIONS, REPORT and MODEL."""
     rows = [(a.name, a.kind, a.r2, a.mse, a.coverage) for a in accuracies]
     run.outputs.table(METRICS, METRIC_COLUMNS, rows)
     if targets is not None:
@@ -161,4 +162,5 @@ def write_fit(
     run.outputs.report(REPORT, report)
     run.task.at(1)
     if run.outputs.wanted(MODEL):
-        save_model(model, run.outputs.path(MODEL))
+        with run.outputs.file(MODEL) as path:
+            save_model(model, path)

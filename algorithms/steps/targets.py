@@ -16,7 +16,8 @@ from ...core.table import Feature
 from ...core.task import Task
 from ..layers.columns import FeatureReader
 from ..layers.crs import working_crs
-from ..layers.sink import RELIABILITY, Column, reliability
+from ..layers.layout import Column
+from ..layers.sink import RELIABILITY, reliability
 from ..layers.source import Source
 from ..layers.styles import prediction_style
 from ..parameters import CATEGORICAL, CATEGORICAL_RASTERS, COVARIATE_RASTERS, FEATURES, MODEL

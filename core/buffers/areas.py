@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from ..task import SILENT, Task, slices
 
@@ -26,7 +26,7 @@ class Areas:
         # A tree per size class, so that one huge polygon does not widen every search.
         classes = np.ceil(np.log2(np.maximum(self._sizes, 1)) / 2)
         groups = [np.flatnonzero(classes == size) for size in np.unique(classes)]
-        self._trees = [(KDTree(self._centres[g]), g, self._sizes[g].max()) for g in groups]
+        self._trees = [(cKDTree(self._centres[g]), g, self._sizes[g].max()) for g in groups]
 
     def shares(self, points: np.ndarray, radii: Sequence[float], task: Task = SILENT) -> np.ndarray:
         """Return (points, radii), from 0 to 1."""

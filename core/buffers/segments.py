@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from ..task import SILENT, Task, slices
 
@@ -30,7 +30,7 @@ class Segments:
         self._halves = np.linalg.norm(ends - starts, axis=1) / 2
         self._directions = (ends - starts) / np.maximum(2 * self._halves, 1e-300)[:, None]
         self._reach = float(self._halves.max(initial=0))
-        self._tree = KDTree(self._middles, balanced_tree=False)
+        self._tree = cKDTree(self._middles, balanced_tree=False)
 
     def _offsets(self, points: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return how far along its segment's line a point lies, and its squared distance off."""
@@ -49,13 +49,13 @@ class Segments:
     ) -> np.ndarray:
         """Return (points, radii): the length within each radius, or the points' ``weights``."""
         reach, sums = max(radii) + self._reach, np.zeros((len(points), len(radii)))
-        order = KDTree(points).indices
+        order = cKDTree(points).indices
         sample = points[order[:: len(points) // 200 + 1]]
         crowd = int(np.max(self._tree.query_ball_point(sample, reach, return_length=True))) + 1
 
         def add(piece: slice) -> None:
             rows = order[piece]
-            pairs = KDTree(points[rows]).sparse_distance_matrix(
+            pairs = cKDTree(points[rows]).sparse_distance_matrix(
                 self._tree, reach, output_type="ndarray"
             )
             point, segment, distance = (np.ascontiguousarray(pairs[key]) for key in "ijv")

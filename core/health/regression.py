@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from ..blas import product
+
 _MOST_STEPS = 30
 
 
@@ -41,7 +43,9 @@ def regress(
     for _ in range(_MOST_STEPS):
         fitted = expit(columns @ coefficients) if logistic else columns @ coefficients
         curvature = weights * fitted * (1 - fitted) if logistic else weights
-        inverse = np.linalg.pinv((columns.T * curvature) @ columns, rcond=1e-15, hermitian=True)
+        inverse = np.linalg.pinv(
+            product(columns.T * curvature, columns), rcond=1e-15, hermitian=True
+        )
         step = inverse @ (columns.T @ (weights * (outcome - fitted)))
         coefficients = coefficients + step
         if not logistic or np.abs(step).max() < 1e-8:

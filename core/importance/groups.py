@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..blas import product
 from ..errors import InputError, listed
 from ..names import find_name
 
@@ -66,7 +67,7 @@ def correlated_sets(values: np.ndarray, groups: Mapping[str, Sequence[int]]) -> 
     columns = sorted(owner)
     sample = values[:: len(values) // _CORRELATION_SAMPLE + 1][:, columns]
     ranks = np.column_stack([_centred_ranks(column) for column in sample.T] or [np.zeros(1)])
-    strong = np.abs(ranks.T @ ranks) >= STRONG_CORRELATION
+    strong = np.abs(product(ranks.T, ranks)) >= STRONG_CORRELATION
     sets: list[set[int]] = []
     for i, column in enumerate(columns):
         linked = {c for j, c in enumerate(columns) if strong[i, j] or owner[c] == owner[column]}

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.spatial.distance import cdist
 
+from ..blas import cholesky, product
 from ..task import SILENT, Task, slices
 from .covariance import Covariance
 from .far_field import TERMS, Tile, tiles
@@ -70,7 +71,7 @@ class ExactKriging:
         self, network: Network, trend: np.ndarray, values: np.ndarray, covariance: Covariance
     ) -> None:
         self._network, self._values, self._covariance = network, values, covariance
-        self._factor = np.linalg.cholesky(covariance.among(cdist(network.points, network.points)))
+        self._factor = cholesky(covariance.among(cdist(network.points, network.points)))
         self._trend = GeneralisedTrend(self._whiten(trend), self._whiten(values))
         self.weights = self._whiten(self._trend.residuals, transposed=True)
         self.coefficients = self._trend.coefficients
@@ -91,7 +92,9 @@ class ExactKriging:
     def spread(self, xy: np.ndarray, weights: np.ndarray, task: Task = SILENT) -> np.ndarray:
         """Sum each place's correlations to the monitors, with these weights."""
         pieces = slices(len(xy), _CHUNK_CELLS // len(self._network))
-        return np.concatenate(task.map(lambda rows: self._correlations(xy[rows]) @ weights, pieces))
+        return np.concatenate(
+            task.map(lambda rows: product(self._correlations(xy[rows]), weights), pieces)
+        )
 
     def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:
         return trend @ self.coefficients + self.spread(xy, self.weights)
@@ -118,7 +121,7 @@ class ExactKriging:
             task.map(by_tile, list(tiles(xy, self._network.space, max(_TILE, 8 * monitors))))
         else:
             task.map(directly, slices(len(xy), chunk))
-        variance = 1 - terms[1] + row_squares(trend @ self._trend.inverse - terms[2:].T)
+        variance = 1 - terms[1] + row_squares(product(trend, self._trend.inverse) - terms[2:].T)
         return trend @ self.coefficients + terms[0], self._covariance.total * np.maximum(
             variance, 0
         )
@@ -126,9 +129,9 @@ class ExactKriging:
     def _direct_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray:
         """Stack the kriged residual, the variance explained, and the trend's columns kriged."""
         correlations = self._correlations(xy)
-        white = correlations @ whitening
+        white = product(correlations, whitening)
         return np.vstack(
-            [correlations @ self.weights, row_squares(white), (white @ self._trend.basis).T]
+            [correlations @ self.weights, row_squares(white), product(white, self._trend.basis).T]
         )
 
     def _tile_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray | None:
@@ -140,14 +143,18 @@ class ExactKriging:
             return None
         white = tile.expand(whitening)
         form = np.vstack(
-            [tile.expand(self.weights), (white @ self._trend.basis).T, white @ white.T]
+            [
+                tile.expand(self.weights),
+                product(white, self._trend.basis).T,
+                product(white, white.T),
+            ]
         )
 
         def evaluate(points: np.ndarray) -> np.ndarray:
             basis = tile.basis(points)
-            product = form @ basis
-            explained = np.einsum("ij,ij->j", product[-len(basis) :], basis)
-            return np.vstack([product[0], explained, product[1 : -len(basis)]])
+            terms = product(form, basis)
+            explained = np.einsum("ij,ij->j", terms[-len(basis) :], basis)
+            return np.vstack([terms[0], explained, terms[1 : -len(basis)]])
 
         # The series is worst in the corners. Large weights, as from a tiny nugget, can spoil it.
         exact = self._direct_terms(tile.corners, whitening)
@@ -184,7 +191,9 @@ class TrendOnly:
     def predict(
         self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        return self.mean(xy, trend), self._nugget * (1 + row_squares(trend @ self._trend.inverse))
+        return self.mean(xy, trend), self._nugget * (
+            1 + row_squares(product(trend, self._trend.inverse))
+        )
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
         def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from scipy.spatial.distance import cdist
 
+from ..blas import product
 from ..space import Space
 from .covariance import Covariance
 from .network import Network
@@ -59,12 +60,12 @@ class Tile:
         self.near = np.flatnonzero(
             np.linalg.norm(network.points - centre, axis=1) <= _NEAR * radius
         )
-        self._far = _TO_COEFFICIENTS @ covariance.between(cdist(nodes, network.points))
+        self._far = product(_TO_COEFFICIENTS, covariance.between(cdist(nodes, network.points)))
         self._far[:, self.near] = 0
 
     def expand(self, by_monitor: np.ndarray) -> np.ndarray:
         """Turn an array with a row per monitor into one with a row per basis function."""
-        return np.concatenate([self._far @ by_monitor, by_monitor[self.near]])
+        return np.concatenate([product(self._far, by_monitor), by_monitor[self.near]])
 
     def basis(self, xy: np.ndarray) -> np.ndarray:
         """Return (functions, targets): the polynomials, then the near monitors' correlations."""

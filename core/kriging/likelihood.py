@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.spatial.distance import cdist
 
+from ..blas import cholesky, product
 from .covariance import SMALLEST_NUGGET_SHARE, correlation, with_nugget
 
 
@@ -33,9 +34,9 @@ class ExactLikelihood:
     def moments(self, range_: float, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         correlations = correlation(self.family, self._distances, range_)
         if len(shares) == 1:
-            factor = np.linalg.cholesky(with_nugget(correlations, shares[0]))
+            factor = cholesky(with_nugget(correlations, shares[0]))
             white = solve_triangular(factor, self._columns, lower=True, check_finite=False)
-            return (white.T @ white)[None], 2 * np.log(np.diag(factor)).sum(keepdims=True)
+            return product(white.T, white)[None], 2 * np.log(np.diag(factor)).sum(keepdims=True)
         # A nugget only shifts the diagonal of the tridiagonal form, so one reduction serves every
         # share. It costs a third of an eigendecomposition, which would do the same.
         diagonal, beside, turned = _tridiagonalise(correlations, self._columns)
@@ -44,7 +45,7 @@ class ExactLikelihood:
             pivots, _, solved, _ = lapack.dptsv(
                 share + (1 - share) * diagonal, (1 - share) * beside, turned
             )
-            grams.append(turned.T @ solved)
+            grams.append(product(turned.T, solved))
             log_determinants.append(np.log(pivots).sum())
         return np.array(grams), np.array(log_determinants)
 

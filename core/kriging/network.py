@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from ..space import SAME_PLACE, Space, diameter, site_ids
 
@@ -26,8 +26,8 @@ class Network:
         return len(self.xy)
 
     @cached_property
-    def tree(self) -> KDTree:
-        return KDTree(self.points, balanced_tree=False)
+    def tree(self) -> cKDTree:
+        return cKDTree(self.points, balanced_tree=False)
 
     @cached_property
     def diameter(self) -> float:
@@ -37,7 +37,7 @@ class Network:
     def spacings(self) -> np.ndarray:
         """The distance from each site (or a sample of them) to the nearest other site."""
         distinct = self.points[np.unique(self.sites, return_index=True)[1]]
-        tree = self.tree if len(distinct) == len(self) else KDTree(distinct, balanced_tree=False)
+        tree = self.tree if len(distinct) == len(self) else cKDTree(distinct, balanced_tree=False)
         return tree.query(distinct[:: len(distinct) // _SPACING_SAMPLE + 1], k=2)[0][:, 1]
 
     def beyond(self, xy: np.ndarray, reach: float) -> np.ndarray:

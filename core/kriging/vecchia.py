@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from ..hashing import fixed_permutation
 from ..task import SILENT, Task, slices
@@ -98,7 +98,7 @@ def _predecessors(
         stop = int(start * growth) + 1
         batch = positions[np.searchsorted(positions, start) : np.searchsorted(positions, stop)]
         if len(batch):
-            tree = KDTree(points[order[:start]], balanced_tree=False, compact_nodes=False)
+            tree = cKDTree(points[order[:start]], balanced_tree=False, compact_nodes=False)
             near.append(tree.query(points[order[batch]], k=neighbours)[1].reshape(len(batch), -1))
         start = stop
     return order[positions], order[np.vstack(near)]

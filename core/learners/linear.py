@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..blas import product
 from ..covariates import MOST_LEVELS
 from ..errors import InputError
 from ..record import Record
@@ -127,7 +128,7 @@ def _logistic(design: np.ndarray, truth: np.ndarray, link: str, task: Task) -> n
         for j in range(outputs):
             task.check()
             curvature = p[:, [j]] * (np.eye(outputs)[j] - p)
-            blocks.append([(design.T * column) @ design for column in curvature.T])
+            blocks.append([product(design.T * column, design) for column in curvature.T])
         hessian = np.block(blocks) + _RIDGE * np.eye(size * outputs)
         step = np.linalg.solve(hessian, gradient.T.ravel()).reshape(outputs, size).T
         before = loss(weights)

@@ -41,10 +41,10 @@ class Penalty:
 
 def common_errors(trial: Trial, method: str) -> np.ndarray:
     """Return each unseen monitor's squared pollutant error under each common share."""
-    errors = []
-    for mixtures in _common_mixtures(trial.training, method):
-        predicted = trial.krige_all(mixtures.loadings) @ mixtures.regression
-        errors.append(np.nansum((trial.observed - predicted) ** 2, axis=1))
+    candidates, errors = _common_mixtures(trial.training, method), []
+    scores = trial.krige_all(np.hstack([mixtures.loadings for mixtures in candidates]))
+    for mixtures, own in zip(candidates, np.hsplit(scores, len(candidates))):
+        errors.append(np.nansum((trial.observed - own @ mixtures.regression) ** 2, axis=1))
     return np.column_stack(errors)
 
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from ..errors import InputError
 from ..kriging.engine import Engine
-from ..kriging.estimation import Estimate
+from ..kriging.estimation import Candidates, Estimate
 from ..kriging.network import Network
 from ..kriging.surfaces import Surfaces
 from ..monitors import Monitors
 from ..space import flatten
 from ..splines import thin_plate_basis
-from ..task import SILENT, Task
+from ..task import SILENT, Task, slices
 from ..transforms import forward
 from .imputation import Imputation
 from .pollutants import PollutantScale
@@ -22,6 +23,7 @@ from .settings import MixtureSettings
 from .sparse_pca import Mixtures, reduce, sparse_loadings
 
 _WIDEST_DESIGN = 0.8
+_WIDEST_GRID = 50
 
 
 class Training:
@@ -47,7 +49,25 @@ class Training:
             Network(monitors.xy, monitors.space, monitors.sites), trend, neighbours
         )
         self.sites = int(monitors.sites.max()) + 1
-        self.grid = self.engine.grid(self.pollutants, settings.covariance, task=task)
+        narrow = self.pollutants.shape[1] <= _WIDEST_GRID
+        self._grid = self._grid_of(self.pollutants) if narrow else None
+
+    def _grid_of(self, values: np.ndarray) -> Candidates:
+        return self.engine.grid(values, self.settings.covariance, task=self._task)
+
+    def candidates(self, loadings: np.ndarray) -> Iterator[tuple[Candidates, np.ndarray]]:
+        """For each loading, yield a likelihood grid and the combination of it that is the score.
+
+        A grid grows with the square of its columns, and tuning keeps some sixty trainings. With
+        many pollutants, grids are therefore made for the scores, and not kept.
+        """
+        if self._grid is not None:
+            yield from ((self._grid, loading) for loading in loadings.T)
+            return
+        for columns in slices(loadings.shape[1], _WIDEST_GRID):
+            scores = self.pollutants @ loadings[:, columns]
+            grid = self._grid_of(scores)
+            yield from ((grid, column) for column in np.eye(scores.shape[1]))
 
     @cached_property
     def _imputation(self) -> Imputation:
@@ -118,17 +138,18 @@ class Training:
         self, loadings: np.ndarray, *, polish: bool = False, task: Task = SILENT
     ) -> Surfaces:
         """Krige the scores, with the grid's parameters or those of an optimiser started there."""
-        scores = self.pollutants @ loadings
+        scores, grids = self.pollutants @ loadings, list(self.candidates(loadings))
 
         def polished(k: int) -> Estimate:
-            starts = self.grid.hilltops(loadings[:, k])
+            grid, combination = grids[k]
+            starts = grid.hilltops(combination)
             family = self.settings.covariance
             return self.engine.polish(scores[:, k], family, starts, task=task.worker())
 
         if polish:
             estimates = task.map(polished, range(loadings.shape[1]))
         else:
-            estimates = [self.grid.estimate(self.grid.best(v), v) for v in loadings.T]
+            estimates = [grid.estimate(grid.best(v), v) for grid, v in grids]
         return Surfaces(self.engine, self.design, scores, tuple(e.covariance for e in estimates))
 
 
@@ -144,16 +165,15 @@ class Trial:
         self._trend = training.design.matrix(training.design.select(unseen.covariates))
         self._kriged: dict[int, np.ndarray] = {}
 
-    def krige(self, loading: np.ndarray) -> np.ndarray:
-        """Return the kriged score. Loadings with equal covariance parameters share one solve."""
-        training = self.training
-        index = training.grid.best(loading)
-        if index not in self._kriged:
-            self._task.check()
-            covariance = training.grid.estimate(index, loading).covariance
-            solver = training.engine.for_tuning().solver(training.pollutants, covariance)
-            self._kriged[index] = solver.mean(self._xy, self._trend)
-        return self._kriged[index] @ loading
-
     def krige_all(self, loadings: np.ndarray) -> np.ndarray:
-        return np.column_stack([self.krige(loading) for loading in loadings.T])
+        """Return the kriged scores. Loadings with equal covariance parameters share one solve."""
+        training, scores = self.training, []
+        for loading, (grid, combination) in zip(loadings.T, training.candidates(loadings)):
+            index = grid.best(combination)
+            if index not in self._kriged:
+                self._task.check()
+                covariance = grid.estimate(index, combination).covariance
+                solver = training.engine.for_tuning().solver(training.pollutants, covariance)
+                self._kriged[index] = solver.mean(self._xy, self._trend)
+            scores.append(self._kriged[index] @ loading)
+        return np.column_stack(scores)

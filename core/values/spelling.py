@@ -6,6 +6,8 @@ import math
 import re
 from typing import NamedTuple
 
+from ..names import FORMULA_STARTS
+
 _MISSING = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", ".", "?", "missing", "nodata"]
     + ["no data", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!", "#ref!"]
@@ -57,6 +59,11 @@ def read_number(text: str) -> Spelled | None:
         limit = _marked(text[1:].removeprefix("=").strip())
         return limit._replace(below_limit=True) if limit else None
     return _marked(text)
+
+
+def as_plain_text(text: str) -> str:
+    """Keep a spreadsheet from running a text such as ``=1+1``, with a leading apostrophe."""
+    return f"'{text}" if text.startswith(FORMULA_STARTS) and read_number(text) is None else text
 
 
 def _plain(text: str) -> Spelled | None:

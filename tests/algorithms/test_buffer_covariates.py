@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from osgeo import gdal, osr
+from qgis.core import QgsGeometry
 from qgis_support import box, make_layer, refusal, run
 
+from mixatlas.algorithms.buffers.vectors import disjoint_pieces
 from mixatlas.core.buffers.naming import field_names
+from mixatlas.core.task import Task
 
 X, Y = 500_000, 5_800_000
 RNG = np.random.default_rng(0)
@@ -163,3 +166,11 @@ def test_a_sliver_of_data_and_a_missing_amount_are_doubted(tmp_path):
         "a point of stacks nearby has no tons",
         None,
     ]
+
+
+def test_a_detailed_polygon_is_cut_up_without_being_merged_again(monkeypatch):
+    circle = QgsGeometry.fromWkt(f"POINT({X} {Y})").buffer(1000, 1000)
+    monkeypatch.setattr(QgsGeometry, "difference", None)
+    pieces = list(disjoint_pieces([circle], Task()))
+    assert len(pieces) > 60
+    assert sum(piece.area() for piece in pieces) == pytest.approx(np.pi * 1e6, rel=1e-5)

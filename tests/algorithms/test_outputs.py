@@ -1,11 +1,32 @@
+"""What an output may replace, and what it must leave alone."""
+
+import csv
 import os
 import shutil
+import zipfile
 
+import numpy as np
 import pytest
 from datasets import BUNDLED
-from qgis_support import columns_of, make_layer, refusal, run
+from osgeo import gdal
+from qgis.core import (
+    QgsProcessingOutputLayerDefinition,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+from qgis_support import (
+    add_layer,
+    columns_of,
+    legend,
+    make_layer,
+    refusal,
+    row_counts,
+    run,
+    snapshot,
+)
 
-CELLS = BUNDLED / "meuse_cells.gpkg"
+CELLS, SAMPLES = BUNDLED / "meuse_cells.gpkg", BUNDLED / "meuse_samples.gpkg"
 
 
 @pytest.mark.parametrize(
@@ -57,3 +78,216 @@ def test_a_destination_that_is_not_a_regular_file_is_left_alone(tmp_path):
         "kriging", INPUT=BUNDLED / "meuse_samples.gpkg", FIELD="zinc", MODEL=pipe
     )
     assert pipe.is_fifo()
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in a folder with a project's GeoPackage, so that paths can be relative."""
+    monkeypatch.chdir(tmp_path)
+    add_layer(add_layer(tmp_path / "project.gpkg", "cells", CELLS), "samples", SAMPLES)
+    return tmp_path
+
+
+@pytest.fixture
+def predict(meuse_zinc):
+    return lambda output, source=SAMPLES, how=run: how(
+        "predictpoints", MODEL=meuse_zinc, INPUT=source, OUTPUT=output
+    )
+
+
+def table_in(path, name):
+    return f"ogr:dbname='{path}' table=\"{name}\" (geom)"
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [
+        ("project.gpkg|layername=cells", "project.gpkg"),
+        ("project.gpkg|layername=cells", "ogr:dbname='project.gpkg' table=cells (geom)"),
+        ("project.gpkg|layername=cells", "project.gpkg|layername=Cells"),
+        ("project.gpkg|layerid=1", table_in("project.gpkg", "samples")),
+        ("project.gpkg", table_in("link.gpkg", "cells")),
+        ("pm2.5.gpkg", "pm2.5"),
+        ("points.vrt", "points.csv"),
+        ("nested.vrt", "points.csv"),
+    ],
+)
+def test_no_spelling_of_the_input_is_overwritten(here, predict, source, output):
+    os.link(shutil.copy(SAMPLES, "pm2.5.gpkg"), "other.gpkg")
+    os.symlink("project.gpkg", "link.gpkg")
+    (here / "points.csv").write_text("x,y,dist\n180000,331500,0.1\n")
+    for name, inner in (("points", "points.csv"), ("nested", "points.vrt")):
+        place = '<GeometryField encoding="PointFromColumns" x="x" y="y"/>' * (name == "points")
+        (here / f"{name}.vrt").write_text(
+            f'<OGRVRTDataSource><OGRVRTLayer name="points"><SrcDataSource relativeToVRT="1">{inner}'
+            f"</SrcDataSource><LayerSRS>EPSG:28992</LayerSRS>{place}</OGRVRTLayer>"
+            "</OGRVRTDataSource>"
+        )
+    before = snapshot(here)
+    assert "would overwrite" in predict(output, source, refusal)
+    assert row_counts("project.gpkg") == {"cells": 3103, "samples": 155}
+    assert row_counts("pm2.5.gpkg") == {"meuse_samples": 155}
+    assert snapshot(here)["points.csv"] == before["points.csv"]
+
+
+def test_a_raster_in_a_geopackage_is_an_input_too(here, meuse_zinc):
+    options = {
+        "bandList": [1],
+        "outputType": gdal.GDT_Float32,
+        "creationOptions": ["RASTER_TABLE=dist"],
+    }
+    gdal.Translate("data.gpkg", str(BUNDLED / "meuse_covariates.tif"), **options)
+    places = make_layer([(180_000, 331_500)], {}, "EPSG:28992")
+    rasters = [QgsRasterLayer("GPKG:data.gpkg:dist", "dist")]
+    inputs = {"MODEL": meuse_zinc, "INPUT": places, "COVARIATE_RASTERS": rasters}
+    for output in ("data.gpkg", table_in("data.gpkg", "dist")):
+        assert "would overwrite" in refusal("predictpoints", **inputs, OUTPUT=output)
+    run("predictpoints", MODEL=meuse_zinc, INPUT=SAMPLES, OUTPUT="data.gpkg")
+    assert gdal.Open("GPKG:data.gpkg:dist").RasterXSize == 78
+
+
+@pytest.mark.parametrize("is_input", [True, False])
+def test_a_shapefile_does_not_take_a_table_for_its_sidecar(here, is_input):
+    (here / "d.csv").write_text("site,date,v,lon,lat\na,2020-01-01,1,5,50\n")
+    gdal.VectorTranslate("daily.dbf", "d.csv", format="ESRI Shapefile")
+    fields, before = {"SITE_FIELDS": "site", "DATE_FIELD": "date"}, snapshot(here)
+    source = "daily.dbf" if is_input else "d.csv"
+    message = refusal(
+        "annualaverages", INPUT=source, **fields, VALUE_FIELDS="v", OUTPUT="daily.shp"
+    )
+    assert "would overwrite 'daily.dbf'" in message
+    assert snapshot(here) == before
+
+
+def test_a_report_does_not_replace_a_geopackage(here):
+    message = refusal("kriging", INPUT=SAMPLES, FIELD="zinc", REPORT="project.gpkg")
+    assert "all the layers" in message
+
+
+def test_the_users_style_is_kept_and_our_own_is_renewed(here, predict):
+    (here / "m.qml").write_text("mine")
+    assert "ours is in 'm.geojson.qml'" in predict("m.geojson").log
+    assert (here / "m.qml").read_text() == "mine"
+    predict("n.geojson")
+    first = (here / "n.qml").read_text()
+    predict("n.geojson", CELLS)
+    assert (here / "n.qml").read_text() != first
+    assert legend(QgsVectorLayer("n.geojson"))[0] == "Predicted zinc"
+    (here / "n.qml").write_text(edited := (here / "n.qml").read_text().replace("2.2", "3"))
+    predict("n.geojson")
+    assert (here / "n.qml").read_text() == edited
+
+
+@pytest.mark.parametrize("name", ["project.gpkg", "o.sqlite", "o.xlsx", "o.ods"])
+def test_only_our_layer_is_replaced(here, predict, name):
+    add_layer(here / name, "mine", SAMPLES, limit=7)
+    others = row_counts(name)
+    for source, rows in ((CELLS, 3103), (SAMPLES, 155)):
+        outcome = predict(name, source)
+        assert row_counts(name) == {**others, name.partition(".")[0]: rows}
+    alone = predict(f"alone.{name}").columns()
+    for field, column in outcome.columns().items():
+        np.testing.assert_array_equal(column, alone[field])
+    if name.endswith(".gpkg"):
+        assert legend(QgsVectorLayer(outcome["OUTPUT"]))[0] == "Predicted zinc"
+
+
+def test_a_workbooks_other_sheets_keep_their_formulas(here, predict):
+    with zipfile.ZipFile(add_layer(here / "plain.xlsx", "mine", SAMPLES)) as plain:
+        parts = {name: plain.read(name) for name in plain.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = parts[sheet].replace(b'<c r="A2">', b'<c r="A2"><f>1+1</f>')
+    with zipfile.ZipFile("book.xlsx", "w") as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+    predict("book.xlsx")
+    with zipfile.ZipFile("book.xlsx") as book:
+        assert b"<f>1+1</f>" in book.read(sheet) == parts[sheet]
+
+
+@pytest.mark.parametrize("name", ["new.gpkg", "new.xlsx", "new.ods"])
+def test_two_outputs_go_in_one_file(here, name):
+    for _ in range(2):
+        outputs = {"OUTPUT": name, "METRICS": table_in(name, "fit")}
+        outcome = run("kriging", INPUT=SAMPLES, FIELD="zinc", FOLDS=2, **outputs)
+        assert row_counts(name) == {"new": 155, "fit": 1}
+    assert list(outcome.columns("METRICS")["name"]) == ["zinc"]
+
+
+def test_several_outputs_and_the_input_share_a_geopackage_that_is_being_edited(here):
+    edited = QgsVectorLayer("project.gpkg|layername=cells")
+    assert edited.dataProvider().deleteFeatures([1])
+    outputs = {name: table_in("project.gpkg", name.lower()) for name in ("OUTPUT", "METRICS")}
+    run("kriging", INPUT="project.gpkg|layername=samples", FIELD="zinc", FOLDS=2, **outputs)
+    assert edited.dataProvider().deleteFeatures([2])
+    assert row_counts("project.gpkg") == {
+        "cells": 3101,
+        "samples": 155,
+        "output": 155,
+        "metrics": 1,
+    }
+
+
+@pytest.mark.parametrize("folder", ["O'Brien", "O\\'Brien"])
+def test_a_layer_goes_under_a_folder_with_an_apostrophe(here, predict, folder):
+    (here / "O'Brien").mkdir()
+    assert predict(table_in(f"{here}/{folder}/o.gpkg", "p")).layer().featureCount() == 155
+
+
+def test_a_shapefiles_stale_index_goes_and_a_private_file_stays_private(here, predict):
+    predict("o.shp", CELLS)
+    gdal.OpenEx("o.shp", gdal.OF_UPDATE).ExecuteSQL("CREATE SPATIAL INDEX ON o")
+    (here / "o.dbf").chmod(0o600)
+    assert (here / "o.qix").exists()
+    predict("o.shp")
+    assert not (here / "o.qix").exists()
+    assert (here / "o.dbf").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "ods"])
+def test_a_table_of_points_keeps_its_coordinates(here, suffix):
+    (here / "d.csv").write_text("site,date,v,lon,lat\na,2020-01-01,1,5.25,50.5\n")
+    fields = {"SITE_FIELDS": "site", "DATE_FIELD": "date", "VALUE_FIELDS": "v"}
+    columns = run("annualaverages", INPUT="d.csv", **fields, OUTPUT=f"o.{suffix}").columns()
+    assert [float(columns[name][0]) for name in ("longitude", "latitude")] == [5.25, 50.5]
+
+
+def test_no_header_or_cell_of_a_csv_is_a_formula(here, predict):
+    cells = {"dist": ["0.1"], "=1+1": ["@SUM(A1)"], "signed": ["-2.5"]}
+    predict("o.csv", make_layer([(180_000, 331_500)], cells, "EPSG:28992"))
+    header, row = csv.reader((here / "o.csv").read_text().splitlines())
+    assert (header[1], *row[1:3]) == ("'=1+1", "'@SUM(A1)", "-2.5")
+
+
+def test_flatgeobuf_keeps_a_row_without_a_place_or_is_refused(here, predict):
+    places = make_layer([(180_000, 331_500), None], {"dist": [0.1, 0.2]}, "EPSG:28992")
+    if int(gdal.VersionInfo()) < 3_070_000:
+        assert "1 of its 2 rows" in predict("o.fgb", places, refusal)
+    else:
+        assert list(predict("o.fgb", places).columns()["dist"]) == [0.1, 0.2]
+
+
+def test_a_format_that_would_lose_the_crs_is_refused(here, predict):
+    crs = "PROJ:+proj=laea +lat_0=51 +lon_0=5.7 +ellps=WGS84"
+    places = run("native:reprojectlayer", INPUT=SAMPLES, TARGET_CRS=crs, OUTPUT="memory:").layer()
+    assert "cannot hold its CRS" in predict("o.geojson", places, refusal)
+    for name in ("o.gpkg", "o.shp", "o.kml"):
+        assert predict(name, places).layer().featureCount() == 155
+
+
+def test_a_database_table_is_written_only_once_the_run_has_succeeded(here, predict):
+    gdal.VectorTranslate("db.sqlite", str(SAMPLES), datasetCreationOptions=["SPATIALITE=YES"])
+    table = f"spatialite://dbname='{here}/db.sqlite' table=\"p\" (geom)"
+    rows = {"dist": ["0.1", None], "n": [None, 2]}
+    good = make_layer([(180_000, 331_500), None], rows, "EPSG:28992")
+    columns = predict(table, good) and columns_of(f"{here}/db.sqlite|layername=p")
+    np.testing.assert_array_equal(columns["n"], [np.nan, 2])
+    assert list(columns["reliable"]) == [1, 0]
+    assert "'x'" in predict(table, make_layer([None], {"dist": ["x"]}, "EPSG:28992"), refusal)
+    assert row_counts("db.sqlite")["p"] == 2
+
+
+def test_the_desktop_loads_the_delivered_layer_with_its_style(here, predict):
+    outcome = predict(QgsProcessingOutputLayerDefinition("project.gpkg", QgsProject.instance()))
+    assert list(outcome.context.layersToLoadOnCompletion()) == ["project.gpkg|layername=project"]
+    assert legend(outcome.layer())[0] == "Predicted zinc"

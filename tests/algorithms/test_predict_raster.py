@@ -95,7 +95,7 @@ def test_adjoining_runs_mosaic_and_threads_change_nothing(ordinary, tmp_path, mo
 
     whole = predict("whole.tif", 178_501, 181_002)
     parts = np.hstack(
-        [predict("west.tif", 178_501, 179_777.7), predict("east.tif", 179_777.7, 181_002)]
+        [predict("west.tif", 178_501, 179_776), predict("east.tif", 179_776, 181_002)]
     )
     np.testing.assert_allclose(parts, whole, rtol=1e-5)
     monkeypatch.setattr("mixatlas.algorithms.compat.allowed_threads", lambda _: 1)
@@ -189,3 +189,42 @@ def test_a_raster_that_lies_elsewhere_is_refused_even_for_trees(tmp_path):
         OUTPUT=tmp_path / "o.tif",
     )
     assert "'soil' does not overlap" in message
+
+
+def test_an_extent_of_whole_cells_beside_any_other_leaves_no_gap(ordinary, tmp_path):
+    west, east = (
+        run(
+            "predictraster",
+            MODEL=ordinary,
+            EXTENT=f"{left},{right},330000,331000",
+            PIXEL_SIZE=100,
+            OUTPUT=tmp_path / f"{left}.tif",
+        )
+        .layer()
+        .extent()
+        for left, right in [(178_500, 179_530), (179_530, 180_530)]
+    )
+    assert (east.xMinimum(), east.xMaximum()) == (179_530, 180_530)
+    assert west.xMaximum() >= east.xMinimum()
+
+
+def test_an_extent_outside_the_covariates_is_refused_but_a_tile_of_sea_is_not(meuse_zinc, tmp_path):
+    inputs = {"MODEL": meuse_zinc, "COVARIATE_RASTERS": COVARIATES, "OUTPUT": tmp_path / "o.tif"}
+    message = refusal("predictraster", **inputs, EXTENT="190000,191000,330000,331000")
+    assert "EXTENT lies outside raster 'meuse_covariates'" in message
+    assert not list(tmp_path.iterdir())
+    run("predictraster", **inputs, EXTENT="178500,178900,333000,333400")
+    assert np.isnan(bands_of(tmp_path / "o.tif")["pred"]).all()
+
+
+def test_a_crs_that_geotiff_cannot_hold_comes_along_and_goes_again(ordinary, tmp_path):
+    path = tmp_path / "out.tif"
+    run("predictraster", MODEL=ordinary, CRS="ESRI:54035", PIXEL_SIZE=200, OUTPUT=path)
+    assert "+proj=eqearth" in gdal.Open(str(path)).GetSpatialRef().ExportToProj4()
+    run("predictraster", MODEL=ordinary, PIXEL_SIZE=200, OUTPUT=path)
+    assert QgsRasterLayer(str(path)).crs().authid() == "EPSG:28992"
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_the_provider_names_its_raster_format_as_qgis_4_asks(provider):
+    assert ("GTiff", "tif") in provider.supportedOutputRasterLayerFormatAndExtensions()

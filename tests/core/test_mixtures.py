@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -198,3 +199,24 @@ def test_a_mixture_that_the_folds_do_not_find_again_is_marked():
     data.measurements.values[:, 2:] = np.random.default_rng(7).normal(size=(90, 4))
     fit = fit_mixtures(data, replace(QUICK, components=3, sparsity="fixed", penalty=0.5))
     assert fit.validation.unstable[[0, 2]].tolist() == [False, True]
+
+
+@pytest.mark.parametrize("sparsity", ["balanced", "scores"])
+def test_many_pollutants_get_the_same_fit_without_a_kept_grid(sparsity, monkeypatch):
+    settings = replace(QUICK, components=2, sparsity=sparsity)
+    kept = fit_mixtures(planted(), settings)
+    monkeypatch.setattr("mixatlas.core.mixtures.training._WIDEST_GRID", 5)
+    made = fit_mixtures(planted(), settings)
+    np.testing.assert_allclose(made.validation.scores.predicted, kept.validation.scores.predicted)
+    np.testing.assert_allclose(made.alone_r2, kept.alone_r2)
+
+
+def test_a_training_of_200_pollutants_keeps_little():
+    rng = np.random.default_rng(0)
+    data = monitors(rng.random((60, 2)), {f"p{j}": rng.random(60) for j in range(200)})
+    tracemalloc.start()
+    training = Training(data, QUICK)
+    training.surfaces(np.eye(200)[:, :3])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 56 * held < 300e6  # Tuning in ten folds keeps 56 of them.

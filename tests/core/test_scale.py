@@ -136,11 +136,20 @@ def test_runs_of_cells_are_far_exactly_where_each_cell_is():
 
 
 @pytest.mark.parametrize("cut", [400, 437.3, 405])
-def test_adjoining_boxes_give_adjoining_grids(cut):
-    whole, west, east = (
-        grid_over(b, 10, 10) for b in [(3, 1, 996, 508), (3, 1, cut, 508), (cut, 1, 996, 508)]
-    )
+def test_adjoining_boxes_on_one_lattice_give_adjoining_grids(cut):
+    boxes = [(3, 1, 996, 508), (3, 1, cut, 508), (cut, 1, 996, 508)]
+    whole, west, east = (grid_over(box, 10, 10, (2, 0)) for box in boxes)
     assert (west.left, west.box[2], east.box[2]) == (whole.left, east.left, whole.box[2])
+
+
+def test_a_grid_covers_its_box_so_that_no_neighbour_leaves_a_gap():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        corner, size = rng.integers(-500, 500, 2), rng.integers(2, 30, 2) * rng.choice([10, 7], 2)
+        box = (*corner, *(corner + size))
+        beyond = np.subtract(grid_over(box, 10, 10).box, box) * [-1, -1, 1, 1]
+        assert ((beyond >= 0) & (beyond < 10)).all()
+        assert (size % 10).any() or not beyond.any()
 
 
 def test_input_past_the_limits_is_refused():

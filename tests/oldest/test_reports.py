@@ -1,0 +1,50 @@
+"""Draw the reports with the oldest matplotlib."""
+
+import importlib
+import sys
+from unittest.mock import MagicMock
+
+import pytest
+from datasets import DATA, METALS, ROOT, read_csv
+
+from mixatlas import core
+
+OPTIONS = {"xy": ("x", "y"), "crs": "EPSG:28992", "covariates": ["dist"], "folds": 3}
+
+
+@pytest.fixture(autouse=True)
+def without_qgis(monkeypatch):
+    parts = ("core", "PyQt", "PyQt.QtCore", "PyQt.QtGui", "PyQt.QtXml")
+    for name in ("osgeo", "qgis", *(f"qgis.{part}" for part in parts)):
+        monkeypatch.setitem(sys.modules, name, MagicMock(QgsProcessingAlgorithm=object))
+
+
+def report(name):
+    return getattr(importlib.import_module(f"mixatlas.algorithms.reports.{name}"), f"{name}_report")
+
+
+def test_every_module_loads():
+    paths = [p for p in (ROOT / "algorithms").rglob("*.py") if p.stem != "__init__"]
+    names = [".".join(("mixatlas", *p.relative_to(ROOT).with_suffix("").parts)) for p in paths]
+    assert all(importlib.import_module(name).__doc__ for name in names)
+
+
+def test_the_reports_of_fits_have_their_plots():
+    meuse = read_csv(DATA / "meuse.csv")
+    fits = {
+        "kriging": core.fit_kriging(meuse, "zinc", **OPTIONS),
+        "mixtures": core.fit_mixtures(meuse, METALS, components=2, **OPTIONS),
+        "comparison": core.compare_methods(meuse, METALS, components=2, **OPTIONS),
+    }
+    for name, fit in fits.items():
+        assert "<img" in report(name)(fit, "meuse", [])
+
+
+def test_the_importance_report_has_its_plots():
+    meuse = read_csv(DATA / "meuse.csv")
+    data = {name: meuse[name] for name in ("dist", "elev")}
+    result = core.regional_importance(
+        lambda rows: rows["dist"] * -900, data, meuse["ffreq"], meuse["zinc"], overall=True
+    )
+    regions = MagicMock(geometries=[None] * 3)
+    assert report("importance")(result, "A line", regions, []).count("<img") == 2
