@@ -27,7 +27,9 @@ def detailed_polygon() -> None:
         )
         ring = np.column_stack([shore.real + 500_000, shore.imag + 5_800_000])
         ring[-1] = ring[0]
-        inputs = {"INPUT": places, "POLYGONS": [write_polygons(f"lake{vertices}", [ring])]}
+        lake = scratch(f"lake{vertices}.gpkg")
+        run("native:savefeatures", INPUT=write_polygons("lake", [ring]), OUTPUT=lake)
+        inputs = {"INPUT": places, "POLYGONS": [lake]}
         seconds.append(
             timed(partial(run, "buffercovariates", **inputs, OUTPUT=scratch("lake.gpkg")), 2)[0]
         )

@@ -182,7 +182,9 @@ def disjoint_pieces(shapes: Sequence[QgsGeometry], task: Task) -> Iterator[QgsGe
     pieces: list[QgsGeometry] = []
     for shape in shapes:
         small = shape.constGet().nCoordinates() <= _VERTICES_PER_PIECE
-        own = [shape] if small else valid_polygons(shape.subdivide(_VERTICES_PER_PIECE))
+        # Part by part: parts that touch are not valid together, and repairing would merge them.
+        parts = [] if small else shape.subdivide(_VERTICES_PER_PIECE).asGeometryCollection()
+        own = [piece for part in parts for piece in valid_polygons(part)] or [shape]
         for piece in own:
             task.check()
             near = (pieces[i] for i in index.intersects(piece.boundingBox()))

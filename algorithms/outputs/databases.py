@@ -28,6 +28,11 @@ _STYLE_FIELDS = {
     "update_time": ogr.OFTDateTime,
 }
 _TABLES = "SELECT lower(name) FROM sqlite_master WHERE type IN ('table', 'view')"
+_SRS_ID = "SELECT srs_id + 0 FROM gpkg_contents WHERE table_name = "
+_COPY_EXTENT = (
+    "UPDATE main.gpkg_contents SET (min_x, min_y, max_x, max_y) = (SELECT min_x, min_y, max_x, "
+    "max_y FROM staged.gpkg_contents WHERE table_name = ?) WHERE table_name = ?"
+)
 _HOUSEKEEPING = ("gpkg_", "rtree_", "sqlite_", "geometry_columns", "spatial_ref_sys")
 
 
@@ -52,33 +57,52 @@ def is_shared(path: Path, ours: Collection[str]) -> bool:
 class Transaction:
     """Nothing reaches the file before :meth:`commit`, and :meth:`close` gives the rest up."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, staged: Path | None = None) -> None:
+        self._staged = staged
         self._dataset = open_dataset(path, gdal.OF_VECTOR | gdal.OF_UPDATE)
         if self._dataset is None:
             raise OSError(0, "it is locked or damaged")
         # Held in memory, the changes leave the file as it is if the process is killed.
         query(self._dataset, "PRAGMA cache_spill = OFF")
+        if staged:
+            query(self._dataset, f"ATTACH {_text(str(staged))} AS staged")
         checked(self._dataset.StartTransaction)
 
-    def replace_layer(self, name: str, staged: Path, task: Task) -> None:
-        source = open_dataset(staged, gdal.OF_VECTOR)
+    def replace_layer(self, name: str, task: Task) -> None:
+        """Copy a layer from the staged file."""
+        source = open_dataset(str(self._staged), gdal.OF_VECTOR)
         rows = source.GetLayerByName(name)
         for position in reversed(range(self._dataset.GetLayerCount())):
             if self._dataset.GetLayer(position).GetName().lower() == name.lower():
                 checked(self._dataset.DeleteLayer, position)
         options = [f"FID={rows.GetFIDColumn()}", f"GEOMETRY_NAME={rows.GetGeometryColumn()}"]
         options = [option for option in options if not option.endswith("=")]
-        if staged.suffix.lower() == ".sqlite":
-            options.append("LAUNDER=NO")
-        with quietly(OGR_GPKG_ALLOW_THREADED_RTREE="NO"):
-            shape = rows.GetSpatialRef(), rows.GetGeomType()
-            layer = self._dataset.CreateLayer(name, *shape, options)
-            if layer is None:
+        geopackage = self._dataset.GetDriver().ShortName == "GPKG"
+        options.append("SPATIAL_INDEX=NO" if geopackage else "LAUNDER=NO")
+        shape = rows.GetSpatialRef(), rows.GetGeomType()
+        with quietly():
+            if (layer := self._dataset.CreateLayer(name, *shape, options)) is None:
                 raise OSError(0, gdal.GetLastErrorMsg())
             for field in rows.schema:
                 checked(layer.CreateField, field)
-            checked(_copy, rows, layer, task)
             checked(layer.SyncToDisk)
+            if geopackage and _srs_id(self._dataset, name) == _srs_id(source, name):
+                self._copy_stored(name)
+            else:
+                checked(_copy, rows, layer, task)
+            if geopackage and (column := layer.GetGeometryColumn()):
+                task.check()
+                indexing = f"SELECT CreateSpatialIndex({_text(name)}, {_text(column)})"
+                if query(self._dataset, indexing) != [1]:
+                    raise OSError(0, "its spatial index could not be made")
+            checked(layer.SyncToDisk)
+
+    def _copy_stored(self, name: str) -> None:
+        """Copy the rows as they are stored, which takes a tenth of the time."""
+        table = '"' + name.replace('"', '""') + '"'
+        copying = f"INSERT INTO main.{table} SELECT * FROM staged.{table}"  # nosec B608
+        query(self._dataset, copying)
+        query(self._dataset, _COPY_EXTENT.replace("?", _text(name)))
 
     def save_style(self, name: str, qml: str) -> None:
         """Make a style the layer's default, in the table that QGIS keeps styles in."""
@@ -115,6 +139,15 @@ class Transaction:
             with suppress(RuntimeError):
                 getattr(self._dataset, "Close", lambda: None)()
                 self._dataset = None
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def _srs_id(dataset: Any, name: str) -> list[int]:
+    """Every stored geometry holds this number, which each GeoPackage gives out for itself."""
+    return query(dataset, _SRS_ID + _text(name))
 
 
 def _copy(rows: Any, layer: Any, task: Task) -> None:

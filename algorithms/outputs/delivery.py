@@ -70,9 +70,9 @@ class Staged:
             known = {"layer_styles", *(name.lower() for name in self.layers)}
             self.has_others = any(name.lower() not in known for name in layer_names(final))
             self._check_room()
-            self._transaction = stack.enter_context(closing(Transaction(final)))
+            self._transaction = stack.enter_context(closing(Transaction(final, self.path)))
             for name in self.layers:
-                self._transaction.replace_layer(name, self.path, task)
+                self._transaction.replace_layer(name, task)
             self._save_styles(self._transaction)
 
     def _check_room(self) -> None:

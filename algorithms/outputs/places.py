@@ -15,6 +15,7 @@ from ..datasets import file_list, layer_names
 from ..layers.source import plain_cell
 
 _KINDS = {"ogr": gdal.OF_VECTOR, "gdal": gdal.OF_RASTER}
+_SLOW_SINGLE_FILES = (".geojson", ".xlsx", ".ods", ".kml")  # GDAL reads all of one to open it.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def places_behind(provider: str, uri: str) -> Iterator[Place]:
         names, position = layer_names(place.store), parts.get("layerId", 0)
         place = Place(place.store, names[position] if position < len(names) else None)
     yield place
-    if provider not in _KINDS:
+    if provider not in _KINDS or Path(place.store).suffix.lower() in _SLOW_SINGLE_FILES:
         return
     seen, waiting = {place.store}, file_list(uri.partition("|")[0], _KINDS[provider])
     while waiting:

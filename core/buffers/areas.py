@@ -23,6 +23,11 @@ class Areas:
         low = np.minimum.reduceat(starts, self._first) if len(owners) else starts
         high = np.maximum.reduceat(starts, self._first) if len(owners) else starts
         self._centres, self._sizes = (low + high) / 2, np.linalg.norm(high - low, axis=1) / 2
+        # Each polygon's area as a vector across its plane, which any tangent plane projects.
+        a, b = (
+            _in_space(end - np.repeat(self._centres, self._counts, axis=0)) for end in self._edges
+        )
+        self._areas = np.add.reduceat(np.cross(a, b) / 2, self._first) if len(owners) else a
         # A tree per size class, so that one huge polygon does not widen every search.
         classes = np.ceil(np.log2(np.maximum(self._sizes, 1)) / 2)
         groups = [np.flatnonzero(classes == size) for size in np.unique(classes)]
@@ -44,17 +49,24 @@ class Areas:
         return np.clip(shares, 0, 1).round(12)
 
     def _around(self, point: np.ndarray, polygons: np.ndarray, radii: np.ndarray) -> np.ndarray:
-        gaps = np.linalg.norm(self._centres[polygons] - point, axis=1) - self._sizes[polygons]
-        circle, polygon = np.nonzero(gaps <= radii[:, None])
+        """Only the polygons that a circle cuts need their edges."""
+        distances = np.linalg.norm(self._centres[polygons] - point, axis=1)
+        whole = distances + self._sizes[polygons] <= radii[:, None]
+        plane = _plane_at(point)
+        covered = whole @ (
+            self._areas[polygons] @ np.cross(*_in_space(np.array([plane.real, plane.imag])))
+        )
+        circle, polygon = np.nonzero(~whole & (distances - self._sizes[polygons] <= radii[:, None]))
         counts = self._counts[polygons[polygon]]
         edges = np.repeat(self._first[polygons[polygon]] - np.cumsum(counts) + counts, counts)
         circle = np.repeat(circle, counts)
-        a, b = (
-            (self._edges[:, edges + np.arange(len(edges))] - point)
-            @ _plane_at(point)
-            / radii[circle]
-        )
-        return np.bincount(circle, _wedges(a, b), len(radii)) / np.pi
+        offsets = self._edges[:, edges + np.arange(len(edges))] - point
+        a, b = (offsets @ plane.real + 1j * (offsets @ plane.imag)) / radii[circle]
+        return (covered / radii**2 + np.bincount(circle, _wedges(a, b), len(radii))) / np.pi
+
+
+def _in_space(vectors: np.ndarray) -> np.ndarray:
+    return np.pad(vectors, ((0, 0), (0, 3 - vectors.shape[1])))
 
 
 def _plane_at(point: np.ndarray) -> np.ndarray:

@@ -173,4 +173,5 @@ def test_a_detailed_polygon_is_cut_up_without_being_merged_again(monkeypatch):
     monkeypatch.setattr(QgsGeometry, "difference", None)
     pieces = list(disjoint_pieces([circle], Task()))
     assert len(pieces) > 60
+    assert max(piece.constGet().nCoordinates() for piece in pieces) <= 65
     assert sum(piece.area() for piece in pieces) == pytest.approx(np.pi * 1e6, rel=1e-5)

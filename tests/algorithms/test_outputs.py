@@ -26,6 +26,8 @@ from qgis_support import (
     snapshot,
 )
 
+from mixatlas.algorithms.outputs.places import Place, places_behind
+
 CELLS, SAMPLES = BUNDLED / "meuse_cells.gpkg", BUNDLED / "meuse_samples.gpkg"
 
 
@@ -109,7 +111,6 @@ def table_in(path, name):
         ("project.gpkg", table_in("link.gpkg", "cells")),
         ("pm2.5.gpkg", "pm2.5"),
         ("points.vrt", "points.csv"),
-        ("nested.vrt", "points.csv"),
     ],
 )
 def test_no_spelling_of_the_input_is_overwritten(here, predict, source, output):
@@ -128,6 +129,7 @@ def test_no_spelling_of_the_input_is_overwritten(here, predict, source, output):
     assert row_counts("project.gpkg") == {"cells": 3103, "samples": 155}
     assert row_counts("pm2.5.gpkg") == {"meuse_samples": 155}
     assert snapshot(here)["points.csv"] == before["points.csv"]
+    assert Place(here / "points.csv") in places_behind("ogr", "nested.vrt")
 
 
 def test_a_raster_in_a_geopackage_is_an_input_too(here, meuse_zinc):
@@ -138,10 +140,11 @@ def test_a_raster_in_a_geopackage_is_an_input_too(here, meuse_zinc):
     }
     gdal.Translate("data.gpkg", str(BUNDLED / "meuse_covariates.tif"), **options)
     places = make_layer([(180_000, 331_500)], {}, "EPSG:28992")
-    rasters = [QgsRasterLayer("GPKG:data.gpkg:dist", "dist")]
+    rasters = QgsProject.instance().addMapLayer(QgsRasterLayer("GPKG:data.gpkg:dist", "dist")).id()
     inputs = {"MODEL": meuse_zinc, "INPUT": places, "COVARIATE_RASTERS": rasters}
     for output in ("data.gpkg", table_in("data.gpkg", "dist")):
         assert "would overwrite" in refusal("predictpoints", **inputs, OUTPUT=output)
+    QgsProject.instance().removeAllMapLayers()
     run("predictpoints", MODEL=meuse_zinc, INPUT=SAMPLES, OUTPUT="data.gpkg")
     assert gdal.Open("GPKG:data.gpkg:dist").RasterXSize == 78
 
@@ -189,6 +192,12 @@ def test_only_our_layer_is_replaced(here, predict, name):
     for field, column in outcome.columns().items():
         np.testing.assert_array_equal(column, alone[field])
     if name.endswith(".gpkg"):
+        dataset = gdal.OpenEx(name, gdal.OF_VECTOR)
+        layer = dataset.GetLayerByName("project")
+        assert layer.GetExtent() == (178_605, 181_390, 329_714, 333_611)
+        layer.SetSpatialFilterRect(181_000, 333_600, 181_100, 333_700)
+        assert layer.TestCapability("FastSpatialFilter")
+        assert layer.GetFeatureCount() == 1
         assert legend(QgsVectorLayer(outcome["OUTPUT"]))[0] == "Predicted zinc"
 
 
@@ -271,8 +280,11 @@ def test_a_format_that_would_lose_the_crs_is_refused(here, predict):
     crs = "PROJ:+proj=laea +lat_0=51 +lon_0=5.7 +ellps=WGS84"
     places = run("native:reprojectlayer", INPUT=SAMPLES, TARGET_CRS=crs, OUTPUT="memory:").layer()
     assert "cannot hold its CRS" in predict("o.geojson", places, refusal)
-    for name in ("o.gpkg", "o.shp", "o.kml"):
-        assert predict(name, places).layer().featureCount() == 155
+    # This file has given its first number for a CRS of the user's own to another one.
+    add_layer(here / "o.gpkg", "mine", SAMPLES, dstSRS="+proj=laea +lat_0=9 +lon_0=9 +ellps=WGS84")
+    for name in ("o.gpkg", "o.shp"):
+        assert "+lat_0=51" in predict(name, places).layer().crs().toProj()
+    assert predict("o.kml", places).layer().featureCount() == 155
 
 
 def test_a_database_table_is_written_only_once_the_run_has_succeeded(here, predict):
