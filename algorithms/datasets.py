@@ -24,16 +24,19 @@ def checked(call: Callable[..., Any], *arguments: Any) -> Any:
 
 @contextmanager
 def quietly(**settings: str) -> Iterator[None]:
-    """Keep GDAL's remarks out of the log, and change its settings for this thread alone."""
-    before = {key: gdal.GetThreadLocalConfigOption(key, None) for key in settings}
+    """Keep GDAL's remarks out of the log, and change some of its settings meanwhile."""
+    # GDAL 3.3 has no settings for one thread alone.
+    change = getattr(gdal, "SetThreadLocalConfigOption", gdal.SetConfigOption)
+    read = getattr(gdal, "GetThreadLocalConfigOption", gdal.GetConfigOption)
+    before = {key: read(key, None) for key in settings}
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:
         for key, value in settings.items():
-            gdal.SetThreadLocalConfigOption(key, value)
+            change(key, value)
         yield
     finally:
         for key, value in before.items():
-            gdal.SetThreadLocalConfigOption(key, value)
+            change(key, value)
         gdal.PopErrorHandler()
 
 

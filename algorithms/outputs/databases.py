@@ -28,6 +28,8 @@ _STYLE_FIELDS = {
     "update_time": ogr.OFTDateTime,
 }
 _TABLES = "SELECT lower(name) FROM sqlite_master WHERE type IN ('table', 'view')"
+_VIEWS = "SELECT lower(name) FROM sqlite_master WHERE type = 'view'"
+_RASTERS = "SELECT lower(table_name) FROM gpkg_tile_matrix_set"
 _SRS_ID = "SELECT srs_id + 0 FROM gpkg_contents WHERE table_name = "
 _COPY_EXTENT = (
     "UPDATE main.gpkg_contents SET (min_x, min_y, max_x, max_y) = (SELECT min_x, min_y, max_x, "
@@ -43,9 +45,24 @@ def is_database(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
+def _open_any(path: Path) -> Any:
+    return (open_dataset(path, gdal.OF_VECTOR) or open_dataset(path)) if is_database(path) else None
+
+
+def is_view(path: Path, name: str) -> bool:
+    return (dataset := _open_any(path)) is not None and name.lower() in query(dataset, _VIEWS)
+
+
+def is_raster(path: Path, name: str) -> bool:
+    if (dataset := _open_any(path)) is None:
+        return False
+    tiled = "gpkg_tile_matrix_set" in query(dataset, _TABLES)
+    return tiled and name.lower() in query(dataset, _RASTERS)
+
+
 def is_shared(path: Path, ours: Collection[str]) -> bool:
     """Say whether a database holds anything but these layers, or is in use."""
-    dataset = open_dataset(path, gdal.OF_VECTOR) or open_dataset(path)
+    dataset = _open_any(path)
     if dataset is None or any(Path(f"{path}-{end}").exists() for end in ("wal", "journal")):
         return True
     tables = {name for name in query(dataset, _TABLES) if not name.startswith(_HOUSEKEEPING)}
@@ -64,9 +81,12 @@ class Transaction:
             raise OSError(0, "it is locked or damaged")
         # Held in memory, the changes leave the file as it is if the process is killed.
         query(self._dataset, "PRAGMA cache_spill = OFF")
+        checked(self._dataset.StartTransaction)
+        # GDAL's transaction locks only as it commits, when another file may be committed already.
+        query(self._dataset, "END")
+        query(self._dataset, "BEGIN EXCLUSIVE")
         if staged:
             query(self._dataset, f"ATTACH {_text(str(staged))} AS staged")
-        checked(self._dataset.StartTransaction)
 
     def replace_layer(self, name: str, task: Task) -> None:
         """Copy a layer from the staged file."""
@@ -78,6 +98,9 @@ class Transaction:
         options = [f"FID={rows.GetFIDColumn()}", f"GEOMETRY_NAME={rows.GetGeometryColumn()}"]
         options = [option for option in options if not option.endswith("=")]
         geopackage = self._dataset.GetDriver().ShortName == "GPKG"
+        spatial = geopackage or "geometry_columns" in query(self._dataset, _TABLES)
+        if rows.GetGeometryColumn() and not spatial:
+            raise OSError(0, "it is a plain SQLite database, which cannot hold geometry")
         options.append("SPATIAL_INDEX=NO" if geopackage else "LAUNDER=NO")
         shape = rows.GetSpatialRef(), rows.GetGeomType()
         with quietly():
@@ -132,13 +155,15 @@ class Transaction:
         checked(self._dataset.CommitTransaction)
 
     def close(self) -> None:
+        if self._dataset is None:
+            return
         # After a failure, GDAL would still write its counts and extents as it closes.
         with quietly():
             with suppress(OSError):
                 query(self._dataset, "PRAGMA query_only = ON")
             with suppress(RuntimeError):
                 getattr(self._dataset, "Close", lambda: None)()
-                self._dataset = None
+            self._dataset = None
 
 
 def _text(value: str) -> str:

@@ -30,7 +30,7 @@ class Staged:
         self.file, self.scratch = file, scratch_beside(file)
         self.path = self.scratch.folder / (file.path.stem + Path(file.shown).suffix)
         self.layers: dict[str, str | None] = {}
-        self.has_others = False
+        self.has_others = self.committed = False
         self._transaction: Transaction | None = None
         self._moved: list[tuple[Path, Path, Path | None]] = []
 
@@ -66,7 +66,7 @@ class Staged:
         if self.file.suffix in WORKBOOKS and zipfile.is_zipfile(final):
             self.has_others = merge_workbooks(self.path, final) > 0
             settle(self.path)
-        elif self.layers and is_database(final) and is_shared(final, self.layers):
+        elif self.layers and is_database(final) and self._in_place():
             known = {"layer_styles", *(name.lower() for name in self.layers)}
             self.has_others = any(name.lower() not in known for name in layer_names(final))
             self._check_room()
@@ -74,6 +74,11 @@ class Staged:
             for name in self.layers:
                 self._transaction.replace_layer(name, task)
             self._save_styles(self._transaction)
+
+    def _in_place(self) -> bool:
+        """Swapping the file is quicker, but Windows cannot swap one that is loaded."""
+        loaded = os.name == "nt" or self.file.named_layer is not None
+        return loaded or is_shared(self.file.path, self.layers)
 
     def _check_room(self) -> None:
         """Past a limit on a file's size, SQLite could not even undo its changes."""
@@ -118,8 +123,11 @@ class Staged:
     def commit(self) -> None:
         if self._transaction is not None:
             self._transaction.commit()
+            self.committed = True
 
     def take_back(self) -> None:
+        if self._transaction is not None:
+            self._transaction.close()
         for target, backup, new in reversed(self._moved):
             if new is not None and not new.exists():
                 os.replace(target, new)
@@ -168,18 +176,14 @@ def _or_keep(current: Staged | None, files: Sequence[Staged]) -> Iterator[None]:
                 f"{current.file.parameter} could not be put in place as '{current.file.path}' "
                 f"({error.strerror}); close the file wherever it is open, and check the free space."
             )
-        if kept := _keep(files):
-            message += f" No file was changed. The finished results are in {listed(kept)}."
+        if files:
+            done = listed(staged.file.path.name for staged in files if staged.committed)
+            message += f" Only {done} was changed." if done else " No file was changed."
+            message += f" The finished results are in {listed(_keep(files))}."
         raise InputError(message) from None
 
 
 def _keep(files: Sequence[Staged]) -> list[Path]:
     """Gather the results in one visible folder beside each destination."""
     kept: dict[Path, Path] = {}
-    for staged in files:
-        if (folder := kept.get(staged.file.path.parent)) is None:
-            kept[staged.file.path.parent] = staged.scratch.keep()
-            continue
-        for path in list(staged.scratch.folder.iterdir()):
-            path.rename(folder / path.name)
-    return list(kept.values())
+    return list(dict.fromkeys(staged.scratch.keep(kept) for staged in files))

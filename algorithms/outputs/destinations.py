@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from qgis.core import QgsDataSourceUri, QgsProviderRegistry
 
 from ...core.errors import InputError, listed
 from ..datasets import file_list, layer_names, open_dataset
+from .databases import is_database, is_raster, is_view
 from .places import Place, decoded, place_of
 from .scratch import Scratch
 
@@ -62,6 +64,8 @@ class File:
         name = self.named_layer or Path(self.shown).stem
         if self.suffix in WORKBOOKS:
             name = re.sub(r"[][:*?/\\]", "_", name)[:31]  # What Excel allows a sheet.
+        if self.suffix == ".sqlite":
+            name = re.sub(r"['#-]", "_", name.lower())  # As GDAL stores it.
         return name if self.has_layers else None
 
     @property
@@ -104,13 +108,32 @@ class File:
                 f"{name} '{path.name}' would overwrite {listed(foreign)}, which belongs to other "
                 f"data; choose another name for {name}."
             )
-        if self.has_layers or not path.exists():
+        if not path.exists():
+            return
+        if self.layer:
+            self._check_can_add(self.layer)
             return
         several = self.suffix in (".gml", ".kml") and len(layer_names(path)) > 1
         if several or (self.suffix in (*DATABASES, *WORKBOOKS) and path.stat().st_size):
             raise InputError(
                 f"{name} would replace all the layers of '{path.name}'; choose another file."
             )
+
+    def _check_can_add(self, layer: str) -> None:
+        name, path = self.parameter, self.path
+        if is_database(path):
+            if is_raster(path, layer) or is_view(path, layer):
+                raise InputError(
+                    f"{name} would overwrite '{layer}' in '{path.name}', which is a raster or a "
+                    f"view; choose another file, or a layer as in {path.name}|layername=new."
+                )
+        elif not zipfile.is_zipfile(path):
+            with open(path, "rb") as file:
+                if b"\0" in file.read(65_536):
+                    raise InputError(
+                        f"{name} '{path.name}' is encrypted or damaged, so what else it holds "
+                        "cannot be kept; choose another file, or delete this one."
+                    )
 
 
 def plain_file(parameter: str, path: str) -> File:

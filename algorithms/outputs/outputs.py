@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsMapLayer,
     QgsMemoryProviderUtils,
     QgsProcessingParameterFile,
+    QgsProcessingUtils,
+    QgsProject,
     QgsRasterLayer,
     QgsWkbTypes,
 )
 
-from ...core.errors import InputError
+from ...core.errors import InputError, listed
 from ...core.task import Task
 from .. import compat
 from ..layers.layout import Column, Layout
@@ -57,6 +60,17 @@ class Outputs:
                 name = definition.name()
                 if path := self._algorithm.parameterAsFile(self._parameters, name, self._context):
                     self._protect([Place(Path(path).resolve())], name)
+        self._protect_model_inputs()
+
+    def _protect_model_inputs(self) -> None:
+        """A step of a model must also spare the layers that only other steps read."""
+        for scope in self._context.expressionContext().scopes():
+            for name in scope.variableNames() if scope.name() == "algorithm_inputs" else ():
+                layer = scope.variable(name) if scope.hasVariable(f"{name}_minx") else None
+                if isinstance(layer, str):
+                    layer = QgsProcessingUtils.mapLayerFromString(layer, self._context, False)
+                if isinstance(layer, QgsMapLayer):
+                    self.protect(layer, f"the model's {name}")
 
     def __exit__(self, failure: object, *_: object) -> None:
         if failure is not None:
@@ -84,9 +98,14 @@ class Outputs:
         """Refuse to go on if an output would overwrite any part of this input."""
         if self._destinations:
             self._protect(list(places_behind(layer.providerType(), layer.source())), parameter)
-            for join in layer.vectorJoins() if hasattr(layer, "vectorJoins") else ():
-                if join.joinLayer() is not None:
-                    self.protect(join.joinLayer(), parameter)
+            joins = layer.vectorJoins() if hasattr(layer, "vectorJoins") else []
+            others = [join.joinLayer() for join in joins]
+            if layer.providerType() == "virtual":
+                ids = (dependency.layerId() for dependency in layer.dataProvider().dependencies())
+                others += map(QgsProject.instance().mapLayer, ids)
+            for other in others:
+                if other is not None:
+                    self.protect(other, parameter)
 
     def _protect(self, places: Sequence[Place], parameter: str) -> None:
         for destination in self._destinations.values():
@@ -205,10 +224,16 @@ class Outputs:
         return self._results
 
     def _fill_tables(self) -> None:
+        filled: list[str] = []
         for name, (spool, layout) in self._spooled.items():
-            with _blamed(name):
-                writer, self._results[name] = self._writers.open(name, layout)
-                Sink(name, writer, layout).copy(spool.batches())
+            try:
+                with _blamed(name):
+                    writer, self._results[name] = self._writers.open(name, layout)
+                    Sink(name, writer, layout).copy(spool.batches())
+            except InputError as error:
+                done = f" The table of {listed(filled)} is already replaced." if filled else ""
+                raise InputError(f"{error}{done}") from None
+            filled.append(name)
 
 
 @contextmanager
@@ -218,8 +243,8 @@ def _blamed(name: str) -> Iterator[None]:
     except OSError as error:
         cause = " ".join(str(error.strerror).split()) or "no cause given"
         raise InputError(
-            f"{name} could not be written ({cause}); check the free disk space, or choose another "
-            "folder or format, such as a GeoPackage for a layer."
+            f"{name} could not be written ({cause}); choose another format, such as a GeoPackage "
+            "for a layer, or check the free disk space."
         ) from None
 
 

@@ -13,6 +13,7 @@ from qgis.PyQt.QtCore import QUrl
 
 from ..datasets import file_list, layer_names
 from ..layers.source import plain_cell
+from .databases import is_view
 
 _KINDS = {"ogr": gdal.OF_VECTOR, "gdal": gdal.OF_RASTER}
 _SLOW_SINGLE_FILES = (".geojson", ".xlsx", ".ods", ".kml")  # GDAL reads all of one to open it.
@@ -54,7 +55,9 @@ def place_of(provider: str, uri: str) -> Place | None:
         return Place(Path(parts["path"]).resolve(), parts.get("layerName"))
     if "table" in parts:
         database = parts.get("dbname") or parts.get("service", "")
-        server = parts.get("host", "localhost"), parts.get("port", 5432)
+        host = parts.get("host", "localhost").lower()
+        here = host in ("localhost", "127.0.0.1", "::1") or host.startswith("/")
+        server = "localhost" if here else host, str(parts.get("port", 5432))
         return Place(f"{server}/{database}/{parts.get('schema', 'public')}", parts["table"])
     return None
 
@@ -70,6 +73,8 @@ def places_behind(provider: str, uri: str) -> Iterator[Place]:
     if provider == "ogr" and place.layer is None and Path(place.store).suffix.lower() == ".gpkg":
         names, position = layer_names(place.store), parts.get("layerId", 0)
         place = Place(place.store, names[position] if position < len(names) else None)
+    if isinstance(place.store, Path) and place.layer and is_view(place.store, place.layer):
+        place = Place(place.store)  # It may draw on any table there.
     yield place
     if provider not in _KINDS or Path(place.store).suffix.lower() in _SLOW_SINGLE_FILES:
         return

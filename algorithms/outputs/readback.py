@@ -17,6 +17,7 @@ from qgis.core import (
 
 from ..datasets import checked, open_dataset, quietly
 from ..layers.crs import is_known
+from .destinations import WORKBOOKS
 
 _COUNTED_BY_READING = ("CSV", "GeoJSON")
 
@@ -39,10 +40,10 @@ class Written:
 
 
 def check_layer(path: Path, name: str | None, written: Written, transform_context: Any) -> None:
-    with quietly(OGR_XLSX_HEADERS="FORCE", OGR_ODS_HEADERS="FORCE"):
-        dataset = open_dataset(path, gdal.OF_VECTOR, ("HEADERS=YES", "SEPARATOR=COMMA"))
-        if path.suffix.lower() in (".xlsx", ".ods"):
-            dataset = open_dataset(path, gdal.OF_VECTOR)
+    sheet = path.suffix.lower() in WORKBOOKS
+    with quietly(**({"OGR_XLSX_HEADERS": "FORCE", "OGR_ODS_HEADERS": "FORCE"} if sheet else {})):
+        options = () if sheet else ("HEADERS=YES", "SEPARATOR=COMMA")
+        dataset = open_dataset(path, gdal.OF_VECTOR, options)
         if not written.rows and path.suffix.lower() not in (".gpkg", ".sqlite", ".shp"):
             return  # The other formats keep nothing of an empty layer to compare.
         layer = dataset and (dataset.GetLayerByName(name) if name else dataset.GetLayer(0))

@@ -35,14 +35,24 @@ class Scratch:
             self.remove()
             raise
 
-    def keep(self) -> Path:
-        """Turn the files into a folder that the user can see, and return it."""
-        kept = self.root.with_name(f"mixatlas-result-{self._id}")
-        self.folder.rename(kept)
+    def keep(self, folders: dict[Path, Path]) -> Path:
+        """Move the files to where the user can see them, and return that folder.
+
+        ``folders`` has the folder for each place beside which a run has already kept some.
+        """
+        beside = self.root.parent
+        kept = folders.setdefault(beside, beside / f"mixatlas-result-{self._id}")
+        try:
+            kept.mkdir(exist_ok=True)
+            for path in list(self.folder.iterdir()):
+                path.rename(kept / path.name)
+        except OSError:
+            (self.root / EARLIER).mkdir(exist_ok=True)  # So that nothing deletes it.
+            return self.folder
         return kept
 
     def remove(self) -> None:
-        """Delete the folder, unless it holds an earlier file that could not be put back."""
+        """Delete the folder, unless it holds files that could not be put where they belong."""
         self._lock.unlock()
         if not (self.root / EARLIER).exists():
             shutil.rmtree(self.root, ignore_errors=True)
@@ -55,12 +65,16 @@ def _lock_file(path: Path) -> QLockFile:
 
 
 def _sweep(folder: Path) -> None:
-    """Clear away what killed runs have left."""
+    """Clear away what killed runs have left, or show it if one was killed as it delivered."""
     with suppress(OSError):
         for left in folder.glob(".mixatlas-*.partial"):
             lock = _lock_file(left / "lock")
-            if (left / "new").exists() and not (left / EARLIER).exists() and lock.tryLock(0):
-                lock.unlock()
+            if not ((left / "new").exists() and lock.tryLock(0)):
+                continue
+            lock.unlock()
+            if (left / EARLIER).exists():
+                left.rename(left.with_name(f"{left.stem[1:]}-interrupted"))
+            else:
                 shutil.rmtree(left, ignore_errors=True)
 
 

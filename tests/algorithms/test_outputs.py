@@ -3,7 +3,9 @@
 import csv
 import os
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from qgis.core import (
 )
 from qgis_support import (
     add_layer,
+    attempt,
     columns_of,
     legend,
     make_layer,
@@ -26,7 +29,7 @@ from qgis_support import (
     snapshot,
 )
 
-from mixatlas.algorithms.outputs.places import Place, places_behind
+from mixatlas.algorithms.outputs.places import Place, place_of, places_behind
 
 CELLS, SAMPLES = BUNDLED / "meuse_cells.gpkg", BUNDLED / "meuse_samples.gpkg"
 
@@ -303,3 +306,74 @@ def test_the_desktop_loads_the_delivered_layer_with_its_style(here, predict):
     outcome = predict(QgsProcessingOutputLayerDefinition("project.gpkg", QgsProject.instance()))
     assert list(outcome.context.layersToLoadOnCompletion()) == ["project.gpkg|layername=project"]
     assert legend(outcome.layer())[0] == "Predicted zinc"
+
+
+def test_a_raster_with_our_layers_name_and_an_encrypted_workbook_stay(here, predict):
+    options = {"bandList": [1], "outputType": gdal.GDT_Float32}
+    gdal.Translate("elev.gpkg", str(BUNDLED / "meuse_covariates.tif"), **options)
+    (here / "locked.xlsx").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504))
+    before = snapshot(here)
+    assert "is a raster" in predict("elev.gpkg", how=refusal)
+    assert "encrypted" in predict("locked.xlsx", how=refusal)
+    assert snapshot(here) == before
+
+
+def test_the_source_of_a_virtual_layer_is_an_input(here, predict):
+    project = QgsProject.instance()
+    project.addMapLayer(QgsVectorLayer("project.gpkg|layername=samples", "samples"))
+    virtual = project.addMapLayer(QgsVectorLayer("?query=select * from samples", "v", "virtual"))
+    assert "would overwrite" in predict("project.gpkg|layername=samples", virtual.id(), refusal)
+    project.removeAllMapLayers()
+
+
+def test_sqlite_takes_any_name_but_no_geometry_into_a_plain_database(here, predict):
+    assert predict("My-out.sqlite").layer().featureCount() == 155
+    with closing(sqlite3.connect("plain.sqlite")) as database:
+        database.execute("CREATE TABLE mine (a)")
+    assert "cannot hold geometry" in predict("plain.sqlite", how=refusal)
+
+
+def test_no_geopackage_is_committed_while_another_is_locked(here):
+    shutil.copy("project.gpkg", "other.gpkg")
+    before = (here / "project.gpkg").read_bytes()
+    with closing(sqlite3.connect("other.gpkg")) as reader:
+        rows = reader.execute("SELECT * FROM cells")
+        outputs = {"OUTPUT": "project.gpkg", "METRICS": "other.gpkg"}
+        message = refusal("kriging", INPUT=SAMPLES, FIELD="zinc", FOLDS=2, **outputs)
+        rows.close()
+    assert "No file was changed" in message
+    assert (here / "project.gpkg").read_bytes() == before
+
+
+def test_the_table_behind_a_view_is_an_input(here, predict):
+    dataset = gdal.OpenEx("project.gpkg", gdal.OF_UPDATE)
+    dataset.ExecuteSQL("CREATE VIEW near AS SELECT * FROM cells WHERE dist < 0.1")
+    dataset.ExecuteSQL(
+        "INSERT INTO gpkg_contents (table_name, data_type) VALUES ('near', 'features')"
+    )
+    dataset.ExecuteSQL(
+        "INSERT INTO gpkg_geometry_columns VALUES ('near', 'geom', 'POINT', 28992, 0, 0)"
+    )
+    del dataset
+    layers = "project.gpkg|layername=cells", "project.gpkg|layername=near"
+    assert "would overwrite" in predict(*layers, refusal)
+
+
+def test_one_database_server_has_several_names():
+    uri = 'dbname=\'d\' host={} table="public"."c" (geom)'
+    here, same, other = (place_of("postgres", uri.format(h)) for h in ("localhost", "::1", "far"))
+    assert here.overlaps(same)
+    assert not here.overlaps(other)
+
+
+def test_a_models_last_step_spares_the_input_of_its_first(here, provider):
+    shutil.copy(SAMPLES, "meuse_samples.gpkg")
+    outputs = {"predictraster:Raster": "r.tif", "predictraster:Unreliable": "meuse_samples.gpkg"}
+    model = next(
+        a
+        for a in provider.algorithms()
+        if hasattr(a, "childAlgorithms") and "raster" in a.id().lower()
+    )
+    outcome = attempt(model.id(), INPUT="meuse_samples.gpkg", FIELD="zinc", TRANSFORM=0, **outputs)
+    assert "would overwrite" in " ".join(outcome.feedback.errors)
+    assert row_counts("meuse_samples.gpkg") == {"meuse_samples": 155}

@@ -11,7 +11,7 @@ SOURCES = [
     ROOT / "plugin.py",
     *(path for folder in ("algorithms", "core") for path in sorted((ROOT / folder).rglob("*.py"))),
 ]
-ELSEWHERE = ("qgis", "osgeo", "onnxruntime", "sklearn")
+ELSEWHERE = ("qgis", "onnxruntime", "sklearn")
 # What the source calls objects of these classes.
 VARIABLES = {"axes": "matplotlib.axes.Axes", "figure": "matplotlib.figure.Figure"}
 
@@ -89,6 +89,7 @@ def test_no_source_file_uses_what_these_libraries_lack():
         ("import numpy as np; np.nanmax([], initial=0)", "numpy.nanmax(initial=)"),
         ("import numpy as np; np.concat([])", "numpy.concat"),
         ("from scipy.spatial import KDTree; KDTree(a, balanced_tree=0)", "balanced_tree"),
+        ("from osgeo import gdal; gdal.GetThreadLocalConfigOption", "GetThreadLocal"),
         ("from itertools import pairwise", "itertools.pairwise"),
         ("zip(a, b, strict=True)", "builtins.zip(strict=)"),
         ("axes.bar_label(bars)", "Axes.bar_label"),

@@ -15,7 +15,7 @@ OPTIONS = {"xy": ("x", "y"), "crs": "EPSG:28992", "covariates": ["dist"], "folds
 @pytest.fixture(autouse=True)
 def without_qgis(monkeypatch):
     parts = ("core", "PyQt", "PyQt.QtCore", "PyQt.QtGui", "PyQt.QtXml")
-    for name in ("osgeo", "qgis", *(f"qgis.{part}" for part in parts)):
+    for name in ("qgis", *(f"qgis.{part}" for part in parts)):
         monkeypatch.setitem(sys.modules, name, MagicMock(QgsProcessingAlgorithm=object))
 
 
