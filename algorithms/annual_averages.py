@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsProcessingParameterCrs
-
 from ..core.errors import InputError
 from . import compat
 from .base import Algorithm
-from .parameters import CRS, INPUT, OUTPUT, Declare
+from .parameters import INPUT, OUTPUT, POOL_FIELDS, Declare
 
 if TYPE_CHECKING:
     from .run import Run
@@ -20,8 +18,10 @@ VALUE_FIELDS = "VALUE_FIELDS"
 POLLUTANT_FIELD = "POLLUTANT_FIELD"
 UNITS_FIELD = "UNITS_FIELD"
 SITES = "SITES"
-X_FIELD = "X_FIELD"
-Y_FIELD = "Y_FIELD"
+SITE_KEYS = "SITE_KEYS"
+FLAG_FIELD = "FLAG_FIELD"
+VALID_FLAGS = "VALID_FLAGS"
+MIN_HOURS = "MIN_HOURS"
 YEAR = "YEAR"
 MIN_PER_QUARTER = "MIN_PER_QUARTER"
 MAX_GAP = "MAX_GAP"
@@ -35,7 +35,7 @@ class AnnualAverages(Algorithm):
     GROUP = "prepare"
     TAGS = ("epa", "aqs", "airdata", "mean", "completeness", "monitors", "time series")
     HELP = (
-        "Turns daily measurements into one point per site and year, with a field per pollutant.",
+        "Turns daily or hourly values into a point per site and year, with a field per pollutant.",
         "The table can be wide, with a field per pollutant, or long, with one field of values "
         "and one that names the pollutant. A mean counts only with enough days in every quarter "
         "and no long gap. A day counts once, however many rows it has.",
@@ -48,7 +48,7 @@ class AnnualAverages(Algorithm):
     def declare(self, add: Declare) -> None:
         add.source(INPUT, "Daily measurements", "A table or points.", [compat.TABLES])
         add.field(SITE_FIELDS, "Site", "The field or fields that name a site.", many=True)
-        add.field(DATE_FIELD, "Date", "Dates or text. Any time of day is ignored.")
+        add.field(DATE_FIELD, "Date", "Dates or text, with or without the time of day.")
         add.field(
             VALUE_FIELDS, "Values", "A field per pollutant, or one for a long table.", many=True
         )
@@ -64,11 +64,16 @@ class AnnualAverages(Algorithm):
             optional=True,
         )
         more = add.advanced
-        help_ = "If empty, the geometry is used, or else a field named like {}."
-        more.field(X_FIELD, "X or longitude", help_.format("Longitude"), optional=True)
-        more.field(Y_FIELD, "Y or latitude", help_.format("Latitude"), optional=True)
-        help_ = "The CRS of the coordinate fields."
-        more.parameter(QgsProcessingParameterCrs, CRS, "CRS", help_, defaultValue="EPSG:4326")
+        help_ = "The site fields as that table names them, if it has other names."
+        more.field(
+            SITE_KEYS, "Site in the table of sites", help_, of=SITES, many=True, optional=True
+        )
+        more.coordinates()
+        help_ = "Only rows whose flag is among the valid ones are used."
+        more.field(FLAG_FIELD, "Quality flag", help_, optional=True)
+        help_ = "Separated by semicolons, such as 1;2;3. The word 'empty' stands for no flag."
+        more.text(VALID_FLAGS, "Valid flags", help_)
+        more.integer(MIN_HOURS, "Fewest hours in a day", "For a day of hourly rows to count.", 18)
         more.integer(MIN_PER_QUARTER, "Fewest days in each quarter", "For a mean to count.", 10)
         more.integer(MAX_GAP, "Longest gap in days", "Between two measurements.", 45, least=1)
         more.choice(
@@ -77,8 +82,9 @@ class AnnualAverages(Algorithm):
             "For dates such as 03/04/2020. 'auto' stops if no date in the field shows the order.",
             ("auto", "dmy", "mdy"),
         )
-        help_ = "Mixed units stop the run. If empty, a field named like Units is used."
+        help_ = "Mixed units stop the run. If empty, a field of units is found by itself."
         more.field(UNITS_FIELD, "Units", help_, optional=True)
+        more.pool_fields()
         more.value_rules()
         help_ = "A row per site and year. A mean that fails the rule is NULL."
         add.sink(OUTPUT, "Annual averages", help_, compat.POINTS)
@@ -87,35 +93,42 @@ class AnnualAverages(Algorithm):
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ..core.daily.annual import annual_means
-        from ..core.daily.records import MOST_ROWS, DailyRecords, Layout
+        from ..core.daily.layout import Layout
+        from ..core.daily.records import MOST_ROWS, DailyRecords
         from .steps.annual_outputs import write_averages, write_completeness
         from .steps.site_locations import site_locator
 
         source = run.source(INPUT)
-        if source.count > MOST_ROWS:
+        if source.rough_count > MOST_ROWS:
             raise InputError(
-                f"Layer '{source.name}' has {source.count:,} rows and the limit is "
+                f"Layer '{source.name}' has {source.rough_count:,} rows and the limit is "
                 f"{MOST_ROWS:,}; run it a year at a time."
             )
-        sites, (date,), values, pollutant, units = (
+        sites, (date,), values, pooled = (
             run.fields(name, source)
-            for name in (SITE_FIELDS, DATE_FIELD, VALUE_FIELDS, POLLUTANT_FIELD, UNITS_FIELD)
+            for name in (SITE_FIELDS, DATE_FIELD, VALUE_FIELDS, POOL_FIELDS)
         )
+        pollutant, units, flag = (
+            next(iter(run.fields(name, source)), None)
+            for name in (POLLUTANT_FIELD, UNITS_FIELD, FLAG_FIELD)
+        )
+        layout = Layout(sites, date, values, pollutant, units, flag, run.texts(VALID_FLAGS), pooled)
         locator = site_locator(run, source, sites)
         with source.blame():
-            layout = Layout.of(
-                source.fields.names(), sites, date, values, *pollutant or [""], *units
-            )
+            free = [name for name in source.fields.names() if name not in locator.fields]
+            layout = layout.completed(source.first_rows(free).cells)
             records = DailyRecords(layout, run.value_rules(), source.column)
-            fields = [*layout.labels, *values, *locator.fields]
-            for chunk in source.chunks(fields, run.task.part(0, 0.8), locate=locator.uses_geometry):
-                records.add(chunk.cells)
-                locator.add(chunk)
-            records.finish(run.choice(DATE_ORDER), run.optional_integer(YEAR))
+            lenient = {*layout.others, *layout.extras.values()}
+            for cells in locator.read([*layout.labels, *values], run.task.part(0, 0.8), lenient):
+                records.add(cells)
+            records.finish(
+                run.choice(DATE_ORDER), run.optional_integer(YEAR), source.opened.day_zero
+            )
             annual = annual_means(
                 records,
                 min_per_quarter=run.integer(MIN_PER_QUARTER),
                 max_gap=run.integer(MAX_GAP),
+                min_hours=run.integer(MIN_HOURS),
                 task=run.task,
             )
             names = [records.site_names[site] for site in annual.sites]

@@ -103,7 +103,7 @@ class Algorithm(QgsProcessingAlgorithm):
         from .run import Run
 
         run = Run(self, parameters, context, feedback)
-        with single_threaded(), run.outputs:
+        with single_threaded(), run.cleanup, run.outputs:
             results = self.execute(run)
             written = run.outputs.deliver(run.task.worker())
         self._looks = {written[name]: look for name, look in run.outputs.looks.items()}

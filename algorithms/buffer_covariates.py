@@ -36,8 +36,10 @@ class BufferCovariates(Algorithm):
     )
 
     def declare(self, add: Declare) -> None:
-        help_ = "Points, or polygons such as grid cells, which are measured at a point inside."
-        add.source(INPUT, "Places", help_, [compat.POINTS, compat.POLYGONS])
+        help_ = (
+            "Points, a table with coordinates, or polygons, which are measured at a point inside."
+        )
+        add.source(INPUT, "Places", help_, [compat.TABLES])
         add.text(RADII, "Radii in metres", "Separated by semicolons.", "100;500;1000;5000")
         help_ = "The mean of the cells whose centres are in the circle, or each class's share."
         add.layers(RASTERS, "Rasters", help_, compat.RASTERS)
@@ -45,13 +47,15 @@ class BufferCovariates(Algorithm):
         add.layers(
             POLYGONS, "Polygon layers", "The share of the circle they cover.", compat.POLYGONS
         )
-        add.layers(POINTS, "Point layers", "Their count in the circle.", compat.POINTS)
+        help_ = "Their count in the circle. Tables with coordinates will do."
+        add.layers(POINTS, "Point layers", help_, compat.TABLES)
         more = add.advanced
         more.categorical_rasters()
         help_ = "In point layers that have this field, it is summed instead of counting."
         more.text(SUM_FIELD, "Field of points to sum", help_)
         help_ = "In metres. A feature that is further away counts as being this far."
         more.number(MAX_DISTANCE, "Longest distance", help_, 10_000)
+        more.coordinates()
         more.value_rules()
         add.sink(
             OUTPUT, "Places with covariates", "The input with the new fields.", compat.ANY_GEOMETRY
@@ -60,13 +64,12 @@ class BufferCovariates(Algorithm):
     def execute(self, run: Run) -> dict[str, Any]:
         import numpy as np
 
-        from .buffers.job import list_sources, measure_all, write_covariates
+        from .buffers.job import measure_all, open_inputs, write_covariates
         from .buffers.places import Places
 
-        source = run.source(INPUT)
-        source.require_geometry()
-        sources = list_sources(run)
+        source, sources = open_inputs(run)
         rows = source.read([], run.task.part(0, 0.05))
+        source.check_units(rows.xy)
         placed = ~np.isnan(rows.xy).any(axis=1)
         if not placed.any():
             raise InputError(f"Layer '{source.name}' has no locations; at least one is needed.")

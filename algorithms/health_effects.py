@@ -35,8 +35,8 @@ class HealthEffects(Algorithm):
 
     def declare(self, add: Declare) -> None:
         add.model("A mixtures or kriging model.")
-        help_ = "A point or polygon for each subject, with the model's covariates."
-        add.source(INPUT, "Cohort", help_, [compat.POINTS, compat.POLYGONS])
+        help_ = "A point, polygon or row with coordinates for each subject, and the covariates."
+        add.source(INPUT, "Cohort", help_, [compat.TABLES])
         add.field(ENDPOINT, "Endpoint", "A measurement, or two values such as Yes and No.")
         help_ = "What to adjust for, such as age and smoking."
         add.field(CONFOUNDERS, "Confounders", help_, many=True, optional=True)
@@ -46,6 +46,7 @@ class HealthEffects(Algorithm):
         more.integer(BOOTSTRAP, "Bootstrap replicates", "0 gives only the ordinary intervals.", 200)
         more.positive_class()
         more.seed()
+        more.coordinates()
         more.value_rules()
         add.sink(
             OUTPUT,
@@ -75,9 +76,10 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     from ..core.target import read_target
     from .layers.columns import check_among, read_table
     from .steps.samples import check_sample_count
-    from .steps.targets import check_targets, feature_reader, locator
+    from .steps.targets import check_targets, feature_reader, locator, open_targets
 
-    model, source = load_model(run.file(MODEL)), run.source(INPUT)
+    model = load_model(run.file(MODEL))
+    source = open_targets(run, model)
     if not isinstance(model, (KrigingModel, MixtureModel)):
         raise InputError("MODEL has no monitors to resample; give a mixtures or kriging model.")
     (name,), confounders, codes = (

@@ -23,7 +23,6 @@ DISSOLVE_FIELD = "DISSOLVE_FIELD"
 FORMULA = "FORMULA"
 COMPONENT = "COMPONENT"
 GROUPS = "GROUPS"
-CHECK_FIELD = "CHECK_FIELD"
 METRIC = "METRIC"
 REPEATS = "REPEATS"
 MIN_SAMPLES = "MIN_SAMPLES"
@@ -34,8 +33,8 @@ N_UNASSIGNED = "N_UNASSIGNED"
 
 
 def declare_inputs(add: Declare) -> None:
-    help_ = "Points or polygons with the model's features."
-    add.source(INPUT, "Samples", help_, [compat.POINTS, compat.POLYGONS])
+    help_ = "Points, polygons or a table with coordinates, and the model's features."
+    add.source(INPUT, "Samples", help_, [compat.TABLES])
     add.source(
         REGIONS,
         "Regions",
@@ -110,12 +109,8 @@ def declare_options(add: Declare) -> None:
     )
     add.positive_class()
     add.covariate_rasters()
-    add.field(
-        CHECK_FIELD,
-        "Your own predictions",
-        "A field that your model filled. The run stops if Mixatlas predicts anything else.",
-        optional=True,
-    )
+    add.check_field()
+    add.read_as()
     add.categorical("Fields that are codes, when training")
     add.integer(
         FOLDS, "Folds, when training", "Each is scored by a model of the others.", 5, least=2
@@ -135,6 +130,7 @@ def declare_options(add: Declare) -> None:
         "The one that is switched on in the importance layer; by default the strongest.",
     )
     add.seed()
+    add.coordinates()
     add.value_rules()
 
 

@@ -9,6 +9,7 @@ from qgis.core import (
     QgsProcessingOutputNumber,
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterCrs,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
@@ -44,6 +45,14 @@ CRS = "CRS"
 MISSING_CODES = "MISSING_CODES"
 NONDETECTS = "NONDETECTS"
 NEGATIVES = "NEGATIVES"
+VALUE_CODES = "VALUE_CODES"
+ENCODING = "ENCODING"
+X_FIELD = "X_FIELD"
+Y_FIELD = "Y_FIELD"
+POOL_FIELDS = "POOL_FIELDS"
+NUMERIC_RASTERS = "NUMERIC_RASTERS"
+CHECK_FIELD = "CHECK_FIELD"
+READ_AS = "READ_AS"
 
 
 def tr(text: str) -> str:
@@ -153,8 +162,47 @@ class Declare:
         self.text(
             CATEGORICAL_RASTERS,
             "Rasters that are codes",
-            "The names of those whose values stand for classes, separated by semicolons. A raster "
-            "with a palette is taken as classes without this.",
+            "The names of those whose values stand for classes, separated by semicolons. Where a "
+            "raster could hold classes or amounts, the run stops to ask.",
+        )
+        self.text(
+            NUMERIC_RASTERS,
+            "Rasters that are amounts",
+            "The names of those to read as numbers, even with a palette or few values.",
+        )
+
+    def coordinates(self) -> None:
+        """Add the parameters that make points of a table."""
+        help_ = "For a table. If empty, a field named like {} is used."
+        self.field(X_FIELD, "X or longitude", help_.format("longitude or x"), optional=True)
+        self.field(Y_FIELD, "Y or latitude", help_.format("latitude or y"), optional=True)
+        help_ = (
+            "If empty, longitudes and latitudes are WGS 84, and other coordinates take the CRS of "
+            "the model or layers that they are used with."
+        )
+        self.parameter(QgsProcessingParameterCrs, CRS, "CRS of the table", help_, optional=True)
+
+    def pool_fields(self) -> None:
+        help_ = (
+            "The run stops if a field shows that the rows are different things, such as "
+            "pollutants, "
+            "depths or years. List it here if they do belong together."
+        )
+        self.field(POOL_FIELDS, "Fields to pool across", help_, many=True, optional=True)
+
+    def check_field(self) -> None:
+        help_ = (
+            "A field that your model filled, in some rows or all. The run stops if Mixatlas "
+            "predicts anything else. It also settles what a model file leaves open."
+        )
+        self.field(CHECK_FIELD, "Your own predictions", help_, optional=True)
+
+    def read_as(self) -> None:
+        self.text(
+            READ_AS,
+            "How the model's library predicts",
+            "Only where a message asks, for XGBoost: 'best' or 'all' trees, 'dense' or 'sparse' "
+            "data, categories as 'codes'. Separate several with semicolons.",
         )
 
     def pollutants(self) -> None:
@@ -186,7 +234,12 @@ class Declare:
         self.text(
             MISSING_CODES,
             "Values that mean no data",
-            "Numbers to read as missing, separated by semicolons, such as -9999;-999.",
+            "Numbers or words to read as missing, separated by semicolons, such as -999;M.",
+        )
+        self.text(
+            VALUE_CODES,
+            "Codes that stand for a value",
+            "Each with its value, separated by semicolons, such as T=0;BDL=0.05.",
         )
         self.choice(
             NONDETECTS,
@@ -201,6 +254,8 @@ class Declare:
             "them as they are, but stops if they look like codes.",
             ("auto", "values", "limits"),
         )
+        help_ = "For a CSV or shapefile that is not UTF-8, such as windows-1252."
+        self.text(ENCODING, "Encoding of text files", help_)
 
     def sink(self, name: str, label: str, help_: str, kind: Any, *, default: bool = True) -> None:
         """``default`` says whether the dialog creates it unasked. Every output can be skipped."""

@@ -30,12 +30,15 @@ class PredictPoints(Algorithm):
         add.source(
             INPUT,
             "Places to predict at",
-            "Points or polygons with the model's covariates.",
-            [compat.POINTS, compat.POLYGONS],
+            "Points, polygons or a table with coordinates, and the model's covariates.",
+            [compat.TABLES],
         )
         add.covariate_rasters()
         add.pollutants()
         add.advanced.feature_order()
+        add.advanced.check_field()
+        add.advanced.read_as()
+        add.advanced.coordinates()
         add.advanced.value_rules()
         add.sink(
             OUTPUT,
@@ -46,10 +49,12 @@ class PredictPoints(Algorithm):
         )
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from .steps.targets import check_targets, open_model, write_predictions
+        from .steps.model_reading import checked_model, open_model
+        from .steps.targets import check_targets, open_targets, write_predictions
 
         model = open_model(run)
-        source = run.source(INPUT)
+        source = open_targets(run, model)
+        model = checked_model(run, model, source)
         check_targets(run, source, model.features, model.space, model.monitors)
         if run.outputs.wanted(OUTPUT):
             write_predictions(run, OUTPUT, model, source, run.task, pollutants=run.flag(POLLUTANTS))

@@ -56,6 +56,7 @@ class PredictRaster(Algorithm):
         more.parameter(QgsProcessingParameterCrs, CRS, "CRS of the grid", help_, optional=True)
         more.pollutants()
         more.feature_order()
+        more.read_as()
         more.value_rules()
         add.parameter(
             QgsProcessingParameterRasterDestination,
@@ -70,7 +71,7 @@ class PredictRaster(Algorithm):
 
     def execute(self, run: Run) -> dict[str, Any]:
         from .steps.grid_targets import plan_grid, write_grid
-        from .steps.targets import open_model
+        from .steps.model_reading import open_model
 
         model = open_model(run)
         plan = plan_grid(run, model)

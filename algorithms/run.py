@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
-from qgis.core import QgsProcessingFeatureSource, QgsProcessingFeedback, QgsProperty
+from qgis.core import QgsProcessingFeedback, QgsProperty
 
 from ..core.errors import InputError, listed
 from ..core.task import Task
-from ..core.values.numbers import ValueRules, parse_codes
+from ..core.values.rules import ValueRules
 from . import compat
-from .layers.source import Source, plain_cell
+from .layers.cells import plain_cell
+from .layers.inputs import Inputs
+from .layers.source import Source
 from .outputs.outputs import Outputs
-from .parameters import MISSING_CODES, NEGATIVES, NONDETECTS
+from .parameters import MISSING_CODES, NEGATIVES, NONDETECTS, VALUE_CODES
 
 
 class Run:
@@ -31,6 +34,8 @@ class Run:
         )
         self.notes: list[str] = []
         self.outputs = Outputs(algorithm, parameters, context, feedback)
+        self.cleanup = ExitStack()
+        self.inputs = Inputs(self, self.cleanup)
 
     def note(self, notes: Iterable[str]) -> None:
         """Log sentences about the data, and keep them for the report."""
@@ -116,31 +121,13 @@ class Run:
             layers += found
         return layers
 
-    def source(self, name: str) -> Source:
-        source = self.algorithm.parameterAsSource(self.parameters, name, self.context)
-        if source is None:
-            raise InputError(f"{name} cannot be opened as a vector layer; check its path.")
-        value = self.parameters.get(name)
-        plain = (
-            {name: getattr(value, "source", None)}
-            if hasattr(value, "selectedFeaturesOnly")
-            else self.parameters
-        )
-        layer = self.algorithm.parameterAsVectorLayer(plain, name, self.context)
-        if layer is not None:
-            self.outputs.protect(layer, name)
-        return Source(source, self.context.transformContext())
-
-    def sources(self, name: str) -> list[Source]:
-        layers = self.layers(name)
-        if wrong := [layer.name() for layer in layers if not hasattr(layer, "getFeatures")]:
-            raise InputError(f"{name} lists {listed(wrong)}, which is not a vector layer.")
-        sources = [QgsProcessingFeatureSource(layer, self.context) for layer in layers]
-        return [Source(source, self.context.transformContext()) for source in sources]
+    def source(self, name: str, wanted: Sequence[str] = ()) -> Source:
+        """Open a layer or table. See :meth:`Inputs.source`."""
+        return self.inputs.source(name, wanted)
 
     def optional_source(self, name: str) -> Source | None:
         return self.source(name) if self.given(name) else None
 
     def value_rules(self) -> ValueRules:
-        codes = parse_codes(self.text(MISSING_CODES))
-        return ValueRules(codes, self.choice(NONDETECTS), self.choice(NEGATIVES))
+        codes = self.texts(MISSING_CODES), self.texts(VALUE_CODES)
+        return ValueRules.of(*codes, self.choice(NONDETECTS), self.choice(NEGATIVES))

@@ -16,7 +16,7 @@ CV_R2 = "CV_R2"
 
 
 def declare_monitors(add: Declare) -> None:
-    add.source(INPUT, "Monitors", "Points with measurements, in any CRS.", [compat.POINTS])
+    add.source(INPUT, "Monitors", "Points, or a table with coordinates.", [compat.TABLES])
 
 
 def declare_covariates(add: Declare) -> None:
@@ -37,9 +37,9 @@ def declare_targets(add: Declare) -> None:
     add.source(
         TARGETS,
         "Places to predict at",
-        "Points or polygons to predict at in the same run. They enter neither the model nor the "
-        "report.",
-        [compat.POINTS, compat.POLYGONS],
+        "Points, polygons or a table with coordinates, to predict at in the same run. They enter "
+        "neither the model nor the report.",
+        [compat.TABLES],
         optional=True,
     )
 
@@ -76,6 +76,8 @@ def declare_spatial_options(add: Declare) -> None:
     )
     add.field(FOLD_FIELD, "Field of folds", "Your own folds, instead of made ones.", optional=True)
     add.seed()
+    add.coordinates()
+    add.pool_fields()
     add.value_rules()
 
 

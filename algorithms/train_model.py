@@ -56,6 +56,7 @@ class TrainModel(Algorithm):
         )
         more.positive_class()
         more.seed()
+        more.coordinates()
         more.value_rules()
         add.model_file()
         add.sink(
@@ -74,7 +75,7 @@ class TrainModel(Algorithm):
         from .reports.training import training_report, verdict
         from .steps.samples import check_sample_count, read_samples, training_fields
 
-        source = run.source(INPUT)
+        source = run.inputs.points()
         check_sample_count(source)
         rows = source.read(training_fields(run, source), run.task.part(0, 0.1))
         samples = read_samples(run, source, rows)

@@ -13,6 +13,7 @@ from sklearn.inspection import permutation_importance
 from ..core import regional_importance
 from ..core.learners.fingerprints import TrainedRows
 from ..core.learners.training import Samples, train_model
+from ..core.space import Space
 from ..core.table import Feature, Table
 from ..core.target import Target
 from .cases import THREADS, data
@@ -30,7 +31,7 @@ def forest_case() -> None:
     estimator = HistGradientBoostingClassifier(random_state=0).fit(x, y)
     table = Table(tuple(map(Feature, FEATURES)), x.to_numpy(float))
     samples = Samples(
-        table, Target("forested", y * 1.0, ("0", "1")), *np.full((2, len(y), 2), np.nan)
+        table, Target("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan), Space()
     )
     own = train_model(samples, holdout=0).model
     own = replace(own, trained_rows=TrainedRows())

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..algorithms import compat
 from ..algorithms.layers.crs import crs_named
@@ -16,6 +18,12 @@ from .harness import measured_process, read_fields, row, run, scratch, timed, wr
 
 RADII = (100, 300, 500, 1000, 2000)
 CORNER, SIDE = np.array([480_000, 5_780_000]), 40_000
+_DAILY = {
+    "SITE_FIELDS": "site",
+    "DATE_FIELD": "date",
+    "VALUE_FIELDS": "value",
+    "POLLUTANT_FIELD": "pollutant",
+}
 
 
 def _sources(rng: np.random.Generator) -> tuple[str, str]:
@@ -81,27 +89,28 @@ def buffers() -> None:
     )
 
 
-def daily_rows() -> None:
-    rng, measured = np.random.default_rng(0), []
+def _daily_table(sites: int) -> str:
+    """Write 25 pollutants on every third day of a year."""
+    rng = np.random.default_rng(0)
     days = np.arange("2020-01-01", "2020-12-31", 3, dtype="datetime64[D]").astype(str).tolist()
-    for sites in (100, 1000):
-        with open(path := scratch(f"daily{sites}.csv"), "w", encoding="utf-8") as file:
-            file.write("site,lon,lat,date,pollutant,value\n")
-            for site in range(sites):
-                values = iter(rng.random(25 * len(days)).round(5).tolist())
-                start = f"{site:04},{site / 50},{site % 60}"
-                file.writelines(
-                    f"{start},{day},p{j},{next(values)}\n" for day in days for j in range(25)
-                )
-        fields = {
-            "SITE_FIELDS": "site",
-            "DATE_FIELD": "date",
-            "VALUE_FIELDS": "value",
-            "POLLUTANT_FIELD": "pollutant",
-        }
-        measured.append(
-            measured_process("annualaverages", INPUT=path, **fields, OUTPUT=scratch("annual.gpkg"))
+    with open(path := scratch(f"daily{sites}.csv"), "w", encoding="utf-8") as file:
+        file.write("site,lon,lat,date,pollutant,value\n")
+        for site in range(sites):
+            values = iter(rng.random(25 * len(days)).round(5).tolist())
+            start = f"{site:04},{site / 50},{site % 60}"
+            file.writelines(
+                f"{start},{day},p{j},{next(values)}\n" for day in days for j in range(25)
+            )
+    return path
+
+
+def daily_rows() -> None:
+    measured = [
+        measured_process(
+            "annualaverages", INPUT=_daily_table(n), **_DAILY, OUTPUT=scratch("a.gpkg")
         )
+        for n in (100, 1000)
+    ]
     (small, _), (large, gigabytes) = measured
     result = f"{large:.0f} s and {gigabytes:.2f} GB; {large / small:.1f} times a tenth of it"
     row(
@@ -112,6 +121,26 @@ def daily_rows() -> None:
     )
 
 
+def beside_pandas() -> None:
+    path = _daily_table(328)
+
+    def theirs() -> Any:
+        days = pd.read_csv(path).groupby(["site", "pollutant", "date"])["value"].mean()
+        return days.groupby(["site", "pollutant"]).mean()
+
+    peer, means = timed(theirs, 3)
+    output = scratch("million.gpkg")
+    ours = timed(lambda: run("annualaverages", INPUT=path, **_DAILY, OUTPUT=output), 3)[0]
+    gap = np.abs(read_fields(output, "p7")[0] - means.xs("p7", level="pollutant").to_numpy()).max()
+    row(
+        "Annual averages of a million rows, against reading and grouping them in pandas",
+        f"{ours:.1f} s against {peer:.2f} s: {ours / peer:.1f} times; within {gap:.0e}",
+        "8 times",
+        ours / peer <= 8 and gap < 1e-9,
+    )
+
+
 def main() -> None:
     buffers()
+    beside_pandas()
     daily_rows()

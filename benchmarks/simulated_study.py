@@ -26,7 +26,7 @@ from ..core.table import Feature, Table
 from ..core.target import Target
 from ..core.task import SILENT
 from ..core.values.columns import learn_table
-from ..core.values.numbers import ValueRules
+from ..core.values.rules import ValueRules
 
 SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
 STRENGTHS = (1, 10)

@@ -28,7 +28,7 @@ def counted(number: int, noun: str) -> str:
 def missing_package(error: ImportError) -> str:
     """Say how to install the optional package that failed to import; empty for any other."""
     package = (error.name or "").partition(".")[0]
-    if package not in ("numpy", "scipy", "matplotlib"):
+    if package not in ("numpy", "scipy", "pandas", "matplotlib"):
         return ""
     return (
         f"This needs the Python package {package}, which QGIS cannot import; install "

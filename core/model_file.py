@@ -13,11 +13,13 @@ import numpy as np
 
 from .errors import InputError
 from .files import write_text
+from .foreign.ubjson import is_ubjson
 from .model import Model
 from .record import Record
+from .space import Space
 
 FORMAT = "mixatlas-model"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 2 * 2**30
 
 _EXPORT_RECIPE = (
@@ -52,29 +54,42 @@ def _plain(value: np.ndarray | np.generic) -> Any:
     return value.tolist()
 
 
-def load_model(path: str | os.PathLike[str], feature_names: Sequence[str] = ()) -> Model:
-    """Open and validate our own file, XGBoost JSON, LightGBM text or ONNX.
+def load_model(
+    path: str | os.PathLike[str],
+    feature_names: Sequence[str] = (),
+    *,
+    read_as: str | Sequence[str] = (),
+) -> Model:
+    """Open and validate our own file, XGBoost, LightGBM text or ONNX.
 
     ``feature_names``, in the order of training, serve a file that does not name its features.
+    ``read_as`` settles what an XGBoost file leaves open: see docs/models.md.
     """
     file = Path(path)
     try:
         if file.stat().st_size > MOST_BYTES:
             raise InputError("it is larger than the limit of 2 GB")
-        return _read_any(file.read_bytes(), file.suffix.lower(), feature_names)
+        model = _read_any(file.read_bytes(), file.suffix.lower(), feature_names)
     except OSError as error:
         raise InputError(
             f"Model file '{file.name}' cannot be read ({error.strerror}); check the path."
         ) from None
     except InputError as error:
         raise InputError(f"Model file '{file.name}' cannot be used: {error}.") from None
+    if not read_as:
+        return model
+    from .foreign.settling import answered
+
+    return answered(model, read_as)
 
 
 def _read_any(content: bytes, suffix: str, names: Sequence[str]) -> Model:
     if suffix in (".pkl", ".pickle", ".joblib", ".sav") or content.startswith(b"\x80"):
         raise InputError(_EXPORT_RECIPE)
+    if is_ubjson(content):
+        return _read_foreign("xgboost_json", "read_binary_xgboost", content, names)
     if suffix in (".ubj", ".model", ".bst") and not content.startswith((b'{"', b"tree")):
-        raise InputError("it is in a binary format of XGBoost; call save_model('model.json')")
+        raise InputError("it is in XGBoost's old binary format; call save_model('model.json')")
     if suffix == ".onnx":
         return _read_foreign("onnx_graph", "read_onnx", content, names)
     if content.removeprefix(b"\xef\xbb\xbf").startswith((b"tree\n", b"tree\r")):
@@ -104,7 +119,14 @@ def _read_foreign(module: str, function: str, content: Any, names: Sequence[str]
             return read(content, names)
     except InputError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(
             f"it is damaged or of an unknown version ({type(error).__name__}: {str(error)[:80]}); "
             "save the model again"
@@ -119,6 +141,8 @@ def _read_own(document: dict[str, Any]) -> Model:
             f"it has format version {version}, newer than the {VERSION} that this Mixatlas "
             "reads; update the plugin"
         )
+    if version == 1 and isinstance(trained := document.get("trained_rows"), dict):
+        trained.update(space=Space().to_record(), cell=0)
     try:
         module, name = _KINDS[record.choice("kind", _KINDS)]
         return getattr(importlib.import_module(module, __package__), name).from_record(record)

@@ -13,12 +13,13 @@ from .folds import given_folds, make_folds
 from .model import Doubts, any_doubt, tally
 from .space import Space, site_ids
 from .table import Table, row_groups
+from .values.codes import find_spikes
 
 FEWEST_SITES = 10
 MOST_MONITORS = 2_000_000
 MOST_COVARIATES = 1000
 _SPARE_SITES = 3
-_MUCH_DISAGREEMENT = 0.25
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -123,13 +124,17 @@ class Monitors:
 
 @dataclass(frozen=True)
 class Study:
-    """The usable monitors with their folds, and what became of the other input rows."""
+    """The usable monitors with their folds, and what became of the other input rows.
+
+    ``spikes`` marks the usable monitors whose values are far from all others, by reason.
+    """
 
     monitors: Monitors
     folds: np.ndarray
     used: np.ndarray
     left_out: Doubts
     notes: list[str]
+    spikes: Doubts
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Put values of the usable monitors back on the input's rows, with NaN for the rest."""
@@ -160,7 +165,7 @@ def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts
     notes = [f"Left {(~used).sum():,} of {len(used):,} monitors out ({causes})."] if causes else []
     if copies := int((~usable.originals).sum()):
         notes.append(f"Found {counted(copies, 'row')} repeating another exactly; each counts once.")
-    notes += _disagreement_notes(usable)
+    spikes = _spikes(usable, np.flatnonzero(used), notes)
     if usable.given_folds is None:
         folds = make_folds(
             usable.points,
@@ -172,27 +177,23 @@ def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts
     else:
         folds, moved = given_folds(usable.given_folds, usable.sites)
         notes += moved
-    return Study(usable, folds, used, left_out, notes)
+    return Study(usable, folds, used, left_out, notes, spikes)
 
 
-def _disagreement_notes(monitors: Monitors) -> list[str]:
-    """Say so if rows at one location differ much, and no covariate changes between them."""
-    sites, shares = monitors.sites, []
-    if sites.max() + 1 == len(monitors):
-        return []
-    groups = row_groups(np.column_stack([sites, monitors.covariates.values]))[1]
-    for column in monitors.measurements.values.T:
-        values, owners = column[~np.isnan(column)], groups[~np.isnan(column)]
-        if len(values) and values.var() > 0:
-            means = np.bincount(owners, values) / np.maximum(np.bincount(owners), 1)
-            shares.append(np.mean((values - means[owners]) ** 2) / values.var())
-    if not shares or np.mean(shares) < _MUCH_DISAGREEMENT:
-        return []
-    return [
-        f"{np.mean(shares):.0%} of the variance lies between rows at the same location, where no "
-        "map can predict it. If they are different seasons or years, add the field that says so "
-        "to COVARIATES and CATEGORICAL, or select one period."
-    ]
+def _spikes(monitors: Monitors, rows: np.ndarray, notes: list[str]) -> Doubts:
+    spikes = {}
+    for name, values in zip(monitors.measurements.names, monitors.measurements.values.T):
+        if (found := find_spikes(values)).any():
+            spikes[f"{name} is far from all other values, and was kept in the fit"] = found
+            named = [
+                f"{value:g} in row {row + 1}" for value, row in zip(values[found], rows[found])
+            ]
+            notes.append(
+                f"Kept values of '{name}' that are far from all others: "
+                f"{', '.join(named[:_MOST_NAMED])}{' and more' * (len(named) > _MOST_NAMED)}. "
+                "They weigh heavily; if one is an error, list it in MISSING_CODES."
+            )
+    return spikes
 
 
 def check_size(monitors: int, covariates: int) -> None:

@@ -12,12 +12,6 @@ from .errors import InputError, listed
 SHAPEFILE_NAME_LENGTH = 10
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-_COORDINATES = (
-    (("longitude", "lon", "long", "lng", "site_longitude"), ("latitude", "lat", "site_latitude")),
-    (("x_coord",), ("y_coord",)),
-    (("x",), ("y",)),
-)
-
 
 def folded(name: str) -> str:
     """Return the form in which texts that differ only in case or spacing are equal."""
@@ -37,16 +31,22 @@ def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ())
     return position
 
 
-def first_present(names: Iterable[str], available: Sequence[str]) -> str | None:
-    """Return the first of ``names`` that is available, as it is spelled there."""
-    positions = (find_name(name, available) for name in names)
-    return next((available[i] for i in positions if i is not None), None)
+def words_of(name: str) -> list[str]:
+    """Split ``SiteLat``, ``site_lat`` or ``Site.Lat`` into words, in lower case without accents."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    letters = unicodedata.normalize("NFKD", spaced.casefold())
+    return re.findall(r"[^\W\d_]+|\d+", "".join(c for c in letters if not unicodedata.combining(c)))
 
 
-def coordinate_fields(available: Sequence[str]) -> list[str]:
-    """Return the two fields that are named like coordinates, or none."""
-    pairs = ([first_present(names, available) or "" for names in axes] for axes in _COORDINATES)
-    return next((pair for pair in pairs if all(pair)), [])
+def first_like(names: Iterable[str], available: Sequence[str]) -> str | None:
+    """Return the first of ``names`` that is available under any punctuation, as spelled there."""
+    keys = ["".join(words_of(other)) for other in available]
+    for name in names:
+        if (key := "".join(words_of(name))) in keys:
+            return available[keys.index(key)]
+        if (position := find_name(name, available)) is not None:
+            return available[position]
+    return None
 
 
 def find_whole_name(name: str, available: Sequence[str]) -> int | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,14 @@ class Feature:
 
 @dataclass(frozen=True)
 class Table:
-    """``values`` has shape (rows, features). NaN is missing."""
+    """``values`` has shape (rows, features). NaN is missing.
+
+    ``nondetects`` gives the share of each column that was below a detection limit when it was read.
+    """
 
     features: tuple[Feature, ...]
     values: np.ndarray
+    nondetects: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, columns: Sequence[tuple[Feature, np.ndarray]], rows: int) -> Table:

@@ -12,7 +12,8 @@ from .errors import InputError, listed
 from .model import Probe
 from .table import UNSEEN
 from .values.categories import encode, holds_words, learn_levels, positive_level
-from .values.numbers import NumberReader, ValueRules
+from .values.numbers import NumberReader
+from .values.rules import ValueRules
 
 MOST_CLASSES = 50
 
@@ -39,7 +40,9 @@ def read_target(
     """Read a target. Unless ``categorical`` says, it is classes if it has words or two values."""
     reader = NumberReader(name, rules, measured=True)
     present = reader.without_codes(cells)
-    if categorical or (categorical is None and (holds_words(present) or _two_valued(present))):
+    if categorical or (
+        categorical is None and (holds_words(present, rules) or _two_valued(present))
+    ):
         if (count := len(learn_levels(present))) > most_classes:
             raise InputError(
                 f"field '{name}' has {count:,} classes, and the limit is {most_classes}; "

@@ -14,6 +14,7 @@ from ...core.names import find_name, folded
 from ...core.task import Task
 from .. import compat
 from ..buffer_covariates import LINES, MAX_DISTANCE, POINTS, POLYGONS, RADII, RASTERS, SUM_FIELD
+from ..layers.crs import is_known
 from ..layers.layout import Column
 from ..layers.sink import RELIABILITY, reliability
 from ..layers.source import Source
@@ -42,10 +43,16 @@ class Sources:
     vectors: list[Source]
 
 
-def list_sources(run: Run) -> Sources:
+def open_inputs(run: Run) -> tuple[Source, Sources]:
+    """Return the places, and what to measure around them."""
     bands, vectors = open_bands(run.layers(RASTERS)), []
+    layers = {parameter: run.inputs.several(parameter) for parameter in _GEOMETRIES}
+    systems = [b.raster.crs for b in bands] + [x.crs for group in layers.values() for x in group]
+    places = run.inputs.points(partner=next(filter(is_known, systems), None))
+    places.require_geometry()
+    layers[POINTS] = [run.inputs.placed(x, places.crs, own=False) for x in layers[POINTS]]
     for parameter, geometry in _GEOMETRIES.items():
-        for layer in run.sources(parameter):
+        for layer in layers[parameter]:
             if layer.geometry_type != geometry:
                 layer.require_geometry()
                 raise InputError(
@@ -60,7 +67,9 @@ def list_sources(run: Run) -> Sources:
         raise InputError(f"Several sources are named {listed(twice)}; rename all but one.")
     if run.given(SUM_FIELD) and not any(_sum_field(run, layer) for layer in vectors):
         raise InputError(f"No layer in POINTS has the SUM_FIELD '{run.text(SUM_FIELD)}'.")
-    return Sources(parse_radii(run.texts(RADII)), bands, categorical_bands(run, bands), vectors)
+    return places, Sources(
+        parse_radii(run.texts(RADII)), bands, categorical_bands(run, bands), vectors
+    )
 
 
 def _sum_field(run: Run, layer: Source) -> str | None:
@@ -77,7 +86,7 @@ def measure_all(run: Run, sources: Sources, places: Places, task: Task) -> list[
     parts = (task.part(i / count, (i + 1) / count) for i in range(count))
     fields = []
     for band in sources.bands:
-        classes = band.has_classes or band in sources.categorical
+        classes = band in sources.categorical
         fields += measure_band(
             band, places, sources.radii, rules, categorical=classes, task=next(parts)
         )

@@ -13,7 +13,8 @@ from ...core.covariates import MOST_LEVELS
 from ...core.errors import InputError
 from ...core.grid import Grid
 from ...core.task import Task
-from ...core.values.numbers import NumberReader, ValueRules
+from ...core.values.numbers import NumberReader
+from ...core.values.rules import ValueRules
 from ..rasters.bands import Band, sample
 from .places import Measured, Places
 
@@ -32,13 +33,11 @@ def measure_band(
     """A circle that holds no cell's centre takes the value of the cell that its point is in."""
     raster, source = band.raster, places.source
     xy = raster.from_crs(source.crs, source.transform_context, f"layer '{source.name}'")(places.xy)
-    reader = NumberReader(band.name, rules)
+    reader = NumberReader(band.name, rules, in_rows=False)
 
     def checked(values: np.ndarray) -> np.ndarray:
         try:
-            return reader.interpret(values.ravel(), np.zeros(values.size, dtype=bool)).reshape(
-                values.shape
-            )
+            return reader.interpret(values.ravel()).reshape(values.shape)
         except InputError as error:
             raise InputError(f"Raster '{raster.name}': {error}") from None
 

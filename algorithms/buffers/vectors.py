@@ -14,11 +14,13 @@ from ...core.buffers.naming import radius_suffix
 from ...core.buffers.segments import Segments, split_long
 from ...core.errors import InputError
 from ...core.task import Task
-from ...core.values.numbers import NumberReader, ValueRules
+from ...core.values.numbers import NumberReader
+from ...core.values.rules import ValueRules
 from .. import compat
+from ..layers.cells import plain_cell
 from ..layers.crs import on_the_globe
 from ..layers.regions import valid_polygons
-from ..layers.source import Source, plain_cell
+from ..layers.source import Source
 from .places import Measured, Places
 
 _WKB_LINE_HEADER = 9
@@ -109,6 +111,10 @@ class VectorMeasurer:
         places = self._places
         layer.reprojection(places.source.crs, f"layer '{places.source.name}'")
         self._check_overlap(layer)
+        if layer.coordinate_fields:
+            for chunk in layer.chunks([], task.part(0, 0.3), whole=True):
+                yield from chunk.features
+            return
         xy, request = places.in_crs(layer.crs), QgsFeatureRequest()
         if np.isfinite(xy).all():
             # Ten times the reach allows for any projection's scale, and degrees to 84° north.

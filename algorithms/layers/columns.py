@@ -12,10 +12,14 @@ from ...core.errors import InputError
 from ...core.table import Feature, Table
 from ...core.task import SILENT, Task
 from ...core.values.columns import learn_table, read_column
-from ...core.values.numbers import NumberReader, ValueRules
+from ...core.values.numbers import NumberReader
+from ...core.values.rules import ValueRules
 from ..rasters.bands import Band
 from ..rasters.covariates import RasterReader, find_band
 from .source import Rows, Source
+
+A_WHOLE_LAYER = 10
+"""A few rows far from everything are predicted and flagged. This many are a mistake."""
 
 
 def read_table(
@@ -38,6 +42,7 @@ class FeatureReader:
     """Reads a model's features at a layer's rows, whole or in chunks.
 
     Features are matched by name: to one of the raster ``bands`` if there is one, else to a field.
+    A raster that lies somewhere else than the layer is refused at once.
     """
 
     def __init__(
@@ -55,6 +60,8 @@ class FeatureReader:
         if sampled:
             source.require_geometry()
         self.rasters = raster_reader(source, list(sampled.values()), rules)
+        if sampled and source.count >= A_WHOLE_LAYER:
+            self.rasters.check_overlap(chunk.xy for chunk in source.chunks([], self._task))
         self.fields = source.find(
             [f.name for f in self._stored], "the model needs it, as a field or a raster"
         )

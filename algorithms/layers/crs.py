@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from qgis.core import (
 from ...core.errors import InputError
 from ...core.space import Space
 from .. import compat
+from ..datasets import quietly
 
 LONGITUDE_LATITUDE = "EPSG:4326"
 _WKB_LINE_HEADER = 9
@@ -101,6 +103,16 @@ class Reprojection:
         return np.frombuffer(bytes(line.asWkb()), offset=_WKB_LINE_HEADER).reshape(-1, 2)
 
 
+def null_islands(crs: Any, transform_context: Any) -> list[tuple[np.ndarray, float]]:
+    """Return where a row typed as (0, 0) lies, before and after reprojecting, and how nearly."""
+    origins = [(np.zeros(2), 0.0)]
+    if is_known(crs) and not crs.isGeographic():
+        with suppress(InputError), quietly():
+            move = Reprojection(crs_named(LONGITUDE_LATITUDE), crs, transform_context, "")
+            origins.append((move(np.zeros((1, 2)))[0], 1.0))
+    return origins
+
+
 def on_the_globe(xy: np.ndarray, crs: QgsCoordinateReferenceSystem) -> np.ndarray:
     """Blank the odd impossible longitude or latitude, and refuse a layer that is full of them."""
     if not in_degrees(crs):
@@ -111,7 +123,7 @@ def on_the_globe(xy: np.ndarray, crs: QgsCoordinateReferenceSystem) -> np.ndarra
         cause = (
             "longitude and latitude are probably swapped; use 'Swap X and Y coordinates'"
             if swapped
-            else "they are probably metres or feet; set the right CRS with 'Assign projection'"
+            else "they are probably metres or feet; set the right CRS, as with 'Assign projection'"
         )
         raise InputError(
             f"its CRS is in degrees, but its coordinates are not on the globe: {cause}."

@@ -14,7 +14,8 @@ from ...core.table import Table
 from ...core.task import Task, slices
 from .. import compat
 from .arithmetic import compile_arithmetic
-from .source import Source, plain_cell
+from .cells import plain_cell
+from .source import Source
 
 
 class Formula:

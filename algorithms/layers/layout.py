@@ -15,11 +15,11 @@ from qgis.core import (
 
 from ...core.names import (
     SHAPEFILE_NAME_LENGTH,
-    coordinate_fields,
     folded,
     short_name,
     unique_name,
 )
+from ...core.values.coordinates import coordinate_pairs
 from ...core.values.spelling import as_plain_text
 from .. import compat
 from .crs import in_degrees
@@ -63,7 +63,11 @@ class Layout:
             column.name: self._append(compat.make_field(name, column.kind))
             for name, column in zip(new, columns)
         }
-        self.has_coordinates = self.is_spatial and not has_geometry and self._add_coordinates()
+        self.has_coordinates = (
+            self.is_spatial
+            and not has_geometry
+            and self._add_coordinates(given=bool(beside and beside.coordinate_fields))
+        )
         if suffix == ".shp" and not self.is_spatial:
             self.wkb_type = compat.WKB_POINT  # Or only the .dbf would be written.
 
@@ -106,12 +110,12 @@ class Layout:
         whole_numbers = "int" in field.displayType().lower()
         return not (whole_numbers and source.is_key(field.name()))
 
-    def _add_coordinates(self) -> bool:
+    def _add_coordinates(self, *, given: bool) -> bool:
         names = self.fields.names()
         if QgsWkbTypes.geometryType(self.wkb_type) != compat.POINT_GEOMETRY:
             self.notes.append(f"A {self.suffix} file holds no shapes, so it gets only the fields.")
             return False
-        if coordinate_fields(names):
+        if given or coordinate_pairs(names):
             return False
         pairs = [("x", "y"), ("x_coord", "y_coord")]
         if in_degrees(self.crs):

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from qgis.core import QgsFeatureRequest, QgsGeometry, QgsWkbTypes
-from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime, QVariant
 
-from ...core.errors import InputError, listed
+from ...core.errors import InputError, counted, listed
 from ...core.names import find_name
 from ...core.task import SILENT, Task
+from ...core.values.coordinates import axis_named, fit_the_globe, is_stray, look_like_degrees
 from .. import compat
-from .crs import Reprojection, on_the_globe
+from .cells import csv_batches, plain_cell, plain_cells
+from .crs import Reprojection, is_known, null_islands, on_the_globe
+from .tables import Opened
 
 CHUNK_ROWS = 10_000
-_PLAIN = {float, int, str, bool, type(None)}
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
+_ENCODING_REMEDY = "set ENCODING to the file's own, such as windows-1252, or save it as UTF-8"
 _NOWHERE = (math.nan, math.nan)
 
 
@@ -42,10 +47,23 @@ class Rows:
 
 
 class Source:
-    """A vector input. Messages raised under :meth:`blame` name it."""
+    """A vector input. Messages raised under :meth:`blame` name it.
 
-    def __init__(self, source: Any, transform_context: Any) -> None:
-        self._source, self.transform_context = source, transform_context
+    ``whole`` says that it is all of the layer that was ``opened``, and not a selection.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        transform_context: Any,
+        opened: Opened | None = None,
+        log: Callable[[str], object] = str,
+        *,
+        whole: bool = False,
+    ) -> None:
+        self._source, self.transform_context, self.log = source, transform_context, log
+        self.opened, self._whole = opened or Opened(None), whole
+        self.coordinate_fields: tuple[str, ...] = ()
         self.name: str = source.sourceName()
         self.crs = source.sourceCrs()
         self.fields = source.fields()
@@ -53,7 +71,28 @@ class Source:
         self.geometry_type = QgsWkbTypes.geometryType(self.wkb_type)
         self.is_spatial = self.wkb_type != compat.WKB_NONE
         self._only: Collection[int] | None = None
-        self.count: int = max(source.featureCount(), 0)
+
+    @cached_property
+    def count(self) -> int:
+        return max(self._source.featureCount(), 0)
+
+    @cached_property
+    def _plain_csv(self) -> str | None:
+        """The file, if this is all of a UTF-8 CSV that has no edits or filter."""
+        layer = self.opened.layer
+        if not self._whole or self._only is not None or layer.providerType() != "ogr":
+            return None
+        utf8 = layer.dataProvider().encoding().lower() == "utf-8" and not self.opened.garbled
+        plain = layer.source().lower().endswith(".csv") and Path(layer.source()).is_file()
+        return layer.source() if utf8 and plain and not layer.isModified() else None
+
+    @cached_property
+    def rough_count(self) -> int:
+        """For a CSV its lines, which spares reading it an extra time."""
+        if self._plain_csv is None:
+            return self.count
+        with open(self._plain_csv, "rb") as file:
+            return sum(block.count(b"\n") for block in iter(lambda: file.read(2**22), b""))
 
     @contextmanager
     def blame(self) -> Iterator[None]:
@@ -63,13 +102,16 @@ class Source:
         except InputError as error:
             if str(error)[:1].isupper():
                 raise
-            raise InputError(f"Layer '{self.name}': {error}") from None
+            error.args = (f"Layer '{self.name}': {error}",)
+            raise
 
     def require_geometry(self) -> None:
         if not self.is_spatial:
             raise InputError(
-                f"Layer '{self.name}' is a table without geometry; run 'Create points layer from "
-                "table' on it first."
+                f"Layer '{self.name}' is a table without geometry, and no fields are named like "
+                f"coordinates (it has {listed(self.fields.names())}); set X_FIELD, Y_FIELD and "
+                "CRS, "
+                "or run 'Create points layer from table' on it first."
             )
 
     def find(self, names: Sequence[str], purpose: str) -> list[str]:
@@ -84,6 +126,8 @@ class Source:
                 if commas
                 else f"its fields are {listed(available, 40)}"
             )
+            if self.opened.garbled and _UNDECODED in "".join(available):
+                remedy = f"its header did not decode, so {_ENCODING_REMEDY}"
             raise InputError(
                 f"Layer '{self.name}' has no field {listed(missing, 40)} ({purpose}); {remedy}."
             )
@@ -123,32 +167,92 @@ class Source:
         *,
         locate: bool = True,
         whole: bool = False,
+        lenient: Collection[str] = (),
     ) -> Iterator[Rows]:
-        """Yield the named fields. With ``whole``, the features keep their other fields too."""
+        """Yield the named fields. With ``whole``, the features keep their other fields too.
+
+        Text that did not decode is refused, except in the ``lenient`` fields.
+        """
+        locate = self.is_spatial and (locate or (whole and bool(self.coordinate_fields)))
+        done = 0
+        for rows in self._unchecked(names, locate=locate, whole=whole):
+            if self.opened.garbled:
+                self._check_decoded(rows, done, lenient, whole=whole)
+            if locate:
+                self.check_places(rows.xy)
+            if locate and whole:
+                self._give_geometry(rows)
+            yield rows
+            done += len(rows)
+            task.at(done / max(self.rough_count, 1))
+
+    def _unchecked(self, names: Sequence[str], *, locate: bool, whole: bool) -> Iterator[Rows]:
+        names = [*names, *(self.coordinate_fields if locate else ())]
         indices = {name: self.fields.indexOf(name) for name in names}
         request = QgsFeatureRequest()
         if not whole:
             request.setSubsetOfAttributes(list(indices.values()))
             if not locate:
                 request.setFlags(request.flags() | compat.NO_GEOMETRY)
-        iterator, done = self.features(request), 0
+        iterator, locator = self.features(request), self._locator()
         while features := list(islice(iterator, CHUNK_ROWS)):
             attributes = [feature.attributes() for feature in features] if indices else []
-            cells = {name: _plain([row[i] for row in attributes]) for name, i in indices.items()}
-            xy = self._locate(features) if locate else np.full((len(features), 2), np.nan)
-            yield Rows([feature.id() for feature in features], cells, xy, features)
-            done += len(features)
-            task.at(done / max(self.count, 1))
+            cells = {n: plain_cells([row[i] for row in attributes]) for n, i in indices.items()}
+            xy = np.full((len(features), 2), np.nan)
+            rows = Rows([feature.id() for feature in features], cells, xy, features)
+            if locate:
+                with self.blame():
+                    rows.xy = locator(rows)
+            yield rows
 
-    def read(self, names: Sequence[str], task: Task = SILENT, *, locate: bool = True) -> Rows:
+    def columns(
+        self, names: Sequence[str], task: Task, lenient: Collection[str] = ()
+    ) -> Iterator[dict[str, list[Any]]]:
+        """Yield the cells alone, as quickly as the format allows."""
+        path, done = self._plain_csv, 0
+        batches = csv_batches(path, self.fields.names(), names) if path else None
+        if batches is None:
+            yield from (r.cells for r in self.chunks(names, task, locate=False, lenient=lenient))
+        for batch in batches or ():
+            yield batch
+            done += len(batch[names[0]])
+            task.at(done / max(self.rough_count, 1))
+
+    def first_rows(self, names: Sequence[str]) -> Rows:
+        none = Rows([], {name: [] for name in names}, np.empty((0, 2)), [])
+        return next(self._unchecked(names, locate=False, whole=False), none)
+
+    def _check_decoded(
+        self, rows: Rows, done: int, lenient: Collection[str], *, whole: bool
+    ) -> None:
+        columns: dict[str, Any] = {n: c for n, c in rows.cells.items() if n not in lenient}
+        if whole:
+            columns = dict(zip(self.fields.names(), zip(*(f.attributes() for f in rows.features))))
+        for name, cells in columns.items():
+            for row, cell in enumerate([name, *cells]):
+                if isinstance(cell, str) and _UNDECODED in cell:
+                    where = f"row {done + row}" if row else "its name"
+                    raise InputError(
+                        f"Layer '{self.name}': field '{name}' has text in {where} that did not "
+                        f"decode; {_ENCODING_REMEDY}."
+                    )
+
+    def read(
+        self,
+        names: Sequence[str],
+        task: Task = SILENT,
+        *,
+        locate: bool = True,
+        lenient: Collection[str] = (),
+    ) -> Rows:
         names = list(dict.fromkeys(names))
         rows = Rows([], {name: [] for name in names}, np.empty((0, 2)), [])
         locations = [rows.xy]
-        for chunk in self.chunks(names, task, locate=locate):
+        for chunk in self.chunks(names, task, locate=locate, lenient=lenient):
             rows.ids += chunk.ids
             locations.append(chunk.xy)
-            for name, cells in chunk.cells.items():
-                rows.cells[name] += cells
+            for name in names:
+                rows.cells[name] += chunk.cells[name]
         rows.xy = np.vstack(locations)
         if (np.diff(rows.ids) < 0).any():
             # A selection arrives in an order that changes between runs, and so would the result.
@@ -161,11 +265,54 @@ class Source:
         for chunk in self.chunks([name], task, locate=False):
             yield from chunk.cells[name]
 
-    def _locate(self, features: list[Any]) -> np.ndarray:
-        xy = np.array([location_of(feature.geometry()) for feature in features])
+    def _locator(self) -> Callable[[Rows], np.ndarray]:
+        """Return the function that finds the places of one chunk after another."""
+        return lambda rows: np.array([location_of(f.geometry()) for f in rows.features])
+
+    def _give_geometry(self, rows: Rows) -> None:
+        """A layer's features have theirs."""
+
+    def check_places(self, xy: np.ndarray) -> None:
+        """Blank the coordinates that are no place."""
         xy[~np.isfinite(xy[:, 0] + xy[:, 1])] = np.nan
         with self.blame():
-            return on_the_globe(xy, self.crs)
+            on_the_globe(xy, self.crs)
+        for origin, tolerance in self._origins:
+            there = np.abs(xy - origin).max(axis=1) <= tolerance
+            if there.any() and self._is_stray(tuple(origin), tolerance):
+                xy[there] = np.nan
+
+    @cached_property
+    def _origins(self) -> list[tuple[np.ndarray, float]]:
+        self._strays: dict[tuple[float, ...], bool] = {}
+        return null_islands(self.crs, self.transform_context)
+
+    def _is_stray(self, origin: tuple[float, ...], tolerance: float) -> bool:
+        if origin not in self._strays:
+            xy = np.vstack([rows.xy for rows in self._unchecked([], locate=True, whole=False)])
+            there = np.abs(xy - origin).max(axis=1) <= tolerance
+            local = not is_known(self.crs)
+            self._strays[origin] = is_stray(np.array(origin), xy[~there], local=local)
+            if self._strays[origin]:
+                self.log(
+                    f"Layer '{self.name}' has {counted(int(there.sum()), 'row')} at (0, 0), far "
+                    "from the others, as failed geocoding leaves them; they have no location."
+                )
+        return self._strays[origin]
+
+    def check_units(self, xy: np.ndarray) -> None:
+        """Refuse degrees that are labelled as metres, before distances are measured in them."""
+        if not is_known(self.crs) or self.crs.isGeographic():
+            return
+        named = [axis_named(name) for name in self.coordinate_fields]
+        by_name = bool(named) and all(axis and axis[0] for axis in named) and fit_the_globe(xy)
+        if by_name or look_like_degrees(xy):
+            remedy = "set CRS" if named else "use 'Assign projection' to set it"
+            raise InputError(
+                f"Layer '{self.name}': its CRS, {self.crs.authid() or self.crs.description()}, is "
+                f"not in degrees, but its coordinates look like longitudes and latitudes; {remedy} "
+                "to EPSG:4326, or to none for a local grid."
+            )
 
 
 def location_of(geometry: QgsGeometry) -> tuple[float, float]:
@@ -181,19 +328,3 @@ def location_of(geometry: QgsGeometry) -> tuple[float, float]:
         return _NOWHERE
     point = geometry.asPoint()
     return point.x(), point.y()
-
-
-def plain_cell(cell: Any) -> Any:
-    """Turn Qt's NULL into ``None`` and its dates into ISO text."""
-    if isinstance(cell, QVariant):
-        return None if cell.isNull() else cell.value()
-    if isinstance(cell, (QDate, QDateTime, QTime)):
-        return cell.toString(Qt.DateFormat.ISODate) or None
-    return cell
-
-
-def _plain(cells: list[Any]) -> list[Any]:
-    if set(map(type, cells)) <= _PLAIN:
-        return cells
-    plain = (cell if type(cell) in _PLAIN else plain_cell(cell) for cell in cells)
-    return [cell if type(cell) in _PLAIN else str(cell) for cell in plain]

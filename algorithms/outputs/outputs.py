@@ -59,7 +59,7 @@ class Outputs:
             if isinstance(definition, QgsProcessingParameterFile):
                 name = definition.name()
                 if path := self._algorithm.parameterAsFile(self._parameters, name, self._context):
-                    self._protect([Place(Path(path).resolve())], name)
+                    self.protect_file(Path(path), name)
         self._protect_model_inputs()
 
     def _protect_model_inputs(self) -> None:
@@ -106,6 +106,9 @@ class Outputs:
             for other in others:
                 if other is not None:
                     self.protect(other, parameter)
+
+    def protect_file(self, path: Path, parameter: str) -> None:
+        self._protect([Place(path.resolve())], parameter)
 
     def _protect(self, places: Sequence[Place], parameter: str) -> None:
         for destination in self._destinations.values():
@@ -174,6 +177,9 @@ class Outputs:
             self._spooled[name] = Spool(layout.fields), layout
             return self._spooled[name][0]
         writer, self._results[name] = self._writers.open(name, layout)
+        if not layout.crs.isValid():
+            # QGIS 3.22 would label a temporary layer without a CRS as WGS 84.
+            self._context.getMapLayer(self._results[name]).setCrs(layout.crs)
         return writer
 
     def _finish_layer(self, file: File, layout: Layout, sink: Sink) -> None:

@@ -12,7 +12,7 @@ from qgis.core import QgsProviderRegistry, QgsVirtualLayerDefinition
 from qgis.PyQt.QtCore import QUrl
 
 from ..datasets import file_list, layer_names
-from ..layers.source import plain_cell
+from ..layers.cells import plain_cell
 from .databases import is_view
 
 _KINDS = {"ogr": gdal.OF_VECTOR, "gdal": gdal.OF_RASTER}

@@ -14,9 +14,9 @@ from qgis.core import (
 
 from ...core.errors import InputError
 from .. import compat
+from ..layers.cells import plain_cell
 from ..layers.crs import LONGITUDE_LATITUDE, crs_named
 from ..layers.layout import Column, Layout
-from ..layers.source import plain_cell
 
 
 class Writers:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from ...core.names import find_whole_name, folded
 from ...core.table import Feature, Table
 from ...core.task import SILENT, Task
 from ...core.values.categories import encode, learn_levels
-from ...core.values.numbers import NumberReader, ValueRules
+from ...core.values.numbers import NumberReader
+from ...core.values.rules import ValueRules
 from .bands import Band, Raster, sample
 
 
@@ -28,8 +29,10 @@ def open_bands(layers: Sequence[Any]) -> list[Band]:
 
 
 def find_band(name: str, bands: Sequence[Band]) -> Band | None:
-    position = find_whole_name(name, [band.name for band in bands])
-    return None if position is None else bands[position]
+    for names in ([band.name for band in bands], [band.other_name for band in bands]):
+        if (position := find_whole_name(name, names)) is not None:
+            return bands[position]
+    return None
 
 
 class RasterReader:
@@ -39,7 +42,7 @@ class RasterReader:
         self, bands: Sequence[Band], rules: ValueRules, crs: Any, transform_context: Any, owner: str
     ) -> None:
         self._bands, self._owner = bands, owner
-        self._readers = [NumberReader(band.name, rules) for band in bands]
+        self._readers = [NumberReader(band.name, rules, in_rows=False) for band in bands]
         rasters = dict.fromkeys(band.raster for band in bands)
         self._moves = {raster: raster.from_crs(crs, transform_context, owner) for raster in rasters}
         self._untouched = set(rasters)
@@ -55,7 +58,7 @@ class RasterReader:
         columns = []
         for band, reader in zip(self._bands, self._readers):
             try:
-                columns.append(reader.interpret(found[band], np.zeros(len(xy), dtype=bool)))
+                columns.append(reader.interpret(found[band]))
             except InputError as error:
                 raise InputError(f"Raster '{band.raster.name}': {error}") from None
         return columns
@@ -64,7 +67,7 @@ class RasterReader:
         """Sample at monitors, and note which classes they have."""
         columns = []
         for band, values in zip(self._bands, self._sample(xy, task)):
-            classes = band.has_classes or band in categorical
+            classes = band in categorical
             feature = Feature(
                 band.name, learn_levels(np.unique(values).tolist()) if classes else None
             )
@@ -81,8 +84,15 @@ class RasterReader:
             _coded(feature, values) for feature, values in zip(features, self._sample(xy, task))
         ]
 
-    def check_overlap(self) -> None:
-        """Refuse a raster that has had no value at any of the locations read so far."""
+    def check_overlap(self, more: Iterable[np.ndarray] = ()) -> None:
+        """Refuse a raster with no value at the locations read so far, nor at any of ``more``."""
+        for xy in more if self._untouched else ():
+            for raster in list(self._untouched):
+                bands = [band for band in self._bands if band.raster is raster]
+                if not np.isnan(sample(bands, self._moves[raster](xy))).all():
+                    self._untouched.remove(raster)
+            if not self._untouched:
+                break
         for raster in self._moves:
             if raster in self._untouched:
                 raise InputError(

@@ -9,6 +9,7 @@ import numpy as np
 from qgis.core import QgsGeometry, QgsPointXY
 
 from ...core.daily.annual import Annual
+from ...core.daily.keys import SiteName
 from ...core.model import Output, reasons
 from ...core.names import unique_name
 from ...core.task import slices
@@ -20,7 +21,7 @@ from ..layers.source import Source
 from ..layers.styles import prediction_style
 from ..parameters import OUTPUT
 from ..run import Run
-from .site_locations import Places, SiteName
+from .site_locations import Places
 
 _YEAR = Column("year", "Year", int)
 _MOST_NAMED = 4
@@ -51,14 +52,20 @@ def write_averages(
     for pollutant in annual.pollutants:
         # A semicolon would split the name in two in the next algorithm's list of fields.
         taken.append(unique_name(pollutant.name.replace(";", ","), taken))
+        renamed = "" if taken[-1] == pollutant.name else f" of {pollutant.name}"
         unit = f" ({pollutant.unit})" if pollutant.unit else ""
-        means.append(Column(taken[-1], f"Annual mean{unit}"))
+        means.append(
+            Column(
+                taken[-1],
+                f"Annual mean{renamed}{unit}",
+            )
+        )
     sites = [_column_like(source, field, taken) for field in run.fields(SITE_FIELDS, source)]
     copied = [_column_like(places.table, field, taken) for field in places.copied if places.table]
 
     values = np.column_stack([pollutant.mean for pollutant in annual.pollutants])
     geometries = None
-    doubts = [_incomplete(annual, row) for row in np.isnan(values)]
+    doubts = [_doubts(annual, i, row) for i, row in enumerate(np.isnan(values))]
     if places.xy is not None:
         lost = np.isnan(places.xy).any(axis=1)
         geometries = [
@@ -90,6 +97,12 @@ def write_averages(
             for c, p in zip(means, annual.pollutants)
         ]
         sink.style = prediction_style(list(zip(shown, values.T)))
+
+
+def _doubts(annual: Annual, i: int, gaps: np.ndarray) -> str | None:
+    own = [pollutant.doubts[i] for pollutant in annual.pollutants if i in pollutant.doubts]
+    more = [f"{len(own) - _MOST_NAMED} more doubts"] * (len(own) > _MOST_NAMED)
+    return "; ".join(filter(None, [_incomplete(annual, gaps), *own[:_MOST_NAMED], *more])) or None
 
 
 def _incomplete(annual: Annual, gaps: np.ndarray) -> str | None:

@@ -11,17 +11,20 @@ from ...core.folds import given_folds, region_folds
 from ...core.importance.checking import check_class_order, check_predictions
 from ...core.importance.metrics import choose_metric
 from ...core.importance.regional import predict_all
+from ...core.learners.model import LearnedModel
 from ...core.learners.training import Samples, cross_fit
-from ...core.model import Probe
-from ...core.model_file import load_model
+from ...core.model import Model, Probe
+from ...core.space import Space
 from ...core.target import Target, target_for
 from ...core.values.categories import fold_numbers, has_leading_zeros, holds_words
 from .. import importance_parameters as names
 from ..layers.columns import read_table
+from ..layers.crs import is_known
 from ..layers.formula import Formula
 from ..layers.regions import RegionMap, dissolved_regions, regions_containing
 from ..layers.source import Rows, Source
 from ..parameters import (
+    CHECK_FIELD,
     COVARIATE_RASTERS,
     FEATURES,
     FOLD_FIELD,
@@ -34,8 +37,9 @@ from ..parameters import (
     VALIDATION,
 )
 from ..run import Run
+from .model_reading import open_model, settled_model
 from .samples import check_sample_count, read_samples, training_fields
-from .targets import check_targets, feature_reader, locator
+from .targets import check_targets, feature_reader, locator, open_targets
 
 
 @dataclass(frozen=True)
@@ -49,22 +53,25 @@ class Inputs:
 
 
 def read_inputs(run: Run) -> Inputs:
-    source = run.source(INPUT)
+    regions = run.optional_source(names.REGIONS)
+    partner = regions.crs if regions else None
+    model = open_model(run, run.names(FEATURES)) if run.given(MODEL) else None
+    source = open_targets(run, model, partner) if model else run.inputs.points(INPUT, partner)
     source.require_geometry()
     check_sample_count(source)
     if run.given(MODEL) and run.given(names.FORMULA):
         raise InputError("MODEL and FORMULA are both given; give one of them.")
     if run.given(names.REGIONS) == run.given(names.DISSOLVE_FIELD):
         raise InputError("Give either REGIONS, or for polygon samples a DISSOLVE_FIELD.")
-    if run.given(MODEL):
-        return _with_model(run, source)
+    if model is not None:
+        return _with_model(run, source, settled_model(run, model, source))
     if run.layers(COVARIATE_RASTERS):
         raise InputError("COVARIATE_RASTERS needs a MODEL; else use 'Sample raster values' first.")
     if run.given(names.FORMULA):
         return _with_formula(run, source)
     if not (run.given(TARGET) and run.names(FEATURES)):
         raise InputError("Give a MODEL, a FORMULA, or a TARGET and FEATURES to train a model on.")
-    if run.given(names.CHECK_FIELD):
+    if run.given(CHECK_FIELD):
         raise InputError("CHECK_FIELD needs the MODEL or FORMULA that made those predictions.")
     return _cross_fitted(run, source)
 
@@ -77,9 +84,7 @@ def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Regio
         if regions
         else run.fields(names.DISSOLVE_FIELD, source)
     )
-    named = [
-        f for name in (TARGET, names.CHECK_FIELD, FOLD_FIELD) for f in run.fields(name, source)
-    ]
+    named = [f for name in (TARGET, CHECK_FIELD, FOLD_FIELD) for f in run.fields(name, source)]
     rows = source.read([*fields, *named], run.task.part(0, 0.1))
     if not len(rows):
         raise InputError(f"Layer '{source.name}' is empty; at least 2 samples are needed.")
@@ -89,22 +94,32 @@ def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Regio
     return rows, regions_containing(regions, field[0] if field else None, source, rows.xy, task)
 
 
-def _with_model(run: Run, source: Source) -> Inputs:
-    model = load_model(run.file(MODEL), run.names(FEATURES))
+def _with_model(run: Run, source: Source, model: Model) -> Inputs:
     check_targets(run, source, model.features, model.space, model.monitors)
     reader = feature_reader(run, source, model.features)
     rows, region_map = _read_rows(run, source, reader.fields)
-    values, xy = reader.read(rows), locator(source, model.space)(rows.xy)
-    reader.rasters.check_overlap()
+    values, xy = reader.read(rows), locator(source, _space_of_places(model, source))(rows.xy)
     run.note(reader.notes())
     component = run.integer(names.COMPONENT)
     probe = model.probe(values, xy, component=component, task=run.task.part(0.15, 0.2))
     output = [o for o in model.outputs() if o.role not in ("error", "bound")][component - 1]
     ours = None
-    if run.given(names.CHECK_FIELD) and model.space is not None:
+    if run.given(CHECK_FIELD) and model.space is not None:
         # At its own monitors the probe predicts held out, unlike what the user has.
         ours = model.predict(values, xy, task=run.task.worker()).columns[output.name]
     return _lined_up(run, source, rows, Inputs(output.label, probe, None, region_map), ours)
+
+
+def _space_of_places(model: Model, source: Source) -> Space | None:
+    """A trained model needs places only to know its training rows by."""
+    if not isinstance(model, LearnedModel):
+        return model.space
+    trained = model.trained_rows
+    return (
+        trained.space
+        if trained.space.crs and len(trained.common) and is_known(source.crs)
+        else None
+    )
 
 
 def _with_formula(run: Run, source: Source) -> Inputs:
@@ -137,7 +152,7 @@ def _lined_up(
             if probe.numbered_classes and len(probe.classes) == 2 and not positive:
                 check_class_order(predict_all(probe, task), target.values, target.classes)
             probe = replace(probe, classes=target.classes)
-        for field in run.fields(names.CHECK_FIELD, source):
+        for field in run.fields(CHECK_FIELD, source):
             ours = predict_all(probe, task) if ours is None else ours
             numbered = inputs.probe.numbered_classes and not holds_words(rows.cells[field])
             classes = inputs.probe.classes if numbered else probe.classes

@@ -47,4 +47,4 @@ def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False)
     run.note(notes + target.notes)
     space = space_of(source.crs)
     xy = locator(source, space)(rows.xy) if space.geographic and source.is_spatial else rows.xy
-    return Samples(table, target, rows.xy, space.embed(xy))
+    return Samples(table, target, xy, space)

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Optional
+from typing import Any
 
 import numpy as np
 
 from ...core.daily.annual import Annual
+from ...core.daily.keys import SiteName, match_sites
 from ...core.errors import InputError
-from ...core.names import first_present
-from ...core.values.categories import category_key, label
-from ...core.values.numbers import NumberReader, ValueRules
-from ..annual_averages import SITES, X_FIELD, Y_FIELD
-from ..layers.crs import in_degrees, on_the_globe, space_of
-from ..layers.source import Rows, Source
-from ..parameters import CRS
+from ...core.task import Task
+from ...core.values.categories import label
+from ...core.values.coded import Coded
+from ..annual_averages import SITE_FIELDS, SITE_KEYS, SITES
+from ..layers.crs import in_degrees, space_of
+from ..layers.source import Source
+from ..layers.table_points import TablePoints
 from ..run import Run
 
-SiteName = tuple[Optional[str], ...]
+Cells = dict[str, list[Any]]
 
-_LONGITUDES = ("longitude", "lon", "long", "lng", "site_longitude")
-_LATITUDES = ("latitude", "lat", "site_latitude")
+_NO_COORDINATES = (
+    "There are no coordinates, so the output is a table; for points, give SITES, or X_FIELD and "
+    "Y_FIELD."
+)
 _SAME_SITE_METRES = 1000
 
 
@@ -41,44 +43,38 @@ class RowLocator:
     """Reads each row's coordinates, from fields or from its geometry."""
 
     def __init__(self, run: Run, source: Source) -> None:
-        self._source, self._run = source, run
-        self.fields = [*run.fields(X_FIELD, source), *run.fields(Y_FIELD, source)]
-        if run.given(X_FIELD) != run.given(Y_FIELD):
-            raise InputError("Give both X_FIELD and Y_FIELD, or neither.")
-        self.uses_geometry = source.is_spatial and not self.fields
-        if not self.fields and not self.uses_geometry:
-            self.fields = _named_coordinates(source.fields.names())
-        self.crs = source.crs if self.uses_geometry else run.crs(CRS)
-        if self.crs is None:
-            raise InputError("CRS is not a known coordinate system; give one such as EPSG:4326.")
-        rules = ValueRules(run.value_rules().missing_codes, negatives="values")
-        self._readers = [
-            NumberReader(f, rules, whole_column=partial(source.column, f)) for f in self.fields
-        ]
+        self._source, self._run = run.inputs.placed(source, assume_degrees=True), run
+        self.fields, self.crs = self._source.coordinate_fields, self._source.crs
+        self._columns = {name: Coded() for name in self.fields}
         self._chunks = [np.empty((0, 2))]
 
-    def add(self, chunk: Rows) -> None:
-        if self.uses_geometry:
-            self._chunks.append(chunk.xy)
-        elif self.fields:
-            self._chunks.append(
-                np.column_stack([r.read(chunk.cells[r.name]) for r in self._readers])
-            )
+    def read(self, names: list[str], task: Task, lenient: Collection[str]) -> Iterator[Cells]:
+        """Yield the measurements' cells in chunks, and keep their coordinates."""
+        if self._source.is_spatial and not self.fields:
+            for chunk in self._source.chunks(names, task, lenient=lenient):
+                self._chunks.append(chunk.xy)
+                yield chunk.cells
+            return
+        for cells in self._source.columns(list({*names, *self.fields}), task, lenient):
+            for name, column in self._columns.items():
+                column.add(cells[name])
+            yield cells
 
-    def coordinates(self) -> np.ndarray | None:
-        if not self.uses_geometry and not self.fields:
-            self._run.note(
-                [
-                    "There are no coordinates, so the output is a table; for points, "
-                    "give SITES, or X_FIELD and Y_FIELD."
-                ]
-            )
+    def _coordinates(self) -> np.ndarray | None:
+        source, xy = self._source, np.vstack(self._chunks)
+        if not source.is_spatial:
+            self._run.note([_NO_COORDINATES])
             return None
-        return on_the_globe(np.vstack(self._chunks), self.crs)
+        if isinstance(source, TablePoints):
+            pairs = zip(source.coordinate_readers(), self._columns.values())
+            axes = [c.spread(r.read(c.distinct, np.array(c.first_rows))) for r, c in pairs]
+            source.check_places(xy := np.column_stack(axes))
+        source.check_units(xy[:: len(xy) // 100_000 + 1])
+        return xy
 
     def places(self, annual: Annual, names: Sequence[SiteName]) -> Places:
         """Take each site-year's first location, and refuse a site that is in several places."""
-        xy = self.coordinates()
+        xy = self._coordinates()
         if xy is None:
             return Places(None, self.crs)
         rows = np.flatnonzero((annual.site_years >= 0) & ~np.isnan(xy[:, 0] + xy[:, 1]))
@@ -100,39 +96,42 @@ class RowLocator:
 
 
 class TableLocator:
-    """Looks sites up in SITES, where ``009`` matches ``9`` as spreadsheets make it."""
+    """Looks sites up in SITES."""
 
     fields: Sequence[str] = ()
-    uses_geometry = False
 
-    def __init__(self, run: Run, table: Source, site_fields: Sequence[str]) -> None:
-        self._table = table
-        keys, locator = table.find(site_fields, "named in SITE_FIELDS"), RowLocator(run, table)
-        rows = table.read(table.fields.names(), run.task.worker(), locate=locator.uses_geometry)
-        with table.blame():
-            locator.add(rows)
-            self._xy, self._crs = locator.coordinates(), locator.crs
+    def __init__(self, run: Run, source: Source, site_fields: Sequence[str]) -> None:
+        wanted = run.names(SITE_KEYS) or site_fields
+        if len(wanted) != len(site_fields):
+            raise InputError(
+                f"{SITE_KEYS} must name as many fields as {SITE_FIELDS}, in its order."
+            )
+        self._source = source
+        self._table = table = run.inputs.placed(run.source(SITES, wanted), assume_degrees=True)
+        keys = table.find(wanted, f"the site's name; if it has another, set {SITE_KEYS}")
+        rows = table.read(table.fields.names(), run.task.worker())
+        table.check_units(rows.xy)
+        self._xy, self._crs = rows.xy if table.is_spatial else None, table.crs
+        if self._xy is None:
+            run.note([_NO_COORDINATES])
         self._cells = {
             f: cells for f, cells in rows.cells.items() if f not in keys and f.lower() != "fid"
         }
-        self._rows: dict[SiteName, int] = {}
-        for row, name in enumerate(zip(*(rows.cells[key] for key in keys))):
-            first = self._rows.setdefault(_key(name), row)
-            if (
-                first != row
-                and any(_key(name))
-                and any(c[first] != c[row] for c in self._cells.values())
-            ):
+        self._names = [tuple(map(label, name)) for name in zip(*(rows.cells[key] for key in keys))]
+        firsts: dict[SiteName, int] = {}
+        for row, name in enumerate(self._names):
+            first = firsts.setdefault(name, row)
+            if first != row and any(name) and any(c[first] != c[row] for c in self._cells.values()):
                 raise InputError(
                     f"Layer '{table.name}' lists one site in both row {first + 1} and row "
                     f"{row + 1}; keep one row for each site."
                 )
 
-    def add(self, chunk: Rows) -> None:
-        """The measurements' rows hold nothing that is needed."""
+    def read(self, names: list[str], task: Task, lenient: Collection[str]) -> Iterator[Cells]:
+        return self._source.columns(list({*names}), task, lenient)
 
     def places(self, annual: Annual, names: Sequence[SiteName]) -> Places:
-        rows = [self._rows.get(_key(name), -1) for name in names]
+        rows = match_sites(names, self._names)
         if max(rows) < 0:
             raise InputError(f"none of its sites is in layer '{self._table.name}'; check SITES.")
         xy = None if self._xy is None else np.vstack([self._xy, [np.nan, np.nan]])[rows]
@@ -144,14 +143,4 @@ class TableLocator:
 
 
 def site_locator(run: Run, source: Source, site_fields: Sequence[str]) -> RowLocator | TableLocator:
-    table = run.optional_source(SITES)
-    return RowLocator(run, source) if table is None else TableLocator(run, table, site_fields)
-
-
-def _key(name: Sequence[Any]) -> SiteName:
-    return tuple(category_key(text) if (text := label(cell)) else None for cell in name)
-
-
-def _named_coordinates(available: Sequence[str]) -> list[str]:
-    found = [first_present(names, available) or "" for names in (_LONGITUDES, _LATITUDES)]
-    return found if all(found) else []
+    return TableLocator(run, source, site_fields) if run.given(SITES) else RowLocator(run, source)

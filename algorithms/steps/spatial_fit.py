@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,14 @@ from ...core.mixtures.model import MixtureModel
 from ...core.model import Output
 from ...core.model_file import save_model
 from ...core.monitors import Monitors, Study, check_size
+from ...core.pooling.factors import could_separate
+from ...core.pooling.monitors import check_monitors
 from ...core.values.categories import fold_numbers
+from ...core.values.coded import Coded
+from ...core.values.codes import read_each
 from .. import spatial_parameters as shared
 from ..layers.columns import check_among, raster_reader, read_table
-from ..layers.crs import is_known, space_of
+from ..layers.crs import crs_named, is_known, space_of
 from ..layers.layout import Column
 from ..layers.sink import RELIABILITY, reliability
 from ..layers.source import Source
@@ -28,10 +33,10 @@ from ..parameters import (
     COVARIATE_RASTERS,
     FOLD_FIELD,
     FOLDS,
-    INPUT,
     METRICS,
     MODEL,
     OUTPUT,
+    POOL_FIELDS,
     REPORT,
     SEED,
     VALIDATION,
@@ -70,9 +75,9 @@ def spatial_settings(run: Run) -> dict[str, Any]:
 
 def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     """Read INPUT, with the measurements that ``parameter`` names."""
-    source = run.source(INPUT)
-    source.require_geometry()
     bands = open_bands(run.layers(COVARIATE_RASTERS))
+    source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
+    source.require_geometry()
     measured, fold_field = run.fields(parameter, source), run.fields(FOLD_FIELD, source)
     covariates, categorical = (
         list(
@@ -93,10 +98,20 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
             )
     with source.blame():
         check_size(source.count, len(covariates) + len(bands))
-    rows = source.read([*measured, *covariates, *fold_field], run.task.part(0, 0.02))
+    named, pooled = [*measured, *covariates, *fold_field], run.fields(POOL_FIELDS, source)
+    # A field of folds says how to validate, not that its values may be pooled.
+    others = [*_separating_fields(source, [*measured, *covariates]), *pooled]
+    rows = source.read([*named, *others], run.task.part(0, 0.02), lenient={*others} - {*named})
+    source.check_units(rows.xy)
     rules, task = run.value_rules(), run.task
-    measurements, notes = read_table(source, rows, measured, rules, measured=True, task=task)
-    table, more = read_table(source, rows, covariates, rules, categorical=categorical, task=task)
+    read = partial(read_table, source, rows, rules=rules, task=task)
+    with source.blame():
+        (measurements, notes), (table, more) = read_each(
+            [
+                partial(read, measured, measured=True),
+                partial(read, covariates, categorical=categorical),
+            ]
+        )
     if not is_known(source.crs):
         notes.append(f"Layer '{source.name}' has no CRS, so its coordinates are taken as planar.")
     sampler = raster_reader(source, bands, rules)
@@ -105,13 +120,24 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     space = space_of(source.crs)
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
     monitors = Monitors(locator(source, space)(rows.xy), space, measurements, table, folds)
+    with source.blame():
+        check_monitors(monitors, {name: Coded(rows.cells[name]) for name in others}, pooled, task)
     return MonitorLayer(source, rows.ids, monitors)
+
+
+def _separating_fields(source: Source, used: Sequence[str]) -> list[str]:
+    names = [n for n in source.fields.names() if n not in (*used, *source.coordinate_fields)]
+    first = source.first_rows(names).cells
+    return [name for name in names if could_separate(name, first[name])]
 
 
 def read_targets(run: Run, monitors: Monitors) -> Source | None:
     """Open and check TARGETS, if PREDICTIONS are to be made."""
-    targets = run.optional_source(shared.TARGETS)
-    if targets is None or not run.outputs.wanted(shared.PREDICTIONS):
+    if not run.given(shared.TARGETS):
+        return None
+    partner = crs_named(monitors.space.crs)
+    targets = run.inputs.points(shared.TARGETS, partner, monitors.covariates.names)
+    if not run.outputs.wanted(shared.PREDICTIONS):
         return None
     placed = monitors.xy[~np.isnan(monitors.xy).any(axis=1)]
     space = monitors.space if len(np.unique(placed[:1000], axis=0)) > 1 else None
@@ -140,6 +166,7 @@ def write_monitors(
     fields += [Column("fold", "Validation fold", int), *RELIABILITY]
     values = [study.spread(column) for column in (*(c for _, c in columns), study.folds)]
     doubts = {f"left out of the fit: {reason}": rows for reason, rows in study.left_out.items()}
+    doubts.update({reason: study.spread(rows) == 1 for reason, rows in study.spikes.items()})
     with run.outputs.sink(OUTPUT, fields, beside=layer.source) as sink:
         cells = [*values, *reliability(doubts, len(layer.ids))]
         sink.extend_all(layer.source, layer.ids, cells, run.task.part(0.85, 0.88))

@@ -10,27 +10,31 @@ import numpy as np
 
 from ...core.errors import InputError, listed
 from ...core.model import Model, Output
-from ...core.model_file import load_model
 from ...core.space import Space, diameter
 from ...core.table import Feature
 from ...core.task import Task
-from ..layers.columns import FeatureReader
-from ..layers.crs import working_crs
+from ..layers.columns import A_WHOLE_LAYER, FeatureReader
+from ..layers.crs import crs_named, working_crs
 from ..layers.layout import Column
 from ..layers.sink import RELIABILITY, reliability
 from ..layers.source import Source
 from ..layers.styles import prediction_style
-from ..parameters import CATEGORICAL, CATEGORICAL_RASTERS, COVARIATE_RASTERS, FEATURES, MODEL
+from ..parameters import CATEGORICAL, CATEGORICAL_RASTERS, COVARIATE_RASTERS, INPUT, NUMERIC_RASTERS
 from ..rasters.bands import Band
+from ..rasters.classes import holds_classes
 from ..rasters.covariates import find_band, open_bands
 from ..run import Run
 
 _STYLE_SAMPLE = 50_000
-_A_WHOLE_LAYER = 10
 
 
-def open_model(run: Run) -> Model:
-    return load_model(run.file(MODEL), run.texts(FEATURES))
+def open_targets(run: Run, model: Model, partner: Any = None) -> Source:
+    """Open INPUT to apply a model to. A table's x and y may take the CRS of its other inputs."""
+    if model.space is not None:
+        partner = crs_named(model.space.crs)
+    elif rasters := run.layers(COVARIATE_RASTERS):
+        partner = rasters[0].crs()
+    return run.inputs.points(INPUT, partner, [feature.name for feature in model.features])
 
 
 def feature_reader(run: Run, source: Source, features: Sequence[Feature]) -> FeatureReader:
@@ -39,16 +43,23 @@ def feature_reader(run: Run, source: Source, features: Sequence[Feature]) -> Fea
 
 
 def categorical_bands(run: Run, bands: Sequence[Band]) -> list[Band]:
-    """Return the bands that CATEGORICAL_RASTERS names, or CATEGORICAL beside its fields."""
-    named = run.texts(CATEGORICAL_RASTERS)
-    if missing := [name for name in named if not find_band(name, bands)]:
-        raise InputError(
-            f"{CATEGORICAL_RASTERS} lists {listed(missing)}, but the rasters are named "
-            f"{listed(band.name for band in bands) or 'nothing'}."
-        )
+    """Return the bands of classes: as the user says, also in CATEGORICAL, or else as they look."""
+    said: dict[Band | None, bool] = {}
     if run.algorithm.parameterDefinition(CATEGORICAL) is not None:
-        named += run.names(CATEGORICAL)
-    return [band for name in named if (band := find_band(name, bands))]
+        said = {find_band(name, bands): True for name in run.names(CATEGORICAL)}
+    for parameter, classes in ((CATEGORICAL_RASTERS, True), (NUMERIC_RASTERS, False)):
+        for name in run.texts(parameter):
+            if (band := find_band(name, bands)) is None:
+                raise InputError(
+                    f"{parameter} lists '{name}', but the rasters are named "
+                    f"{listed(band.name for band in bands) or 'nothing'}."
+                )
+            if said.setdefault(band, classes) != classes:
+                raise InputError(
+                    f"Raster '{name}' is listed as both classes and amounts; choose one."
+                )
+    codes = run.value_rules().missing_codes
+    return [band for band in bands if (said[band] if band in said else holds_classes(band, codes))]
 
 
 def locator(source: Source, space: Space | None) -> Callable[[np.ndarray], np.ndarray]:
@@ -75,8 +86,7 @@ def check_targets(
         if ((targets >= low) & (targets <= high)).all(axis=1).any():
             return
         placed += int((~np.isnan(chunk.xy[:, 0])).sum())
-    # A few distant points are predicted and flagged. A whole layer of them is a mistake.
-    if placed >= _A_WHOLE_LAYER:
+    if placed >= A_WHOLE_LAYER:
         raise InputError(
             f"Layer '{source.name}' does not overlap the monitors or lie anywhere near them, so "
             "one of the two probably has the wrong CRS; check both."
@@ -109,8 +119,6 @@ def write_predictions(
                 )
             for reason, rows in prediction.doubts.items():
                 doubted[reason] = doubted.get(reason, 0) + int(rows.sum())
-        if source.count >= _A_WHOLE_LAYER:
-            reader.rasters.check_overlap()
         sink.style = prediction_style(
             [
                 (replace(o, name=sink.stored_name(o.name)), np.concatenate(samples[o.name]))

@@ -5,17 +5,27 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from ..errors import counted
+from ..pooling.factors import Factor
+from ..pooling.guard import Days, Finding, check_pool, sample_of
 from ..task import SILENT, Task
+from ..values.codes import MOST_NONDETECTS, find_spikes
+from ..values.directions import check_not_direction
+from .hours import short_days
 from .records import DailyRecords, Series
 
-_DAYS = 366
 _MOST_NAMED = 5
+_SAMPLER_DAY = ["site_year", "date", "sampler"]
 
 
 @dataclass(frozen=True)
 class PollutantYears:
-    """Arrays over the site-years. ``mean`` is NaN where the rule fails."""
+    """Arrays over the site-years. ``mean`` is NaN where the rule fails.
+
+    ``doubts`` has the reasons to doubt some of the means, by site-year.
+    """
 
     name: str
     unit: str
@@ -23,6 +33,7 @@ class PollutantYears:
     days: np.ndarray
     fewest_in_quarter: np.ndarray
     longest_gap: np.ndarray
+    doubts: dict[int, str]
 
 
 @dataclass(frozen=True)
@@ -49,65 +60,122 @@ class Annual:
 
 
 def annual_means(
-    records: DailyRecords, *, min_per_quarter: int = 10, max_gap: int = 45, task: Task = SILENT
+    records: DailyRecords,
+    *,
+    min_per_quarter: int = 10,
+    max_gap: int = 45,
+    min_hours: int = 18,
+    task: Task = SILENT,
 ) -> Annual:
     """Average each site's days by calendar year, each day once."""
-    usable = np.flatnonzero(records.usable)
-    years = records.dates[usable].astype("datetime64[Y]").astype(np.int64) + 1970
-    keys, positions = np.unique(records.sites[usable] * 10_000 + years, return_inverse=True)
-    site_years = np.full(len(records.usable), -1, dtype=np.int32)
-    site_years[usable] = positions
-    pollutants, merged = [], 0
+    table, factors = records.table, records.factors()
+    by_year = table[table["site"] >= 0].groupby(["site", "year"])
+    table["site_year"] = by_year.ngroup().reindex(table.index, fill_value=-1)
+    sites, years = (by_year.size().index.get_level_values(k).to_numpy() for k in ("site", "year"))
+    pollutants, merged, short = [], 0, 0
     for series in records.series():
         task.check()
-        pollutants.append(
-            _average(series, records, site_years, len(keys), min_per_quarter, max_gap)
-        )
-        merged += len(series.rows) - int(pollutants[-1].days.sum())
-    notes = [f"{merged:,} rows repeat a site's day; each day counts once."] if merged else []
-    if merged > sum(int(p.days.sum()) for p in pollutants) / 2 and not records.ranks.any():
-        notes.append("If those rows are different pollutants, set POLLUTANT_FIELD and run again.")
-    notes = [*records.notes, *notes, *_costs(pollutants)]
-    return Annual(
-        keys // 10_000, keys % 10_000, site_years, pollutants, min_per_quarter, max_gap, notes
-    )
+        rows = table.iloc[series.rows].assign(value=series.values, nondetect=series.nondetects)
+        if rows["minute"].notna().any():
+            dropped = short_days(rows, min_hours)
+            short += len(rows.loc[dropped, _SAMPLER_DAY].drop_duplicates())
+            rows = rows[~dropped]
+        nondetects = _nondetect_shares(rows)
+        rows = _preferred(rows.dropna(subset=["value"]))
+        _check(series.name, rows, factors, records.pooled())
+        doubts = _doubts(series.name, rows, nondetects, records.notes)
+        pollutants.append(_average(series, rows, len(sites), min_per_quarter, max_gap, doubts))
+        merged += len(rows) - int(pollutants[-1].days.sum())
+    notes = list(records.notes)
+    if short:
+        notes.append(f"Left out {counted(short, 'day')} with values for under {min_hours} hours.")
+    if merged:
+        notes.append(f"{merged:,} rows repeat a site's day; each day counts once.")
+    site_years = table["site_year"].to_numpy()
+    notes += _costs(pollutants)
+    return Annual(sites, years, site_years, pollutants, min_per_quarter, max_gap, notes)
+
+
+def _preferred(rows: pd.DataFrame) -> pd.DataFrame:
+    if not rows["rank"].any():
+        return rows
+    return rows[rows["rank"] == rows.groupby(_SAMPLER_DAY)["rank"].transform("min")]
+
+
+def _check(name: str, rows: pd.DataFrame, factors: list[Factor], pooled: list[np.ndarray]) -> None:
+    """Refuse directions, and rows that are different things."""
+    if rows.empty:
+        return
+    some = rows.iloc[sample_of(rows["site_year"].to_numpy())].sort_values(["site", "date"])
+    values, sites, sample = some["value"].to_numpy(), some["site"].to_numpy(), some.index.to_numpy()
+    follows = np.flatnonzero(sites[1:] == sites[:-1])
+    check_not_direction(name, values, lambda: np.array([follows, follows + 1]))
+    if factors:
+        keys = [*_SAMPLER_DAY, some["minute"].fillna(-1), *(codes[sample] for codes in pooled)]
+        dates = some["date"].to_numpy().astype("datetime64[D]")
+        pool = Days(name, values, some.groupby(keys).ngroup().to_numpy(), sites, dates)
+        check_pool(pool, factors, rows.index.to_numpy(), sample, _remedy)
+
+
+def _remedy(finding: Finding) -> str:
+    name = finding.factor.name
+    return {
+        "units": "convert the values to one unit",
+        "flags": f"set FLAG_FIELD to '{name}' and list the good flags in VALID_FLAGS",
+        "things": f"set POLLUTANT_FIELD to '{name}' or add it to SITE_FIELDS, or keep one of its "
+        "values with FLAG_FIELD and VALID_FLAGS",
+    }[finding.kind]
+
+
+def _nondetect_shares(rows: pd.DataFrame) -> pd.Series:
+    if not rows["nondetect"].any():
+        return pd.Series([], dtype=float)
+    reported = rows[rows["nondetect"] | rows["value"].notna()]
+    return reported.groupby("site_year")["nondetect"].mean()
+
+
+def _doubts(
+    name: str, rows: pd.DataFrame, nondetects: pd.Series, notes: list[str]
+) -> dict[int, str]:
+    """Name the means that rest on detection limits or hold a spike, and note each spike."""
+    doubts = {
+        i: f"{share:.0%} of {name} is below a detection limit"
+        for i, share in nondetects[nondetects > MOST_NONDETECTS].items()
+    }
+    if rows.empty:
+        return doubts
+    # A spike stands out both at its own site and among all sites.
+    middle, high = np.quantile(rows["value"], [0.5, 0.95])
+    suspects = rows.loc[rows["value"] - middle > 4 * (high - middle), "site_year"]
+    spikes = []
+    for i, own in rows[rows["site_year"].isin(suspects)].groupby("site_year")["value"]:
+        if len(found := own[find_spikes(own.to_numpy()) & (own > middle)]):
+            spikes += [f"{value:g} in row {row + 1}" for row, value in found.items()]
+            doubts[i] = f"{name} includes a spike of {found.max():g}, in row {found.idxmax() + 1}"
+    if spikes:
+        more = f" and {len(spikes) - _MOST_NAMED} more" if len(spikes) > _MOST_NAMED else ""
+        named = ", ".join(spikes[:_MOST_NAMED]) + more
+        notes.append(f"Kept values of '{name}' that are far from their site's others: {named}.")
+    return doubts
 
 
 def _average(
-    series: Series, records: DailyRecords, site_years: np.ndarray, count: int, fewest: int, gap: int
+    series: Series, rows: pd.DataFrame, count: int, fewest: int, gap: int, doubts: dict[int, str]
 ) -> PollutantYears:
-    rows = series.rows
-    dates = records.dates[rows]
-    days = site_years[rows].astype(np.int64) * _DAYS + (
-        dates - dates.astype("datetime64[Y]")
-    ).astype(int)
-    samplers = int(records.samplers.max()) + 1
-    _, first, of_sampler = np.unique(
-        days * samplers + records.samplers[rows], return_index=True, return_inverse=True
-    )
-    best = np.full(len(first), np.iinfo(np.int8).max, dtype=np.int8)
-    np.minimum.at(best, of_sampler, records.ranks[rows])
-    chosen = records.ranks[rows] == best[of_sampler]
-    by_sampler = _means(of_sampler[chosen], series.values[chosen], len(first))
-    distinct, one, of_day = np.unique(days[first], return_index=True, return_inverse=True)
-    by_day = _means(of_day, by_sampler, len(distinct))
-
-    owner = distinct // _DAYS
-    quarter = dates[first][one].astype("datetime64[M]").astype(int) % 12 // 3
-    quarters = np.bincount(owner * 4 + quarter, minlength=4 * count).reshape(count, 4)
-    longest = np.full(count, np.nan)
-    same = owner[1:] == owner[:-1]
-    np.fmax.at(longest, owner[1:][same], np.diff(distinct)[same].astype(float))
+    days = rows.groupby(_SAMPLER_DAY)["value"].mean().groupby(["site_year", "date"]).mean()
+    days = days.reset_index()
+    months = days["date"].to_numpy().astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    days["gap"] = days.groupby("site_year")["date"].diff()
+    years = days.groupby("site_year").agg({"value": "mean", "gap": "max"}).reindex(range(count))
+    quarters = np.zeros((count, 4), dtype=int)
+    np.add.at(quarters, (days["site_year"].to_numpy(int), months % 12 // 3), 1)
+    longest = years["gap"].to_numpy(float)
     complete = (quarters.min(axis=1) >= fewest) & ~(longest > gap)
-    mean = np.where(complete, _means(owner, by_day, count), np.nan)
+    mean = np.where(complete, years["value"].to_numpy(float), np.nan)
+    doubts = {i: reason for i, reason in doubts.items() if complete[i]}
     return PollutantYears(
-        series.name, series.unit, mean, quarters.sum(axis=1), quarters.min(axis=1), longest
+        series.name, series.unit, mean, quarters.sum(axis=1), quarters.min(axis=1), longest, doubts
     )
-
-
-def _means(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    sizes = np.bincount(groups, minlength=count)
-    return np.bincount(groups, values, count) / np.where(sizes, sizes, np.nan)
 
 
 def _costs(pollutants: list[PollutantYears]) -> list[str]:

@@ -11,18 +11,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..values.categories import label
-from ..values.numbers import spell_cell
-from .coding import Coded
+from ..values.coded import Coded
+from ..values.rules import spell_cell
 
 EVENT, DURATION, PERCENT, SAMPLER = "Event Type", "Sample Duration", "Observation Percent", "POC"
 COLUMNS = (EVENT, DURATION, PERCENT, SAMPLER)
 UNUSABLE = 99
 FEWEST_HOURS_PERCENT = 75
+_OF_HOURS = 1
 
 
 def spellings(column: str) -> tuple[str, ...]:
     """A shapefile cuts Observation Count to Observatio, and so gives the percent another name."""
-    return ("Observat_1", PERCENT) if column == PERCENT else (column,)
+    return ("Observat_1", PERCENT, "Percent Complete") if column == PERCENT else (column,)
 
 
 def preferences(columns: Mapping[str, Coded], rows: int) -> np.ndarray:
@@ -34,16 +35,19 @@ def preferences(columns: Mapping[str, Coded], rows: int) -> np.ndarray:
             .spread([4 * ("exclu" in t) for t in _texts(columns[EVENT])])
             .astype(np.int8)
         )
+    duration = np.full(rows, _OF_HOURS, dtype=np.int8)
     if DURATION in columns:
         orders = [
-            0 if t.startswith("24") else 1 if t.startswith("1 h") else 2
+            0 if t.startswith("24") else _OF_HOURS if t.startswith("1 h") else 2
             for t in _texts(columns[DURATION])
         ]
         duration = columns[DURATION].spread(orders).astype(np.int8)
         rank += duration
-        if PERCENT in columns:
-            readings = [spell_cell(cell) for cell in columns[PERCENT].distinct]
-            short = [bool(r and r.value < FEWEST_HOURS_PERCENT) for r in readings]
+    if PERCENT in columns:
+        readings = [spell_cell(cell) for cell in columns[PERCENT].distinct]
+        short = [bool(r and r.value < FEWEST_HOURS_PERCENT) for r in readings]
+        # A field of shares, from 0 to 1, is not EPA's.
+        if any(r and r.value > 1 for r in readings):
             rank[columns[PERCENT].spread(short).astype(bool) & (duration > 0)] = UNUSABLE
     return rank
 

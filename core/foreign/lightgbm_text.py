@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from ..errors import InputError
 from ..learners.forest import TINY, Forest
 from ..learners.model import LearnedModel
+from ..learners.questions import Question
 from ..learners.tree import LEAF, Tree, as_log_odds
 from ..table import Feature
 from ..values.categories import label
 from .naming import feature_names, numbered_classes
+from .settling import mostly_unseen
 
 _LINKS = {
     **dict.fromkeys(
@@ -28,6 +33,7 @@ _LINKS = {
 # The bits of a node's decision_type.
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
+_MOST_READINGS = 20
 
 
 def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
@@ -53,11 +59,12 @@ def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
 
     stored = header["feature_names"].split(" ")
     unnamed = stored == [f"Column_{j}" for j in range(len(stored))]
-    levels = _levels(header, trailer)
-    features = tuple(
-        Feature(name, levels.get(j))
-        for j, name in enumerate(feature_names(() if unnamed else stored, len(stored), names))
-    )
+    named = feature_names(() if unnamed else stored, len(stored), names)
+    readings = [
+        tuple(Feature(name, levels.get(j)) for j, name in enumerate(named))
+        for levels in _levels(header, trailer)
+    ]
+    features = readings[0]
     forest = Forest(
         trees,
         np.zeros(len(classes) if outputs > 1 else 1),
@@ -65,7 +72,21 @@ def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
         False,
         _zero_is_missing(blocks),
     )
-    return LearnedModel("target", features, forest, link, classes, named=False)
+    asked = (_which_columns(readings),) if len(readings) > 1 else ()
+    return LearnedModel("target", features, forest, link, classes, named=False, questions=asked)
+
+
+def _which_columns(readings: list[tuple[Feature, ...]]) -> Question:
+    def answer(features: tuple[Feature, ...], model: LearnedModel, _: object) -> LearnedModel:
+        return replace(model, features=features)
+
+    return Question(
+        "it lists pandas categories without their columns, and several columns would fit them",
+        "train with every category column unordered and categorical, or with integer codes",
+        mostly_unseen,
+        {str(k): partial(answer, features) for k, features in enumerate(readings)},
+        cells_settle=True,
+    )
 
 
 def _entries(block: str) -> dict[str, str]:
@@ -124,22 +145,41 @@ def _zero_is_missing(blocks: list[dict[str, str]]) -> list[int]:
     return [feature for feature, zero in seen.items() if zero]
 
 
-def _levels(header: dict[str, str], trailer: str) -> dict[int, tuple[str, ...]]:
-    """Pair the lists of pandas categories, which are stored without names, with their features."""
+def _levels(header: dict[str, str], trailer: str) -> list[dict[int, tuple[str, ...]]]:
+    """Return the ways to pair the lists of pandas categories with features, the likeliest first.
+
+    The lists are in the order of the columns, without names. An ordered or undeclared category is
+    trained on as a number, and a declared column of whole numbers has no list.
+    """
     line = re.search(r"^pandas_categorical:(.+)$", trailer, re.MULTILINE)
-    lists = json.loads(line[1]) if line else None
-    if not lists:
-        return {}
-    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", trailer, re.MULTILINE)
+    lists = [
+        tuple(label(item) or "" for item in items) for items in (line and json.loads(line[1])) or ()
+    ]
     infos = header["feature_infos"].split()
-    features = (
-        sorted(map(int, declared[1].split(",")))
+    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", trailer, re.MULTILINE)
+    categorical = (
+        set(map(int, declared[1].split(",")))
         if declared
-        else [j for j, info in enumerate(infos) if info != "none" and not info.startswith("[")]
+        else {j for j, info in enumerate(infos) if info != "none" and not info.startswith("[")}
     )
-    if len(features) != len(lists):
+
+    def fits(j: int, levels: tuple[str, ...]) -> bool:
+        ends = [float(code) for code in infos[j].strip("[]").split(":") if code != "none"]
+        lowest = -1 if j in categorical else 0
+        return all(lowest <= code < len(levels) and code.is_integer() for code in ends)
+
+    def pairings(start: int, k: int) -> Iterator[tuple[int, ...]]:
+        if k == len(lists):
+            yield ()
+            return
+        free = (j for j in range(start, len(infos) - len(lists) + k + 1) if fits(j, lists[k]))
+        for j in sorted(free, key=lambda j: (j not in categorical, infos[j] == "none")):
+            yield from ((j, *rest) for rest in pairings(j + 1, k + 1))
+
+    found = sorted(islice(pairings(0, 0), _MOST_READINGS), key=lambda p: -len(categorical & set(p)))
+    if not found:
         raise InputError(
             "it does not show which features its pandas categories belong to; train with every "
             "category column unordered and categorical, or with integer codes"
         )
-    return {j: tuple(label(item) or "" for item in items) for j, items in zip(features, lists)}
+    return [dict(zip(pairing, lists)) for pairing in found]

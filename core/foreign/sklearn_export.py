@@ -14,10 +14,12 @@ from ..learners.forest import Forest
 from ..learners.linear import Linear
 from ..learners.links import link_for
 from ..learners.model import LearnedModel
+from ..learners.prepared import Derived, Prepared, plain_features
 from ..learners.tree import LEAF, Tree
 from ..model_file import save_model
 from ..table import Feature
 from ..values.categories import label
+from .sklearn_pipeline import as_column, as_input, derive_columns, find_categories
 
 _FORESTS = ("RandomForest", "ExtraTrees", "DecisionTree", "ExtraTree")
 _TRIAL_ROWS = 500
@@ -32,8 +34,9 @@ def export_sklearn(
 ) -> None:
     """Save a scikit-learn forest, boosting or linear model as a Mixatlas model file.
 
-    A linear model may follow a ``StandardScaler`` in a pipeline. ``feature_names`` is needed if
-    the estimator was not fitted on a data frame. The result is checked against the estimator.
+    It may follow imputers, scalers and encoders in a pipeline, and be the best of a search.
+    ``feature_names`` is needed if the estimator was not fitted on a data frame. The result is
+    checked against the estimator.
     """
     save_model(from_sklearn(estimator, feature_names, target), path)
 
@@ -41,6 +44,7 @@ def export_sklearn(
 def from_sklearn(
     estimator: Any, feature_names: Sequence[str] | None = None, target: str = "target"
 ) -> LearnedModel:
+    estimator = getattr(estimator, "best_estimator_", estimator)
     names = (
         getattr(estimator, "feature_names_in_", None) if feature_names is None else feature_names
     )
@@ -50,19 +54,68 @@ def from_sklearn(
         raise InputError(
             f"Pass feature_names: {estimator.n_features_in_} names, in the order of training."
         )
-    if getattr(estimator, "n_outputs_", 1) > 1:
+    last = _last_step(estimator)
+    if getattr(last, "n_outputs_", 1) > 1:
         raise InputError("An estimator with several targets cannot be exported.")
-    classes = tuple(label(np.asarray(c).item()) or "" for c in getattr(estimator, "classes_", ()))
-    categories = _categories(estimator)
+    classes = tuple(label(np.asarray(c).item()) or "" for c in getattr(last, "classes_", ()))
+    inner, link = _convert(last, plain_features(last.n_features_in_), len(classes))
+    piped = len(getattr(estimator, "steps", ())) > 1
+    own_names = list(getattr(estimator, "feature_names_in_", ()))
+    found = (
+        find_categories(estimator[:-1], range(len(names)), own_names)
+        if piped
+        else _categories(last)
+    )
+    categories = {j: [v for v in values if label(v) is not None] for j, values in found.items()}
     features = tuple(
         Feature(
             str(name), tuple(label(c) or "" for c in categories[j]) if j in categories else None
         )
         for j, name in enumerate(names)
     )
-    model = LearnedModel(target, features, *_convert(estimator, features, len(classes)), classes)
+    scorer = (
+        _behind(derive_columns(estimator, categories), inner, _categories(last)) if piped else inner
+    )
+    model = LearnedModel(target, features, scorer, link, classes)
     _verify(estimator, model, categories)
-    return model
+    return _without_unused(model, scorer) if isinstance(scorer, Prepared) else model
+
+
+def _last_step(estimator: Any) -> Any:
+    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    last = getattr(last, "best_estimator_", last)
+    if not hasattr(last, "n_features_in_"):
+        raise InputError(f"{type(last).__name__} is not a fitted model, so it cannot be exported.")
+    return last
+
+
+def _behind(columns: list[Derived], inner: Forest | Linear, own: dict[int, list[Any]]) -> Prepared:
+    """``own`` has the categories that the last step learnt for itself, by column."""
+    for k, values in own.items():
+        if (table := columns[k].table) is None:
+            raise InputError(
+                "Put the model's categorical features through an OrdinalEncoder first."
+            )
+        codes = {value: float(code) for code, value in enumerate(values)}
+        missing, unseen = (codes.get(v, np.nan) for v in (columns[k].missing, columns[k].unseen))
+        table = np.array([codes.get(value, len(codes)) for value in table])
+        columns[k] = replace(columns[k], table=table, missing=missing, unseen=unseen)
+    if isinstance(inner, Forest) and not inner.single_precision:
+        # A value that lies on a threshold must stay left of it, however its scaling is rounded.
+        slack = np.array(
+            [(c.slope not in (0, 1) or c.offset != 0) * (1 + abs(c.offset)) for c in columns]
+        )
+        trees = [replace(t, threshold=t.threshold + 1e-13 * slack[t.feature]) for t in inner.trees]
+        inner = replace(inner, trees=trees)
+    return Prepared(columns, inner)
+
+
+def _without_unused(model: LearnedModel, scorer: Prepared) -> LearnedModel:
+    """Do not ask a layer for the columns that the pipeline drops."""
+    used = sorted({column.feature for column in scorer.columns})
+    columns = [replace(column, feature=used.index(column.feature)) for column in scorer.columns]
+    features = tuple(model.features[j] for j in used)
+    return replace(model, features=features, scorer=replace(scorer, columns=columns))
 
 
 def _convert(
@@ -77,15 +130,6 @@ def _convert(
     if family == "HistGradientBoosting":
         link = "exp" if estimator.loss in ("poisson", "gamma") else link_for(classes)
         return _histogram_boosting(estimator), link
-    if kind == "Pipeline" and [type(s).__name__ for _, s in estimator.steps[:-1]] == [
-        "StandardScaler"
-    ]:
-        scorer, link = _convert(estimator[-1], features, classes)
-        if isinstance(scorer, Linear):
-            zeros, scaler = np.zeros(len(features)), estimator[0]
-            scale = scaler.scale_ if scaler.with_std else zeros + 1
-            centre = scaler.mean_ if scaler.with_mean else zeros
-            return replace(scorer, centre=centre, weights=scorer.weights / scale[:, None]), link
     linear = type(estimator).__module__.startswith("sklearn.linear_model") and hasattr(
         estimator, "coef_"
     )
@@ -180,28 +224,40 @@ def _histogram_boosting(estimator: Any) -> Forest:
     return Forest(trees, np.ravel(estimator._baseline_prediction), len(columns))
 
 
-def _verify(estimator: Any, model: LearnedModel, categories: dict[int, list[Any]]) -> None:
-    """Compare predictions at and around the splits, since the above reads private attributes."""
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(_TRIAL_ROWS, len(model.features)))
-    if isinstance(scorer := model.scorer, Linear):
-        values = scorer.centre + values / np.maximum(np.abs(scorer.weights).max(axis=1), 1e-9) / 4
-    columns = {}
-    for j, feature in enumerate(model.features):
-        if isinstance(scorer, Forest):
+def _trial_values(scorer: Any, features: int, rng: np.random.Generator) -> np.ndarray:
+    """Return rows at and around the splits of trees, or that move a linear model moderately."""
+    values = rng.normal(size=(_TRIAL_ROWS, features))
+    if isinstance(scorer, Linear):
+        return scorer.centre + values / np.maximum(np.abs(scorer.weights).max(axis=1), 1e-9) / 4
+    if isinstance(scorer, Forest):
+        for j in range(features):
             cuts = np.concatenate([[0.0], *(t.threshold[t.feature == j] for t in scorer.trees)])
             values[:, j] = rng.choice(cuts[np.abs(cuts) < 1e38], _TRIAL_ROWS)
-        columns[feature.name] = values[:, j]
+        return values
+    inner = _trial_values(scorer.scorer, len(scorer.columns), rng)
+    inner += rng.normal(size=inner.shape) * 10.0 ** rng.choice([-3, 0], inner.shape)
+    for column, made in zip(scorer.columns, inner.T):
+        if column.slope:
+            values[:, column.feature] = (made - column.offset) / column.slope
+    return values
+
+
+def _verify(estimator: Any, model: LearnedModel, categories: dict[int, list[Any]]) -> None:
+    """Compare predictions, since the above reads private attributes and assumes straight lines."""
+    rng = np.random.default_rng(0)
+    values = _trial_values(model.scorer, len(model.features), rng)
+    derived = getattr(model.scorer, "columns", ())
+    filled = {c.feature for c in derived} - {c.feature for c in derived if np.isnan(c.missing)}
+    columns = []
+    for j in range(len(model.features)):
         if j in categories:
             values[:, j] = rng.integers(len(categories[j]), size=_TRIAL_ROWS)
-            columns[feature.name] = np.array(categories[j])[values[:, j].astype(int)]
-    rows: Any
-    if hasattr(estimator, "feature_names_in_"):
-        import pandas
-
-        rows = pandas.DataFrame(dict(zip(estimator.feature_names_in_, columns.values())))
-    else:
-        rows = np.column_stack(list(columns.values()))
+        values[rng.random(_TRIAL_ROWS) < 0.1 * (j in filled), j] = np.nan
+        cells = values[:, j].tolist()
+        if j in categories:
+            cells = [categories[j][int(code)] if code == code else code for code in cells]
+        columns.append(as_column(cells))
+    rows = as_input(estimator, columns)
     expected = estimator.predict_proba(rows) if model.classes else np.ravel(estimator.predict(rows))
     expected = expected[:, 1] if len(model.classes) == 2 else expected
     if not np.allclose(

@@ -1,9 +1,10 @@
-"""Read the JSON that XGBoost's ``save_model`` writes."""
+"""Read what XGBoost's ``save_model`` writes."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from ..learners.model import LearnedModel
 from ..learners.tree import LEAF, Tree, as_log_odds
 from ..table import Feature
 from .naming import feature_names, numbered_classes
+from .ubjson import read_ubjson
+from .xgboost_questions import questions
 
 _LINKS = {
     "reg:squarederror": "identity",
@@ -32,8 +35,11 @@ _LINKS = {
 }
 
 
+def read_binary_xgboost(content: bytes, names: Sequence[str] = ()) -> LearnedModel:
+    return read_xgboost(read_ubjson(content), names)
+
+
 def read_xgboost(document: dict[str, Any], names: Sequence[str] = ()) -> LearnedModel:
-    """A model that stopped early is read up to its best iteration."""
     learner = document["learner"]
     objective, booster = learner["objective"]["name"], learner["gradient_booster"]
     settings = learner["learner_model_param"]
@@ -49,9 +55,10 @@ def read_xgboost(document: dict[str, Any], names: Sequence[str] = ()) -> Learned
     outputs = classes if link == "softmax" else 1
 
     weights = booster.get("weight_drop") or [1.0] * len(ensemble["trees"])
-    count = _trees_to_use(learner, ensemble, outputs)
+    best = _trees_to_best(learner, ensemble, outputs)
     trees = [
-        _tree(ensemble["trees"][i], ensemble["tree_info"][i], weights[i]) for i in range(count)
+        _tree(ensemble["trees"][i], ensemble["tree_info"][i], weights[i])
+        for i in range(len(ensemble["trees"]))
     ]
     base = _base_margin(settings["base_score"], link, outputs)
     if link == "softmax" and classes == 2:
@@ -63,15 +70,17 @@ def read_xgboost(document: dict[str, Any], names: Sequence[str] = ()) -> Learned
         Feature(str(name), _levels(name, encodings[j])) for j, name in enumerate(stored)
     )
     forest = Forest(trees, base, len(features), single_precision=True)
-    return LearnedModel("target", features, forest, link, labels, named=False)
+    model = LearnedModel("target", features, forest, link, labels, named=False)
+    asked = tuple(questions(document, model, trees, best))
+    return replace(model, scorer=replace(forest, trees=trees[:best]), questions=asked)
 
 
-def _trees_to_use(learner: dict[str, Any], ensemble: dict[str, Any], outputs: int) -> int:
+def _trees_to_best(learner: dict[str, Any], ensemble: dict[str, Any], outputs: int) -> int:
     best = learner.get("attributes", {}).get("best_iteration")
     if best is None:
         return len(ensemble["trees"])
-    if "iteration_indptr" in ensemble:
-        return int(ensemble["iteration_indptr"][int(best) + 1])
+    if starts := ensemble.get("iteration_indptr"):
+        return int(starts[min(int(best) + 1, len(starts) - 1)])
     parallel = int(ensemble["gbtree_model_param"].get("num_parallel_tree", 1))
     return (int(best) + 1) * outputs * parallel
 

@@ -147,7 +147,8 @@ def _exposure_labels(model: KrigingModel | MixtureModel) -> list[str]:
 def _usable(
     means: np.ndarray, endpoint: Target, confounders: Table, doubts: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, list[str]]:
-    gaps = {"no predicted exposure": np.isnan(means).any(axis=1)}
+    gaps = {"no location": doubts["no location"]}
+    gaps["no predicted exposure"] = np.isnan(means).any(axis=1) & ~gaps["no location"]
     gaps[f"{endpoint.name} is missing"] = np.isnan(endpoint.values)
     gaps.update(
         (f"{name} is missing", np.isnan(c))

@@ -8,13 +8,27 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..model import Model
 from ..table import UNSEEN
 from ..values.categories import encode, holds_words
-from ..values.numbers import NumberReader, ValueRules
+from ..values.numbers import NumberReader
+from ..values.rules import ValueRules
 from .metrics import METRICS
 
 _TOLERANCE = 1e-4
 _REVERSED_AUC = 0.4
+
+
+def predictions_to_check(
+    model: Model, values: np.ndarray, xy: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return a model's first output, or its probabilities, and its classes."""
+    columns = model.predict(values, xy).columns
+    outputs = [output for output in model.outputs() if output.role in ("value", "score")]
+    classes = getattr(model, "classes", ())
+    if len(classes) > 2:
+        return np.column_stack([columns[output.name] for output in outputs]), classes
+    return columns[outputs[0].name], classes
 
 
 def check_predictions(
@@ -28,7 +42,7 @@ def check_predictions(
             ours.argmax(axis=1) if ours.ndim == 2 else np.where(np.isnan(ours), np.nan, ours > 0.5)
         )
     else:
-        theirs = NumberReader(name, ValueRules(rules.missing_codes, negatives="values")).read(cells)
+        theirs = NumberReader(name, rules, guarded=False).read(cells)
         spread = float(np.nanstd(ours)) if np.isfinite(ours).any() else 0.0
         tolerance = _TOLERANCE * spread + min(_rounding(theirs), spread / 20)
     given = ~np.isnan(theirs)

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..monitors import Monitors, SpatialSettings, Study, plan_study
 from ..task import SILENT, Task
 from ..transforms import check_domain, forward, to_own_units
+from ..values.codes import MOST_NONDETECTS
 from .engine import FINAL, FOLD, Effort, Engine, approximation_notes, choose_neighbours
 from .estimation import Given
 from .model import TRANSFORMS, KrigingModel
@@ -52,6 +53,11 @@ def fit_kriging(
     settings = settings or KrigingSettings()
     _check_settings(settings)
     (name,) = monitors.measurements.names
+    if (share := monitors.measurements.nondetects.get(name, 0)) > MOST_NONDETECTS:
+        raise InputError(
+            f"{share:.0%} of field '{name}' is below a detection limit, so a map would show the "
+            "limits and not the pollutant; choose another field, or map whether it was detected."
+        )
     check_domain(settings.transform, monitors.measurements)
     missing = np.isnan(monitors.measurements.values[:, 0])
     study = plan_study(monitors, settings, {f"{name} is missing": missing})

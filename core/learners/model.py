@@ -27,9 +27,11 @@ from .fingerprints import TrainedRows
 from .forest import Forest
 from .linear import Linear
 from .links import LINKS, apply_link
+from .prepared import SCORERS, Prepared
+from .questions import Question
 
 _PREDICTION_ROWS = 16_384
-_SCORERS: dict[str, type[Forest | Linear]] = {"trees": Forest, "linear": Linear}
+_SCORERS: dict[str, type[Forest | Linear | Prepared]] = {**SCORERS, "prepared": Prepared}
 
 
 class Scorer(Protocol):
@@ -45,7 +47,8 @@ class LearnedModel:
     """Predicts a number, the probability of the second of two ``classes``, or that of each.
 
     ``named`` is false where a file numbers its classes instead of naming them. Our own models
-    also know their features' ``ranges``, (features, 2), and their ``trained_rows``.
+    also know their features' ``ranges``, (features, 2), and their ``trained_rows``. Those of
+    other libraries may have open ``questions``.
     """
 
     kind: ClassVar[str] = "learned"
@@ -60,6 +63,7 @@ class LearnedModel:
     named: bool = True
     ranges: np.ndarray | None = None
     trained_rows: TrainedRows = field(default_factory=TrainedRows)
+    questions: tuple[Question, ...] = ()
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
@@ -91,7 +95,8 @@ class LearnedModel:
 
     def estimate(self, values: np.ndarray) -> np.ndarray:
         """Return (rows,), or (rows, classes) past two. An unseen category counts as missing."""
-        if categories := [j for j, f in enumerate(self.features) if f.levels is not None]:
+        categories = [j for j, f in enumerate(self.features) if f.levels is not None]
+        if categories and not isinstance(self.scorer, Prepared):
             values = values.copy()
             values[:, categories] = np.where(
                 values[:, categories] == UNSEEN, np.nan, values[:, categories]
@@ -108,6 +113,7 @@ class LearnedModel:
         dense: bool = False,
         task: Task = SILENT,
     ) -> Prediction:
+        self._require_settled(values)
         pieces = slices(len(values), _PREDICTION_ROWS) or [slice(0)]
         estimate = np.concatenate(task.map(lambda rows: self.estimate(values[rows]), pieces))
         failed = ~np.isfinite(estimate if estimate.ndim == 1 else estimate.sum(axis=1))
@@ -123,6 +129,11 @@ class LearnedModel:
             columns += [np.full(len(values), np.nan)] * 3
         names = [output.name for output in self.outputs()]
         return Prediction(dict(zip(names, columns)), self._doubts(values, failed))
+
+    def _require_settled(self, values: np.ndarray) -> None:
+        for question in self.questions:
+            if question.matters(self, values):
+                raise InputError(question.message)
 
     def _doubts(self, values: np.ndarray, failed: np.ndarray) -> Doubts:
         doubts = {}
@@ -141,6 +152,7 @@ class LearnedModel:
         self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
     ) -> Probe:
         check_component(component, 1)
+        self._require_settled(values)
         trained = self.trained_rows.match(values, xy)
         # A few training rows can escape their fingerprints.
         if trained.mean() > 0.99:
@@ -160,8 +172,10 @@ class LearnedModel:
         )
 
     def to_record(self) -> dict[str, Any]:
-        if not isinstance(self.scorer, (Forest, Linear)):
+        if not isinstance(self.scorer, (Forest, Linear, Prepared)):
             raise InputError("An ONNX model cannot be saved again; keep its own file.")
+        # Our file cannot hold a question, and these rows raise those that can matter.
+        self._require_settled(np.outer([0, 1, 1e6], np.ones(len(self.features))))
         return {
             "target": self.target,
             "features": [feature.to_record() for feature in self.features],

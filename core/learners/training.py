@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..errors import InputError, counted
 from ..folds import make_folds
 from ..importance.metrics import Metric, choose_metric
 from ..model import Doubts, Probe, any_doubt, tally
-from ..space import site_ids
+from ..space import Space, site_ids
 from ..table import UNSEEN, Feature, Table
 from ..target import Target
 from ..task import SILENT, Task
@@ -27,12 +28,16 @@ _SPATIAL_BLOCKS = 20
 
 @dataclass(frozen=True)
 class Samples:
-    """Features and a target. ``xy`` is the layer's own and ``points`` embedded; NaN if none."""
+    """Features and a target. ``xy`` is in ``space``, and NaN for a row without a place."""
 
     table: Table
     target: Target
     xy: np.ndarray
-    points: np.ndarray
+    space: Space
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.space.embed(self.xy)
 
     def sites(self) -> np.ndarray:
         """Number the locations. A row without one, or in a layer with only one, stands alone."""
@@ -90,7 +95,9 @@ def train_model(
     table = _with_trained_levels(samples.table, trained)
     model = _fit(table, samples.target, trained, sites, learner, seed, task)
 
-    model = replace(model, trained_rows=TrainedRows.learn(table.values, samples.xy, trained))
+    model = replace(
+        model, trained_rows=TrainedRows.learn(table.values, samples.xy, samples.space, trained)
+    )
     metric = choose_metric("auto", has_target=True, classes=len(model.classes))
     values, target = table.values[held & usable], samples.target.values[held & usable]
     predicted = model.estimate(values)

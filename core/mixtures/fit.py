@@ -14,6 +14,7 @@ from ..monitors import FEWEST_SITES, Monitors, Study, plan_study
 from ..table import Table
 from ..task import SILENT, Task
 from ..transforms import check_domain
+from ..values.codes import MOST_NONDETECTS
 from .model import MixtureModel
 from .penalty import Penalty
 from .settings import MixtureSettings
@@ -107,8 +108,10 @@ def train_on_all(study: Study, settings: MixtureSettings, task: Task = SILENT) -
 def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
     """Check the pollutants, drop those that do not vary, and pick the monitors that count."""
     settings.check(len(monitors.measurements.features))
+    monitors, dropped = _detected(monitors, settings)
     check_domain(settings.transform, monitors.measurements)
-    monitors, dropped = _varying(monitors)
+    monitors, constant = _varying(monitors)
+    dropped += constant
     gaps = np.isnan(monitors.measurements.values)
     if settings.missing == "drop":
         unmeasured = {"a pollutant is missing": gaps.any(axis=1)}
@@ -147,8 +150,28 @@ def _varying(monitors: Monitors) -> tuple[Monitors, list[str]]:
             notes.append(f"Dropped pollutant '{name}': it is constant.")
         else:
             kept.append(j)
+    return _keeping(monitors, kept), notes
+
+
+def _detected(monitors: Monitors, settings: MixtureSettings) -> tuple[Monitors, list[str]]:
+    table = monitors.measurements
+    lost = {name: share for name, share in table.nondetects.items() if share > MOST_NONDETECTS}
+    kept = [j for j, name in enumerate(table.names) if name not in lost]
+    notes = [
+        f"Left pollutant '{name}' out: {share:.0%} of it is below a detection limit."
+        for name, share in lost.items()
+    ]
+    try:
+        settings.check(len(kept))
+    except InputError as error:
+        raise InputError(f"{' '.join(notes)} {error}") from None
+    return _keeping(monitors, kept), notes
+
+
+def _keeping(monitors: Monitors, kept: list[int]) -> Monitors:
+    table = monitors.measurements
     measurements = Table(tuple(table.features[j] for j in kept), table.values[:, kept])
-    return replace(monitors, measurements=measurements), notes
+    return replace(monitors, measurements=measurements)
 
 
 def _notes(training: Training, model: MixtureModel) -> list[str]:

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, listed
+from ..foreign.settling import answered
 from ..model import Model, reasons
 from ..monitors import Monitors
+from ..names import find_name
+from ..pooling.factors import could_separate
 from ..space import Space
 from ..table import Table
 from ..task import Task
 from ..values.categories import fold_numbers
+from ..values.coded import Coded
+from ..values.codes import read_each
 from ..values.columns import learn_table
-from ..values.numbers import ValueRules
-from .frames import columns_named, feature_values, locations, row_count
+from .frames import cells_of, columns_named, locations, model_inputs, row_count, take_rules
 
 if TYPE_CHECKING:
     from ..kriging.fit import KrigingFit
@@ -57,17 +62,25 @@ def fit_kriging(
 
 
 def predict(
-    model: Model, data: Any, *, xy: Sequence[str] | None = None, pollutants: bool = False
+    model: Model,
+    data: Any,
+    *,
+    xy: Sequence[str] | None = None,
+    pollutants: bool = False,
+    check_field: str | None = None,
+    **options: Any,
 ) -> dict[str, np.ndarray]:
     """Return the columns that ``predictpoints`` adds. Nothing is reprojected here.
 
     ``xy`` must be in the model's CRS, or longitude and latitude if ``model.space.geographic``.
+    ``options`` are ``missing_codes``, ``value_codes``, ``nondetects``, ``negatives`` and
+    ``read_as``.
     """
-    if model.space is not None and xy is None:
-        raise InputError("This model uses location; pass xy, the two coordinate columns.")
-    prediction = model.predict(
-        feature_values(data, model.features), locations(data, xy), pollutants=pollutants
-    )
+    rules, words = take_rules(options), options.pop("read_as", ())
+    if options:
+        raise InputError(f"predict has no option {listed(options)}.")
+    model, values, places = model_inputs(answered(model, words), data, xy, rules, check_field)
+    prediction = model.predict(values, places, pollutants=pollutants)
     columns = dict(prediction.columns)
     for output in model.outputs(pollutants=pollutants):
         if output.role == "class":
@@ -85,7 +98,9 @@ def _monitors(
     data: Any, measured: Sequence[str], xy: Sequence[str], crs: str, options: dict[str, Any]
 ) -> tuple[Monitors, Task]:
     """Read the monitors, taking the options that concern the data out of ``options``."""
-    rules = ValueRules(**{key: options.pop(key) for key in vars(ValueRules()) if key in options})
+    from ..pooling.monitors import check_monitors
+
+    rules = take_rules(options)
 
     def table(names: Sequence[str], **kind: Any) -> Table:
         return learn_table(
@@ -100,17 +115,32 @@ def _monitors(
         if crs.upper() in _DEGREES
         else Space(False, crs.upper() if crs[:5].upper() == "EPSG:" else crs)
     )
-    coordinates = locations(data, xy)
+    coordinates = locations(data, xy, rules, crs)
     if space.geographic and (np.abs(coordinates) > [360, 90]).any():
         raise InputError(f"With {crs}, xy must name the longitude and then the latitude.")
     if crs and not space.geographic and not (np.abs(coordinates) > 360).any():
         raise InputError(
             "xy looks like degrees; pass crs='EPSG:4326' for those, or crs='' for a local grid."
         )
-    covariates = table(options.pop("covariates", ()), categorical=options.pop("categorical", ()))
+    measurements, covariates = read_each(
+        [
+            partial(table, measured, measured=True),
+            partial(
+                table, options.pop("covariates", ()), categorical=options.pop("categorical", ())
+            ),
+        ]
+    )
     if set(covariates.names) & set(measured):
         raise InputError("A measurement cannot also be a covariate; take it out of covariates.")
     field = options.pop("fold_field", None)
     folds = fold_numbers(columns_named(data, [field])[0]) if field else None
-    monitors = Monitors(coordinates, space, table(measured, measured=True), covariates, folds)
+    monitors = Monitors(coordinates, space, measurements, covariates, folds)
+    names, pooled = [str(key) for key in data], options.pop("pool_fields", ())
+    pooled = pooled.split(";") if isinstance(pooled, str) else pooled
+    used = {find_name(name, names) for name in (*measured, *covariates.names, *xy, *pooled)}
+    others = {name: Coded(cells) for name, cells in zip(pooled, columns_named(data, pooled))}
+    for position, key in enumerate(data):
+        if position not in used and could_separate(str(key), cells := cells_of(data[key])):
+            others[str(key)] = Coded(cells)
+    check_monitors(monitors, others, pooled)
     return monitors, Task(threads=options.pop("threads", 1))

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, listed
+from ..foreign.settling import settled
+from ..importance.checking import check_predictions, predictions_to_check
+from ..model import Model
 from ..names import find_name
 from ..table import Feature, Table
+from ..values.codes import read_each
 from ..values.columns import read_column
-from ..values.numbers import NumberReader, ValueRules
+from ..values.coordinates import CoordinateReader, without_strays
+from ..values.numbers import NumberReader
+from ..values.rules import OPTIONS, ValueRules
 
 
 def cells_of(column: Any) -> list[Any]:
@@ -34,16 +41,49 @@ def row_count(data: Any) -> int:
     return len(data[next(iter(data))])
 
 
-def feature_values(data: Any, features: Sequence[Feature]) -> np.ndarray:
+def take_rules(options: dict[str, Any]) -> ValueRules:
+    """Take the options that say how to read values out of ``options``."""
+    return ValueRules.of(**{key: options.pop(key) for key in OPTIONS if key in options})
+
+
+def feature_values(
+    data: Any, features: Sequence[Feature], rules: ValueRules | None = None
+) -> np.ndarray:
     """Return the matrix that a model with these features predicts from."""
-    columns = [
-        (feature, read_column(feature, cells, NumberReader(feature.name, ValueRules())))
+    columns = read_each(
+        partial(read_column, feature, cells, NumberReader(feature.name, rules or ValueRules()))
         for feature, cells in zip(features, columns_named(data, [f.name for f in features]))
-    ]
-    return Table.of(columns, row_count(data)).values
+    )
+    return Table.of(list(zip(features, columns)), row_count(data)).values
 
 
-def locations(data: Any, xy: Sequence[str] | None) -> np.ndarray:
+def locations(data: Any, xy: Sequence[str] | None, rules: ValueRules, crs: str) -> np.ndarray:
     if xy is None:
         return np.full((row_count(data), 2), np.nan)
-    return feature_values(data, [Feature(name) for name in xy])
+    columns = zip(xy, range(2), columns_named(data, xy))
+    found = [CoordinateReader(name, axis, rules).read(cells) for name, axis, cells in columns]
+    return without_strays(np.column_stack(found), local=not crs)
+
+
+def model_inputs(
+    model: Model, data: Any, xy: Sequence[str] | None, rules: ValueRules, check_field: str | None
+) -> tuple[Model, np.ndarray, np.ndarray]:
+    """Return the model, settled and checked by ``check_field``, with its values and places."""
+    if model.space is not None and xy is None:
+        raise InputError("This model uses location; pass xy, the two coordinate columns.")
+    check = None
+    if check_field:
+        classes = getattr(model, "classes", ())
+        (theirs,) = columns_named(data, [check_field])
+        check = partial(check_predictions, check_field, theirs, classes=classes, rules=rules)
+    model = settled(
+        model,
+        lambda name: columns_named(data, [name])[0],
+        lambda reading: feature_values(data, reading.features, rules),
+        check,
+    )
+    values = feature_values(data, model.features, rules)
+    places = locations(data, xy, rules, model.space.crs if model.space else "")
+    if check:
+        check(predictions_to_check(model, values, places)[0])
+    return model, values, places

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..foreign.settling import answered
 from ..foreign.sklearn_export import from_sklearn
 from ..importance.regional import Importance, ImportanceSettings, Regions, measure_importance
 from ..model import Probe
 from ..target import target_for
 from ..task import Task
 from ..values.categories import label, name_codes
-from ..values.numbers import ValueRules
-from .frames import cells_of, feature_values, locations
+from .frames import cells_of, model_inputs, take_rules
 
 
 def regional_importance(
@@ -37,14 +37,15 @@ def regional_importance(
     ``model`` is a Mixatlas model, an object with ``predict_proba`` or ``predict``, or a function.
     It is called with rows in the form of ``data``: a data frame, a dictionary of columns or a
     two-dimensional array. ``regions`` names each row's region. A spatial model needs ``xy``, the
-    names of the coordinate columns. ``settings`` are the fields of :class:`ImportanceSettings`.
+    names of the coordinate columns. ``settings`` are the fields of :class:`ImportanceSettings`,
+    and the options of :func:`predict`.
     """
     task, model = Task(threads=threads), _faster(model, data)
+    rules, check_field = take_rules(settings), settings.pop("check_field", None)
     if hasattr(model, "probe"):
-        if model.space is not None and xy is None:
-            raise InputError("This model uses location; pass xy, the two coordinate columns.")
-        values = feature_values(data, model.features)
-        probe = model.probe(values, locations(data, xy), component=component, task=task)
+        model = answered(model, settings.pop("read_as", ()))
+        model, values, places = model_inputs(model, data, xy, rules, check_field)
+        probe = model.probe(values, places, component=component, task=task)
     else:
         probe = _probe(model, data)
     cells = cells_of(regions)
@@ -54,7 +55,7 @@ def regional_importance(
     truth = None
     if target is not None:
         metric = settings.get("metric", "auto")
-        read = target_for(probe, "target", cells_of(target), ValueRules(), positive_class, metric)
+        read = target_for(probe, "target", cells_of(target), rules, positive_class, metric)
         probe, truth = replace(probe, classes=read.classes), read.values
     return measure_importance(
         probe, truth, Regions(names, codes), ImportanceSettings(**settings), task

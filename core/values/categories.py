@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from ..names import folded
 from ..table import UNSEEN
-from .numbers import spell_cell
+from .rules import ValueRules
 from .spelling import means_missing, read_number
 
 _TRUTH = {"true": "1", "t": "1", "yes": "1", "y": "1", "false": "0", "f": "0", "no": "0", "n": "0"}
@@ -36,6 +37,12 @@ def category_key(text: str) -> str:
     return folded(text).rstrip(".") or text
 
 
+def _level_key(text: str) -> str:
+    """Like :func:`category_key`, but the codes ``1.1`` and ``1.10`` are two levels."""
+    key = category_key(text)
+    return folded(text).replace(",", ".") if re.fullmatch(r"-?\d+\.\d+", key) else key
+
+
 def _category(cell: Any) -> str | None:
     """Like :func:`label`, but a marker such as ``NA`` is missing. ``None`` can be a real class."""
     text = label(cell)
@@ -47,7 +54,7 @@ def learn_levels(cells: Sequence[Any], *, names: bool = False) -> tuple[str, ...
 
     With ``names``, the cells are identifiers: ``NA`` counts, and ``01`` is not ``1``.
     """
-    read, key = (label, folded) if names else (_category, category_key)
+    read, key = (label, folded) if names else (_category, _level_key)
     spellings: Counter[str] = Counter()
     for cell, count in Counter(cells).items():
         if (text := read(cell)) is not None:
@@ -101,11 +108,11 @@ def fold_numbers(cells: Sequence[Any]) -> np.ndarray:
     return np.array([*numbers, np.nan])[codes]
 
 
-def holds_words(cells: Sequence[Any]) -> bool:
+def holds_words(cells: Sequence[Any], rules: ValueRules | None = None) -> bool:
     """Tell a column of categories from a column of numbers with a stray word in it."""
-    words = numbers = 0
+    words, numbers, spell = 0, 0, (rules or ValueRules()).spell
     for cell, count in Counter(cells[:: len(cells) // 20_000 + 1]).items():
-        spelled = spell_cell(cell)
+        spelled = spell(cell)
         if spelled is None:
             words += count
         elif not math.isnan(spelled.value):

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..table import Feature, Table
 from ..task import SILENT, Task
 from .categories import encode, holds_words, learn_levels
-from .numbers import NumberReader, ValueRules
+from .codes import is_total, read_each
+from .numbers import NumberReader
+from .rules import ValueRules
 
 
 def learn_table(
@@ -23,18 +28,27 @@ def learn_table(
     task: Task = SILENT,
 ) -> tuple[Table, list[str]]:
     """Read whole columns. One that holds words is a category, unless it must be ``measured``."""
-    columns, notes = [], []
-    for name, column in cells.items():
+    readers = {name: NumberReader(name, rules, measured=measured) for name in cells}
+    notes = []
+
+    def learn(name: str) -> tuple[Feature, np.ndarray]:
         task.check()
-        reader = NumberReader(name, rules, measured=measured)
-        if name in categorical or (not measured and holds_words(column)):
+        column, reader, feature = cells[name], readers[name], Feature(name)
+        if name in categorical or (not measured and holds_words(column, rules)):
             feature = Feature(name, learn_levels(reader.without_codes(column)))
             notes.append(f"Field '{name}' is read as {len(feature.levels or ()):,} categories.")
-        else:
-            feature = Feature(name)
-        columns.append((feature, read_column(feature, column, reader)))
-        notes += reader.notes()
-    return Table.of(columns, rows), notes
+        values = read_column(feature, column, reader)
+        if feature.levels is None and is_total(values):
+            raise InputError(
+                f"row {np.flatnonzero(~np.isnan(values))[-1] + 1} of field '{name}' is the total "
+                "of the rows above it; delete that row."
+            )
+        notes.extend(reader.notes())
+        return feature, values
+
+    table = Table.of(read_each(partial(learn, name) for name in cells), rows)
+    shares = {name: reader.nondetect_share for name, reader in readers.items()}
+    return replace(table, nondetects=shares), notes
 
 
 def read_column(feature: Feature, cells: Sequence[Any], reader: NumberReader) -> np.ndarray:

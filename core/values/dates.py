@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from ..errors import InputError
 from .categories import label
 from .spelling import means_missing
 
-_TIME = r"(?:[t\s,_:]+\d{1,2}[:.h]\d\d.*|\s+\d{1,2}\s?[ap]m)?"
+_TIME = r"(?P<time>[t\s,_:]+\d{1,2}[:.h]\d\d.*|\s+\d{1,2}\s?[ap]m)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.](\d{{1,2}})[-/.](\d{{1,2}}){_TIME}")
-_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:t?\d{4,6}z?)?")
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?P<time>t?\d\d(?:\d\d){0,2}z?)?")
 _YEAR_LAST = re.compile(rf"(\d{{1,2}})[-/.] ?(\d{{1,2}})[-/.] ?(\d{{4}}|\d\d){_TIME}")
 _DAY_NAME = re.compile(
     rf"(?P<day>\d{{1,2}})[-/. ]*(?P<month>[a-z]{{3,9}})[-/., ]*(?P<year>\d{{4}}|\d\d){_TIME}"
@@ -25,27 +26,73 @@ _NAME_DAY = re.compile(
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SERIAL = re.compile(r"([2-6]\d{4})(?:[.,]\d+)?")
-_SPREADSHEET_EPOCH = datetime.date(1899, 12, 30)
+_CLOCK = re.compile(
+    r"[t\s,_:]*(\d{1,2}?)(?:[:.h]?(\d\d)(?:[:.]?\d\d(?:\.\d+)?)?)?(?!\d)\s?([ap]m)?"
+)
+_TIME_ALONE = re.compile(r"\d{1,2}(?:[:h]\d\d|\s?[ap]m).{0,15}")
+
+DAY_ZERO = datetime.date(1899, 12, 30)
+"""The day from which a spreadsheet counts, unless it counts from 1904."""
 
 
 def read_dates(
-    name: str, cells: Sequence[Any], rows: Sequence[int], order: str = "auto"
+    name: str,
+    cells: Sequence[Any],
+    rows: Sequence[int],
+    order: str = "auto",
+    day_zero: datetime.date = DAY_ZERO,
 ) -> np.ndarray:
     """Return ``datetime64[D]``, with NaT for missing. ``rows`` places each cell, for messages."""
-    texts = [(label(cell) or "").lower().removeprefix("'") for cell in cells]
+    texts = _texts(cells)
     if order == "auto":
         order = _order(name, texts)
     dates = np.full(len(texts), np.datetime64("NaT"), dtype="datetime64[D]")
     for i, text in enumerate(texts):
         try:
             if not means_missing(text):
-                dates[i] = _date(text, order)
+                dates[i] = _date(text, order, day_zero)
         except ValueError:
             raise InputError(
                 f"field '{name}' holds '{str(cells[i])[:40]}' in row {rows[i]}, which is not a "
                 "date; correct it to a form such as 2020-12-31, and check DATE_ORDER."
             ) from None
     return dates
+
+
+def loose_dates(cells: Sequence[Any]) -> np.ndarray | None:
+    """Return the dates of a field that nobody said holds dates; ``None`` if it does not."""
+    first = [text for text in _texts(cells[:20]) if not means_missing(text)]
+    if not first or not all(_match(text) and not _SERIAL.fullmatch(text) for text in first):
+        return None
+    for order in ("dmy", "mdy"):
+        with suppress(InputError):
+            return read_dates("", cells, range(len(cells)), order)
+    return None
+
+
+def minutes_of(cells: Sequence[Any]) -> np.ndarray:
+    """Return the minute of the day in each date or time; NaN where it has none."""
+    return np.array([_minute(text) for text in _texts(cells)], dtype=float)
+
+
+def _minute(text: str) -> float:
+    if serial := _SERIAL.fullmatch(text):
+        return round(1440 * (float(text.replace(",", ".")) - int(serial[1])))
+    match = _match(text)
+    time = match["time"] if match else text if _TIME_ALONE.fullmatch(text) else None
+    if not time or not (clock := _CLOCK.match(time)):
+        return np.nan
+    hour = int(clock[1]) % 12 + 12 * (clock[3] == "pm") if clock[3] else int(clock[1])
+    return 60 * hour + int(clock[2] or 0)
+
+
+def _texts(cells: Sequence[Any]) -> list[str]:
+    return [(label(cell) or "").lower().removeprefix("'") for cell in cells]
+
+
+def _match(text: str) -> re.Match[str] | None:
+    forms = (_YEAR_FIRST, _COMPACT, _YEAR_LAST, _DAY_NAME, _NAME_DAY)
+    return next(filter(None, (form.fullmatch(text) for form in forms)), None)
 
 
 def _order(name: str, texts: Sequence[str]) -> str:
@@ -66,9 +113,9 @@ def _order(name: str, texts: Sequence[str]) -> str:
     return "dmy" if day_first else "mdy"
 
 
-def _date(text: str, order: str) -> datetime.date:
+def _date(text: str, order: str, day_zero: datetime.date = DAY_ZERO) -> datetime.date:
     if match := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
-        return datetime.date(*map(int, match.groups()))
+        return datetime.date(*map(int, match.groups()[:3]))
     if match := _YEAR_LAST.fullmatch(text):
         day, month = (match[1], match[2]) if order == "dmy" else (match[2], match[1])
         return datetime.date(_year(match[3]), int(month), int(day))
@@ -77,7 +124,7 @@ def _date(text: str, order: str) -> datetime.date:
             _year(match["year"]), _MONTHS.index(match["month"][:3]) + 1, int(match["day"])
         )
     if match := _SERIAL.fullmatch(text):
-        return _SPREADSHEET_EPOCH + datetime.timedelta(int(match[1]))
+        return day_zero + datetime.timedelta(int(match[1]))
     raise ValueError(text)
 
 

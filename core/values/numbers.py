@@ -2,46 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, counted
-from .codes import find_negative_limit, find_sentinel
-from .spelling import Spelled, read_number
+from .codes import Code, CodesFound, find_codes, find_negative_limit
+from .rules import ValueRules, spell_cell
+from .spelling import Spelled
 
 _HUNDREDS = "hundreds"
-
-
-@dataclass(frozen=True)
-class ValueRules:
-    """The MISSING_CODES, NONDETECTS and NEGATIVES parameters."""
-
-    missing_codes: tuple[float, ...] = ()
-    nondetects: str = "half"
-    negatives: str = "auto"
-
-
-def parse_codes(text: str) -> tuple[float, ...]:
-    """Read MISSING_CODES, such as ``-9999;-999``."""
-    codes = []
-    for part in filter(str.strip, text.split(";")):
-        spelled = read_number(part)
-        if spelled is None:
-            raise InputError(
-                f"MISSING_CODES holds '{part}', which is not a number; write it like -9999;-999."
-            )
-        codes.append(spelled.value)
-    return tuple(codes)
+_NONDETECT, _LIMIT = 1, 2  # A cell's mark: any non-detect, or one whose value is its limit.
 
 
 class NumberReader:
     """Reads one field, whole or in consecutive chunks. A cell is ``None``, a number or text.
 
-    Only a ``measured`` field can hold negative detection limits. When reading in chunks, pass
+    Only a ``measured`` field can hold negative detection limits, and only a ``guarded`` one is
+    searched for codes. Messages name no rows unless the values are ``in_rows``. When reading in
+    chunks, pass
     ``whole_column``: it is consulted if a chunk cannot tell which mark is the decimal one.
     """
 
@@ -51,42 +31,77 @@ class NumberReader:
         rules: ValueRules,
         *,
         measured: bool = False,
+        guarded: bool = True,
+        in_rows: bool = True,
         whole_column: Callable[[], Iterable[Any]] | None = None,
     ) -> None:
-        self.name = name
+        self.name, self._guarded, self._in_rows = name, guarded, in_rows
         self._rules, self._measured, self._whole_column = rules, measured, whole_column
         self._marks: set[str] = set()
-        self._rows = self._missing = self._below_limit = 0
+        self._rows = self._missing = self._below_limit = self._nondetects = self._reported = 0
 
-    def read(self, cells: Sequence[Any]) -> np.ndarray:
-        values, below_limit = self.decode(cells)
-        return self.interpret(values, below_limit)
+    @property
+    def nondetect_share(self) -> float:
+        """The share of the values read so far that were below a detection limit."""
+        return self._nondetects / max(self._reported, 1)
 
-    def decode(self, cells: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the numbers as written, and which of them follow a ``<``."""
-        below_limit = np.zeros(len(cells), dtype=bool)
+    def read(self, cells: Sequence[Any], rows: np.ndarray | None = None) -> np.ndarray:
+        """``rows`` numbers the cells for messages, if they are not the next rows of the field."""
+        return self.interpret(*self.decode(cells, rows), rows)
+
+    def decode(
+        self, cells: Sequence[Any], rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the numbers as written, and marks that are above zero for non-detects."""
+        marks = np.zeros(len(cells), dtype=np.int8)
         if set(map(type, cells)) <= {float, int, bool, type(None)}:
-            values = np.array(cells, dtype=float)
-        else:
-            spelled = self._spell(cells)
-            numbers = {cell: self._resolve(cell, s) for cell, s in spelled.items()}
-            values = np.fromiter(map(numbers.__getitem__, cells), float, len(cells))
-            if limits := {cell for cell, s in spelled.items() if s.below_limit}:
-                below_limit = np.fromiter(map(limits.__contains__, cells), bool, len(cells))
-        return values, below_limit
+            return np.array(cells, dtype=float), marks
+        if (values := self._plain_texts(cells)) is not None:
+            return values, marks
+        spelled = self._spell(cells, rows)
+        numbers = {cell: self._resolve(cell, s) for cell, s in spelled.items()}
+        values = np.fromiter(map(numbers.__getitem__, cells), float, len(cells))
+        if any(s.nondetect or s.below_limit for s in spelled.values()):
+            kinds = {
+                c: _LIMIT if s.below_limit else _NONDETECT * s.nondetect for c, s in spelled.items()
+            }
+            marks = np.fromiter(map(kinds.__getitem__, cells), np.int8, len(cells))
+        return values, marks
 
-    def interpret(self, values: np.ndarray, below_limit: np.ndarray) -> np.ndarray:
-        """Apply the rules on missing codes and detection limits, in place."""
+    def _plain_texts(self, cells: Sequence[Any]) -> np.ndarray | None:
+        """Read at speed, once the point is known to be the decimal mark."""
+        if "." not in self._marks:
+            return None
+        try:
+            values = np.array([np.nan if cell in ("", None) else float(cell) for cell in cells])
+            return None if "_" in "".join(filter(None, cells)) else values
+        except (TypeError, ValueError):
+            return None
+
+    def interpret(
+        self, values: np.ndarray, marks: np.ndarray | None = None, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Apply the rules on codes and detection limits to ``values`` and ``marks``, in place."""
         rules = self._rules
+        marks = np.zeros(len(values), dtype=np.int8) if marks is None else marks
         values[np.isinf(values)] = np.nan
         for code in rules.missing_codes:
-            values[np.abs(values - code) <= 1e-7 * abs(code)] = np.nan
-        self._refuse_codes(values)
+            values[_equal(values, code)] = np.nan
+        explained = {code: _equal(values, code) for code in rules.numbers}
+        for where in explained.values():
+            values[where] = np.nan
+        if self._guarded:
+            self._refuse_codes(values, rows)
         if self._measured and rules.negatives == "limits":
-            below_limit = below_limit | (values < 0)
+            marks[values < 0] = _LIMIT
+        for code, where in explained.items():
+            values[where] = rules.numbers[code]
+        self._nondetects += int(np.count_nonzero(marks))
+        self._reported += int((~np.isnan(values) | (marks > 0)).sum())
+        limits = marks == _LIMIT
         factor = {"half": 0.5, "limit": 1.0, "missing": np.nan}[rules.nondetects]
-        values[below_limit] = np.abs(values[below_limit]) * factor
-        self._below_limit += int(below_limit.sum())
+        values[limits] = np.abs(values[limits]) * factor
+        self._below_limit += int(limits.sum())
         return self.tally(values)
 
     def tally(self, values: np.ndarray) -> np.ndarray:
@@ -97,10 +112,9 @@ class NumberReader:
 
     def without_codes(self, cells: Sequence[Any]) -> Sequence[Any]:
         """Empty the cells that hold a missing code, in a column of categories."""
-        if not self._rules.missing_codes:
+        if not (self._rules.missing_codes or self._rules.words):
             return cells
-        spelled = {cell: spell_cell(cell) for cell in set(cells)}
-        coded = {cell for cell, s in spelled.items() if s and s.value in self._rules.missing_codes}
+        coded = set(filter(self._rules.means_missing, set(cells)))
         return [None if cell in coded else cell for cell in cells]
 
     def notes(self) -> list[str]:
@@ -117,15 +131,18 @@ class NumberReader:
             )
         return notes
 
-    def _spell(self, cells: Sequence[Any]) -> dict[Any, Spelled]:
+    def _row(self, position: int, rows: np.ndarray | None) -> int:
+        return int(self._rows + position + 1 if rows is None else rows[position])
+
+    def _spell(self, cells: Sequence[Any], rows: np.ndarray | None) -> dict[Any, Spelled]:
         spelled = {}
         for cell in dict.fromkeys(cells):
-            reading = spell_cell(cell)
+            reading = self._rules.spell(cell)
             if reading is None:
                 raise InputError(
                     f"field '{self.name}' holds '{str(cell)[:40]}' in row "
-                    f"{self._rows + list(cells).index(cell) + 1}, which is not a number; "
-                    "correct or empty that cell."
+                    f"{self._row(list(cells).index(cell), rows)}, which is not a number; correct "
+                    "that cell, list it in MISSING_CODES, or give its value in VALUE_CODES."
                 )
             spelled[cell] = reading
         self._marks |= _proven_marks(spelled.values())
@@ -150,15 +167,16 @@ class NumberReader:
         thousands = len(marks) == 1 and spelled.mark not in marks
         return float(round(spelled.value * 1000)) if thousands else spelled.value
 
-    def _refuse_codes(self, values: np.ndarray) -> None:
-        if self._rules.negatives == "values":
-            return
-        if (code := find_sentinel(values)) is not None:
-            raise InputError(
-                f"field '{self.name}' holds {code:.7g} in {counted((values == code).sum(), 'row')}"
-                f", which looks like a code for no data; set MISSING_CODES={code:.8g}, or "
-                "NEGATIVES=values if it is a real value."
-            )
+    def _refuse_codes(self, values: np.ndarray, rows: np.ndarray | None) -> None:
+        codes = []
+        for code in find_codes(values, measured=self._measured):
+            where = np.flatnonzero(values == code)
+            if code > 0 or self._rules.negatives != "values":
+                codes.append(
+                    Code(self.name, code, len(where), self._in_rows * self._row(where[0], rows))
+                )
+        if codes:
+            raise CodesFound(codes, self._rules.missing_codes)
         if not self._measured or self._rules.negatives != "auto":
             return
         if (limit := find_negative_limit(values)) is not None:
@@ -169,10 +187,8 @@ class NumberReader:
             )
 
 
-def spell_cell(cell: Any) -> Spelled | None:
-    if cell is None:
-        return Spelled(math.nan)
-    return Spelled(float(cell)) if isinstance(cell, (int, float)) else read_number(str(cell))
+def _equal(values: np.ndarray, code: float) -> np.ndarray:
+    return np.abs(values - code) <= (1e-6 if abs(code) > 1e7 else 1e-7) * abs(code)
 
 
 def _proven_marks(readings: Iterable[Spelled | None]) -> set[str]:

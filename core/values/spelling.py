@@ -32,12 +32,14 @@ class Spelled(NamedTuple):
     """``mark`` is the decimal mark that the text proves, or, with ``either_way``, that it has.
 
     ``value`` reads that mark as a decimal one; read as a thousands mark, it is 1000 times more.
+    A ``nondetect`` is ``below_limit`` if the value is its limit.
     """
 
     value: float
     mark: str = ""
     either_way: bool = False
     below_limit: bool = False
+    nondetect: bool = False
 
 
 def tidy(text: str) -> str:
@@ -54,10 +56,10 @@ def read_number(text: str) -> Spelled | None:
         return plain
     text = tidy(text).removeprefix("'")
     if text in _MISSING or text.replace("< ", "<") in _NO_LIMIT:
-        return Spelled(math.nan)
+        return Spelled(math.nan, nondetect=text not in _MISSING)
     if text.startswith("<"):
         limit = _marked(text[1:].removeprefix("=").strip())
-        return limit._replace(below_limit=True) if limit else None
+        return limit._replace(below_limit=True, nondetect=True) if limit else None
     return _marked(text)
 
 

@@ -76,7 +76,7 @@ def test_epa_files_work_as_downloaded(name):
     np.testing.assert_allclose(ours[expected.index], expected, rtol=1e-12)
     assert outcome.layer().extent().xMaximum() < -70
     if name == "CT_RI_VT":
-        assert "does not tell the sites apart" in refusal(
+        assert "add it to SITE_FIELDS" in refusal(
             "annualaverages", INPUT=path, **{**EPA, "SITE_FIELDS": "State Code"}
         )
 
@@ -122,6 +122,7 @@ def test_sodium_is_a_pollutant_and_the_log_names_the_costly_one():
         ({"Units": ["ppb"] * 60 + ["ppm"]}, "different units ('ppb', 'ppm')"),
         ({"pollutant": ["a"] * 60 + ["b"]}, "set POLLUTANT_FIELD"),
         ({"v": [2.0] * 60 + [-999.0]}, "MISSING_CODES=-999"),
+        ({"lon": [5.0] * 60 + [6.0], "lat": [50.0] * 61}, "does not tell the sites apart"),
         ({"date": ["01/02/2020"] * 61}, "DATE_ORDER"),
     ],
 )
@@ -129,3 +130,128 @@ def test_what_would_give_a_wrong_mean_stops_the_run(columns, words):
     message = refusal("annualaverages", INPUT=daily(**columns), **WIDE)
     assert message.startswith("Layer 'input': ")
     assert words in message
+
+
+def table_of(path, rows):
+    pd.DataFrame(rows).to_csv(path, index=False)
+    return path
+
+
+def year_of(sites=3, seed=0):
+    """Skewed, seasonal daily values."""
+    rng, dates = np.random.default_rng(seed), pd.date_range("2021-01-01", "2021-12-31")
+    frame = pd.DataFrame(
+        [(f"s{s}", d) for s in range(sites) for d in dates], columns=["site", "date"]
+    )
+    season = np.cos(2 * np.pi * frame["date"].dt.dayofyear / 365)
+    return frame.assign(v=np.exp(2.5 + 0.7 * season + 0.5 * rng.normal(size=len(frame))).round(1))
+
+
+def test_columns_that_only_describe_a_day_pass(tmp_path):
+    frame, rng = year_of(), np.random.default_rng(1)
+    other = frame["v"] * np.exp(0.3 * rng.normal(size=len(frame)))
+    frame = frame.assign(
+        month=frame["date"].dt.month_name(),
+        weekday=frame["date"].dt.day_name(),
+        Heizperiode=frame["date"].dt.month.isin([10, 11, 12, 1, 2, 3]),
+        air_quality=pd.cut(frame["v"], [0, 12, 35, 55, 999], labels=list("ABCD")),
+        bucket=pd.cut(np.maximum(other, frame["v"]), [0, 10, 25, 60, 999], labels=list("abcd")),
+        exceeds=frame["v"] > 50,
+        status=np.where(frame["date"].dt.month > 9, "provisional", "ratified"),
+        unit=rng.choice(["µg/m³", "ug/m3", "ug.m-3"], len(frame)),
+    )
+    second = frame.assign(v=frame["v"] * 1.1)
+    both = pd.concat([frame.assign(instrument="A"), second.assign(instrument="B")])
+    columns = run("annualaverages", INPUT=table_of(tmp_path / "d.csv", both), **WIDE).columns()
+    np.testing.assert_allclose(columns["v"], 1.05 * frame.groupby("site")["v"].mean())
+
+
+@pytest.mark.parametrize(
+    ("field", "labels", "change", "together"),
+    [
+        ("Komponente", ("Feinstaub", "Stickoxid"), lambda v: v * 2, True),
+        ("altura", ("2", "50"), lambda v: v / 2, True),
+        ("统计", ("平均", "最大"), lambda v: v * 3, True),
+        ("sustancia", ("uno", "otro"), lambda v: v / 80, False),
+        ("Einheit", ("ppb", "µg/m³"), lambda v: v * 1.9, False),
+        ("k", ("0", "7"), lambda v: v * 0 + 400, False),
+        ("état", ("valide", "invalide"), lambda v: v, False),
+    ],
+)
+def test_different_things_under_any_name_stop_the_run(tmp_path, field, labels, change, together):
+    frame = year_of().assign(**{field: labels[0]})
+    other = frame.assign(v=change(frame["v"]), **{field: labels[1]})
+    chosen = np.random.default_rng(0).random(len(frame)) < 0.3
+    mixed = pd.concat([frame, other] if together else [frame[~chosen], other[chosen]])
+    path = table_of(tmp_path / "d.csv", mixed)
+    assert f"field '{field}'" in refusal("annualaverages", INPUT=path, **WIDE)
+    run("annualaverages", INPUT=path, **WIDE, POOL_FIELDS=field)
+    kept = run("annualaverages", INPUT=path, **WIDE, FLAG_FIELD=field, VALID_FLAGS=labels[0])
+    expected = mixed[mixed[field] == labels[0]].groupby("site")["v"].mean()
+    np.testing.assert_allclose(kept.columns()["v"], expected)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t: {"date": f"{t:%Y-%m-%dT%H:%M:%S}+01:00"},
+        lambda t: {"date": f"{t:%d.%m.%Y %H:%M}"},
+        lambda t: {"date": f"{t:%m/%d/%Y %I:%M %p}"},
+        lambda t: {"date": f"{t:%Y%m%d%H}"},
+        lambda t: {"date": (t - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)},
+        lambda t: {"date": f"{t:%Y-%m-%d}", "Zeit": f"{t.hour + 1:02}:00"},
+        lambda t: {"date": f"{t:%Y-%m-%d}", "n": t.hour},
+    ],
+)
+def test_a_day_needs_its_hours_however_they_are_written(tmp_path, write):
+    hours = {"full": range(24), "every third": range(0, 24, 3), "short": range(17), "once": [9]}
+    rows = [
+        {"site": site, **write(pd.Timestamp(day) + pd.Timedelta(hours=hour)), "v": hour}
+        for site, own in hours.items()
+        for day in DAYS
+        for hour in own
+    ]
+    columns = run("annualaverages", INPUT=table_of(tmp_path / "h.csv", rows), **WIDE).columns()
+    means = dict(zip(columns["site"], columns["v"]))
+    np.testing.assert_array_equal([means[site] for site in hours], [11.5, 10.5, np.nan, 9])
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        lambda name: name.replace(" ", "."),
+        lambda name: name.lower().replace(" ", "_"),
+        lambda name: {"Observation Percent": "Percent Complete"}.get(name, name.replace(" ", "")),
+    ],
+)
+def test_epas_format_under_other_spellings(tmp_path, respell):
+    path = shared("data/epa_daily/daily_88101_2014_HI_events.csv")
+    rows = pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns=respell)
+    fields = {key: ";".join(map(respell, names.split(";"))) for key, names in EPA.items()}
+    ours = run(
+        "annualaverages", INPUT=table_of(tmp_path / "r.csv", rows), **fields, OUTPUT="memory:"
+    )
+    plain = run("annualaverages", INPUT=path, **EPA, OUTPUT="memory:").columns()["Arithmetic Mean"]
+    np.testing.assert_array_equal(ours.columns()[fields["VALUE_FIELDS"]], plain)
+
+
+def test_spellings_of_one_name_merge_but_sites_that_the_rows_tell_apart_do_not():
+    layer = daily(what=["Zn", "ZN", "zn."] * 20 + ["Zn"])
+    assert run("annualaverages", INPUT=layer, **WIDE, POLLUTANT_FIELD="what").columns()["Zn"] == [1]
+    layer = daily(DAYS * 2, site=["Ab"] * 61 + ["AB"] * 61, v=[1.0] * 61 + [2.0] * 61)
+    assert sorted(run("annualaverages", INPUT=layer, **WIDE).columns()["v"]) == [1, 2]
+
+
+def test_a_spike_and_a_year_of_non_detects_are_kept_and_named(tmp_path):
+    frame = year_of().astype({"v": object})
+    frame.loc[200, "v"] = 870
+    frame.loc[frame["site"] == "s2", "v"] = "<2"
+    outcome = run("annualaverages", INPUT=table_of(tmp_path / "d.csv", frame), **WIDE)
+    columns = outcome.columns()
+    assert columns["v"][0] == pytest.approx(frame["v"][:365].mean())
+    assert "870 in row 201" in outcome.log
+    assert list(columns["reason"]) == [
+        "v includes a spike of 870, in row 201",
+        None,
+        "100% of v is below a detection limit",
+    ]

@@ -101,7 +101,7 @@ def test_a_choice_can_arrive_as_an_index_as_it_does_from_a_model():
         ),
         ({"SPARSITY": "fixed"}, ["needs a PENALTY"]),
         ({"METHOD": "magic"}, ["'predictive', 'traditional'"]),
-        ({"INPUT": DATA / "meuse.csv"}, ["Create points layer from table"]),
+        ({"INPUT": DATA / "meuse_likelihood.csv"}, ["X_FIELD", "Create points layer from table"]),
     ],
 )
 def test_bad_input_gets_one_sentence(parameters, words):

@@ -161,11 +161,3 @@ def test_a_site_with_differently_rounded_coordinates_does_not_validate_itself(me
     )
     assert fit.study.monitors.sites.max() == 154
     assert fit.accuracy.r2 < 0.05
-
-
-def test_seasons_at_one_site_are_pointed_out_until_they_are_a_covariate(meuse):
-    season = np.repeat([0.0, 1.0], 155)
-    values = {"v": np.tile(meuse.measurements.values[:, 0], 2) + 3 * season}
-    for covariates, noted in (({}, True), ({"season": season}, False)):
-        fit = fit_kriging(monitors(np.tile(meuse.xy, (2, 1)), values, covariates), GSTAT)
-        assert any("different seasons" in note for note in fit.notes) == noted

@@ -10,9 +10,10 @@ from mixatlas.core import InputError, load_model, regional_importance, save_mode
 from mixatlas.core.importance.regional import Regions, measure_importance
 from mixatlas.core.learners.training import Samples, cross_fit, train_model
 from mixatlas.core.notebook.frames import cells_of
+from mixatlas.core.space import Space
 from mixatlas.core.target import Target, read_target
 from mixatlas.core.values.columns import learn_table
-from mixatlas.core.values.numbers import ValueRules
+from mixatlas.core.values.rules import ValueRules
 
 FOREST = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
 FOREST += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
@@ -24,7 +25,8 @@ def samples_of(frame, target):
     return Samples(
         features,
         read_target("y", cells_of(target), ValueRules()),
-        *np.full((2, len(frame), 2), np.nan),
+        np.full((len(frame), 2), np.nan),
+        Space(),
     )
 
 
@@ -120,7 +122,7 @@ def test_cross_fitting_recovers_planted_drivers_and_gives_junk_nothing():
     )
     y = 2 * np.choose(zone, [columns["a"], columns["b"], columns["c"]]) + rng.normal(size=2100)
     samples = Samples(
-        table({**columns, "zone": zone}), Target("y", y), *[rng.random((2100, 2))] * 2
+        table({**columns, "zone": zone}), Target("y", y), rng.random((2100, 2)), Space()
     )
     result = measure_importance(
         cross_fit(samples, samples.folds(5, "random", 0)), y, Regions(list("pqr"), zone)

@@ -48,7 +48,7 @@ def test_a_saved_model_predicts_exactly_what_the_fitted_one_did(model, saved):
     ("damage", "message"),
     [
         (lambda text: text[:500], "not complete JSON"),
-        (lambda text: text.replace('"version":1', '"version":99'), "update the plugin"),
+        (lambda text: text.replace('"version":2', '"version":99'), "update the plugin"),
         (lambda _: '{"type": "FeatureCollection"}', "not a Mixatlas model"),
         (lambda _: "[" * 100_000, "not complete JSON"),
     ],

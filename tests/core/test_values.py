@@ -9,9 +9,12 @@ from mixatlas.core.names import find_name
 from mixatlas.core.table import UNSEEN
 from mixatlas.core.target import read_target
 from mixatlas.core.values.categories import encode, learn_levels
+from mixatlas.core.values.codes import find_spikes
 from mixatlas.core.values.columns import learn_table
+from mixatlas.core.values.coordinates import CoordinateReader, find_coordinates
 from mixatlas.core.values.dates import read_dates
-from mixatlas.core.values.numbers import NumberReader, ValueRules
+from mixatlas.core.values.numbers import NumberReader
+from mixatlas.core.values.rules import ValueRules
 
 NAN = np.nan
 
@@ -189,3 +192,91 @@ def test_day_and_month_are_never_guessed():
         datetime.date(2020, 2, 1),
         datetime.date(2020, 1, 1),
     ]
+
+
+@pytest.mark.parametrize("code", [9999, 999.9, -998, 99999, 8888, 32767, 1e20, -3.4e38, -99])
+def test_codes_of_either_sign_are_found_even_beside_a_spike(code):
+    values = np.exp(np.random.default_rng(0).normal(2, 0.5, 300)).round(1)
+    values[[5, 50, 99, 120, 200]] = code
+    values[7] = 700
+    with pytest.raises(InputError, match="in 5 rows from row 6 on") as error:
+        numbers(values.tolist())
+    listed = str(error.value).partition("MISSING_CODES=")[2].partition(",")[0]
+    assert np.isnan(NumberReader("f", ValueRules.of(listed)).read(values.tolist())).sum() == 5
+
+
+def test_skewed_whole_numbers_are_taken_for_neither_codes_nor_often_for_spikes():
+    rng = np.random.default_rng(0)
+    columns = [np.exp(rng.normal(rng.uniform(2, 8), 1, 200)).round() for _ in range(500)]
+    assert all((numbers(column.tolist()) == column).all() for column in columns)
+    assert sum(find_spikes(column).any() for column in columns) < 15
+
+
+def test_one_message_lists_the_codes_of_every_field():
+    cells = {"a": [1, 2, 3] * 9 + [9999], "b": [-999, *range(27)]}
+    with pytest.raises(InputError, match="MISSING_CODES=9999;-999,"):
+        learn_table(cells, 28, ValueRules(), measured=True)
+
+
+def test_words_and_numbers_can_be_given_a_meaning():
+    rules = ValueRules.of("M; -8", "T=0;BDL=0,05;-1=7;low=<4")
+    cells = ["m", " t", "bdl", "-1", "low", "-8", "3"]
+    reader = NumberReader("f", rules)
+    np.testing.assert_array_equal(reader.read(cells), [NAN, 0, 0.05, 7, 2, NAN, 3])
+    assert learn_table({"f": ["T", "T", "T", "1"]}, 4, rules)[0].features[0].levels is None
+    with pytest.raises(InputError, match="separate codes with ';'"):
+        ValueRules.of("-999,-99")
+
+
+def test_a_row_of_totals_is_refused():
+    with pytest.raises(InputError, match="row 21 of field 'f' is the total"):
+        learn_table({"f": [*range(20), 190]}, 21, ValueRules())
+
+
+def test_codes_that_differ_only_as_text_are_two_categories():
+    assert learn_levels(["1.1", "1.10", "1,1", "2", "2.0"]) == ("1,1", "1.10", "2")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("12°30'18\"S", -12.505),
+        ("S 12° 30′ 18,0″", -12.505),
+        ("-12:30:18", -12.505),
+        ("12 30 18 N", 12.505),
+        ("12d30m18s", 12.505),
+        ("12d 30m N", 12.5),
+        ("12°30.3'", 12.505),
+        ("12,505", 12.505),
+        ("12.505° N", 12.505),
+        ("-0°30'", -0.5),
+        ("12°75'", None),
+        ("12°30' E", None),
+    ],
+)
+def test_a_latitude_as_people_write_it(text, expected):
+    reader = CoordinateReader("lat", 1, ValueRules())
+    if expected is None:
+        with pytest.raises(InputError, match="field 'lat'"):
+            reader.read([text])
+    else:
+        assert reader.read([text]) == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("x_5070 y_5070 lon lat", "lon lat"),
+        ("lat_m long_m latitude longitude", "longitude latitude"),
+        ("LAT_DEG LONG_DEG", "LONG_DEG LAT_DEG"),
+        ("decimalLatitude decimalLongitude", "decimalLongitude decimalLatitude"),
+        ("Breite Länge", "Länge Breite"),
+        ("经度 纬度", "经度 纬度"),
+        ("Xloc Yloc", "Xloc Yloc"),
+        ("Easting Northing Y", "Easting Northing"),
+        ("wind_x wind_y V Y", None),
+    ],
+)
+def test_coordinate_fields_are_told_by_their_names(names, expected):
+    pair = find_coordinates(names.split())
+    assert (pair and f"{pair.x} {pair.y}") == expected

@@ -135,6 +135,9 @@ def test_without_scipy_pandas_and_matplotlib(installed, tmp_path, monkeypatch):
     assert refused.returncode == 1
     assert "install python3-scipy" in refused.stderr
     assert "Traceback" not in refused.stderr
+    fields = {"SITE_FIELDS": "soil", "DATE_FIELD": "lime", "VALUE_FIELDS": "zinc"}
+    refused = installed.attempt("mixatlas:annualaverages", INPUT=SAMPLES, **fields)
+    assert "install python3-pandas" in refused.stderr
 
 
 def test_the_demo_leaves_a_map(tmp_path):

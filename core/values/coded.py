@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..values.categories import name_codes
-
 
 class Coded:
     """``distinct`` lists the cells in the order met, and ``first_rows`` where, counting from 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, cells: Sequence[Any] = ()) -> None:
         self._positions: dict[Any, int] = {}
         self._chunks = [np.empty(0, dtype=np.int32)]
+        self._distinct: list[Any] = []
         self._rows = 0
         self.first_rows: list[int] = []
+        self.add(cells)
 
     def add(self, cells: Sequence[Any]) -> None:
         known = len(self._positions)
@@ -32,14 +32,17 @@ class Coded:
 
     @property
     def distinct(self) -> list[Any]:
-        return list(self._positions)
+        if len(self._distinct) < len(self._positions):
+            self._distinct = list(self._positions)
+        return self._distinct
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's position in ``distinct``."""
+        if len(self._chunks) > 1:
+            self._chunks = [np.concatenate(self._chunks)]
+        return self._chunks[0]
 
     def spread(self, by_cell: Any) -> np.ndarray:
         """Turn a value per distinct cell into a value per row."""
-        self._chunks = [np.concatenate(self._chunks)]
-        return np.asarray(by_cell)[self._chunks[0]]
-
-    def names(self) -> tuple[tuple[str, ...], np.ndarray]:
-        """Read the cells as names. Return them, and each row's position among them or -1."""
-        names, codes = name_codes(self.distinct)
-        return names, self.spread(codes.astype(np.int32))
+        return np.asarray(by_cell)[self.codes]

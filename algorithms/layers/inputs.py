@@ -1,0 +1,143 @@
+"""Open a run's vector inputs, whatever form they come in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import QgsProcessingFeatureSource, QgsProcessingParameterField
+
+from ...core.errors import InputError, listed
+from ...core.names import find_name
+from ...core.values.coordinates import coordinate_pairs
+from ..parameters import CRS, ENCODING, INPUT, X_FIELD, Y_FIELD
+from .source import Source
+from .table_points import TablePoints, find_pair
+from .tables import Opened, as_meant, text_from_header
+
+if TYPE_CHECKING:
+    from ..run import Run
+
+_MEASURED = ("FIELD", "FIELDS", "TARGET", "ENDPOINT", "VALUE_FIELDS")
+
+
+class Inputs:
+    """Each source is opened once. ``cleanup`` removes the copies that some files need."""
+
+    def __init__(self, run: Run, cleanup: ExitStack) -> None:
+        self._run, self._cleanup = run, cleanup
+        self._sources: dict[str, Source] = {}
+
+    def source(self, name: str, wanted: Sequence[str] = ()) -> Source:
+        """``wanted`` are fields that the header must hold, besides those that parameters name."""
+        if name not in self._sources:
+            self._sources[name] = self._open(name, [*wanted, *self._named_fields(name)])
+        return self._sources[name]
+
+    def _named_fields(self, name: str) -> list[str]:
+        return [
+            field
+            for definition in self._run.algorithm.parameterDefinitions()
+            if isinstance(definition, QgsProcessingParameterField)
+            and definition.parentLayerParameterName() == name
+            for field in self._run.names(definition.name())
+        ]
+
+    def _open(self, name: str, wanted: list[str]) -> Source:
+        run, score = self._run, partial(_share_held, wanted)
+        value = run.parameters.get(name)
+        is_part = hasattr(value, "selectedFeaturesOnly")
+        plain = {name: getattr(value, "source", None)} if is_part else run.parameters
+        layer = run.algorithm.parameterAsVectorLayer(plain, name, run.context)
+        source = run.algorithm.parameterAsSource(run.parameters, name, run.context)
+        if layer is None and source is None and (path := Path(run.text(name))).is_file():
+            # QGIS gives up on a text file whose first line is not a row of fields.
+            run.outputs.protect_file(path, name)
+            if copy := text_from_header(path, path.stem, run.text(ENCODING), score, self._cleanup):
+                return self._source(QgsProcessingFeatureSource(copy.layer, run.context), copy)
+        if layer is None and source is None:
+            raise InputError(
+                f"{name} cannot be opened as a vector layer; check its path, that it is not "
+                "empty, and for a text file its ENCODING."
+            )
+        if layer is None:
+            return self._source(source, Opened(None))
+        run.outputs.protect(layer, name)
+        opened = as_meant(layer, score, run.text(ENCODING), self._cleanup)
+        if opened.layer is layer and source is not None:
+            return self._source(source, opened, whole=not is_part)
+        found = self._source(QgsProcessingFeatureSource(opened.layer, run.context), opened)
+        if source is None or not (
+            layer.subsetString() or source.featureCount() != layer.featureCount()
+        ):
+            return found
+        if opened.layer.source() != layer.source() and layer.providerType() != "delimitedtext":
+            raise InputError(
+                f"Layer '{layer.name()}' has rows above its header or dates from 1904, so a "
+                "selection or filter cannot be applied; save the rows that you want as a new file."
+            )
+        return found.only(set(source.allFeatureIds()))
+
+    def _source(self, features: Any, opened: Opened, *, whole: bool = False) -> Source:
+        context, log = self._run.context.transformContext(), self._run.feedback.pushInfo
+        return Source(features, context, opened, log, whole=whole)
+
+    def several(self, name: str) -> list[Source]:
+        run, layers = self._run, self._run.layers(name)
+        if wrong := [layer.name() for layer in layers if not hasattr(layer, "getFeatures")]:
+            raise InputError(f"{name} lists {listed(wrong)}, which is not a vector layer.")
+        found = [
+            as_meant(x, partial(_share_held, []), run.text(ENCODING), self._cleanup) for x in layers
+        ]
+        return [self._source(QgsProcessingFeatureSource(o.layer, run.context), o) for o in found]
+
+    def placed(
+        self, source: Source, partner: Any = None, *, own: bool = True, assume_degrees: bool = False
+    ) -> Source:
+        """Return a table as points if it has coordinates, and any other source as it is.
+
+        X_FIELD, Y_FIELD and CRS are the source's ``own``, or else used where they fit it.
+        """
+        run, crs = self._run, self._run.crs(CRS)
+        named = [*run.names(X_FIELD), *run.names(Y_FIELD)]
+        if len(named) == 1:
+            raise InputError("Give both X_FIELD and Y_FIELD, or neither.")
+        if crs is None and run.given(CRS):
+            raise InputError("CRS is not a known coordinate system; give one such as EPSG:4326.")
+        held = _share_held(named, source.fields.names()) == 1
+        # Beside a layer, they may be meant for a table of targets or sources.
+        elsewhere = source.is_spatial and any(map(self._given, ("TARGETS", "POINTS")))
+        if (not own and (source.is_spatial or not held)) or (elsewhere and not held):
+            named = []
+        measured = {
+            field.lower()
+            for parameter in _MEASURED
+            if own and self._given(parameter)
+            for field in run.names(parameter)
+        }
+        if (pair := find_pair(source, named, measured, crs)) is None:
+            return source
+        points = TablePoints(source, pair, run.value_rules())
+        points.settle_crs(crs, partner, own=own, assume_degrees=assume_degrees and bool(named))
+        return points
+
+    def _given(self, name: str) -> bool:
+        return self._run.algorithm.parameterDefinition(name) is not None and self._run.given(name)
+
+    def points(self, name: str = INPUT, partner: Any = None, wanted: Sequence[str] = ()) -> Source:
+        return self.placed(self.source(name, wanted), partner, own=name == INPUT)
+
+
+def _share_held(wanted: Sequence[str], header: Sequence[str]) -> float:
+    """Where the user has named no field, a header is known by its coordinates."""
+    if not wanted:
+        return float(bool(coordinate_pairs(header)))
+    held = 0
+    for name in wanted:
+        with suppress(InputError):
+            held -= find_name(name, header) is None
+    # Wanted names may all be those of rasters.
+    return 1 + held / len(wanted) or 1e-9 * bool(coordinate_pairs(header))

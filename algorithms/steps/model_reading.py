@@ -1,0 +1,65 @@
+"""Open MODEL, and hold it against the user's own predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ...core.foreign.settling import settled
+from ...core.importance.checking import check_predictions, predictions_to_check
+from ...core.model import Model
+from ...core.model_file import load_model
+from ...core.names import find_name
+from ..layers.source import Rows, Source
+from ..parameters import CHECK_FIELD, FEATURES, MODEL, READ_AS
+from ..run import Run
+from .targets import feature_reader, locator
+
+
+def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
+    return load_model(run.file(MODEL), names or run.texts(FEATURES), read_as=run.texts(READ_AS))
+
+
+def settled_model(run: Run, model: Model, source: Source) -> Model:
+    """Settle what the model's file leaves open, as far as CHECK_FIELD and the cells can."""
+    questions = getattr(model, "questions", ())
+    if not any(question.cells_settle or run.given(CHECK_FIELD) for question in questions):
+        return model
+    rows, rules = _rows(run, model, source), run.value_rules()
+
+    def cells_of(name: str) -> list[Any]:
+        position = find_name(name, list(rows.cells))
+        return [] if position is None else list(rows.cells.values())[position]
+
+    classes = getattr(model, "classes", ())
+    checks = [
+        partial(check_predictions, field, rows.cells[field], classes=classes, rules=rules)
+        for field in run.fields(CHECK_FIELD, source)
+    ]
+    with source.blame():
+        return settled(
+            model,
+            cells_of,
+            lambda reading: feature_reader(run, source, reading.features).read(rows),
+            next(iter(checks), None),
+        )
+
+
+def checked_model(run: Run, model: Model, source: Source) -> Model:
+    """Also refuse a model that does not predict what CHECK_FIELD holds."""
+    model = settled_model(run, model, source)
+    for field in run.fields(CHECK_FIELD, source):
+        rows = _rows(run, model, source)
+        values = feature_reader(run, source, model.features).read(rows)
+        ours, classes = predictions_to_check(model, values, locator(source, model.space)(rows.xy))
+        with source.blame():
+            run.note(
+                [check_predictions(field, rows.cells[field], ours, classes, run.value_rules())]
+            )
+    return model
+
+
+def _rows(run: Run, model: Model, source: Source) -> Rows:
+    fields = [*feature_reader(run, source, model.features).fields, *run.fields(CHECK_FIELD, source)]
+    return source.read(fields, run.task.worker())

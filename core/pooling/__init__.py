@@ -1,0 +1,1 @@
+"""The guard against averaging or kriging together rows that are different things."""
