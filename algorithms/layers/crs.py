@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from qgis.core import (
 from ...core.errors import InputError
 from ...core.space import Space
 from .. import compat
-from ..datasets import quietly
 
 LONGITUDE_LATITUDE = "EPSG:4326"
 _WKB_LINE_HEADER = 9
@@ -101,16 +99,6 @@ class Reprojection:
                 return np.full((1, 2), np.nan)
             return np.vstack([self._move(half) for half in np.array_split(xy, 2)])
         return np.frombuffer(bytes(line.asWkb()), offset=_WKB_LINE_HEADER).reshape(-1, 2)
-
-
-def null_islands(crs: Any, transform_context: Any) -> list[tuple[np.ndarray, float]]:
-    """Return where a row typed as (0, 0) lies, before and after reprojecting, and how nearly."""
-    origins = [(np.zeros(2), 0.0)]
-    if is_known(crs) and not crs.isGeographic():
-        with suppress(InputError), quietly():
-            move = Reprojection(crs_named(LONGITUDE_LATITUDE), crs, transform_context, "")
-            origins.append((move(np.zeros((1, 2)))[0], 1.0))
-    return origins
 
 
 def on_the_globe(xy: np.ndarray, crs: QgsCoordinateReferenceSystem) -> np.ndarray:

@@ -13,7 +13,8 @@ from ...core.model import Doubts, reasons
 from ...core.task import Task
 from ...core.values.spelling import as_plain_text
 from .layout import Column, Layout
-from .source import Source, location_of
+from .locations import location_of
+from .source import Source
 
 _MOST_SHEET_ROWS = 1_048_575
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,21 +12,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qgis.core import QgsFeatureRequest, QgsGeometry, QgsWkbTypes
+from qgis.core import QgsFeatureRequest, QgsWkbTypes
 
-from ...core.errors import InputError, counted, listed
+from ...core.errors import InputError, listed
 from ...core.names import find_name
 from ...core.task import SILENT, Task
-from ...core.values.coordinates import axis_named, fit_the_globe, is_stray, look_like_degrees
 from .. import compat
 from .cells import csv_batches, plain_cell, plain_cells
-from .crs import Reprojection, is_known, null_islands, on_the_globe
+from .crs import Reprojection, on_the_globe
+from .locations import Strays, check_not_degrees, location_of
 from .tables import Opened
 
 CHUNK_ROWS = 10_000
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _ENCODING_REMEDY = "set ENCODING to the file's own, such as windows-1252, or save it as UTF-8"
-_NOWHERE = (math.nan, math.nan)
 
 
 @dataclass
@@ -272,59 +270,22 @@ class Source:
     def _give_geometry(self, rows: Rows) -> None:
         """A layer's features have theirs."""
 
-    def check_places(self, xy: np.ndarray) -> None:
-        """Blank the coordinates that are no place."""
+    def check_places(self, xy: np.ndarray, *, complete: bool = False) -> None:
+        """Blank the coordinates that are no place. ``complete`` says that these are all rows'."""
+
+        def everywhere() -> np.ndarray:
+            chunks = self._unchecked([], locate=True, whole=False)
+            return xy if complete else np.vstack([rows.xy for rows in chunks])
+
         xy[~np.isfinite(xy[:, 0] + xy[:, 1])] = np.nan
         with self.blame():
             on_the_globe(xy, self.crs)
-        for origin, tolerance in self._origins:
-            there = np.abs(xy - origin).max(axis=1) <= tolerance
-            if there.any() and self._is_stray(tuple(origin), tolerance):
-                xy[there] = np.nan
+        xy[self._strays.among(xy, everywhere)] = np.nan
 
     @cached_property
-    def _origins(self) -> list[tuple[np.ndarray, float]]:
-        self._strays: dict[tuple[float, ...], bool] = {}
-        return null_islands(self.crs, self.transform_context)
-
-    def _is_stray(self, origin: tuple[float, ...], tolerance: float) -> bool:
-        if origin not in self._strays:
-            xy = np.vstack([rows.xy for rows in self._unchecked([], locate=True, whole=False)])
-            there = np.abs(xy - origin).max(axis=1) <= tolerance
-            local = not is_known(self.crs)
-            self._strays[origin] = is_stray(np.array(origin), xy[~there], local=local)
-            if self._strays[origin]:
-                self.log(
-                    f"Layer '{self.name}' has {counted(int(there.sum()), 'row')} at (0, 0), far "
-                    "from the others, as failed geocoding leaves them; they have no location."
-                )
-        return self._strays[origin]
+    def _strays(self) -> Strays:
+        return Strays(self.name, self.crs, self.transform_context, self.log)
 
     def check_units(self, xy: np.ndarray) -> None:
-        """Refuse degrees that are labelled as metres, before distances are measured in them."""
-        if not is_known(self.crs) or self.crs.isGeographic():
-            return
-        named = [axis_named(name) for name in self.coordinate_fields]
-        by_name = bool(named) and all(axis and axis[0] for axis in named) and fit_the_globe(xy)
-        if by_name or look_like_degrees(xy):
-            remedy = "set CRS" if named else "use 'Assign projection' to set it"
-            raise InputError(
-                f"Layer '{self.name}': its CRS, {self.crs.authid() or self.crs.description()}, is "
-                f"not in degrees, but its coordinates look like longitudes and latitudes; {remedy} "
-                "to EPSG:4326, or to none for a local grid."
-            )
-
-
-def location_of(geometry: QgsGeometry) -> tuple[float, float]:
-    """Return a point itself, the centre of a multipoint, or a point on any other shape."""
-    if geometry.isEmpty():
-        return _NOWHERE
-    if geometry.type() != compat.POINT_GEOMETRY:
-        inside = geometry.pointOnSurface()
-        geometry = geometry.makeValid().pointOnSurface() if inside.isEmpty() else inside
-    elif geometry.isMultipart():
-        geometry = geometry.centroid()
-    if geometry.isEmpty():
-        return _NOWHERE
-    point = geometry.asPoint()
-    return point.x(), point.y()
+        with self.blame():
+            check_not_degrees(xy, self.crs, self.coordinate_fields)

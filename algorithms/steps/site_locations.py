@@ -68,7 +68,7 @@ class RowLocator:
         if isinstance(source, TablePoints):
             pairs = zip(source.coordinate_readers(), self._columns.values())
             axes = [c.spread(r.read(c.distinct, np.array(c.first_rows))) for r, c in pairs]
-            source.check_places(xy := np.column_stack(axes))
+            source.check_places(xy := np.column_stack(axes), complete=True)
         source.check_units(xy[:: len(xy) // 100_000 + 1])
         return xy
 

@@ -159,12 +159,13 @@ def is_stray(origin: np.ndarray, others: np.ndarray, *, local: bool) -> bool:
 
     A ``local`` grid may well have a sample there, so it must be further still.
     """
-    others = others[~np.isnan(others).any(axis=1)]
+    others = others[~np.isnan(others[:, 0] + others[:, 1])]
     if not len(others):
         return False
     extent = float(np.ptp(others, axis=0).max())
     nearest = float(np.linalg.norm(others - origin, axis=1).min())
-    return nearest > extent * (1 if local else min(3 / math.sqrt(len(others)), 1))
+    places = len(np.unique(others[:, 0] + math.pi * others[:, 1]))
+    return nearest > extent * (1 if local else min(3 / math.sqrt(places), 1))
 
 
 def without_strays(xy: np.ndarray, *, local: bool) -> np.ndarray:

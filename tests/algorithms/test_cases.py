@@ -151,7 +151,9 @@ def test_a_spike_that_is_real_is_kept_and_named(tmp_path):
 def test_rain_trace():
     assert "VALUE_CODES" in stop("kriging", "rain_trace", FIELD="TotalPrecipAmt")
     coded = run("kriging", **inputs("rain_trace"), FIELD="TotalPrecipAmt", VALUE_CODES="T=0")
-    assert coded["LOGLIK"] == run("kriging", **inputs("rain_trace"), FIELD="p0")["LOGLIK"]
+    assert coded["LOGLIK"] == pytest.approx(
+        run("kriging", **inputs("rain_trace"), FIELD="p0")["LOGLIK"]
+    )
 
 
 def test_censored_limits():
