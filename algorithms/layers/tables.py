@@ -11,9 +11,10 @@ import datetime
 import re
 import shutil
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -33,11 +34,11 @@ Score = Callable[[Sequence[str]], float]
 """The share of the wanted fields that a header holds."""
 
 _TEXT = (".csv", ".tsv", ".txt")
-_WIDE = ("utf-16", "utf-32")  # GDAL cannot find the lines of these.
+_WIDE = ("utf-16", "utf-32")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _MOST_TITLE_ROWS = 100
 _DAY_ZERO_1904 = datetime.date(1904, 1, 1)
-_DATE_AS_TEXT = re.compile(r"(\d{4})/(\d\d)/(\d\d)(.*)")  # As GDAL puts a date among texts.
+_DATE_AS_TEXT = re.compile(r"(\d{4})/(\d\d)/(\d\d)(.*)")
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,14 @@ def as_meant(layer: Any, score: Score, encoding: str, cleanup: ExitStack) -> Ope
         return Opened(layer)
     layer = _in_encoding(layer, encoding)
     codec = _codec(encoding or layer.dataProvider().encoding(), strict=bool(encoding))
-    wide = codec.startswith(_WIDE) and layer.providerType() == "ogr"
-    if wide or (not layer.isSpatial() and score(layer.fields().names()) < 1):
-        now = [] if wide else layer.fields().names()
+    garbled, has_nul = _scan(path, codec)
+    # GDAL cannot find the lines of UTF-16, and ends a line at a NUL.
+    unreadable = layer.providerType() == "ogr" and (has_nul or codec.startswith(_WIDE))
+    if unreadable or (not layer.isSpatial() and score(layer.fields().names()) < 1):
+        now = [] if unreadable else layer.fields().names()
         if copy := text_from_header(path, layer.name(), codec, score, cleanup, now):
             return copy
-    return Opened(layer, not _decodes(path, codec))
+    return Opened(layer, garbled)
 
 
 def _codec(name: str, *, strict: bool) -> str:
@@ -84,14 +87,13 @@ def _codec(name: str, *, strict: bool) -> str:
         return "utf-8"
 
 
-def _decodes(path: Path, codec: str) -> bool:
+def _scan(path: Path, codec: str) -> tuple[bool, bool]:
+    """Say whether the file fails to decode, and if not, whether its text holds a NUL."""
     try:
         with open(path, encoding=codec, newline="") as file:
-            while file.read(2**22):
-                pass
+            return False, sum("\0" in block for block in iter(lambda: file.read(2**22), "")) > 0
     except UnicodeError:
-        return False
-    return True
+        return True, False
 
 
 def _in_encoding(layer: Any, encoding: str) -> Any:
@@ -118,13 +120,14 @@ def text_from_header(
 ) -> Opened | None:
     """Open the file from the line that is its header, if that is better than the fields ``now``."""
     codec = _codec(encoding or "utf-8", strict=True)
-    garbled = not _decodes(path, codec)
+    garbled = _scan(path, codec)[0]
     if garbled and codec.startswith(_WIDE):
         raise InputError(f"'{path.name}' is not {codec.upper()}; correct ENCODING.")
     with open(path, encoding="utf-8-sig" if codec == "utf-8" else codec, errors="replace") as file:
-        lines = list(islice(file, _MOST_TITLE_ROWS))
+        text = (line.replace("\0", "") for line in file)
+        lines = list(islice(text, _MOST_TITLE_ROWS))
         headers = [
-            (number, next(csv.reader([line.replace("\0", "")[:100_000]], delimiter=delimiter), []))
+            (number, next(csv.reader([line[:100_000]], delimiter=delimiter), []))
             for number, line in enumerate(lines)
             for delimiter in ",;\t"
         ]
@@ -134,7 +137,7 @@ def text_from_header(
         copy = Path(QgsProcessingUtils.generateTempFilename("table.csv"))
         cleanup.callback(shutil.rmtree, copy.parent, ignore_errors=True)
         with open(copy, "w", encoding="utf-8-sig") as rest:
-            rest.writelines(chain(lines[best[0] :], file))
+            rest.writelines(chain(lines[best[0] :], text))
     return Opened(QgsVectorLayer(f"{copy}|option:HEADERS=YES", name, "ogr"), garbled)
 
 
@@ -153,9 +156,9 @@ def _workbook(layer: Any, path: Path, score: Score, *, named: bool) -> Opened:
     _, sheet, skipped, names = best
     if sheet is layer and not skipped and not from_1904:
         return Opened(layer)
-    return Opened(
-        _copied(sheet, layer.name(), skipped, names, day_zero - DAY_ZERO), False, day_zero
-    )
+    typed = set(_found_in(path, ".xml", r">(\d{4}/\d\d/\d\d[^<]*)<")) if from_1904 else set()
+    read = partial(_from_1904, typed) if from_1904 else lambda cell: cell
+    return Opened(_copied(sheet, layer.name(), skipped, names, read), False, day_zero)
 
 
 def _headers(sheet: Any) -> Iterator[tuple[int, list[str]]]:
@@ -167,15 +170,18 @@ def _headers(sheet: Any) -> Iterator[tuple[int, list[str]]]:
 
 def _counts_from_1904(path: Path) -> bool:
     """GDAL takes every workbook to count its days from 1900."""
-    if path.suffix.lower() != ".xlsx":
-        return False
-    with zipfile.ZipFile(path) as archive:
-        books = [name for name in archive.namelist() if name.endswith("workbook.xml")]
-        return any(re.search(rb"""date1904=["'](1|true)""", archive.read(b)) for b in books)
+    return any(_found_in(path, "workbook.xml", r"""date1904=["'](1|true)"""))
+
+
+def _found_in(path: Path, ending: str, pattern: str) -> Iterator[str]:
+    if path.suffix.lower() == ".xlsx":
+        with zipfile.ZipFile(path) as archive:
+            for part in (name for name in archive.namelist() if name.endswith(ending)):
+                yield from re.findall(pattern, archive.read(part).decode(errors="replace"))
 
 
 def _copied(
-    sheet: Any, name: str, skipped: int, names: list[str], shift: datetime.timedelta
+    sheet: Any, name: str, skipped: int, names: list[str], read: Callable[[Any], Any]
 ) -> Any:
     copy, taken = QgsVectorLayer("None", name, "memory"), list[str]()
     fields = [compat.make_field("", str) if skipped else field for field in sheet.fields()]
@@ -187,15 +193,16 @@ def _copied(
     features = []
     for row in islice(sheet.getFeatures(), skipped, None):
         features.append(QgsFeature(copy.fields()))
-        features[-1].setAttributes([_shifted(cell, shift) for cell in row.attributes()])
+        features[-1].setAttributes([read(cell) for cell in row.attributes()])
     copy.dataProvider().addFeatures(features)
     return copy
 
 
-def _shifted(cell: Any, shift: datetime.timedelta) -> Any:
+def _from_1904(typed: Collection[str], cell: Any) -> Any:
+    """Correct a date. GDAL gives one as text among other texts, where ``typed`` ones are right."""
+    days = (_DAY_ZERO_1904 - DAY_ZERO).days
     if isinstance(cell, (QDate, QDateTime)):
-        return cell.addDays(shift.days)
-    if shift and isinstance(cell, str) and (match := _DATE_AS_TEXT.fullmatch(cell)):
-        date = QDate(*map(int, match.groups()[:3])).addDays(shift.days)
-        return date.toString("yyyy/MM/dd") + match[4] if date.isValid() else cell
+        return cell.addDays(days)
+    if isinstance(cell, str) and cell not in typed and (match := _DATE_AS_TEXT.fullmatch(cell)):
+        return QDate(*map(int, match.groups()[:3])).addDays(days).toString("yyyy/MM/dd") + match[4]
     return cell

@@ -1,5 +1,8 @@
 """A CSV or workbook with coordinate fields works wherever points do."""
 
+import re
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,3 +138,24 @@ def test_training_rows_are_recognised_in_any_crs(tmp_path, crs):
     inputs = {"MODEL": tmp_path / "m.json", "TARGET": "y", "REGIONS": region, "OUTPUT": "memory:"}
     scored = run("regionalimportance", INPUT=moved["OUTPUT"], **inputs).columns()["n"]
     assert 450 <= scored[0] <= 460
+
+
+def test_a_nul_does_not_end_its_row(clean, tmp_path):
+    text = MEUSE.assign(name="a").iloc[:, ::-1].to_csv(index=False).replace("\na,", "\na\0,", 1)
+    (tmp_path / "m.csv").write_text(text)
+    fit = run("kriging", INPUT=tmp_path / "m.csv", **RD, **FIT)
+    assert fit["LOGLIK"] == pytest.approx(clean["LOGLIK"])
+
+
+def test_a_date_typed_as_text_is_not_moved_with_those_from_1904(tmp_path):
+    with zipfile.ZipFile(DATA / "cases" / "dates_1904" / "in.xlsx") as book:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+    typed = '<c r="B2" t="inlineStr"><is><t>2021/01/01</t></is></c>'
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet], changed = re.subn(r'<c r="B2".*?</c>', typed, parts[sheet])
+    with zipfile.ZipFile(tmp_path / "b.xlsx", "w") as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+    fields = {"SITE_FIELDS": "site", "DATE_FIELD": "date", "VALUE_FIELDS": "no2"}
+    outcome = run("annualaverages", INPUT=tmp_path / "b.xlsx", **fields, OUTPUT="memory:")
+    assert (changed, list(outcome.columns()["year"])) == (1, [2021, 2021])
