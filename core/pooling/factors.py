@@ -82,6 +82,10 @@ class Factor:
         return self.derived or years or bool(_PERIOD_OR_DEPTH.search(self._words))
 
     @property
+    def holds_many_numbers(self) -> bool:
+        return len(self.labels) > 12 and all(map(spell_cell, self.filled))
+
+    @property
     def is_flag(self) -> bool:
         return bool(_FLAG.search(self._words) or _VALIDITY.search(self._words))
 
@@ -140,8 +144,10 @@ def factors_of(name: str, column: Coded) -> Iterator[Factor]:
         texts = [text if (text := label(c)) and not _is_empty(text) else "" for c in distinct]
         yield _factor(name, texts, column, derived=dates is not None)
     if dates is not None:
-        for part in (slice(0, 4), slice(5, 7)):
-            yield _factor(name, [str(date)[part] for date in dates], column, derived=True)
+        for word, part in (("year", slice(0, 4)), ("month", slice(5, 7))):
+            yield _factor(
+                name, [f"{word} {str(date)[part]}" for date in dates], column, derived=True
+            )
     elif len(distinct) > MOST_LEVELS and _PERIOD_OR_DEPTH.search(" ".join(words_of(name))):
         numbers = np.array([s.value if (s := spell_cell(c)) else np.nan for c in distinct])
         if np.isfinite(numbers).mean() > 0.9:

@@ -45,6 +45,10 @@ class Pool:
             return "units" if len(set(map(unit_key, factor.filled))) > 1 else None
         if factor.invalid_labels:
             return "flags"
+        # Many numbers are another measurement, unless places go through most of them.
+        repeated = len(factor.labels) <= 2 * np.bincount(self.groups).max()
+        if factor.holds_many_numbers and not (factor.is_period_or_depth or repeated):
+            return None
         if not self.shows_difference(factor) or self._is_class(factor):
             return None
         return "flags" if factor.is_flag or self.is_stuck(factor) else "things"

@@ -117,3 +117,8 @@ def test_predict_takes_the_options_that_its_messages_advise():
     found = predict(model, places, xy=("x", "y"), missing_codes=[-9999], value_codes={"T": 0})
     plain = predict(model, {**places, "dist": [None, 0, 0.5, 0]}, xy=("x", "y"))
     np.testing.assert_array_equal(found["pred"], plain["pred"])
+
+
+def test_real_replicates_beside_other_measurements_pass():
+    data = read_csv(shared("data/usgs_geochem/geochm.csv"))
+    assert not stop(data, "AS_AA", xy=("LONGITUDE", "LATITUDE"), crs="EPSG:4326", neighbors=9)
