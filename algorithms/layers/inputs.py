@@ -70,16 +70,15 @@ class Inputs:
         if opened.layer is layer and source is not None:
             return self._source(source, opened, whole=not is_part)
         found = self._source(QgsProcessingFeatureSource(opened.layer, run.context), opened)
-        if source is None or not (
-            layer.subsetString() or source.featureCount() != layer.featureCount()
-        ):
-            return found
-        if opened.layer.source() != layer.source() and layer.providerType() != "delimitedtext":
+        some = source is not None and source.featureCount() != layer.featureCount()
+        changed = layer.isModified() or layer.fields().count() > len(layer.dataProvider().fields())
+        if changed or ((some or layer.subsetString()) and not opened.same_rows):
             raise InputError(
-                f"Layer '{layer.name()}' has rows above its header or dates from 1904, so a "
-                "selection or filter cannot be applied; save the rows that you want as a new file."
+                f"Layer '{layer.name()}' must be read again from its file, for its header, "
+                "encoding or dates, which would lose its selection, filter, joins or edits; save "
+                "the rows that you want as a new file."
             )
-        return found.only(set(source.allFeatureIds()))
+        return found.only(set(source.allFeatureIds())) if some else found
 
     def _source(self, features: Any, opened: Opened, *, whole: bool = False) -> Source:
         context, log = self._run.context.transformContext(), self._run.feedback.pushInfo

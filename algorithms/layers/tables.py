@@ -43,11 +43,15 @@ _DATE_AS_TEXT = re.compile(r"(\d{4})/(\d\d)/(\d\d)(.*)")
 
 @dataclass(frozen=True)
 class Opened:
-    """``garbled`` says that some of the file's bytes may not be text in the encoding used."""
+    """``garbled`` says that some of the file's bytes may not be text in the encoding used.
+
+    With ``same_rows``, its features have the ids and the filter of the layer that was given.
+    """
 
     layer: Any
     garbled: bool = False
     day_zero: datetime.date = DAY_ZERO
+    same_rows: bool = False
 
 
 def as_meant(layer: Any, score: Score, encoding: str, cleanup: ExitStack) -> Opened:
@@ -61,7 +65,9 @@ def as_meant(layer: Any, score: Score, encoding: str, cleanup: ExitStack) -> Ope
         return _workbook(layer, path, score, named=bool(plain_cell(parts.get("layerName"))))
     if suffix in (".shp", ".dbf"):
         declared = path.with_suffix(".cpg").exists()
-        return Opened(layer if declared else _in_encoding(layer, encoding), not declared)
+        return Opened(
+            layer if declared else _in_encoding(layer, encoding), not declared, same_rows=True
+        )
     if layer.providerType() != "delimitedtext" and suffix not in _TEXT:
         return Opened(layer)
     layer = _in_encoding(layer, encoding)
@@ -73,7 +79,7 @@ def as_meant(layer: Any, score: Score, encoding: str, cleanup: ExitStack) -> Ope
         now = [] if unreadable else layer.fields().names()
         if copy := text_from_header(path, layer.name(), codec, score, cleanup, now):
             return copy
-    return Opened(layer, garbled)
+    return Opened(layer, garbled, same_rows=True)
 
 
 def _codec(name: str, *, strict: bool) -> str:
@@ -98,7 +104,7 @@ def _scan(path: Path, codec: str) -> tuple[bool, bool]:
 
 def _in_encoding(layer: Any, encoding: str) -> Any:
     """Work on a second layer, so that the one in the user's project stays as it is."""
-    if not encoding:
+    if encoding.lower() in ("", layer.dataProvider().encoding().lower()):
         return layer
     _codec(encoding, strict=True)
     if layer.providerType() == "delimitedtext":

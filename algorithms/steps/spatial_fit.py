@@ -16,7 +16,7 @@ from ...core.mixtures.model import MixtureModel
 from ...core.model import Output
 from ...core.model_file import save_model
 from ...core.monitors import Monitors, Study, check_size
-from ...core.pooling.factors import could_separate
+from ...core.pooling.factors import could_separate, owners_of
 from ...core.pooling.monitors import check_monitors
 from ...core.values.categories import fold_numbers
 from ...core.values.coded import Coded
@@ -100,7 +100,11 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
         check_size(source.count, len(covariates) + len(bands))
     named, pooled = [*measured, *covariates, *fold_field], run.fields(POOL_FIELDS, source)
     # A field of folds says how to validate, not that its values may be pooled.
-    others = [*_separating_fields(source, [*measured, *covariates]), *pooled]
+    first = source.first_rows(
+        [n for n in source.fields.names() if n not in source.coordinate_fields]
+    ).cells
+    free = [name for name in first if name not in (*measured, *covariates)]
+    others = [*(name for name in free if could_separate(name, first[name])), *pooled]
     rows = source.read([*named, *others], run.task.part(0, 0.02), lenient={*others} - {*named})
     source.check_units(rows.xy)
     rules, task = run.value_rules(), run.task
@@ -121,14 +125,14 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
     monitors = Monitors(locator(source, space)(rows.xy), space, measurements, table, folds)
     with source.blame():
-        check_monitors(monitors, {name: Coded(rows.cells[name]) for name in others}, pooled, task)
+        check_monitors(
+            monitors,
+            {name: Coded(rows.cells[name]) for name in others},
+            pooled,
+            owners_of(first),
+            task,
+        )
     return MonitorLayer(source, rows.ids, monitors)
-
-
-def _separating_fields(source: Source, used: Sequence[str]) -> list[str]:
-    names = [n for n in source.fields.names() if n not in (*used, *source.coordinate_fields)]
-    first = source.first_rows(names).cells
-    return [name for name in names if could_separate(name, first[name])]
 
 
 def read_targets(run: Run, monitors: Monitors) -> Source | None:

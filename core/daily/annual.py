@@ -68,7 +68,7 @@ def annual_means(
     task: Task = SILENT,
 ) -> Annual:
     """Average each site's days by calendar year, each day once."""
-    table, factors = records.table, records.factors()
+    table = records.table
     by_year = table[table["site"] >= 0].groupby(["site", "year"])
     table["site_year"] = by_year.ngroup().reindex(table.index, fill_value=-1)
     sites, years = (by_year.size().index.get_level_values(k).to_numpy() for k in ("site", "year"))
@@ -82,7 +82,9 @@ def annual_means(
             rows = rows[~dropped]
         nondetects = _nondetect_shares(rows)
         rows = _preferred(rows.dropna(subset=["value"]))
-        _check(series.name, rows, factors, records.pooled())
+        _check(series, rows, records.factors(series.field), records.pooled())
+        if series.suspicion:
+            raise series.suspicion
         doubts = _doubts(series.name, rows, nondetects, records.notes)
         pollutants.append(_average(series, rows, len(sites), min_per_quarter, max_gap, doubts))
         merged += len(rows) - int(pollutants[-1].days.sum())
@@ -102,18 +104,21 @@ def _preferred(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["rank"] == rows.groupby(_SAMPLER_DAY)["rank"].transform("min")]
 
 
-def _check(name: str, rows: pd.DataFrame, factors: list[Factor], pooled: list[np.ndarray]) -> None:
+def _check(
+    series: Series, rows: pd.DataFrame, factors: list[Factor], pooled: dict[str, np.ndarray]
+) -> None:
     """Refuse directions, and rows that are different things."""
     if rows.empty:
         return
     some = rows.iloc[sample_of(rows["site_year"].to_numpy())].sort_values(["site", "date"])
     values, sites, sample = some["value"].to_numpy(), some["site"].to_numpy(), some.index.to_numpy()
     follows = np.flatnonzero(sites[1:] == sites[:-1])
-    check_not_direction(name, values, lambda: np.array([follows, follows + 1]))
+    if series.field not in pooled:
+        check_not_direction(series.name, values, lambda: np.array([follows, follows + 1]))
     if factors:
-        keys = [*_SAMPLER_DAY, some["minute"].fillna(-1), *(codes[sample] for codes in pooled)]
+        keys = [*_SAMPLER_DAY, some["minute"].fillna(-1), *(c[sample] for c in pooled.values())]
         dates = some["date"].to_numpy().astype("datetime64[D]")
-        pool = Days(name, values, some.groupby(keys).ngroup().to_numpy(), sites, dates)
+        pool = Days(series.name, values, some.groupby(keys).ngroup().to_numpy(), sites, dates)
         check_pool(pool, factors, rows.index.to_numpy(), sample, _remedy)
 
 

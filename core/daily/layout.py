@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..names import first_like
-from ..pooling.factors import could_separate
+from ..pooling.factors import could_separate, owners_of
 from ..values.dates import minutes_of
 from . import epa
 
@@ -25,7 +25,7 @@ class Layout:
     """The user gives the fields up to ``pooled``, and :meth:`completed` finds the rest.
 
     ``extras`` maps EPA's column names to the table's own. ``others`` are the fields that might
-    separate rows which are about to be averaged.
+    separate rows which are about to be averaged, and ``owners`` says which value some are about.
     """
 
     sites: Sequence[str]
@@ -39,6 +39,7 @@ class Layout:
     extras: Mapping[str, str] = field(default_factory=dict)
     unused_pollutant: str | None = None
     others: Sequence[str] = ()
+    owners: Mapping[str, str] = field(default_factory=dict)
 
     def completed(self, first_cells: Mapping[str, Sequence[Any]]) -> Layout:
         """``first_cells`` has the first rows of every field but the coordinates."""
@@ -65,7 +66,10 @@ class Layout:
             if name not in layout.labels
             and (could_separate(name, first_cells[name]) or _are_times(first_cells[name]))
         ]
-        return replace(layout, others=others)
+        owners = owners_of(
+            {name: first_cells[name] for name in (*free, *self.values) if name in first_cells}
+        )
+        return replace(layout, others=others, owners=owners)
 
     @property
     def labels(self) -> list[str]:

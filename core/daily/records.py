@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, counted, listed
-from ..pooling.factors import Factor, factors_of, holds_units, unit_key
+from ..pooling.factors import Factor, factors_of
+from ..pooling.hints import are_units, unit_key
 from ..values.categories import category_key, label
 from ..values.coded import Coded
 from ..values.codes import read_each
@@ -32,11 +33,13 @@ MOST_POLLUTANTS = 1000
 class Series:
     """One pollutant: its rows of the table, their values, and which of those are non-detects."""
 
+    field: str
     name: str
     unit: str
     rows: np.ndarray
     values: np.ndarray
     nondetects: np.ndarray
+    suspicion: InputError | None
 
 
 class DailyRecords:
@@ -135,7 +138,8 @@ class DailyRecords:
         minutes = minutes_of(column.distinct)
         others = {name: self._labels[name] for name in (*self._layout.others, *self._layout.pooled)}
         if others and len(np.unique(minutes[~np.isnan(minutes)])) < 4:
-            days = _group_numbers(self.table[["site", "date", "sampler"]])
+            pollutant = self._labels[self._layout.pollutant].codes if self._layout.pollutant else 0
+            days = _group_numbers(self.table[["site", "date", "sampler"]].assign(what=pollutant))
             if found := find_times(others, days):
                 self._time_field = found[0]
                 return found[1].astype(np.float32)
@@ -163,14 +167,18 @@ class DailyRecords:
                 f"together, set POOL_FIELDS={field}."
             )
 
-    def factors(self) -> list[Factor]:
-        """Return the groups that the fields which the user did not name sort the rows into."""
+    def factors(self, field: str) -> list[Factor]:
+        """Return how the fields that the user did not name sort the rows of a field of values."""
+        return [f for f in self._factors if self._layout.owners.get(f.name, field) == field]
+
+    @cached_property
+    def _factors(self) -> list[Factor]:
         names = [name for name in self._layout.others if name != self._time_field]
         found = (factor for name in names for factor in factors_of(name, self._labels[name]))
         return [factor for factor in found if not factor.derived]
 
-    def pooled(self) -> list[np.ndarray]:
-        return [self._labels[name].codes for name in self._layout.pooled]
+    def pooled(self) -> dict[str, np.ndarray]:
+        return {name: self._labels[name].codes for name in self._layout.pooled}
 
     def series(self) -> list[Series]:
         table = self.table
@@ -183,10 +191,11 @@ class DailyRecords:
 
     def _series(self, field: str, name: str, rows: np.ndarray) -> Series:
         values, marks = (column[rows] for column in self._values[field])
-        reader = NumberReader(name, self._rules, measured=True)
+        reader = NumberReader(name, self._rules, measured=True, patient=True)
         values = reader.interpret(values, marks, rows + 1)
         self.notes += reader.notes()
-        return Series(name, self._unit(name, rows[~np.isnan(values)]), rows, values, marks > 0)
+        unit = self._unit(name, rows[~np.isnan(values)])
+        return Series(field, name, unit, rows, values, marks > 0, reader.suspicion)
 
     def _unit(self, pollutant: str, rows: np.ndarray) -> str:
         field = self._layout.units or self._unit_field()
@@ -207,7 +216,8 @@ class DailyRecords:
         found = [
             name
             for name in self._layout.others
-            if holds_units(list(filter(None, map(label, self._labels[name].distinct[:99]))))
+            if name not in self._layout.owners
+            and are_units(list(filter(None, map(label, self._labels[name].distinct[:99]))))
         ]
         return found[0] if len(found) == len(self._layout.values) == 1 else None
 

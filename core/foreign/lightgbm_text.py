@@ -19,7 +19,7 @@ from ..learners.tree import LEAF, Tree, as_log_odds
 from ..table import Feature
 from ..values.categories import label
 from .naming import feature_names, numbered_classes
-from .settling import mostly_unseen
+from .settling import FEW_UNSEEN, unseen_share
 
 _LINKS = {
     **dict.fromkeys(
@@ -72,18 +72,21 @@ def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
         False,
         _zero_is_missing(blocks),
     )
-    asked = (_which_columns(readings),) if len(readings) > 1 else ()
+    usual = _categorical(header, trailer) == {j for j, f in enumerate(features) if f.levels}
+    asked = (_which_columns(readings, usual=usual),) if len(readings) > 1 else ()
     return LearnedModel("target", features, forest, link, classes, named=False, questions=asked)
 
 
-def _which_columns(readings: list[tuple[Feature, ...]]) -> Question:
+def _which_columns(readings: list[tuple[Feature, ...]], *, usual: bool) -> Question:
+    """In the ``usual`` file, the first reading gives every categorical feature its own list."""
+
     def answer(features: tuple[Feature, ...], model: LearnedModel, _: object) -> LearnedModel:
         return replace(model, features=features)
 
     return Question(
         "it lists pandas categories without their columns, and several columns would fit them",
         "train with every category column unordered and categorical, or with integer codes",
-        mostly_unseen,
+        lambda model, values: not usual or unseen_share(model, values) > FEW_UNSEEN,
         {str(k): partial(answer, features) for k, features in enumerate(readings)},
         cells_settle=True,
     )
@@ -145,6 +148,13 @@ def _zero_is_missing(blocks: list[dict[str, str]]) -> list[int]:
     return [feature for feature, zero in seen.items() if zero]
 
 
+def _categorical(header: dict[str, str], trailer: str) -> set[int]:
+    if declared := re.search(r"^\[categorical_feature: ([\d,]+)\]$", trailer, re.MULTILINE):
+        return set(map(int, declared[1].split(",")))
+    infos = header["feature_infos"].split()
+    return {j for j, info in enumerate(infos) if info != "none" and not info.startswith("[")}
+
+
 def _levels(header: dict[str, str], trailer: str) -> list[dict[int, tuple[str, ...]]]:
     """Return the ways to pair the lists of pandas categories with features, the likeliest first.
 
@@ -156,12 +166,7 @@ def _levels(header: dict[str, str], trailer: str) -> list[dict[int, tuple[str, .
         tuple(label(item) or "" for item in items) for items in (line and json.loads(line[1])) or ()
     ]
     infos = header["feature_infos"].split()
-    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", trailer, re.MULTILINE)
-    categorical = (
-        set(map(int, declared[1].split(",")))
-        if declared
-        else {j for j, info in enumerate(infos) if info != "none" and not info.startswith("[")}
-    )
+    categorical = _categorical(header, trailer)
 
     def fits(j: int, levels: tuple[str, ...]) -> bool:
         ends = [float(code) for code in infos[j].strip("[]").split(":") if code != "none"]

@@ -15,6 +15,7 @@ from ..learners.questions import CellsOf, Question
 from ..table import UNSEEN
 
 WORDS = ("best", "all", "dense", "sparse", "codes")
+FEW_UNSEEN = 0.1
 
 
 def answered(model: Any, words: str | Sequence[str]) -> Any:
@@ -49,23 +50,22 @@ def settled(
             estimate = reading.estimate(values)
             if check:
                 check(estimate)
-            if check or not mostly_unseen(reading, values):
-                accepted.append((reading, estimate))
+            accepted.append((0.0 if check else unseen_share(reading, values), reading, estimate))
         except InputError as error:
             errors.append(error)
-    if not accepted and errors:
+    if not accepted:
         raise errors[0]
-    alike = all(np.allclose(estimate, accepted[0][1], equal_nan=True) for _, estimate in accepted)
-    return accepted[0][0] if accepted and alike else model
+    least, best, estimate = min(accepted, key=lambda entry: entry[0])
+    rivals = (other for share, _, other in accepted if share <= least + FEW_UNSEEN)
+    if all(np.allclose(other, estimate, equal_nan=True) for other in rivals):
+        return best
+    raise InputError(questions[0].message + " Its rows must tell the readings apart." * bool(check))
 
 
-def mostly_unseen(model: LearnedModel, values: np.ndarray) -> bool:
-    """Notice a feature whose categories are hardly ever those that the model has for it."""
-    return any(
-        np.sum(column == UNSEEN) > np.sum(column >= 0)
-        for feature, column in zip(model.features, values.T)
-        if feature.levels is not None
-    )
+def unseen_share(model: LearnedModel, values: np.ndarray) -> float:
+    """Return the largest share of a feature's rows whose category the model does not have."""
+    columns = (c for feature, c in zip(model.features, values.T) if feature.levels is not None)
+    return max((np.sum(c == UNSEEN) / max(np.sum(c == c), 1) for c in columns), default=0.0)
 
 
 def _readings(model: LearnedModel, questions: list[Question], cells_of: CellsOf) -> Iterator[Any]:

@@ -42,14 +42,20 @@ def find_categories(step: Any, inputs: Sequence[int], names: Sequence[str]) -> C
     if hasattr(step, "categories_"):
         return {j: values.tolist() for j, values in zip(inputs, step.categories_)}
     found: Categories = {}
+    reordered = False
     for _, inner in getattr(step, "steps", ()):
-        found = {**find_categories(inner, inputs, names), **found}
+        if (own := find_categories(inner, inputs, names)) and reordered:
+            raise InputError(_NOT_REPRODUCED.format("an encoder follows a step that moves columns"))
+        found = {**own, **found}
+        reordered |= any(
+            hasattr(inner, a) for a in ("transformers_", "transformer_list", "get_support")
+        )
     for _, inner, chosen in getattr(step, "transformers_", ()):
         if isinstance(chosen, slice) or np.asarray(chosen).dtype.kind in "bi":
-            own = np.atleast_1d(np.array(inputs)[chosen]).tolist()
+            columns = np.atleast_1d(np.array(inputs)[chosen]).tolist()
         else:
-            own = [names.index(name) for name in np.atleast_1d(chosen) if name in names]
-        found.update(find_categories(inner, own, names))
+            columns = [names.index(name) for name in np.atleast_1d(chosen) if name in names]
+        found.update(find_categories(inner, columns, names))
     return found
 
 
@@ -81,6 +87,8 @@ def derive_columns(pipeline: Any, categories: Mapping[int, Sequence[Any]]) -> li
         unseen = (
             or_unknown(j, "\0" if isinstance(usual[j], str) else _FAR) if j in categories else base
         )
+        if j in categories and (np.abs(unseen) > _FAR**0.5).any():
+            raise InputError(_NOT_REPRODUCED.format("a feature is both encoded and a number"))
         refused = np.isnan(missing).all() and len(base) > 1
         moved = (
             (table != base).any(axis=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,6 @@ from ..learners.questions import CellsOf, Question
 from ..learners.tree import LEAF, Tree
 from ..table import Feature
 from ..values.categories import holds_words, learn_levels
-
-_PRESENCE_CUT = np.float32(2.00001)  # Where XGBoost parts the ones of a column from its gaps.
 
 
 def questions(
@@ -37,11 +36,10 @@ def questions(
             },
         )
     if not types:
-        saw_gaps = _saw_gaps(trees)
         yield Question(
             "if it was trained on a sparse matrix, zeros count as missing, and here that matters",
             "set READ_AS to dense or sparse",
-            lambda m, values: saw_gaps and _zeros_matter(m, values),
+            partial(_zeros_matter, _cuts(trees), _gaps_vary(trees)),
             {"dense": lambda m, _: m, "sparse": _sparse},
         )
     coded = [j for j, kind in enumerate(types) if kind == "c" and model.features[j].levels is None]
@@ -64,18 +62,36 @@ def _sparse(model: LearnedModel, _: object = None) -> LearnedModel:
     return _with(model, zero_is_missing=range(len(model.features)))
 
 
-def _saw_gaps(trees: list[Tree]) -> bool:
-    """Training without gaps sends them all one way, and a cut at zero shows a zero that it saw."""
-    sides = np.concatenate([tree.missing_left[tree.feature != LEAF] for tree in trees] + [[]])
-    below = np.concatenate([tree.threshold[tree.feature != LEAF] for tree in trees] + [[]])
-    cuts = np.nextafter(below.astype(np.float32), np.float32(np.inf))
-    return bool((len(set(sides.tolist())) > 1 or _PRESENCE_CUT in cuts) and 0 not in cuts)
+def _cuts(trees: list[Tree]) -> dict[int, np.ndarray]:
+    """Return each feature's thresholds as XGBoost has them."""
+    features = np.concatenate([[LEAF], *(tree.feature for tree in trees)])
+    below = np.concatenate([[0], *(tree.threshold for tree in trees)]).astype(np.float32)
+    cuts = np.nextafter(below, np.float32(np.inf))
+    return {j: np.unique(cuts[features == j]) for j in np.unique(features)[1:].tolist()}
 
 
-def _zeros_matter(model: LearnedModel, values: np.ndarray) -> bool:
+def _gaps_vary(trees: list[Tree]) -> bool:
+    """Training without gaps sends them all one way."""
+    return len({side for t in trees for side in t.missing_left[t.feature != LEAF].tolist()}) > 1
+
+
+def _zeros_matter(
+    cuts: dict[int, np.ndarray], gaps_vary: bool, model: LearnedModel, values: np.ndarray
+) -> bool:
     rows = values[(values == 0).any(axis=1)]
+    if not len(rows) or any(0 in own for own in cuts.values()):
+        return False  # A cut at zero shows a zero that training saw.
+    # A feature that is split on, yet whose zeros go wherever its other values do, parts gaps.
+    idle = any(
+        (column == 0).any()
+        and len(np.unique(column[~np.isnan(column)])) > 1
+        and np.ptp(np.searchsorted(own, [np.nanmin(column), np.nanmax(column)], "right")) == 0
+        for own, column in (
+            (own, np.clip(values[:, j], -3e38, 3e38).astype(np.float32)) for j, own in cuts.items()
+        )
+    )
     gaps = np.where(rows == 0, np.nan, rows)
-    return bool(len(rows)) and not np.allclose(model.estimate(rows), model.estimate(gaps))
+    return (gaps_vary or idle) and not np.allclose(model.estimate(rows), model.estimate(gaps))
 
 
 def _highest_code(trees: list[Tree], feature: int) -> float:

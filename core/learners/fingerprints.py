@@ -66,7 +66,7 @@ class TrainedRows:
         # No more matches than chance would give means that these are other samples, or places.
         if placed.sum() > 4 * len(placed) / 2**_SPARE_BITS + 2:
             found[common] = placed
-        elif len(self.located) > 20 and self._is_training_layer(prints, found, common):
+        elif len(self.located) > 20 and len(np.unique(prints[found])) > 0.95 * len(self.unique) > 7:
             raise InputError(
                 "These samples include the model's training rows, but not at the places that it "
                 "knows them by; give them in the CRS that they were trained in, or use the "
@@ -74,10 +74,13 @@ class TrainedRows:
             )
         return found
 
-    def _is_training_layer(self, prints: np.ndarray, found: np.ndarray, common: np.ndarray) -> bool:
-        if len(self.unique):
-            return len(np.unique(prints[found])) > 0.95 * len(self.unique) > 19
-        return bool(common.all()) and not self.cell and len(common) > len(self.located)
+    def notes(self, found: np.ndarray) -> tuple[str, ...]:
+        if self.cell or found.sum() >= len(self.located) / 2:
+            return ()
+        return (
+            "This model file knows its training rows only in their own CRS; if these samples are "
+            "those rows reprojected, train the model again.",
+        )
 
     def to_record(self) -> dict[str, Any]:
         return {**vars(self), "space": self.space.to_record()}

@@ -167,6 +167,7 @@ class LearnedModel:
             lambda shuffled, _: self.estimate(shuffled),
             self.classes,
             {"that the model was trained on": trained},
+            notes=self.trained_rows.notes(trained),
             numbered_classes=not self.named,
             doubts=self._doubts(values, np.zeros(len(values), dtype=bool)),
         )

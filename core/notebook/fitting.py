@@ -13,7 +13,7 @@ from ..foreign.settling import answered
 from ..model import Model, reasons
 from ..monitors import Monitors
 from ..names import find_name
-from ..pooling.factors import could_separate
+from ..pooling.factors import could_separate, owners_of
 from ..space import Space
 from ..table import Table
 from ..task import Task
@@ -142,5 +142,6 @@ def _monitors(
     for position, key in enumerate(data):
         if position not in used and could_separate(str(key), cells := cells_of(data[key])):
             others[str(key)] = Coded(cells)
-    check_monitors(monitors, others, pooled)
+    first = {str(key): cells_of(data[key][:10_000]) for key in data}
+    check_monitors(monitors, others, pooled, owners_of(first))
     return monitors, Task(threads=options.pop("threads", 1))

@@ -13,10 +13,14 @@ _FEWEST_STUCK = 5
 
 
 class Effect(NamedTuple):
-    """The variance that a field makes between rows that should be alike; 0 unless it is sure."""
+    """The variance that a field makes between rows that should be alike; 0 unless it is sure.
+
+    ``spread`` is the whole variance between such rows.
+    """
 
     variance: float = 0.0
     distinguishes: bool = False
+    spread: float = 0.0
 
 
 def on_even_scale(values: np.ndarray) -> np.ndarray:
@@ -47,7 +51,9 @@ def effect_within(
     counts = np.zeros((groups.max() + 1, levels.max() + 1))
     np.add.at(counts, (groups, levels), 1)
     sizes, freedom = counts.sum(axis=1), len(values) - len(counts)
-    distinguishes = bool(np.count_nonzero(counts) - len(counts) >= 0.8 * freedom)
+    distinguishes = bool(
+        np.count_nonzero(counts) - len(counts) >= max(0.8 * freedom, _FEWEST_STUCK)
+    )
     residuals = centred(values, groups)
     information = np.diag(counts.sum(axis=0)) - counts.T @ (counts / sizes[:, None])
     totals = np.bincount(levels, residuals, counts.shape[1])
@@ -57,7 +63,7 @@ def effect_within(
     left = max(float(residuals @ residuals) - explained, 0)
     spare = freedom / reuse - used
     sure = used and spare >= 1 and _is_sure(explained, used, left, spare)
-    return Effect(explained / freedom if sure else 0.0, distinguishes)
+    return Effect(explained / freedom if sure else 0.0, distinguishes, (explained + left) / freedom)
 
 
 def effect_between(

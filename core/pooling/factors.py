@@ -1,43 +1,22 @@
-"""The fields that the user did not name, and what their names and cells suggest they are.
-
-A suggestion alone stops a run only where it is beyond doubt, as with two units. Otherwise it
-lowers the evidence that the values must give.
-"""
+"""The groups into which the fields that the user did not name sort the rows."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..names import words_of
-from ..values.categories import label
+from ..values.categories import holds_words, label
 from ..values.coded import Coded
 from ..values.dates import loose_dates
 from ..values.rules import spell_cell
 from ..values.spelling import means_missing
+from . import hints
 
 MOST_LEVELS = 60
-
-_UNIT = re.compile(
-    r"([munpk]?g|[mun]?mol|[mk]?bq|meq|(micro|milli|nano)gramm?s?)/?(n?m3|cm3|k?g|m?l|m2|cubicmet\w+)"
-    r"\W?.{0,8}|pp[mbt][vc]?|partsper\w+|°[cf]|deg[cf]|%|[hk]pa|mbar|mm|in|inch(es)?|m/s|km/h|mph"
-)
-_POLLUTANT = re.compile(r"pm ?(1|10|2[.,_ ]?5)|no[2x]?|o3|so[24]|co2?|nh[34]|no3|c6h6|h2s|bc|ec|oc")
-_PERIOD_OR_DEPTH = re.compile(
-    r"\b(year|yr|season\w*|month|quarter|period\w*|campaign|depth|horizon|jahr\w*|monat|saison"
-    r"|\w*tiefe|annee|an|mois|profond\w*|profund\w*|ano|anno|mes|mese|estacao|temporada|stagione"
-    r"|jaar|maand|seizoen|diepte|rok|год|месяц|сезон|глубина)\b|年|月|季|深"
-)
-_VALIDITY = re.compile(r"valid|gultig|geldig|giltig|有效|有効")
-_FLAG = re.compile(r"flag|\b(q[ac]|qaqc|qf|status|statut|estado|qualifier|kennung)\b")
-_INVALID = re.compile(r"(in|non? ?|not )valid\w*|ungultig|ongeldig|rejected|faulty|无效|無効")
-_NO = ("0", "false", "f", "n", "no", "nein", "non", "nee")
 
 
 @dataclass(frozen=True)
@@ -59,27 +38,21 @@ class Factor:
         labels = tuple(text for text, kept in zip(self.labels, present) if kept)
         return Factor(self.name, labels, (np.cumsum(present) - 1)[codes], self.derived)
 
-    @cached_property
-    def _words(self) -> str:
-        return " ".join(words_of(self.name))
-
     @property
     def filled(self) -> list[str]:
         return [text for text in self.labels if text]
 
     @property
     def holds_units(self) -> bool:
-        return holds_units(self.filled)
+        return hints.are_units(self.filled)
 
     @property
     def holds_pollutants(self) -> bool:
-        known = sum(map(names_pollutant, self.filled))
-        return known >= 2 and known >= len(self.filled) / 2
+        return hints.are_pollutants(self.name, self.filled)
 
     @property
     def is_period_or_depth(self) -> bool:
-        years = all(re.fullmatch(r"(19|20)\d\d", text) for text in self.filled)
-        return self.derived or years or bool(_PERIOD_OR_DEPTH.search(self._words))
+        return hints.are_periods_or_depths(self.name, self.filled, dates=self.derived)
 
     @property
     def holds_many_numbers(self) -> bool:
@@ -87,41 +60,26 @@ class Factor:
 
     @property
     def is_flag(self) -> bool:
-        return bool(_FLAG.search(self._words) or _VALIDITY.search(self._words))
+        return hints.names_flag(self.name)
 
     @property
-    def invalid_labels(self) -> list[str]:
-        """Return the labels that say in so many words that a row is not valid."""
-        texts = {text: " ".join(words_of(text)) for text in self.filled}
-        if len(self.labels) > 8:
-            return []
-        refused = [text for text in texts if text.lower() in _NO]
-        if refused and len(texts) == 2 and _VALIDITY.search(self._words):
-            return refused
-        return [
-            text
-            for text, words in texts.items()
-            if _INVALID.fullmatch(words) or (self.is_flag and re.fullmatch(r"-\d+", text))
-        ]
+    def says_invalid(self) -> bool:
+        return hints.say_invalid(self.name, self.filled)
 
 
-def names_pollutant(text: str) -> bool:
-    return _POLLUTANT.fullmatch(unicodedata.normalize("NFKC", text).lower()) is not None
-
-
-def mentions_pollutant(name: str) -> bool:
-    """Notice a field of one pollutant. A field that names the leading one is then innocent."""
-    return re.search(rf"(?<![a-z])({_POLLUTANT.pattern})(?![a-z])", name.lower()) is not None
-
-
-def unit_key(text: str) -> str:
-    """Return the form in which ``µg/m³``, ``ug/m3`` and ``ug.m-3`` are equal."""
-    text = unicodedata.normalize("NFKC", text).lower().replace("μ", "u").replace("−", "-")
-    return re.sub(r"[\s^]", "", re.sub(r"[ .·*]([a-z]+)\^?-(?:1|(\d))", r"/\1\2", text))
-
-
-def holds_units(labels: Sequence[str]) -> bool:
-    return bool(labels) and all(_UNIT.fullmatch(unit_key(text)) for text in labels)
+def owners_of(first_cells: Mapping[str, Sequence[Any]]) -> dict[str, str]:
+    """Pair fields such as ``O3_flag`` or ``OC:Unit`` with the numbers that they describe."""
+    numeric = {
+        name: set(words_of(name)) - {"value"}
+        for name, cells in first_cells.items()
+        if not holds_words(cells) and len(set(cells)) > 12
+    }
+    return {
+        name: owner
+        for name in first_cells
+        for owner, words in sorted(numeric.items(), key=lambda item: len(item[1]))
+        if name != owner and words and words < set(words_of(name))
+    }
 
 
 def could_separate(name: str, cells: Sequence[Any]) -> bool:
@@ -129,7 +87,7 @@ def could_separate(name: str, cells: Sequence[Any]) -> bool:
     distinct = list(dict.fromkeys(cells))
     return (
         len(distinct) <= MOST_LEVELS
-        or bool(_PERIOD_OR_DEPTH.search(" ".join(words_of(name))))
+        or hints.names_period_or_depth(name)
         or loose_dates(distinct[:MOST_LEVELS]) is not None
     )
 
@@ -148,7 +106,7 @@ def factors_of(name: str, column: Coded) -> Iterator[Factor]:
             yield _factor(
                 name, [f"{word} {str(date)[part]}" for date in dates], column, derived=True
             )
-    elif len(distinct) > MOST_LEVELS and _PERIOD_OR_DEPTH.search(" ".join(words_of(name))):
+    elif len(distinct) > MOST_LEVELS and hints.names_period_or_depth(name):
         numbers = np.array([s.value if (s := spell_cell(c)) else np.nan for c in distinct])
         if np.isfinite(numbers).mean() > 0.9:
             edges = np.nanquantile(numbers, [0, 0.2, 0.4, 0.6, 0.8])

@@ -10,12 +10,14 @@ import numpy as np
 
 from ..errors import InputError, listed
 from . import evidence
-from .factors import Factor, mentions_pollutant, unit_key
+from .factors import Factor
+from .hints import are_samplers, mentions_pollutant, unit_key
 
 # Shares of the variance that a field must make, by what it seems to be.
 _AT_ONE_PLACE, _PERIOD_AT_ONE_PLACE = 0.2, 0.01
 _NEXT_DOOR, _PERIOD_NEXT_DOOR = 0.6, 0.15
 _SAMPLERS_DIFFER = 0.15  # The SD of the logarithm that two instruments of a site may differ by.
+_UNRELATED = 0.3
 _MOST_ROWS = 30_000
 
 
@@ -43,7 +45,7 @@ class Pool:
         """Return how a field separates these rows, if it does."""
         if factor.holds_units:
             return "units" if len(set(map(unit_key, factor.filled))) > 1 else None
-        if factor.invalid_labels:
+        if factor.says_invalid:
             return "flags"
         # Many numbers are another measurement, unless places go through most of them.
         repeated = len(factor.labels) <= 2 * np.bincount(self.groups).max()
@@ -55,8 +57,8 @@ class Pool:
 
     def _is_class(self, factor: Factor) -> bool:
         # Depths can have values in tidy bands too, but then each place has all of them.
-        together = evidence.effect_within(self.even, factor.codes, self.groups).distinguishes
-        return not together and evidence.is_class_of(self.values, factor.codes)
+        here = evidence.effect_within(self.even, factor.codes, self.groups)
+        return not here.distinguishes and evidence.is_class_of(self.values, factor.codes)
 
     def is_stuck(self, factor: Factor) -> bool:
         return evidence.has_stuck_level(self.values, factor.codes)
@@ -97,15 +99,22 @@ class Days(Pool):
     dates: np.ndarray
 
     def shows_difference(self, factor: Factor) -> bool:
-        if factor.holds_pollutants and not mentions_pollutant(self.name):
-            return True
         levels = factor.codes
+        pollutants = factor.holds_pollutants and not mentions_pollutant(self.name)
         if evidence.follows(levels, self.sites):
-            return False
-        total = float(evidence.centred(self.even, self.sites).var())
-        here = evidence.effect_within(self.even, levels, self.groups).variance
+            return pollutants
+        within = evidence.centred(self.even, self.sites)
         least = _SAMPLERS_DIFFER**2 if self.even is not self.values else 0
-        if here > max(total * _AT_ONE_PLACE, least):
+        here = evidence.effect_within(self.even, levels, self.groups)
+        if here.variance > max(within.var() * _AT_ONE_PLACE, least):
+            return True
+        # Two pollutants can be of one size, but unlike two instruments they do not go together.
+        unrelated = here.spread > max(within.var() * _UNRELATED, least)
+        samplers = are_samplers(factor.name, factor.filled)
+        if here.distinguishes and (pollutants or (unrelated and not samplers)):
+            return True
+        by_site = evidence.effect_within(self.even, levels, self.sites).variance
+        if pollutants and by_site > within.var() * _PERIOD_NEXT_DOOR:
             return True
         # Only sites that have several levels can show that it is the level which differs.
         varies = evidence.centred(levels.astype(float), self.sites) != 0
@@ -148,7 +157,7 @@ def check_pool(
         if len(whole.labels) < 2:
             continue
         # One row in other units, or marked invalid, must be found even outside the sample.
-        plain = whole.holds_units or whole.invalid_labels
+        plain = whole.holds_units or whole.says_invalid
         if kind := pool.kind_of(whole if plain else factor.take(sample)):
             findings.setdefault(factor.name, Finding(whole, kind))
     if not findings:

@@ -20,9 +20,16 @@ from .guard import Finding, Places, check_pool, sample_of
 
 
 def check_monitors(
-    monitors: Monitors, others: Mapping[str, Coded], pooled: Collection[str], task: Task = SILENT
+    monitors: Monitors,
+    others: Mapping[str, Coded],
+    pooled: Collection[str],
+    owners: Mapping[str, str],
+    task: Task = SILENT,
 ) -> None:
-    """``others`` holds the fields that the fit does not use, ``pooled`` among them."""
+    """``others`` holds the fields that the fit does not use, ``pooled`` among them.
+
+    ``owners`` says which measurement some of them are about.
+    """
     placed = np.flatnonzero(~np.isnan(monitors.xy).any(axis=1))
     if len(placed) < 2:
         return
@@ -46,10 +53,17 @@ def check_monitors(
         rows = placed[~np.isnan(values[placed])]
         sample = rows[sample_of(sites[rows])]
         pairs = cache(lambda s=sample: _neighbours(points[s], sites[s]))
-        check_not_direction(name, values[sample], pairs)
+        if name not in pooled:
+            check_not_direction(name, values[sample], pairs)
         if factors and len(sample) > 1:
             pool = Places(name, values[sample], groups[sample], pairs())
-            check_pool(pool, factors, rows, sample, _remedy)
+            check_pool(
+                pool,
+                [f for f in factors if owners.get(f.name, name) == name],
+                rows,
+                sample,
+                _remedy,
+            )
 
 
 def _neighbours(points: np.ndarray, sites: np.ndarray) -> np.ndarray:

@@ -82,6 +82,15 @@ def find_codes(values: np.ndarray, *, measured: bool) -> list[float]:
     return [float(c) for c, count in suspects.items() if _is_far(c, count, others, measured)]
 
 
+def find_own_codes(values: np.ndarray) -> list[float]:
+    """Real spikes differ from each other. One value, again and again, is an agency's own code."""
+    top = np.fmax.reduce(values, initial=0)
+    others = values[values < top]
+    repeats = np.sum(values == top) >= _FEWEST_REPEATS
+    far = repeats and len(np.unique(others)) > 10 and top > 3 * np.abs(others).max()
+    return [float(top)] if far else []
+
+
 def _is_customary(value: float) -> bool:
     # Seven digits, because -999.9 in a float field is no longer -999.9.
     digits = f"{abs(value):.0f}" if abs(value) >= 1e6 else f"{abs(value):.7g}"
@@ -95,7 +104,7 @@ def _is_far(code: float, count: int, others: np.ndarray, measured: bool) -> bool
     if len(others) < 10 and code < 1e19:
         return measured and code >= 999 and code > 10 * top
     if code < 777:
-        return count > 1 and code > 4 * top
+        return count > 1 and code > (2 if measured and count > 2 else 4) * top
     if count == 1:
         return bool(code > 2 * top if measured else code >= 9999 and code > 10 * top)
     # A real spike beside the codes must not hide them.

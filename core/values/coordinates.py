@@ -39,9 +39,9 @@ _BESIDE = re.compile(
 )
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
-    rf"([nsew])?\s*([+-])?\s*{_NUMBER}\s*(?:(?:[°º˚d:]|deg|\s)\s*"
-    rf"(?:{_NUMBER}\s*(?:['′‘´m:]|\s|(?=[nsew]$)|$)\s*"
-    rf"(?:{_NUMBER}\s*(?:\"|″|”|''|′′)?)?)?)?\s*([nsew])?"
+    rf"([nsewo])?\s*([+-])?\s*{_NUMBER}\s*(?:(?:[°º˚d:]|deg|\s)\s*"
+    rf"(?:{_NUMBER}\s*(?:['′‘´m:]|\s|(?=[nsewo]$)|$)\s*"
+    rf"(?:{_NUMBER}\s*(?:\"|″|”|''|′′)?)?)?)?\s*([nsewo])?"
 )
 
 
@@ -122,6 +122,11 @@ class CoordinateReader:
         marked = letter or re.search("[°º˚:]", text) or numbers[2] or self._degrees
         if not marked or degrees > 360 or max(minutes, seconds) >= 60 or (before and after):
             return None
+        if letter == "o":
+            raise InputError(
+                f"field '{self.name}' holds an angle marked 'O', which is east in some languages "
+                "and west in others; replace it by E or W."
+            )
         if letter not in self._hemispheres:
             raise InputError(
                 f"field '{self.name}' holds an angle marked '{letter.upper()}', which belongs to "

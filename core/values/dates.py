@@ -29,7 +29,7 @@ _SERIAL = re.compile(r"([2-6]\d{4})(?:[.,]\d+)?")
 _CLOCK = re.compile(
     r"[t\s,_:]*(\d{1,2}?)(?:[:.h]?(\d\d)(?:[:.]?\d\d(?:\.\d+)?)?)?(?!\d)\s?([ap]m)?"
 )
-_TIME_ALONE = re.compile(r"\d{1,2}(?:[:h]\d\d|\s?[ap]m).{0,15}")
+_TIME_ALONE = re.compile(r"\d{1,2}(?:[:h]\d\d|\s?(?:[ap]m|h$|uhr|[时時시点])).{0,15}")
 
 DAY_ZERO = datetime.date(1899, 12, 30)
 """The day from which a spreadsheet counts, unless it counts from 1904."""

@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..names import words_of
 
 _NAMED = re.compile(
-    r"\b(w ?d|wdir|dir|direc\w*|direz\w*|\w*richt(ung|ing)|winddir\w*|aspect|azimuth?|bearing"
-    r"|heading|направление)\b|风向|風向"
+    r"\b(w ?d|wdir|dir|direc(tion|cion|c?ao)|direzione|\w*richt(ung|ing)|winddir\w*"
+    r"|aspect|azimuth?|bearing|heading|направление)\b|风向|風向"
 )
 
 
@@ -25,7 +25,8 @@ def check_not_direction(name: str, values: np.ndarray, pairs: Callable[[], np.nd
         raise InputError(
             f"'{name}' holds directions in degrees, where 359 and 1 are neighbours and their mean "
             f'is not 180; use sin(radians("{name}")) and cos(radians("{name}")) as two fields, '
-            "krige or average each, and turn them back with degrees(atan2(sine, cosine))."
+            "krige or average each, and turn them back with degrees(atan2(sine, cosine)). If it "
+            "is no direction, list its own field in POOL_FIELDS."
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, counted
-from .codes import Code, CodesFound, find_codes, find_negative_limit
+from .codes import Code, CodesFound, find_codes, find_negative_limit, find_own_codes
 from .rules import ValueRules, spell_cell
 from .spelling import Spelled
 
@@ -20,9 +20,10 @@ class NumberReader:
     """Reads one field, whole or in consecutive chunks. A cell is ``None``, a number or text.
 
     Only a ``measured`` field can hold negative detection limits, and only a ``guarded`` one is
-    searched for codes. Messages name no rows unless the values are ``in_rows``. When reading in
-    chunks, pass
-    ``whole_column``: it is consulted if a chunk cannot tell which mark is the decimal one.
+    searched for codes or quoted. Messages name no rows unless the values are ``in_rows``. When
+    reading in chunks, pass ``whole_column``: it is consulted if a chunk cannot tell which mark is
+    the decimal one. A ``patient`` reader keeps its ``suspicion`` of an agency's own code for the
+    caller to raise, because a field of flags may explain those rows better.
     """
 
     def __init__(
@@ -33,11 +34,13 @@ class NumberReader:
         measured: bool = False,
         guarded: bool = True,
         in_rows: bool = True,
+        patient: bool = False,
         whole_column: Callable[[], Iterable[Any]] | None = None,
     ) -> None:
         self.name, self._guarded, self._in_rows = name, guarded, in_rows
         self._rules, self._measured, self._whole_column = rules, measured, whole_column
-        self._marks: set[str] = set()
+        self._patient, self._marks = patient, set[str]()
+        self.suspicion: CodesFound | None = None
         self._rows = self._missing = self._below_limit = self._nondetects = self._reported = 0
 
     @property
@@ -139,8 +142,10 @@ class NumberReader:
         for cell in dict.fromkeys(cells):
             reading = self._rules.spell(cell)
             if reading is None:
+                # What stands in a field of coordinates may be somebody's address.
+                shown = f"'{str(cell)[:40]}'" if self._guarded else "a text"
                 raise InputError(
-                    f"field '{self.name}' holds '{str(cell)[:40]}' in row "
+                    f"field '{self.name}' holds {shown} in row "
                     f"{self._row(list(cells).index(cell), rows)}, which is not a number; correct "
                     "that cell, list it in MISSING_CODES, or give its value in VALUE_CODES."
                 )
@@ -159,8 +164,9 @@ class NumberReader:
         marks = self._marks - {_HUNDREDS}
         # A point is a decimal one unless it stands among whole hundreds only, as in 640 and 1.022.
         if len(marks) != 1 if spelled.mark == "," else self._marks == {_HUNDREDS}:
+            shown = f"'{cell}'" if self._guarded else f"numbers like '1{spelled.mark}234'"
             raise InputError(
-                f"field '{self.name}' holds '{cell}', and nothing in the field shows whether the "
+                f"field '{self.name}' holds {shown}, and nothing in the field shows whether the "
                 f"'{spelled.mark}' marks decimals or thousands; save the numbers with a decimal "
                 "point and no thousands mark."
             )
@@ -168,15 +174,17 @@ class NumberReader:
         return float(round(spelled.value * 1000)) if thousands else spelled.value
 
     def _refuse_codes(self, values: np.ndarray, rows: np.ndarray | None) -> None:
-        codes = []
-        for code in find_codes(values, measured=self._measured):
+        codes, customary = [], find_codes(values, measured=self._measured)
+        for code in customary or (find_own_codes(values) if self._measured else []):
             where = np.flatnonzero(values == code)
             if code > 0 or self._rules.negatives != "values":
                 codes.append(
                     Code(self.name, code, len(where), self._in_rows * self._row(where[0], rows))
                 )
         if codes:
-            raise CodesFound(codes, self._rules.missing_codes)
+            self.suspicion = CodesFound(codes, self._rules.missing_codes)
+            if customary or not self._patient:
+                raise self.suspicion
         if not self._measured or self._rules.negatives != "auto":
             return
         if (limit := find_negative_limit(values)) is not None:

@@ -12,9 +12,7 @@ _MISSING = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "null", "none", "-", "--", ".", "?", "missing", "nodata"]
     + ["no data", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#null!", "#ref!"]
 )
-_NO_LIMIT = frozenset(
-    ["nd", "n.d.", "n/d", "bdl", "bd", "<dl", "<lod", "<loq", "<mdl", "<rl", "not detected"]
-)
+_NO_LIMIT = frozenset(["nd", "n.d.", "n/d", "bdl", "bd", "not detected"])
 _FULL_WIDTH = 0xFEE0  # From an ASCII character to its form in East Asian text.
 _TIDY = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{EM DASH}": "-", "≤": "<"}
@@ -55,7 +53,7 @@ def read_number(text: str) -> Spelled | None:
     if (plain := _plain(text)) is not None:
         return plain
     text = tidy(text).removeprefix("'")
-    if text in _MISSING or text.replace("< ", "<") in _NO_LIMIT:
+    if text in _MISSING or text in _NO_LIMIT or re.fullmatch(r"< ?[a-z.]{2,5}", text):
         return Spelled(math.nan, nondetect=text not in _MISSING)
     if text.startswith("<"):
         limit = _marked(text[1:].removeprefix("=").strip())

@@ -156,6 +156,10 @@ def test_columns_that_only_describe_a_day_pass(tmp_path):
         Heizperiode=frame["date"].dt.month.isin([10, 11, 12, 1, 2, 3]),
         air_quality=pd.cut(frame["v"], [0, 12, 35, 55, 999], labels=list("ABCD")),
         bucket=pd.cut(np.maximum(other, frame["v"]), [0, 10, 25, 60, 999], labels=list("abcd")),
+        defining=np.where(frame["v"] > 20, "PM10", rng.choice(["O3", "NO2"], len(frame))),
+        CO=other,
+        CO_flag=rng.choice(["valid", "invalid"], len(frame)),
+        CO_unit=rng.choice(["ppm", "mg/m3"], len(frame)),
         exceeds=frame["v"] > 50,
         status=np.where(frame["date"].dt.month > 9, "provisional", "ratified"),
         unit=rng.choice(["µg/m³", "ug/m3", "ug.m-3"], len(frame)),
@@ -170,11 +174,12 @@ def test_columns_that_only_describe_a_day_pass(tmp_path):
     ("field", "labels", "change", "together"),
     [
         ("Komponente", ("Feinstaub", "Stickoxid"), lambda v: v * 2, True),
+        ("c", ("Kupfer", "Blei"), lambda v: np.random.default_rng(0).permutation(v), True),
         ("altura", ("2", "50"), lambda v: v / 2, True),
         ("统计", ("平均", "最大"), lambda v: v * 3, True),
         ("sustancia", ("uno", "otro"), lambda v: v / 80, False),
         ("Einheit", ("ppb", "µg/m³"), lambda v: v * 1.9, False),
-        ("k", ("0", "7"), lambda v: v * 0 + 400, False),
+        ("k", ("0", "7"), lambda v: v / 20 + 400, False),
         ("état", ("valide", "invalide"), lambda v: v, False),
     ],
 )
@@ -201,6 +206,7 @@ def test_different_things_under_any_name_stop_the_run(tmp_path, field, labels, c
         lambda t: {"date": (t - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)},
         lambda t: {"date": f"{t:%Y-%m-%d}", "Zeit": f"{t.hour + 1:02}:00"},
         lambda t: {"date": f"{t:%Y-%m-%d}", "n": t.hour},
+        lambda t: {"date": f"{t:%Y-%m-%d}", "时间": f"{t.hour}时"},
     ],
 )
 def test_a_day_needs_its_hours_however_they_are_written(tmp_path, write):
@@ -255,3 +261,16 @@ def test_a_spike_and_a_year_of_non_detects_are_kept_and_named(tmp_path):
         None,
         "100% of v is below a detection limit",
     ]
+
+
+def test_depths_and_wind_speeds_are_not_taken_for_hours(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        [("a", day, n) for day in DAYS for n in range(24)], columns=["site", "date", "n"]
+    )
+    rows.insert(0, "wind", rng.integers(24, size=len(rows)))
+    rows["v"] = (1 + rows["n"]) * rng.uniform(1, 1.5, len(rows))
+    columns = run("annualaverages", INPUT=table_of(tmp_path / "h.csv", rows), **WIDE).columns()
+    assert columns["v"][0] == pytest.approx(rows["v"].mean())
+    depths = table_of(tmp_path / "d.csv", rows.rename(columns={"n": "depth_m"}))
+    assert "field 'depth_m'" in refusal("annualaverages", INPUT=depths, **WIDE)

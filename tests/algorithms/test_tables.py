@@ -159,3 +159,17 @@ def test_a_date_typed_as_text_is_not_moved_with_those_from_1904(tmp_path):
     fields = {"SITE_FIELDS": "site", "DATE_FIELD": "date", "VALUE_FIELDS": "no2"}
     outcome = run("annualaverages", INPUT=tmp_path / "b.xlsx", **fields, OUTPUT="memory:")
     assert (changed, list(outcome.columns()["year"])) == (1, [2021, 2021])
+
+
+def test_a_selection_is_not_applied_to_other_rows_and_no_address_is_quoted(meuse_zinc, tmp_path):
+    (tmp_path / "c.csv").write_text(
+        "Title,,\nx,y,dist\n180000,331500,0.1\n12 Main Street,331500,0\n"
+    )
+    uri = f"{(tmp_path / 'c.csv').as_uri()}?geomType=none"
+    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(uri, "c", "delimitedtext"))
+    layer.selectByIds([3])
+    inputs = {"MODEL": meuse_zinc, "OUTPUT": "memory:"}
+    selection = QgsProcessingFeatureSourceDefinition(layer.id(), True)
+    assert "would lose its selection" in refusal("predictpoints", INPUT=selection, **inputs)
+    assert "field 'x' holds a text in row 2" in refusal("predictpoints", INPUT=layer.id(), **inputs)
+    QgsProject.instance().removeAllMapLayers()

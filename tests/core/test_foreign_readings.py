@@ -63,11 +63,12 @@ def test_a_booster_with_trees_past_its_best_iteration(tmp_path):
     assert_agrees(path, frame, best, read_as="best")
 
 
+@pytest.mark.parametrize("method", ["hist", "exact"])
 @pytest.mark.parametrize("names", [["b", "one"], ["one"]])
-def test_xgboost_on_a_sparse_matrix_and_on_a_dense_one(tmp_path, names):
-    frame = FRAME.assign(b=FRAME["b"] * (FRAME["b"] > 0.7), one=(FRAME["lc"] == 21) * 1.0)[names]
+def test_xgboost_on_a_sparse_matrix_and_on_a_dense_one(tmp_path, names, method):
+    frame = FRAME.assign(b=FRAME["b"] * (FRAME["b"] > 0.7), one=(FRAME["lc"] == 21) * 2.2)[names]
     path, matrix = tmp_path / "m.json", sparse.csr_matrix(frame.to_numpy())
-    estimator = xgboost.XGBRegressor(n_estimators=9)
+    estimator = xgboost.XGBRegressor(n_estimators=9, tree_method=method)
     estimator.fit(matrix, Y).save_model(path)
     assert_settled_by_check_field(path, frame, estimator.predict(matrix), "sparse", names)
     estimator.fit(frame.to_numpy(), Y).save_model(path)
@@ -96,6 +97,16 @@ def test_lightgbms_levels_go_with_their_own_column(tmp_path, ordered, names):
         **{n: pd.Categorical(plain[n], ordered=ordered) for n in {"lc", "soil"} & {*names}}
     )
     data = lightgbm.Dataset(frame, Y + (plain["n"] == 1), categorical_feature=["n"])
+    booster = lightgbm.train({"verbose": -1, "min_data_per_group": 5}, data, 9)
+    booster.save_model(tmp_path / "m.txt")
+    assert_agrees(tmp_path / "m.txt", plain, booster.predict(frame))
+
+
+@pytest.mark.parametrize("declared", [["n"], ["n", "lu"]])
+def test_lightgbms_levels_that_overlap_another_columns_codes(tmp_path, declared):
+    plain = pd.DataFrame({"n": np.arange(500) % 3, "lu": np.arange(500) % 4 + 1})
+    frame = plain.astype({"lu": "category"})
+    data = lightgbm.Dataset(frame, plain["n"] * plain["lu"], categorical_feature=declared)
     booster = lightgbm.train({"verbose": -1, "min_data_per_group": 5}, data, 9)
     booster.save_model(tmp_path / "m.txt")
     assert_agrees(tmp_path / "m.txt", plain, booster.predict(frame))
@@ -182,6 +193,13 @@ def test_the_usual_pipeline_exports_with_gaps_and_new_categories(tmp_path, estim
         prep.MinMaxScaler(clip=True),
         impute.SimpleImputer(missing_values=-999),
         impute.KNNImputer(),
+        compose.make_column_transformer(
+            (prep.OneHotEncoder(handle_unknown="ignore"), [1]), ("passthrough", [0, 1])
+        ),
+        make_pipeline(
+            compose.make_column_transformer(("passthrough", [1, 0])),
+            compose.make_column_transformer((prep.OneHotEncoder(), [0])),
+        ),
     ],
 )
 def test_a_step_that_cannot_be_reproduced_is_refused(tmp_path, step):

@@ -194,7 +194,7 @@ def test_day_and_month_are_never_guessed():
     ]
 
 
-@pytest.mark.parametrize("code", [9999, 999.9, -998, 99999, 8888, 32767, 1e20, -3.4e38, -99])
+@pytest.mark.parametrize("code", [9999, 999.9, -998, 99999, 8888, 32767, 1e20, -3.4e38, -99, 2985])
 def test_codes_of_either_sign_are_found_even_beside_a_spike(code):
     values = np.exp(np.random.default_rng(0).normal(2, 0.5, 300)).round(1)
     values[[5, 50, 99, 120, 200]] = code

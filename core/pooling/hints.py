@@ -1,0 +1,109 @@
+"""What a field's name and cells suggest that it is, in several languages.
+
+A hint alone stops a run only where it is beyond doubt, as with two units. Otherwise it lowers the
+evidence that the values must give, and a field without one is judged by the values alone.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ..names import words_of
+
+_UNIT = re.compile(
+    r"([munpk]?g|[mun]?mol|[mk]?bq|meq|(micro|milli|nano)gramm?s?)/?"
+    r"(n?m3|cm3|k?g|m?l|m2|cubicmet\w+)\W?.{0,8}|pp[mbt][vc]?|partsper\w+|°[cf]|deg[cf]|%|[hk]pa"
+    r"|mbar|mm|in|inch(es)?|m/s|km/h|mph|[微毫纳]?克[/每]\w+|(мк|м|н)?г/\w+"
+)
+_POLLUTANT = re.compile(r"pm ?(1|10|2[.,_ ]?5)|no[2x]?|o3|so[24]|co2?|nh[34]|no3|c6h6|h2s|bc|ec|oc")
+_SUBSTANCE = re.compile(
+    r"pol+u[ta]*[ae]nt|contaminante|inquinante|stoff?\b|su[bs]+tan[cz]|zanieczysz|污染物|汚染物|загрязн"
+    r"|\b(elemento?|param[ea]t\w+|[ck]omponente?|analyte?)\b"
+)
+_LEADING = re.compile(
+    r"domin|main|prim|princip|defin|lead|major|worst|haupt|respons|critical|首要|主要|\baqi\b"
+)
+_SAMPLER = re.compile(
+    r"instrument|sampler|monitor|sensor|capteur|device|ger(a|ae)t|appareil|equip|m[eé]th?od|rep"
+    r"|dupl|analy[sz]er|\b(poc|lab\w*|source|serial)\b|仪器|设备"
+)
+_PERIOD_OR_DEPTH = re.compile(
+    r"\b(year|yr|season\w*|month|quarter|period\w*|[ck]ampa\w+|depth|horizon\w?|jahr\w*|monat|saison"
+    r"|\w*tiefe|annee|an|mois|profond\w*|profund\w*|ano|anno|mes|mese|estacao|temporada|stagione"
+    r"|jaar|maand|seizoen|diepte|rok|sezon|год|месяц|сезон|глубина)\b|年|月|季|深"
+)
+_OF_THE_SITE = re.compile(r"open|built|bau|estab|start|instal|since|constr|found|birth|clos")
+_SEASON = re.compile(
+    r"winter|summer|spring|autumn|fall|sommer|zomer|hiver|ete|invierno|verano|inverno|estate|verao"
+    r"|zima|lato|зима|лето|[春夏秋冬]季?"
+)
+_VALIDITY = re.compile(r"valid|gultig|geldig|giltig|有效|有効")
+_FLAG = re.compile(r"flag|\b(q[ac]|qaqc|qf|status|statut|estado|qualifier|kennung)\b")
+_INVALID = re.compile(
+    r"(in|non? ?|not )valid\w*|ungultig|ongeldig|ogiltig|ugyldig|niewazn\w+|neplatn\w+|gecersiz"
+    r"|недеиствит\w+|rejected|faulty|无效|無効"
+)
+_NO = ("0", "false", "f", "n", "no", "nein", "non", "nee")
+
+
+def _has(pattern: re.Pattern[str], name: str) -> bool:
+    return pattern.search(" ".join(words_of(name))) is not None
+
+
+def unit_key(text: str) -> str:
+    """Return the form in which ``µg/m³``, ``ug/m3`` and ``ug.m-3`` are equal."""
+    text = unicodedata.normalize("NFKC", text).lower().replace("μ", "u").replace("−", "-")
+    return re.sub(r"[\s^]", "", re.sub(r"[ .·*]([a-z]+)\^?-(?:1|(\d))", r"/\1\2", text))
+
+
+def are_units(labels: Sequence[str]) -> bool:
+    return bool(labels) and all(_UNIT.fullmatch(unit_key(text)) for text in labels)
+
+
+def are_pollutants(name: str, labels: Sequence[str]) -> bool:
+    """A field that names a day's leading pollutant does not say what the values are."""
+    known = sum(
+        bool(_POLLUTANT.fullmatch(unicodedata.normalize("NFKC", t).lower())) for t in labels
+    )
+    named = _has(_SUBSTANCE, name) or known >= max(2, len(labels) / 2)
+    return len(labels) > 1 and named and not _has(_LEADING, name)
+
+
+def mentions_pollutant(name: str) -> bool:
+    return re.search(rf"(?<![a-z])({_POLLUTANT.pattern}|aqi)(?![a-z])", name.lower()) is not None
+
+
+def are_samplers(name: str, labels: Sequence[str]) -> bool:
+    return _has(_SAMPLER, name) or all(re.fullmatch(r"\d{1,2}|[A-Da-d]", text) for text in labels)
+
+
+def names_period_or_depth(name: str) -> bool:
+    return _has(_PERIOD_OR_DEPTH, name)
+
+
+def are_periods_or_depths(name: str, labels: Sequence[str], *, dates: bool) -> bool:
+    """The year in which a site opened is not when it was measured."""
+    years = all(re.fullmatch(r"(19|20)\d\d", text) for text in labels)
+    seasons = sum(bool(_SEASON.fullmatch("".join(words_of(text)))) for text in labels) > 1
+    return (dates or years or seasons or names_period_or_depth(name)) and not _has(
+        _OF_THE_SITE, name
+    )
+
+
+def names_flag(name: str) -> bool:
+    return _has(_FLAG, name) or _has(_VALIDITY, name)
+
+
+def say_invalid(name: str, labels: Sequence[str]) -> bool:
+    """Notice a label that says in so many words that a row is not valid."""
+    if len(labels) > 8:
+        return False
+    if len(labels) == 2 and _has(_VALIDITY, name) and any(text.lower() in _NO for text in labels):
+        return True
+    return any(
+        _INVALID.fullmatch(" ".join(words_of(text)))
+        or (names_flag(name) and re.fullmatch(r"-\d+", text))
+        for text in labels
+    )
