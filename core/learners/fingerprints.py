@@ -66,13 +66,19 @@ class TrainedRows:
         # No more matches than chance would give means that these are other samples, or places.
         if placed.sum() > 4 * len(placed) / 2**_SPARE_BITS + 2:
             found[common] = placed
-        elif len(self.located) > 20 and len(np.unique(prints[found])) > 0.95 * len(self.unique) > 7:
+        elif self._are_the_rows_elsewhere(prints[found], xy):
             raise InputError(
                 "These samples include the model's training rows, but not at the places that it "
                 "knows them by; give them in the CRS that they were trained in, or use the "
                 "HELD_OUT layer of 'Train a model', or train the model again."
             )
         return found
+
+    def _are_the_rows_elsewhere(self, prints: np.ndarray, xy: np.ndarray) -> bool:
+        """A grid that the features were sampled from also holds every hash, but many times."""
+        if (self.cell and self.space.crs and not np.isnan(xy).all()) or len(self.located) <= 20:
+            return False
+        return 2 * len(self.unique) > len(prints) >= len(set(prints)) > 0.95 * len(self.unique) > 7
 
     def notes(self, found: np.ndarray) -> tuple[str, ...]:
         if self.cell or found.sum() >= len(self.located) / 2:

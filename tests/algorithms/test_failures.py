@@ -50,7 +50,7 @@ class Job:
             self.name, good = "predictraster", {"PIXEL_SIZE": 4}
             self.parameters["COVARIATE_RASTERS"] = BUNDLED / "meuse_covariates.tif"
             run(self.name, **self.parameters)
-            self.bad = {"MISSING_CODES": "abc"}
+            self.bad = {"VALUE_CODES": "abc"}
         else:
             self.name, good = "predictpoints", {"INPUT": places / "good.gpkg"}
             run(self.name, **self.parameters, INPUT=SAMPLES)

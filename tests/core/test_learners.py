@@ -165,3 +165,15 @@ def test_any_object_or_function_that_predicts_will_do():
     )
     by_function = regional_importance(lambda x: 3 * x[:, 1], rng.normal(size=(300, 2)), [1] * 300)
     assert by_function.matrix[0] == pytest.approx([0, 3 * np.sqrt(2)], rel=0.1)
+
+
+def test_training_rows_without_their_places_stop_but_the_grid_they_came_from_does_not():
+    rng = np.random.default_rng(7)
+    x, xy = rng.integers(300, size=400) * 1.0, rng.random((400, 2)) * 1e4
+    samples = Samples(table({"x": x}), Target("y", x + rng.normal(size=400)), xy, Space())
+    model = train_model(samples, learner="linear").model
+    with pytest.raises(InputError, match="not at the places"):
+        model.probe(x[:, None], xy + 1e6)
+    cells = np.repeat(np.arange(300.0), 10)[:, None]
+    left_out = model.probe(cells, rng.random((3000, 2)) * 1e4).left_out
+    assert left_out["that the model was trained on"].mean() < 0.6
