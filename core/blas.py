@@ -34,7 +34,8 @@ _to_restore: list[tuple[Any, int]] = []
 
 def _numpy_has_blas() -> bool:
     """Some Windows installers ship a NumPy built without one, which multiplies by plain loops."""
-    built_with = getattr(np.__config__, "CONFIG", {}).get("Build Dependencies", {})
+    configuration = getattr(vars(np)["__config__"], "CONFIG", {})
+    built_with = configuration.get("Build Dependencies", {})
     return "blas" not in built_with or bool(built_with["blas"].get("found"))
 
 

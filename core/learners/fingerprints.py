@@ -110,7 +110,8 @@ def _cell_size(xy: np.ndarray, space: Space) -> float:
 
 def _squares(xy: np.ndarray, cell: float) -> np.ndarray:
     """Number the squares in two parts, each exact at single precision."""
-    return np.hstack(np.divmod(np.floor(xy / cell), 2**20)) if cell else xy
+    with np.errstate(invalid="ignore"):  # NumPy 1.20 warns of a row without a place.
+        return np.hstack(np.divmod(np.floor(xy / cell), 2**20)) if cell else xy
 
 
 def _nearby(values: np.ndarray, xy: np.ndarray, cell: float, bits: int) -> np.ndarray:

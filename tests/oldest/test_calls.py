@@ -1,8 +1,10 @@
 """No QGIS for Linux has the oldest libraries, so the code that needs QGIS is read instead."""
 
 import ast
+import csv
 import importlib
 import inspect
+from functools import partial
 
 import pytest
 from datasets import ROOT
@@ -50,7 +52,7 @@ def takes(function, keyword):
     try:
         parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):
-        return keyword in (function.__doc__ or keyword) or function is dict
+        return keyword in (function.__doc__ or keyword) or function in (dict, partial, csv.reader)
     return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
