@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis.core import QgsApplication
 
-from .algorithms.parameters import tr
+from .algorithms.framework.parameters import tr
 from .algorithms.provider import MixatlasProvider
 
 MENU = "&Mixatlas"

@@ -18,12 +18,12 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import Qt
 
-from ..core.errors import InputError
-from ..core.model import Output
-from .base import RESOURCES
-from .layers import rules
-from .layers.styles import value_style
-from .parameters import tr
+from ..core.models.protocol import Output
+from ..core.runtime.errors import InputError
+from .framework.base import RESOURCES
+from .framework.parameters import tr
+from .styles import rules
+from .styles.layers import value_style
 
 
 def open_example(iface: Any) -> None:

@@ -5,18 +5,18 @@ from __future__ import annotations
 from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from .annual_averages import AnnualAverages
-from .base import RESOURCES
-from .buffer_covariates import BufferCovariates
-from .compare_methods import CompareMethods
-from .fit_mixtures import FitMixtures
-from .health_effects import HealthEffects
-from .kriging import Kriging
-from .predict_points import PredictPoints
-from .predict_raster import PredictRaster
-from .regional_importance import RegionalImportance
-from .simulate import Simulate
-from .train_model import TrainModel
+from .framework.base import RESOURCES
+from .tools.annual_averages.algorithm import AnnualAverages
+from .tools.buffer_covariates.algorithm import BufferCovariates
+from .tools.compare_methods.algorithm import CompareMethods
+from .tools.fit_mixtures.algorithm import FitMixtures
+from .tools.health_effects.algorithm import HealthEffects
+from .tools.kriging.algorithm import Kriging
+from .tools.predict_points import PredictPoints
+from .tools.predict_raster.algorithm import PredictRaster
+from .tools.regional_importance.algorithm import RegionalImportance
+from .tools.simulate.algorithm import Simulate
+from .tools.train_model.algorithm import TrainModel
 
 ALGORITHMS = (
     AnnualAverages,

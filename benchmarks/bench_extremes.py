@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ..algorithms.outputs.outputs import Outputs
+from ..algorithms.io.outputs.outputs import Outputs
 from .bench_kriging import SIDE, grid_model
 from .harness import measured_process, row, run, scratch, timed, write_points, write_polygons
 

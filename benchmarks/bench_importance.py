@@ -11,11 +11,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.inspection import permutation_importance
 
 from ..core import regional_importance
-from ..core.learners.fingerprints import TrainedRows
-from ..core.learners.training import Samples, train_model
-from ..core.space import Space
-from ..core.table import Feature, Table
-from ..core.target import Target
+from ..core.data.response import Target
+from ..core.data.space import Space
+from ..core.data.table import Feature, Table
+from ..core.models.learners.fingerprints import TrainedRows
+from ..core.models.learners.training import Samples, train_model
 from .cases import THREADS, data
 from .harness import measured_process, row, scratch, timed, write_points, write_polygons
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from osgeo import gdal
 
-from ..core.kriging.model import KrigingModel
-from ..core.model_file import load_model
-from ..core.task import Task, slices
+from ..core.models.kriging.model import KrigingModel
+from ..core.models.model_file import load_model
+from ..core.runtime.task import Task, slices
 from .cases import THREADS, Unavailable, data
 from .harness import (
     points_from_csv,

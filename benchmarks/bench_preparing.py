@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..algorithms import compat
-from ..algorithms.layers.crs import crs_named
-from ..algorithms.rasters.geotiff import geotiff
-from ..core.buffers.naming import radius_suffix
-from ..core.grid import Grid
+from ..algorithms.io.layers.crs import crs_named
+from ..algorithms.io.rasters.geotiff import geotiff
+from ..core.data.buffers.naming import radius_suffix
+from ..core.data.grid import Grid
 from .harness import measured_process, read_fields, row, run, scratch, timed, write_points
 
 RADII = (100, 300, 500, 1000, 2000)

@@ -6,27 +6,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.accuracy import r_squared
-from ..core.blas import single_threaded
-from ..core.covariates import independent_columns
+from ..core.data.observations import Monitors
+from ..core.data.response import Target
+from ..core.data.space import Space
+from ..core.data.table import Feature, Table
+from ..core.data.values.columns import learn_table
+from ..core.data.values.rules import ValueRules
+from ..core.geostat.transforms import Z_95
+from ..core.geostat.trends import independent_columns
 from ..core.health.effects import health_effects
 from ..core.health.regression import regress
-from ..core.learners.linear import expand
-from ..core.mixtures.comparison import RULES
-from ..core.mixtures.fit import plan_mixture_study, train_on_all
-from ..core.mixtures.model import MixtureModel
-from ..core.mixtures.settings import METHODS, MixtureSettings
-from ..core.mixtures.sparse_pca import score_correlations
-from ..core.mixtures.tuning import Tuner
-from ..core.model import Z_95
-from ..core.monitors import Monitors
-from ..core.simulation import EFFECTS, Places, Simulation, effect_of, simulate
-from ..core.space import Space
-from ..core.table import Feature, Table
-from ..core.target import Target
-from ..core.task import SILENT
-from ..core.values.columns import learn_table
-from ..core.values.rules import ValueRules
+from ..core.health.simulation import EFFECTS, Places, Simulation, effect_of, simulate
+from ..core.models.learners.linear import expand
+from ..core.models.mixtures.comparison import RULES
+from ..core.models.mixtures.fit import plan_mixture_study, train_on_all
+from ..core.models.mixtures.model import MixtureModel
+from ..core.models.mixtures.settings import METHODS, MixtureSettings
+from ..core.models.mixtures.sparse_pca import score_correlations
+from ..core.models.mixtures.tuning import Tuner
+from ..core.runtime.blas import single_threaded
+from ..core.runtime.task import SILENT
+from ..core.validation.accuracy import r_squared
 
 SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
 STRENGTHS = (1, 10)

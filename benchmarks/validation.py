@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..core import compare_methods
-from ..core.mixtures.comparison import Comparison
+from ..core.models.mixtures.comparison import Comparison
 from .cases import EPA_CASE, GEMAS, ROOT, THREADS, data
 from .simulated_study import REPLICATES, SETTINGS, STRENGTHS, Run, one_run
 

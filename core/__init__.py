@@ -10,15 +10,15 @@ import importlib
 from typing import Any
 
 _HOMES = {
-    "InputError": "errors",
-    "compare_methods": "notebook.fitting",
-    "fit_kriging": "notebook.fitting",
-    "fit_mixtures": "notebook.fitting",
-    "predict": "notebook.fitting",
-    "export_sklearn": "foreign.sklearn_export",
-    "load_model": "model_file",
-    "regional_importance": "notebook.importance",
-    "save_model": "model_file",
+    "InputError": "runtime.errors",
+    "compare_methods": "api.fitting",
+    "fit_kriging": "api.fitting",
+    "fit_mixtures": "api.fitting",
+    "predict": "api.fitting",
+    "export_sklearn": "api.files",
+    "load_model": "models.model_file",
+    "regional_importance": "api.importance",
+    "save_model": "models.model_file",
 }
 __all__ = list(_HOMES)
 

@@ -16,7 +16,7 @@ from qgis.core import (
 from qgis.core import QgsProcessingModelChildParameterSource as Feed
 from qgis.PyQt.QtCore import QPointF
 
-from mixatlas.algorithms.base import RESOURCES
+from mixatlas.algorithms.framework.base import RESOURCES
 from mixatlas.algorithms.provider import MixatlasProvider
 
 # Outputs that a later step reads, and that therefore cannot be skipped.

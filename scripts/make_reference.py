@@ -7,7 +7,7 @@ from typing import Any
 from qgis.core import QgsApplication
 
 from mixatlas.algorithms import compat
-from mixatlas.algorithms.base import RESOURCES
+from mixatlas.algorithms.framework.base import RESOURCES
 from mixatlas.algorithms.provider import ALGORITHMS
 
 HEADER = """# Algorithm reference

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mixatlas.core.monitors import Monitors
-from mixatlas.core.space import Space
-from mixatlas.core.table import Feature, Table
+from mixatlas.core.data.observations import Monitors
+from mixatlas.core.data.space import Space
+from mixatlas.core.data.table import Feature, Table
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"

@@ -19,7 +19,7 @@ from qgis.core import (
 )
 
 from mixatlas.algorithms import compat
-from mixatlas.algorithms.layers.cells import plain_cell
+from mixatlas.algorithms.io.layers.cells import plain_cell
 
 
 class Log(QgsProcessingFeedback):

@@ -1,1 +1,1 @@
-"""Self-contained HTML reports."""
+"""The parts that HTML reports are made of."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from ...core.errors import missing_package
+from ...core.runtime.errors import missing_package
 from .figures import as_data_url
 
 _TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.monitors import SpatialSettings, Study
+from ...core.models.study import SpatialSettings, Study
 
 _FEW_SITES = 50
 

@@ -1,1 +1,1 @@
-"""The reading and writing steps of the algorithms, which they import when they run."""
+"""Parameters and steps that several tools share."""

@@ -6,25 +6,26 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ...core.foreign.settling import settled
-from ...core.importance.checking import check_predictions, predictions_to_check
-from ...core.model import Model
-from ...core.model_file import load_model
-from ...core.names import find_name
-from ..layers.source import Rows, Source
-from ..parameters import CHECK_FIELD, FEATURES, MODEL, READ_AS
-from ..run import Run
-from .targets import feature_reader, locator
+from ...core.data.names import find_name
+from ...core.explain.checking import check_predictions, predictions_to_check
+from ...core.models.foreign.settling import settled
+from ...core.models.model_file import load_model
+from ...core.models.protocol import Model
+from ..framework.run import Run
+from ..io.layers.source import Rows, Source
+from .prediction import feature_reader, locator
 
 
 def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
-    return load_model(run.file(MODEL), names or run.texts(FEATURES), read_as=run.texts(READ_AS))
+    return load_model(
+        run.file("MODEL"), names or run.texts("FEATURES"), read_as=run.texts("READ_AS")
+    )
 
 
 def settled_model(run: Run, model: Model, source: Source) -> Model:
     """Settle what the model's file leaves open, as far as CHECK_FIELD and the cells can."""
     questions = getattr(model, "questions", ())
-    if not any(question.cells_settle or run.given(CHECK_FIELD) for question in questions):
+    if not any(question.cells_settle or run.given("CHECK_FIELD") for question in questions):
         return model
     rows, rules = _rows(run, model, source), run.value_rules()
 
@@ -35,7 +36,7 @@ def settled_model(run: Run, model: Model, source: Source) -> Model:
     classes = getattr(model, "classes", ())
     checks = [
         partial(check_predictions, field, rows.cells[field], classes=classes, rules=rules)
-        for field in run.fields(CHECK_FIELD, source)
+        for field in run.fields("CHECK_FIELD", source)
     ]
     with source.blame():
         return settled(
@@ -49,7 +50,7 @@ def settled_model(run: Run, model: Model, source: Source) -> Model:
 def checked_model(run: Run, model: Model, source: Source) -> Model:
     """Also refuse a model that does not predict what CHECK_FIELD holds."""
     model = settled_model(run, model, source)
-    for field in run.fields(CHECK_FIELD, source):
+    for field in run.fields("CHECK_FIELD", source):
         rows = _rows(run, model, source)
         values = feature_reader(run, source, model.features).read(rows)
         ours, classes = predictions_to_check(model, values, locator(source, model.space)(rows.xy))
@@ -61,5 +62,8 @@ def checked_model(run: Run, model: Model, source: Source) -> Model:
 
 
 def _rows(run: Run, model: Model, source: Source) -> Rows:
-    fields = [*feature_reader(run, source, model.features).fields, *run.fields(CHECK_FIELD, source)]
+    fields = [
+        *feature_reader(run, source, model.features).fields,
+        *run.fields("CHECK_FIELD", source),
+    ]
     return source.read(fields, run.task.worker())

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from ...core.errors import InputError
-from ...core.learners.training import Samples
-from ...core.target import read_target
-from ..layers.columns import check_among, read_table
-from ..layers.crs import space_of
-from ..layers.source import Rows, Source
-from ..parameters import CATEGORICAL, FEATURES, POSITIVE_CLASS, TARGET
-from ..run import Run
-from .targets import locator
+from ...core.data.response import read_target
+from ...core.models.learners.training import Samples
+from ...core.runtime.errors import InputError
+from ..framework.run import Run
+from ..io.layers.crs import space_of
+from ..io.layers.source import Rows, Source
+from .columns import check_among, read_table
+from .prediction import locator
 
 MOST_SAMPLES = 10_000_000
 
@@ -25,24 +24,24 @@ def check_sample_count(source: Source) -> None:
 
 def training_fields(run: Run, source: Source) -> list[str]:
     """Check FEATURES, TARGET and CATEGORICAL, and return the features and then the target."""
-    features, (target,) = run.fields(FEATURES, source), run.fields(TARGET, source)
+    features, (target,) = run.fields("FEATURES", source), run.fields("TARGET", source)
     if target in features:
         raise InputError(
             f"Field '{target}' is both the TARGET and one of the FEATURES, so it would predict "
             "itself; take it out of FEATURES."
         )
-    check_among(run.fields(CATEGORICAL, source), CATEGORICAL, [*features, target], FEATURES)
+    check_among(run.fields("CATEGORICAL", source), "CATEGORICAL", [*features, target], "FEATURES")
     return [*features, target]
 
 
 def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False) -> Samples:
     """With ``numbers``, a target of two values is not taken for classes."""
     *features, name = training_fields(run, source)
-    categorical, rules = run.fields(CATEGORICAL, source), run.value_rules()
+    categorical, rules = run.fields("CATEGORICAL", source), run.value_rules()
     table, notes = read_table(source, rows, features, rules, categorical=categorical, task=run.task)
     with source.blame():
         kind = True if name in categorical else False if numbers else None
-        positive = run.text(POSITIVE_CLASS)
+        positive = run.text("POSITIVE_CLASS")
         target = read_target(name, rows.cells[name], rules, categorical=kind, positive=positive)
     run.note(notes + target.notes)
     space = space_of(source.crs)

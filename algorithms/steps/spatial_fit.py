@@ -9,41 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from ...core.accuracy import Accuracy
-from ...core.errors import InputError
-from ...core.kriging.model import KrigingModel
-from ...core.mixtures.model import MixtureModel
-from ...core.model import Output
-from ...core.model_file import save_model
-from ...core.monitors import Monitors, Study, check_size
-from ...core.pooling.factors import could_separate, owners_of
-from ...core.pooling.monitors import check_monitors
-from ...core.values.categories import fold_numbers
-from ...core.values.coded import Coded
-from ...core.values.codes import read_each
-from .. import spatial_parameters as shared
-from ..layers.columns import check_among, raster_reader, read_table
-from ..layers.crs import crs_named, is_known, space_of
-from ..layers.layout import Column
-from ..layers.sink import RELIABILITY, reliability
-from ..layers.source import Source
-from ..layers.styles import prediction_style
-from ..parameters import (
-    CATEGORICAL,
-    COVARIATE_RASTERS,
-    FOLD_FIELD,
-    FOLDS,
-    METRICS,
-    MODEL,
-    OUTPUT,
-    POOL_FIELDS,
-    REPORT,
-    SEED,
-    VALIDATION,
-)
-from ..rasters.covariates import find_band, open_bands
-from ..run import Run
-from .targets import categorical_bands, check_targets, feature_reader, locator, write_predictions
+from ...core.data.observations import Monitors, check_size
+from ...core.data.pooling.factors import could_separate, owners_of
+from ...core.data.pooling.monitors import check_monitors
+from ...core.data.values.categories import fold_numbers
+from ...core.data.values.coded import Coded
+from ...core.data.values.codes import read_each
+from ...core.models.kriging.model import KrigingModel
+from ...core.models.mixtures.model import MixtureModel
+from ...core.models.model_file import save_model
+from ...core.models.protocol import Output
+from ...core.models.study import Study
+from ...core.runtime.errors import InputError
+from ...core.validation.accuracy import Accuracy
+from ..framework.run import Run
+from ..io.layers.crs import crs_named, is_known, space_of
+from ..io.layers.source import Source
+from ..io.outputs.layout import Column
+from ..io.outputs.sink import RELIABILITY, reliability
+from ..io.rasters.covariates import find_band, open_bands
+from ..styles.layers import prediction_style
+from .columns import check_among, raster_reader, read_table
+from .prediction import categorical_bands, check_targets, feature_reader, locator, write_predictions
 
 METRIC_COLUMNS = (
     Column("name", "Name", str),
@@ -64,21 +51,21 @@ class MonitorLayer:
 def spatial_settings(run: Run) -> dict[str, Any]:
     """Return the fields of ``SpatialSettings``."""
     return {
-        "covariate_prep": run.choice(shared.COVARIATE_PREP),
-        "covariate_pcs": run.optional_integer(shared.COVARIATE_PCS),
-        "covariance": run.choice(shared.COVARIANCE),
-        "folds": run.integer(FOLDS),
-        "validation": run.choice(VALIDATION),
-        "seed": run.integer(SEED),
+        "covariate_prep": run.choice("COVARIATE_PREP"),
+        "covariate_pcs": run.optional_integer("COVARIATE_PCS"),
+        "covariance": run.choice("COVARIANCE"),
+        "folds": run.integer("FOLDS"),
+        "validation": run.choice("VALIDATION"),
+        "seed": run.integer("SEED"),
     }
 
 
 def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     """Read INPUT, with the measurements that ``parameter`` names."""
-    bands = open_bands(run.layers(COVARIATE_RASTERS))
+    bands = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
     source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
     source.require_geometry()
-    measured, fold_field = run.fields(parameter, source), run.fields(FOLD_FIELD, source)
+    measured, fold_field = run.fields(parameter, source), run.fields("FOLD_FIELD", source)
     covariates, categorical = (
         list(
             dict.fromkeys(
@@ -87,18 +74,18 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
                 )
             )
         )
-        for name in (shared.COVARIATES, CATEGORICAL)
+        for name in ("COVARIATES", "CATEGORICAL")
     )
-    check_among(categorical, CATEGORICAL, covariates, shared.COVARIATES)
+    check_among(categorical, "CATEGORICAL", covariates, "COVARIATES")
     for name in measured:
         if name in covariates:
             raise InputError(
-                f"Field '{name}' is in both {parameter} and {shared.COVARIATES}, so it would "
-                f"predict itself; take it out of {shared.COVARIATES}."
+                f"Field '{name}' is in both {parameter} and COVARIATES, so it would "
+                f"predict itself; take it out of COVARIATES."
             )
     with source.blame():
         check_size(source.count, len(covariates) + len(bands))
-    named, pooled = [*measured, *covariates, *fold_field], run.fields(POOL_FIELDS, source)
+    named, pooled = [*measured, *covariates, *fold_field], run.fields("POOL_FIELDS", source)
     # A field of folds says how to validate, not that its values may be pooled.
     first = source.first_rows(
         [n for n in source.fields.names() if n not in source.coordinate_fields]
@@ -137,11 +124,11 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
 
 def read_targets(run: Run, monitors: Monitors) -> Source | None:
     """Open and check TARGETS, if PREDICTIONS are to be made."""
-    if not run.given(shared.TARGETS):
+    if not run.given("TARGETS"):
         return None
     partner = crs_named(monitors.space.crs)
-    targets = run.inputs.points(shared.TARGETS, partner, monitors.covariates.names)
-    if not run.outputs.wanted(shared.PREDICTIONS):
+    targets = run.inputs.points("TARGETS", partner, monitors.covariates.names)
+    if not run.outputs.wanted("PREDICTIONS"):
         return None
     placed = monitors.xy[~np.isnan(monitors.xy).any(axis=1)]
     space = monitors.space if len(np.unique(placed[:1000], axis=0)) > 1 else None
@@ -164,14 +151,14 @@ def write_monitors(
     shown: Sequence[str],
 ) -> None:
     """Write every input row with ``columns``, which hold a value per usable monitor."""
-    if not run.outputs.wanted(OUTPUT):
+    if not run.outputs.wanted("OUTPUT"):
         return
     fields = [Column(output.name, output.label) for output, _ in columns]
     fields += [Column("fold", "Validation fold", int), *RELIABILITY]
     values = [study.spread(column) for column in (*(c for _, c in columns), study.folds)]
     doubts = {f"left out of the fit: {reason}": rows for reason, rows in study.left_out.items()}
     doubts.update({reason: study.spread(rows) == 1 for reason, rows in study.spikes.items()})
-    with run.outputs.sink(OUTPUT, fields, beside=layer.source) as sink:
+    with run.outputs.sink("OUTPUT", fields, beside=layer.source) as sink:
         cells = [*values, *reliability(doubts, len(layer.ids))]
         sink.extend_all(layer.source, layer.ids, cells, run.task.part(0.85, 0.88))
         by_name = {output.name: (output, column) for output, column in columns}
@@ -187,11 +174,11 @@ def write_fit(
 ) -> None:
     """Write METRICS, PREDICTIONS, REPORT and MODEL."""
     rows = [(a.name, a.kind, a.r2, a.mse, a.coverage) for a in accuracies]
-    run.outputs.table(METRICS, METRIC_COLUMNS, rows)
+    run.outputs.table("METRICS", METRIC_COLUMNS, rows)
     if targets is not None:
-        write_predictions(run, shared.PREDICTIONS, model, targets, run.task.part(0.88, 0.97))
-    run.outputs.report(REPORT, report)
+        write_predictions(run, "PREDICTIONS", model, targets, run.task.part(0.88, 0.97))
+    run.outputs.report("REPORT", report)
     run.task.at(1)
-    if run.outputs.wanted(MODEL):
-        with run.outputs.file(MODEL) as path:
+    if run.outputs.wanted("MODEL"):
+        with run.outputs.file("MODEL") as path:
             save_model(model, path)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kriging.model import KrigingModel
-from ..mixtures.model import MixtureModel
-from ..task import Task, slices
-from ..transforms import to_own_units
+from ..geostat.resampling import draw_monitors, resampled_means
+from ..geostat.transforms import to_own_units
+from ..models.kriging.model import KrigingModel
+from ..models.mixtures.model import MixtureModel
+from ..runtime.task import Task, slices
 from .regression import Regression, regress
-from .resampling import draw_monitors, resampled_means
 
 _CELLS_PER_BATCH = 5_000_000
 _MOST_PER_BATCH = 50

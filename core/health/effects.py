@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ..blas import single_threaded
-from ..covariates import independent_columns
-from ..errors import InputError, counted
-from ..kriging.model import KrigingModel
-from ..mixtures.model import MixtureModel
-from ..model import any_doubt, tally
-from ..table import Table
-from ..target import Target
-from ..task import SILENT, Task
+from ..data.doubts import any_doubt, tally
+from ..data.response import Target
+from ..data.table import Table
+from ..geostat.trends import independent_columns
+from ..models.kriging.model import KrigingModel
+from ..models.mixtures.model import MixtureModel
+from ..runtime.blas import single_threaded
+from ..runtime.errors import InputError, counted
+from ..runtime.task import SILENT, Task
 from .bootstrap import Exposure, bootstrap_errors
 from .regression import regress
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from ..blas import product
+from ..runtime.blas import product
 
 _MOST_STEPS = 30
 

@@ -4,9 +4,9 @@ from osgeo import gdal, osr
 from qgis.core import QgsGeometry
 from qgis_support import box, make_layer, refusal, run
 
-from mixatlas.algorithms.buffers.vectors import disjoint_pieces
-from mixatlas.core.buffers.naming import field_names
-from mixatlas.core.task import Task
+from mixatlas.algorithms.tools.buffer_covariates.vectors import disjoint_pieces
+from mixatlas.core.data.buffers.naming import field_names
+from mixatlas.core.runtime.task import Task
 
 X, Y = 500_000, 5_800_000
 RNG = np.random.default_rng(0)

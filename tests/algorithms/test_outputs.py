@@ -29,7 +29,7 @@ from qgis_support import (
     snapshot,
 )
 
-from mixatlas.algorithms.outputs.places import Place, place_of, places_behind
+from mixatlas.algorithms.io.outputs.storage import Place, place_of, places_behind
 
 CELLS, SAMPLES = BUNDLED / "meuse_cells.gpkg", BUNDLED / "meuse_samples.gpkg"
 

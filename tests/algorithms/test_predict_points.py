@@ -2,7 +2,7 @@ import numpy as np
 from datasets import BUNDLED, DATA, METALS, read_csv
 from qgis_support import box, columns_of, legend, make_layer, refusal, run
 
-from mixatlas.algorithms.layers import source
+from mixatlas.algorithms.io.layers import source
 
 CELLS = BUNDLED / "meuse_cells.gpkg"
 INSIDE = (180_000, 331_500)

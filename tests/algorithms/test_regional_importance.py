@@ -7,9 +7,9 @@ from datasets import BUNDLED
 from qgis.core import QgsExpressionContext, QgsVectorLayer
 from qgis_support import box, columns_of, legend, make_layer, refusal, run
 
-from mixatlas.algorithms.layers.formula import Formula
-from mixatlas.algorithms.layers.source import Source
-from mixatlas.core.task import Task
+from mixatlas.algorithms.io.layers.source import Source
+from mixatlas.algorithms.tools.regional_importance.formula import Formula
+from mixatlas.core.runtime.task import Task
 
 STRIPS = [box(i, 0, i + 1, 1) for i in range(3)]
 

@@ -6,7 +6,8 @@ import pytest
 import scipy.linalg
 from datasets import DATA, read_csv
 
-from mixatlas.core import blas, fit_kriging, predict
+from mixatlas.core import fit_kriging, predict
+from mixatlas.core.runtime import blas
 
 
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from datasets import table
 
-from mixatlas.core.covariates import learn_design
-from mixatlas.core.folds import given_folds, make_folds
-from mixatlas.core.table import UNSEEN, Feature, Table
+from mixatlas.core.data.table import UNSEEN, Feature, Table
+from mixatlas.core.geostat.trends import learn_design
+from mixatlas.core.validation.folds import given_folds, make_folds
 
 
 def test_a_skewed_covariate_is_logged_and_a_negative_target_is_clamped_and_flagged():

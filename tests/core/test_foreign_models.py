@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mixatlas.core import InputError, export_sklearn, load_model
-from mixatlas.core.notebook.frames import feature_values
+from mixatlas.core.api.frames import feature_values
 
 
 def data(task, *, gaps=True, categories=True, rows=600, seed=0):

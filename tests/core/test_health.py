@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from datasets import monitors, textbook_kriging
 
+from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
 from mixatlas.core.health.regression import regress
-from mixatlas.core.health.resampling import draw_monitors, resampled_means
-from mixatlas.core.kriging.fit import KrigingSettings, fit_kriging
-from mixatlas.core.task import SILENT
+from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.runtime.task import SILENT
 
 
 @pytest.mark.parametrize("sill", [0, 1.0])

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from mixatlas.core.errors import InputError
-from mixatlas.core.importance.groups import parse_groups
-from mixatlas.core.importance.metrics import METRICS
-from mixatlas.core.importance.regional import ImportanceSettings, Regions, measure_importance
-from mixatlas.core.model import Probe
-from mixatlas.core.task import Task
+from mixatlas.core.explain.groups import parse_groups
+from mixatlas.core.explain.regional import ImportanceSettings, Regions, measure_importance
+from mixatlas.core.models.protocol import Probe
+from mixatlas.core.runtime.errors import InputError
+from mixatlas.core.runtime.task import Task
+from mixatlas.core.validation.metrics import METRICS
 
 
 def linear(values, weights, **options):

@@ -13,13 +13,13 @@ from datasets import (
 )
 from scipy import integrate, special, stats
 
-from mixatlas.core.errors import InputError
-from mixatlas.core.kriging.covariance import FAMILIES, correlation
-from mixatlas.core.kriging.fit import KrigingSettings, fit_kriging
-from mixatlas.core.kriging.likelihood import ExactLikelihood
-from mixatlas.core.space import Space
-from mixatlas.core.task import Task
-from mixatlas.core.transforms import to_own_units
+from mixatlas.core.data.space import Space
+from mixatlas.core.geostat.kernels import FAMILIES, correlation
+from mixatlas.core.geostat.likelihood import ExactLikelihood
+from mixatlas.core.geostat.transforms import to_own_units
+from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.runtime.errors import InputError
+from mixatlas.core.runtime.task import Task
 
 GSTAT = KrigingSettings(covariate_prep="none", nugget=0.05, sill=0.2, range=300, folds=2)
 

@@ -7,13 +7,13 @@ from datasets import shared, table
 from sklearn import ensemble, linear_model, metrics
 
 from mixatlas.core import InputError, load_model, regional_importance, save_model
-from mixatlas.core.importance.regional import Regions, measure_importance
-from mixatlas.core.learners.training import Samples, cross_fit, train_model
-from mixatlas.core.notebook.frames import cells_of
-from mixatlas.core.space import Space
-from mixatlas.core.target import Target, read_target
-from mixatlas.core.values.columns import learn_table
-from mixatlas.core.values.rules import ValueRules
+from mixatlas.core.api.frames import cells_of
+from mixatlas.core.data.response import Target, read_target
+from mixatlas.core.data.space import Space
+from mixatlas.core.data.values.columns import learn_table
+from mixatlas.core.data.values.rules import ValueRules
+from mixatlas.core.explain.regional import Regions, measure_importance
+from mixatlas.core.models.learners.training import Samples, cross_fit, train_model
 
 FOREST = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
 FOREST += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]

@@ -14,13 +14,13 @@ from datasets import (
     shared,
 )
 
-from mixatlas.core.errors import InputError
-from mixatlas.core.mixtures.fit import fit_mixtures
-from mixatlas.core.mixtures.imputation import Imputation
-from mixatlas.core.mixtures.settings import MixtureSettings
-from mixatlas.core.mixtures.sparse_pca import reduce, sparse_loadings
-from mixatlas.core.mixtures.training import Training
-from mixatlas.core.task import Task
+from mixatlas.core.models.mixtures.fit import fit_mixtures
+from mixatlas.core.models.mixtures.imputation import Imputation
+from mixatlas.core.models.mixtures.preparation import Training
+from mixatlas.core.models.mixtures.settings import MixtureSettings
+from mixatlas.core.models.mixtures.sparse_pca import reduce, sparse_loadings
+from mixatlas.core.runtime.errors import InputError
+from mixatlas.core.runtime.task import Task
 
 QUICK = MixtureSettings(components=1, transform="none", folds=5)
 
@@ -205,7 +205,7 @@ def test_a_mixture_that_the_folds_do_not_find_again_is_marked():
 def test_many_pollutants_get_the_same_fit_without_a_kept_grid(sparsity, monkeypatch):
     settings = replace(QUICK, components=2, sparsity=sparsity)
     kept = fit_mixtures(planted(), settings)
-    monkeypatch.setattr("mixatlas.core.mixtures.training._WIDEST_GRID", 5)
+    monkeypatch.setattr("mixatlas.core.models.mixtures.preparation._WIDEST_GRID", 5)
     made = fit_mixtures(planted(), settings)
     np.testing.assert_allclose(made.validation.scores.predicted, kept.validation.scores.predicted)
     np.testing.assert_allclose(made.alone_r2, kept.alone_r2)

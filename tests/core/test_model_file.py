@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from datasets import DATA, METALS, coordinates, pick, read_csv, table
 
-from mixatlas.core.errors import InputError
-from mixatlas.core.kriging.fit import KrigingSettings, fit_kriging
-from mixatlas.core.mixtures.fit import fit_mixtures
-from mixatlas.core.mixtures.settings import MixtureSettings
-from mixatlas.core.model_file import load_model, save_model
-from mixatlas.core.monitors import Monitors
-from mixatlas.core.space import Space
-from mixatlas.core.table import Feature, Table
+from mixatlas.core.data.observations import Monitors
+from mixatlas.core.data.space import Space
+from mixatlas.core.data.table import Feature, Table
+from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.models.mixtures.fit import fit_mixtures
+from mixatlas.core.models.mixtures.settings import MixtureSettings
+from mixatlas.core.models.model_file import load_model, save_model
+from mixatlas.core.runtime.errors import InputError
 
 MEUSE = read_csv(DATA / "meuse.csv")
 XY = coordinates(MEUSE)

@@ -5,19 +5,19 @@ import pytest
 from datasets import distances, gaussian_field, monitors, textbook_kriging
 
 from mixatlas.core import InputError, load_model, save_model
-from mixatlas.core.blas import single_threaded
-from mixatlas.core.grid import grid_over
-from mixatlas.core.kriging import engine
-from mixatlas.core.kriging.covariance import Covariance
-from mixatlas.core.kriging.engine import Effort, Engine
-from mixatlas.core.kriging.fit import KrigingSettings, fit_kriging
-from mixatlas.core.kriging.network import Network
-from mixatlas.core.mixtures import tuning
-from mixatlas.core.mixtures.fit import fit_mixtures
-from mixatlas.core.mixtures.settings import MixtureSettings
-from mixatlas.core.monitors import check_size
-from mixatlas.core.space import Space
-from mixatlas.core.task import Task
+from mixatlas.core.data.grid import grid_over
+from mixatlas.core.data.observations import check_size
+from mixatlas.core.data.space import Space
+from mixatlas.core.geostat import system as engine
+from mixatlas.core.geostat.kernels import Covariance
+from mixatlas.core.geostat.network import Network
+from mixatlas.core.geostat.system import Effort, Engine
+from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.models.mixtures import tuning
+from mixatlas.core.models.mixtures.fit import fit_mixtures
+from mixatlas.core.models.mixtures.settings import MixtureSettings
+from mixatlas.core.runtime.blas import single_threaded
+from mixatlas.core.runtime.task import Task
 
 
 @pytest.mark.parametrize(

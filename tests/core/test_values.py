@@ -5,16 +5,16 @@ import pytest
 from datasets import EPA_POLLUTANTS, read_csv, shared
 
 from mixatlas.core import InputError
-from mixatlas.core.names import find_name
-from mixatlas.core.table import UNSEEN
-from mixatlas.core.target import read_target
-from mixatlas.core.values.categories import encode, learn_levels
-from mixatlas.core.values.codes import find_spikes
-from mixatlas.core.values.columns import learn_table
-from mixatlas.core.values.coordinates import CoordinateReader, find_coordinates
-from mixatlas.core.values.dates import read_dates
-from mixatlas.core.values.numbers import NumberReader
-from mixatlas.core.values.rules import ValueRules
+from mixatlas.core.data.names import find_name
+from mixatlas.core.data.response import read_target
+from mixatlas.core.data.table import UNSEEN
+from mixatlas.core.data.values.categories import encode, learn_levels
+from mixatlas.core.data.values.codes import find_spikes
+from mixatlas.core.data.values.columns import learn_table
+from mixatlas.core.data.values.coordinates import CoordinateReader, find_coordinates
+from mixatlas.core.data.values.dates import read_dates
+from mixatlas.core.data.values.numbers import NumberReader
+from mixatlas.core.data.values.rules import ValueRules
 
 NAN = np.nan
 

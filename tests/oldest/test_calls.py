@@ -4,6 +4,7 @@ import ast
 import csv
 import importlib
 import inspect
+import re
 from functools import partial
 
 import pytest
@@ -76,8 +77,9 @@ def missing_from_libraries(source, variables=()):
 
 def test_no_source_file_uses_what_these_libraries_lack():
     found = {
-        path.name: missing_from_libraries(
-            path.read_text(encoding="utf-8"), VARIABLES if "reports" in path.parts else {}
+        path: missing_from_libraries(
+            path.read_text(encoding="utf-8"),
+            VARIABLES if re.search("report|plots", str(path.relative_to(ROOT))) else {},
         )
         for path in SOURCES
     }

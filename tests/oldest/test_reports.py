@@ -9,6 +9,12 @@ from datasets import DATA, METALS, ROOT, read_csv
 
 from mixatlas import core
 
+TOOLS = {
+    "kriging": "kriging",
+    "mixtures": "fit_mixtures",
+    "comparison": "compare_methods",
+    "importance": "regional_importance",
+}
 OPTIONS = {"xy": ("x", "y"), "crs": "EPSG:28992", "covariates": ["dist"], "folds": 3}
 
 
@@ -20,7 +26,8 @@ def without_qgis(monkeypatch):
 
 
 def report(name):
-    return getattr(importlib.import_module(f"mixatlas.algorithms.reports.{name}"), f"{name}_report")
+    tool = importlib.import_module(f"mixatlas.algorithms.tools.{TOOLS[name]}.report")
+    return getattr(tool, f"{name}_report")
 
 
 def test_every_module_loads():

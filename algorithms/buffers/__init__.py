@@ -1,1 +1,0 @@
-"""Layers measured around points, for ``buffercovariates``."""

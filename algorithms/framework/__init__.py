@@ -1,0 +1,1 @@
+"""What an algorithm is made of: its base class, its parameters and a run."""

@@ -1,0 +1,123 @@
+"""What every algorithm does alike: describe itself, turn errors into messages, style its layers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qgis.core import QgsProcessingAlgorithm, QgsProcessingException, QgsProcessingUtils
+from qgis.PyQt.QtGui import QIcon
+
+from ...core.runtime.errors import Cancelled, InputError, missing_package
+from .parameters import Declare, tr
+
+if TYPE_CHECKING:
+    from ..io.outputs.styling import Look
+    from .run import Run
+
+RESOURCES = Path(__file__).parents[2] / "resources"
+
+GROUPS = {
+    "prepare": "Prepare data",
+    "fit": "Fit models",
+    "predict": "Predict",
+    "study": "Explain and study",
+}
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """A subclass sets the class attributes, and writes :meth:`declare` and :meth:`execute`."""
+
+    NAME: ClassVar[str]
+    TITLE: ClassVar[str]
+    GROUP: ClassVar[str]
+    TAGS: ClassVar[tuple[str, ...]]
+    HELP: ClassVar[tuple[str, ...]]
+    """Paragraphs of plain text. The first is one sentence, shown as the tooltip."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._looks: dict[str, Look] = {}
+
+    def declare(self, add: Declare) -> None:
+        """Add the parameters and outputs."""
+        raise NotImplementedError
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        """Do the work, and return the results other than destinations."""
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return self.NAME
+
+    def displayName(self) -> str:
+        return tr(self.TITLE)
+
+    def groupId(self) -> str:
+        return self.GROUP
+
+    def group(self) -> str:
+        return tr(GROUPS[self.GROUP])
+
+    def tags(self) -> list[str]:
+        return [tr(tag) for tag in self.TAGS]
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def svgIconPath(self) -> str:
+        return str(RESOURCES / "icons" / f"{self.GROUP}.svg")
+
+    def shortDescription(self) -> str:
+        return tr(self.HELP[0])
+
+    def shortHelpString(self) -> str:
+        return "\n\n".join(tr(paragraph) for paragraph in self.HELP)
+
+    def createInstance(self) -> Algorithm:
+        return type(self)()
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        self.declare(Declare(self))
+
+    def processAlgorithm(
+        self, parameters: dict[str, Any], context: Any, feedback: Any
+    ) -> dict[str, Any]:
+        try:
+            return self._process(parameters, context, feedback)
+        except InputError as error:
+            message = str(error)[:1].upper() + str(error)[1:]
+        except Cancelled:
+            message = tr("Cancelled; no file was changed.")
+        except MemoryError:
+            message = tr("The computer ran out of memory; close other programs or use less data.")
+        except OSError as error:
+            message = f"A file could not be used ({error.strerror}); check it and the free space."
+        except ImportError as error:
+            if (message := missing_package(error)) == "":
+                raise
+        raise QgsProcessingException(message)
+
+    def _process(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
+        from ...core.runtime.blas import single_threaded
+        from .run import Run
+
+        run = Run(self, parameters, context, feedback)
+        with single_threaded(), run.cleanup, run.outputs:
+            results = self.execute(run)
+            written = run.outputs.deliver(run.task.worker())
+        self._looks = {written[name]: look for name, look in run.outputs.looks.items()}
+        # NaN is not JSON, and a NumPy scalar would reach a script as an empty string.
+        numbers = {
+            name: value.item() if hasattr(value, "item") else value
+            for name, value in results.items()
+        }
+        return {**written, **{k: v if v == v else None for k, v in numbers.items()}}
+
+    def postProcessAlgorithm(self, context: Any, feedback: Any) -> dict[str, Any]:
+        # QGIS loads a result without the style that its file holds.
+        for destination, look in self._looks.items():
+            if (layer := QgsProcessingUtils.mapLayerFromString(destination, context)) is not None:
+                look.apply(layer)
+        self._looks = {}
+        return {}

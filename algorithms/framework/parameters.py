@@ -1,0 +1,248 @@
+"""Declare parameters and outputs, each with its help."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterCrs,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterString,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+
+from .. import compat
+
+
+def tr(text: str) -> str:
+    return QCoreApplication.translate("Mixatlas", text)
+
+
+class Declare:
+    """Adds parameters to an algorithm. Each method takes a name, a label and a help text."""
+
+    def __init__(self, algorithm: Any, *, advanced: bool = False) -> None:
+        self._algorithm, self._advanced = algorithm, advanced
+
+    @property
+    def advanced(self) -> Declare:
+        """The same methods, for parameters that go under Advanced."""
+        return Declare(self._algorithm, advanced=True)
+
+    def parameter(self, kind: Any, name: str, label: str, help_: str, **options: Any) -> None:
+        self._add(kind(name, tr(label), **options), help_)
+
+    def _add(self, definition: Any, help_: str) -> None:
+        definition.setHelp(tr(help_))
+        if self._advanced:
+            definition.setFlags(definition.flags() | compat.ADVANCED)
+        self._algorithm.addParameter(definition)
+
+    def source(
+        self, name: str, label: str, help_: str, types: list[Any], *, optional: bool = False
+    ) -> None:
+        kind = QgsProcessingParameterFeatureSource
+        self.parameter(kind, name, label, help_, types=types, optional=optional)
+
+    def layers(self, name: str, label: str, help_: str, layer_type: Any) -> None:
+        kind = QgsProcessingParameterMultipleLayers
+        self.parameter(kind, name, label, help_, layerType=layer_type, optional=True)
+
+    def field(
+        self,
+        name: str,
+        label: str,
+        help_: str,
+        *,
+        of: str = "INPUT",
+        many: bool = False,
+        optional: bool = False,
+    ) -> None:
+        """Fields of every type are offered, because a CSV's numbers arrive as text."""
+        options = {"parentLayerParameterName": of, "allowMultiple": many, "optional": optional}
+        self.parameter(QgsProcessingParameterField, name, label, help_, **options)
+
+    def choice(self, name: str, label: str, help_: str, options: Sequence[str]) -> None:
+        """The first option is the default."""
+        definition = QgsProcessingParameterEnum(name, tr(label), list(options))
+        definition.setUsesStaticStrings(True)
+        definition.setDefaultValue(options[0])
+        self._add(definition, help_)
+
+    def integer(
+        self, name: str, label: str, help_: str, default: int | None = None, *, least: int = 0
+    ) -> None:
+        """Without a default, the parameter is optional."""
+        options = {"defaultValue": default, "optional": default is None, "minValue": least}
+        self.parameter(
+            QgsProcessingParameterNumber, name, label, help_, type=compat.INTEGER, **options
+        )
+
+    def number(self, name: str, label: str, help_: str, default: float | None = None) -> None:
+        definition = QgsProcessingParameterNumber(
+            name, tr(label), compat.DOUBLE, default, default is None, 0.0
+        )
+        # The default of six decimals would turn a nugget of 2e-8 into 0.
+        definition.setMetadata({"widget_wrapper": {"decimals": 12 if default is None else 2}})
+        self._add(definition, help_)
+
+    def flag(self, name: str, label: str, help_: str, *, default: bool) -> None:
+        self.parameter(QgsProcessingParameterBoolean, name, label, help_, defaultValue=default)
+
+    def text(self, name: str, label: str, help_: str, default: str | None = None) -> None:
+        kind = QgsProcessingParameterString
+        self.parameter(kind, name, label, help_, defaultValue=default, optional=default is None)
+
+    def model(self, help_: str, *, optional: bool = False) -> None:
+        files = tr("Models (*.json *.txt *.onnx);;All files (*.*)")
+        kind = QgsProcessingParameterFile
+        self.parameter(kind, "MODEL", "Model file", help_, fileFilter=files, optional=optional)
+
+    def seed(self) -> None:
+        self.integer("SEED", "Random seed", "The same seed gives the same result.", 0)
+
+    def categorical(self, label: str) -> None:
+        help_ = (
+            "Those whose numbers stand for classes, such as a soil type. A field of words is taken "
+            "as classes without this."
+        )
+        self.field("CATEGORICAL", label, help_, many=True, optional=True)
+
+    def covariate_rasters(self) -> None:
+        self.layers(
+            "COVARIATE_RASTERS",
+            "Covariate rasters",
+            "Each band is a covariate, named by its description or else by its layer. A place "
+            "takes the value of the cell that holds it.",
+            compat.RASTERS,
+        )
+
+    def categorical_rasters(self) -> None:
+        self.text(
+            "CATEGORICAL_RASTERS",
+            "Rasters that are codes",
+            "The names of those whose values stand for classes, separated by semicolons. Where a "
+            "raster could hold classes or amounts, the run stops to ask.",
+        )
+        self.text(
+            "NUMERIC_RASTERS",
+            "Rasters that are amounts",
+            "The names of those to read as numbers, even with a palette or few values.",
+        )
+
+    def coordinates(self) -> None:
+        """Add the parameters that make points of a table."""
+        help_ = "For a table. If empty, a field named like {} is used."
+        self.field("X_FIELD", "X or longitude", help_.format("longitude or x"), optional=True)
+        self.field("Y_FIELD", "Y or latitude", help_.format("latitude or y"), optional=True)
+        help_ = (
+            "If empty, longitudes and latitudes are WGS 84, and other coordinates take the CRS of "
+            "the model or layers that they are used with."
+        )
+        self.parameter(QgsProcessingParameterCrs, "CRS", "CRS of the table", help_, optional=True)
+
+    def pool_fields(self) -> None:
+        help_ = (
+            "The run stops if a field shows that the rows are different things, such as "
+            "pollutants, "
+            "depths or years. List it here if they do belong together."
+        )
+        self.field("POOL_FIELDS", "Fields to pool across", help_, many=True, optional=True)
+
+    def check_field(self) -> None:
+        help_ = (
+            "A field that your model filled, in some rows or all. The run stops if Mixatlas "
+            "predicts anything else. It also settles what a model file leaves open."
+        )
+        self.field("CHECK_FIELD", "Your own predictions", help_, optional=True)
+
+    def read_as(self) -> None:
+        self.text(
+            "READ_AS",
+            "How the model's library predicts",
+            "Only where a message asks, for XGBoost: 'best' or 'all' trees, 'dense' or 'sparse' "
+            "data, categories as 'codes'. Separate several with semicolons.",
+        )
+
+    def pollutants(self) -> None:
+        self.flag(
+            "POLLUTANTS",
+            "Also predict each pollutant",
+            "For a mixtures model: each pollutant in its own units, with its standard error.",
+            default=False,
+        )
+
+    def positive_class(self) -> None:
+        self.text(
+            "POSITIVE_CLASS",
+            "Positive class",
+            "Of two classes, the one whose probability the model gives. By default the one that "
+            "means yes, or else the last.",
+        )
+
+    def feature_order(self) -> None:
+        self.text(
+            "FEATURES",
+            "Features of a model without names",
+            "Only for a model file that does not name its features: their names in the order of "
+            "training, separated by semicolons.",
+        )
+
+    def value_rules(self) -> None:
+        """Add the parameters that say how to read measurements."""
+        self.text(
+            "MISSING_CODES",
+            "Values that mean no data",
+            "Numbers or words to read as missing, separated by semicolons, such as -999;M.",
+        )
+        self.text(
+            "VALUE_CODES",
+            "Codes that stand for a value",
+            "Each with its value, separated by semicolons, such as T=0;BDL=0.05.",
+        )
+        self.choice(
+            "NONDETECTS",
+            "Values below a detection limit",
+            "Read a value such as '<0.5' as half the limit, as the limit, or as missing.",
+            ("half", "limit", "missing"),
+        )
+        self.choice(
+            "NEGATIVES",
+            "Negative measurements",
+            "'values' takes them as they are. 'limits' reads -10 as 'below 10'. 'auto' takes "
+            "them as they are, but stops if they look like codes.",
+            ("auto", "values", "limits"),
+        )
+        help_ = "For a CSV or shapefile that is not UTF-8, such as windows-1252."
+        self.text("ENCODING", "Encoding of text files", help_)
+
+    def sink(self, name: str, label: str, help_: str, kind: Any, *, default: bool = True) -> None:
+        """``default`` says whether the dialog creates it unasked. Every output can be skipped."""
+        options = {"type": kind, "optional": True, "createByDefault": default}
+        self.parameter(QgsProcessingParameterFeatureSink, name, label, help_, **options)
+
+    def model_file(self) -> None:
+        help_ = "One JSON file, for the prediction and importance algorithms."
+        self._file("MODEL", "Model file", help_, "Mixatlas models (*.json)")
+
+    def report(self, help_: str) -> None:
+        self._file("REPORT", "Report", help_, "HTML files (*.html)")
+
+    def _file(self, name: str, label: str, help_: str, files: str) -> None:
+        options = {"fileFilter": tr(files), "optional": True, "createByDefault": True}
+        self.parameter(QgsProcessingParameterFileDestination, name, label, help_, **options)
+
+    def result(self, name: str, label: str, *, text: bool = False) -> None:
+        kind = QgsProcessingOutputString if text else QgsProcessingOutputNumber
+        self._algorithm.addOutput(kind(name, tr(label)))

@@ -1,0 +1,1 @@
+"""Between files or layers and arrays."""

@@ -1,0 +1,1 @@
+"""Read vector layers and tables."""

@@ -1,0 +1,291 @@
+"""Read a vector layer's cells and locations, whole or in chunks."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsFeatureRequest, QgsWkbTypes
+
+from ....core.data.names import find_name
+from ....core.runtime.errors import InputError, listed
+from ....core.runtime.task import SILENT, Task
+from ... import compat
+from .cells import csv_batches, plain_cell, plain_cells
+from .crs import Reprojection, on_the_globe
+from .locations import Strays, check_not_degrees, location_of
+from .tables import Opened
+
+CHUNK_ROWS = 10_000
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
+_ENCODING_REMEDY = "set ENCODING to the file's own, such as windows-1252, or save it as UTF-8"
+
+
+@dataclass
+class Rows:
+    """Consecutive rows: ``cells`` by field name, and ``xy`` in the layer's CRS (NaN if none).
+
+    ``features`` is filled only in chunks, for writing them out again.
+    """
+
+    ids: list[int]
+    cells: dict[str, list[Any]]
+    xy: np.ndarray
+    features: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class Source:
+    """A vector input. Messages raised under :meth:`blame` name it.
+
+    ``whole`` says that it is all of the layer that was ``opened``, and not a selection.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        transform_context: Any,
+        opened: Opened | None = None,
+        log: Callable[[str], object] = str,
+        *,
+        whole: bool = False,
+    ) -> None:
+        self._source, self.transform_context, self.log = source, transform_context, log
+        self.opened, self._whole = opened or Opened(None), whole
+        self.coordinate_fields: tuple[str, ...] = ()
+        self.name: str = source.sourceName()
+        self.crs = source.sourceCrs()
+        self.fields = source.fields()
+        self.wkb_type = source.wkbType()
+        self.geometry_type = QgsWkbTypes.geometryType(self.wkb_type)
+        self.is_spatial = self.wkb_type != compat.WKB_NONE
+        self._only: Collection[int] | None = None
+
+    @cached_property
+    def count(self) -> int:
+        return max(self._source.featureCount(), 0)
+
+    @cached_property
+    def _plain_csv(self) -> str | None:
+        """The file, if this is all of a UTF-8 CSV that has no edits or filter."""
+        layer = self.opened.layer
+        if not self._whole or self._only is not None or layer.providerType() != "ogr":
+            return None
+        utf8 = layer.dataProvider().encoding().lower() == "utf-8" and not self.opened.garbled
+        plain = layer.source().lower().endswith(".csv") and Path(layer.source()).is_file()
+        return layer.source() if utf8 and plain and not layer.isModified() else None
+
+    @cached_property
+    def rough_count(self) -> int:
+        """For a CSV its lines, which spares reading it an extra time."""
+        if self._plain_csv is None:
+            return self.count
+        with open(self._plain_csv, "rb") as file:
+            return sum(block.count(b"\n") for block in iter(lambda: file.read(2**22), b""))
+
+    @contextmanager
+    def blame(self) -> Iterator[None]:
+        """Put the layer's name before a message that starts in lower case."""
+        try:
+            yield
+        except InputError as error:
+            if str(error)[:1].isupper():
+                raise
+            error.args = (f"Layer '{self.name}': {error}",)
+            raise
+
+    def require_geometry(self) -> None:
+        if not self.is_spatial:
+            raise InputError(
+                f"Layer '{self.name}' is a table without geometry, and no fields are named like "
+                f"coordinates (it has {listed(self.fields.names())}); set X_FIELD, Y_FIELD and "
+                "CRS, "
+                "or run 'Create points layer from table' on it first."
+            )
+
+    def find(self, names: Sequence[str], purpose: str) -> list[str]:
+        """Return the layer's own spelling of each name, or say which are missing."""
+        available = self.fields.names()
+        with self.blame():
+            found = [find_name(name, available, names) for name in names]
+        if missing := [name for name, position in zip(names, found) if position is None]:
+            commas = any("," in name for name in missing)
+            remedy = (
+                "separate several names with ';'"
+                if commas
+                else f"its fields are {listed(available, 40)}"
+            )
+            if self.opened.garbled and _UNDECODED in "".join(available):
+                remedy = f"its header did not decode, so {_ENCODING_REMEDY}"
+            raise InputError(
+                f"Layer '{self.name}' has no field {listed(missing, 40)} ({purpose}); {remedy}."
+            )
+        return [available[position] for position in found if position is not None]
+
+    def reprojection(self, target: Any, other: str) -> Reprojection:
+        with self.blame():
+            return Reprojection(self.crs, target, self.transform_context, other)
+
+    def features(self, request: QgsFeatureRequest | None = None) -> Iterator[Any]:
+        """Invalid geometry is repaired where it matters, so QGIS must not drop or refuse it."""
+        found = self._source.getFeatures(
+            request or QgsFeatureRequest(), compat.SKIP_VALIDITY_CHECKS
+        )
+        return found if self._only is None else (f for f in found if f.id() in self._only)
+
+    def extent(self) -> Any:
+        return self._source.sourceExtent()
+
+    def only(self, ids: Collection[int]) -> Source:
+        """Return a view of some of the features."""
+        view = copy.copy(self)
+        view._only, view.count = ids, len(ids)
+        return view
+
+    def is_key(self, field: str) -> bool:
+        """Say whether every feature has its own value."""
+        distinct = self._source.uniqueValues(self.fields.indexOf(field))
+        return (
+            sum(plain_cell(value) is not None for value in distinct) == self._source.featureCount()
+        )
+
+    def chunks(
+        self,
+        names: Sequence[str],
+        task: Task = SILENT,
+        *,
+        locate: bool = True,
+        whole: bool = False,
+        lenient: Collection[str] = (),
+    ) -> Iterator[Rows]:
+        """Yield the named fields. With ``whole``, the features keep their other fields too.
+
+        Text that did not decode is refused, except in the ``lenient`` fields.
+        """
+        locate = self.is_spatial and (locate or (whole and bool(self.coordinate_fields)))
+        done = 0
+        for rows in self._unchecked(names, locate=locate, whole=whole):
+            if self.opened.garbled:
+                self._check_decoded(rows, done, lenient, whole=whole)
+            if locate:
+                self.check_places(rows.xy)
+            if locate and whole:
+                self._give_geometry(rows)
+            yield rows
+            done += len(rows)
+            task.at(done / max(self.rough_count, 1))
+
+    def _unchecked(self, names: Sequence[str], *, locate: bool, whole: bool) -> Iterator[Rows]:
+        names = [*names, *(self.coordinate_fields if locate else ())]
+        indices = {name: self.fields.indexOf(name) for name in names}
+        request = QgsFeatureRequest()
+        if not whole:
+            request.setSubsetOfAttributes(list(indices.values()))
+            if not locate:
+                request.setFlags(request.flags() | compat.NO_GEOMETRY)
+        iterator, locator = self.features(request), self._locator()
+        while features := list(islice(iterator, CHUNK_ROWS)):
+            attributes = [feature.attributes() for feature in features] if indices else []
+            cells = {n: plain_cells([row[i] for row in attributes]) for n, i in indices.items()}
+            xy = np.full((len(features), 2), np.nan)
+            rows = Rows([feature.id() for feature in features], cells, xy, features)
+            if locate:
+                with self.blame():
+                    rows.xy = locator(rows)
+            yield rows
+
+    def columns(
+        self, names: Sequence[str], task: Task, lenient: Collection[str] = ()
+    ) -> Iterator[dict[str, list[Any]]]:
+        """Yield the cells alone, as quickly as the format allows."""
+        path, done = self._plain_csv, 0
+        batches = csv_batches(path, self.fields.names(), names) if path else None
+        if batches is None:
+            yield from (r.cells for r in self.chunks(names, task, locate=False, lenient=lenient))
+        for batch in batches or ():
+            yield batch
+            done += len(batch[names[0]])
+            task.at(done / max(self.rough_count, 1))
+
+    def first_rows(self, names: Sequence[str]) -> Rows:
+        none = Rows([], {name: [] for name in names}, np.empty((0, 2)), [])
+        return next(self._unchecked(names, locate=False, whole=False), none)
+
+    def _check_decoded(
+        self, rows: Rows, done: int, lenient: Collection[str], *, whole: bool
+    ) -> None:
+        columns: dict[str, Any] = {n: c for n, c in rows.cells.items() if n not in lenient}
+        if whole:
+            columns = dict(zip(self.fields.names(), zip(*(f.attributes() for f in rows.features))))
+        for name, cells in columns.items():
+            for row, cell in enumerate([name, *cells]):
+                if isinstance(cell, str) and _UNDECODED in cell:
+                    where = f"row {done + row}" if row else "its name"
+                    raise InputError(
+                        f"Layer '{self.name}': field '{name}' has text in {where} that did not "
+                        f"decode; {_ENCODING_REMEDY}."
+                    )
+
+    def read(
+        self,
+        names: Sequence[str],
+        task: Task = SILENT,
+        *,
+        locate: bool = True,
+        lenient: Collection[str] = (),
+    ) -> Rows:
+        names = list(dict.fromkeys(names))
+        rows = Rows([], {name: [] for name in names}, np.empty((0, 2)), [])
+        locations = [rows.xy]
+        for chunk in self.chunks(names, task, locate=locate, lenient=lenient):
+            rows.ids += chunk.ids
+            locations.append(chunk.xy)
+            for name in names:
+                rows.cells[name] += chunk.cells[name]
+        rows.xy = np.vstack(locations)
+        if (np.diff(rows.ids) < 0).any():
+            # A selection arrives in an order that changes between runs, and so would the result.
+            order = np.argsort(rows.ids).tolist()
+            columns = {name: [cells[i] for i in order] for name, cells in rows.cells.items()}
+            return Rows(sorted(rows.ids), columns, rows.xy[order], [])
+        return rows
+
+    def column(self, name: str, task: Task = SILENT) -> Iterator[Any]:
+        for chunk in self.chunks([name], task, locate=False):
+            yield from chunk.cells[name]
+
+    def _locator(self) -> Callable[[Rows], np.ndarray]:
+        """Return the function that finds the places of one chunk after another."""
+        return lambda rows: np.array([location_of(f.geometry()) for f in rows.features])
+
+    def _give_geometry(self, rows: Rows) -> None:
+        """A layer's features have theirs."""
+
+    def check_places(self, xy: np.ndarray, *, complete: bool = False) -> None:
+        """Blank the coordinates that are no place. ``complete`` says that these are all rows'."""
+
+        def everywhere() -> np.ndarray:
+            chunks = self._unchecked([], locate=True, whole=False)
+            return xy if complete else np.vstack([rows.xy for rows in chunks])
+
+        xy[~np.isfinite(xy[:, 0] + xy[:, 1])] = np.nan
+        with self.blame():
+            on_the_globe(xy, self.crs)
+        xy[self._strays.among(xy, everywhere)] = np.nan
+
+    @cached_property
+    def _strays(self) -> Strays:
+        return Strays(self.name, self.crs, self.transform_context, self.log)
+
+    def check_units(self, xy: np.ndarray) -> None:
+        with self.blame():
+            check_not_degrees(xy, self.crs, self.coordinate_fields)

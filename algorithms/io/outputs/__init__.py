@@ -1,0 +1,1 @@
+"""Stage outputs, read them back and deliver them."""

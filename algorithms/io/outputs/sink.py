@@ -1,0 +1,128 @@
+"""Write rows to a vector output without losing any."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsFeature, QgsFeatureSink
+
+from ....core.data.doubts import Doubts, reasons
+from ....core.data.values.spelling import as_plain_text
+from ....core.runtime.errors import InputError
+from ....core.runtime.task import Task
+from ..layers.locations import location_of
+from ..layers.source import Source
+from .layout import Column, Layout
+
+_MOST_SHEET_ROWS = 1_048_575
+
+RELIABILITY = (Column("reliable", "Reliable", int), Column("reason", "Why not reliable", str))
+
+
+def reliability(doubts: Doubts, rows: int) -> list[list[Any]]:
+    """Return the ``reliable`` and ``reason`` columns."""
+    texts = reasons(doubts, rows)
+    return [[int(text is None) for text in texts], texts]
+
+
+class Sink:
+    """An open vector output. Set ``style`` to a function that styles the finished layer."""
+
+    def __init__(self, name: str, writer: Any, layout: Layout) -> None:
+        self._name, self._writer, self._layout, self._fields = name, writer, layout, layout.fields
+        self._kinds = [column.kind for column in layout.columns]
+        self._texts = [i for i, field in enumerate(layout.fields) if not field.isNumeric()]
+        self.style: Callable[[Any], None] | None = None
+        self.rows = 0
+        self.first_geometry: Any = None
+
+    def stored_name(self, name: str) -> str:
+        """Return a new column's name in the file, where a shapefile has cut it."""
+        return self._layout.stored[name]
+
+    def add(self, rows: Sequence[Sequence[Any]], geometries: Iterable[Any] | None = None) -> None:
+        """Write new rows."""
+        features = [QgsFeature() for _ in rows]
+        for feature, geometry in zip(features, geometries or ()):
+            if geometry is not None:
+                feature.setGeometry(geometry)
+        self.extend(features, list(zip(*rows)))
+
+    def extend(self, features: list[Any], columns: Sequence[Any]) -> None:
+        """Write a source's features, each with its cell of every new column."""
+        layout = self._layout
+        for feature, cells in zip(features, self._cells(columns)):
+            attributes = feature.attributes()
+            attributes += cells
+            if layout.has_coordinates:
+                attributes += [c if c == c else None for c in location_of(feature.geometry())]
+            if layout.is_text:
+                for i in self._texts:
+                    if isinstance(attributes[i], str):
+                        attributes[i] = as_plain_text(attributes[i])
+            feature.setFields(self._fields, False)
+            feature.setAttributes(attributes)
+        self._write(features)
+
+    def copy(self, batches: Iterable[list[Any]]) -> None:
+        """Write features that have all their cells already."""
+        for features in batches:
+            self._write(features)
+        self.flush()
+
+    def extend_all(
+        self, source: Source, ids: list[int], columns: Sequence[Any], task: Task
+    ) -> None:
+        """Write the whole source again, with columns that follow the order of ``ids``."""
+        arrays = [c if isinstance(c, np.ndarray) else np.array(c, dtype=object) for c in columns]
+        positions: dict[int, int] = {}
+        done = 0
+        for chunk in source.chunks([], task, locate=False, whole=True):
+            rows: Any = slice(done, done + len(chunk))
+            if chunk.ids != ids[rows]:
+                # A database need not return its rows in the same order twice.
+                positions = positions or {id_: row for row, id_ in enumerate(ids)}
+                rows = [positions[id_] for id_ in chunk.ids]
+            self.extend(chunk.features, [array[rows] for array in arrays])
+            done += len(chunk)
+        if done != len(ids):
+            raise InputError(f"Layer '{source.name}' changed during the run; run it again.")
+
+    def _cells(self, columns: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
+        """QGIS drops a row that holds a NumPy scalar, and only some formats read NaN as NULL."""
+        plain = []
+        for kind, column in zip(self._kinds, columns):
+            if kind is str:
+                plain.append(column)
+                continue
+            numbers = np.array(column, dtype=float)
+            missing = ~np.isfinite(numbers)
+            numbers[missing] = 0
+            cells = numbers.astype(kind).tolist()
+            for row in np.flatnonzero(missing).tolist():
+                cells[row] = None
+            plain.append(cells)
+        return zip(*plain)
+
+    def _write(self, features: list[Any]) -> None:
+        self.rows += len(features)
+        if self.rows > _MOST_SHEET_ROWS and self._layout.suffix in (".xlsx", ".ods"):
+            raise InputError(
+                f"{self._name} has more than the {_MOST_SHEET_ROWS:,} rows that a sheet can hold; "
+                "choose a GeoPackage or a CSV."
+            )
+        if self.first_geometry is None and self._layout.is_spatial:
+            shapes = (feature.geometry() for feature in features)
+            self.first_geometry = next((shape for shape in shapes if not shape.isEmpty()), None)
+        if features and not self._writer.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
+            raise OSError(0, self._writer.lastError())
+
+    def flush(self) -> None:
+        if not self._writer.flushBuffer():
+            raise OSError(0, self._writer.lastError())
+
+    def close(self) -> None:
+        """Dropping the writer is what commits and closes its file."""
+        self._writer = None

@@ -1,0 +1,62 @@
+"""Write a tiled, compressed GeoTIFF block by block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from osgeo import gdal
+
+from ....core.data.grid import Grid
+from ....core.runtime.errors import InputError
+from ..datasets import checked
+
+NO_DATA = float(np.finfo(np.float32).min)
+_OPTIONS = ["TILED=YES", "COMPRESS=DEFLATE", "PREDICTOR=3", "ZLEVEL=1", "INTERLEAVE=BAND"]
+
+
+def as_cells(values: np.ndarray) -> np.ndarray:
+    """Return single precision, with NO_DATA for anything that is not a number it can hold."""
+    with np.errstate(over="ignore"):
+        cells = values.astype(np.float32)
+    cells[~np.isfinite(cells)] = NO_DATA
+    return cells
+
+
+@contextmanager
+def geotiff(
+    path: Path, grid: Grid, wkt: str, names: Sequence[str]
+) -> Iterator[Callable[[Grid, Sequence[np.ndarray]], None]]:
+    """Yield a function that writes a block's bands."""
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        raise InputError(f"OUTPUT is '{path.name}', but must be a GeoTIFF; end its name in .tif.")
+    size = grid.columns, grid.rows, len(names)
+    # SPARSE_OK lets an abandoned file close at once, instead of being filled up first.
+    options = [*_OPTIONS, "BIGTIFF=IF_SAFER", "SPARSE_OK=TRUE"]
+    datasets = [
+        checked(gdal.GetDriverByName("GTiff").Create, str(path), *size, gdal.GDT_Float32, options)
+    ]
+
+    def write(block: Grid, bands: Sequence[np.ndarray]) -> None:
+        for number, cells in enumerate(bands, 1):
+            band = datasets[0].GetRasterBand(number)
+            checked(band.WriteArray, cells.reshape(block.rows, -1), block.column, block.row)
+            checked(band.FlushCache)
+
+    try:
+        _describe(datasets[0], grid, wkt, names)
+        yield write
+        checked(datasets[0].FlushCache)
+    finally:
+        checked(datasets.clear)
+
+
+def _describe(dataset: Any, grid: Grid, wkt: str, names: Sequence[str]) -> None:
+    dataset.SetGeoTransform(grid.geotransform)
+    dataset.SetProjection(wkt)
+    for number, name in enumerate(names, 1):
+        dataset.GetRasterBand(number).SetDescription(name)
+        dataset.GetRasterBand(number).SetNoDataValue(NO_DATA)

@@ -1,0 +1,80 @@
+"""Between polygons and the cells of a block."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from osgeo import gdal, ogr, osr
+from qgis.core import QgsCsException, QgsGeometry
+
+from ....core.data.grid import Box, Grid
+from ....core.runtime.errors import InputError
+from ....core.runtime.task import Task
+from ..layers.regions import valid_polygons
+from ..layers.source import Source
+
+_PLANE = 'LOCAL_CS["grid"]'  # For both sides, so that GDAL reprojects nothing.
+
+
+def _memory_layer() -> tuple[Any, Any]:
+    """Return a layer with the dataset that keeps it alive. Its driver was renamed in GDAL 3.11."""
+    driver = gdal.GetDriverByName("MEM")
+    driver = driver if driver.GetMetadataItem("DCAP_VECTOR") else gdal.GetDriverByName("Memory")
+    dataset = driver.Create("", 0, 0, 0, gdal.GDT_Unknown)
+    return dataset, dataset.CreateLayer("shapes", osr.SpatialReference(_PLANE))
+
+
+def _memory_raster(block: Grid) -> Any:
+    raster = gdal.GetDriverByName("MEM").Create("", block.columns, block.rows, 1, gdal.GDT_Int32)
+    raster.SetGeoTransform(block.geotransform)
+    raster.SetProjection(_PLANE)
+    return raster
+
+
+class Mask:
+    """Polygons in the grid's CRS. A cell is inside if its centre is."""
+
+    def __init__(self, source: Source, crs: Any, task: Task) -> None:
+        self._dataset, self._layer = _memory_layer()
+        self.name = source.name
+        transform = source.reprojection(crs, "the grid").transform
+        for feature in source.features():
+            task.check()
+            for polygon in valid_polygons(feature.geometry()):
+                if transform is not None:
+                    # An edge that is straight in one CRS curves in another.
+                    polygon = polygon.densifyByDistance(polygon.length() / 200)
+                    try:
+                        polygon.transform(transform)
+                    except QgsCsException:
+                        continue
+                copy = ogr.Feature(self._layer.GetLayerDefn())
+                copy.SetGeometry(ogr.CreateGeometryFromWkb(bytes(polygon.asWkb())))
+                self._layer.CreateFeature(copy)
+        if not self._layer.GetFeatureCount():
+            raise InputError(f"Layer '{source.name}', the MASK, has no polygons in the grid's CRS.")
+        left, right, bottom, top = self._layer.GetExtent()
+        self.box: Box = (left, bottom, right, top)
+
+    def covers(self, block: Grid) -> np.ndarray:
+        raster = _memory_raster(block)
+        self._layer.SetSpatialFilterRect(*block.box)
+        gdal.RasterizeLayer(raster, [1], self._layer, burn_values=[1])
+        return raster.ReadAsArray().ravel() > 0
+
+
+def outlines(block: Grid, codes: np.ndarray) -> dict[int, QgsGeometry]:
+    """Return a multipolygon around the cells of each code above zero."""
+    raster = _memory_raster(block)
+    band = raster.GetRasterBand(1)
+    band.WriteArray(codes.reshape(block.rows, block.columns))
+    _dataset, layer = _memory_layer()
+    layer.CreateField(ogr.FieldDefn("code", ogr.OFTInteger))
+    gdal.Polygonize(band, band, layer, 0)
+    parts: dict[int, list[QgsGeometry]] = {}
+    for feature in layer:
+        polygon = QgsGeometry()
+        polygon.fromWkb(bytes(feature.GetGeometryRef().ExportToWkb()))
+        parts.setdefault(feature.GetField(0), []).append(polygon)
+    return {code: QgsGeometry.collectGeometry(polygons) for code, polygons in parts.items()}

@@ -1,1 +1,0 @@
-"""Layers to arrays and back."""

@@ -1,1 +1,0 @@
-"""Rasters to arrays and back."""

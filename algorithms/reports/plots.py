@@ -1,0 +1,79 @@
+"""The plots that several reports have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.explain.summary import FeatureImportance
+from ...core.geostat.surfaces import Surfaces
+from ...core.geostat.variogram import residual_variograms
+from ..styles import palette
+from .figures import grid, grid_size, literal, name_rows
+from .page import Page
+
+BLUE, RED = palette.DIVERGING[0], palette.DIVERGING[-1]
+_MOST_DOTS = 3000
+
+
+def add_scatter(
+    page: Page, titles: Sequence[str], observed: np.ndarray, predicted: np.ndarray
+) -> None:
+    """Plot (rows, panels) of held-out predictions."""
+    rows = np.random.default_rng(0).permutation(len(observed))[:_MOST_DOTS]
+
+    def draw(figure: Any) -> None:
+        for axes, title, x, y in zip(grid(figure, len(titles)), titles, predicted.T, observed.T):
+            axes.plot(x[rows], y[rows], "o", ms=3, mew=0, alpha=0.5, color=BLUE, rasterized=True)
+            centre = float(np.nanmean(x))
+            axes.axline((centre, centre), slope=1, color=palette.INK, lw=0.8)
+            axes.set(title=literal(title), xlabel="Predicted, held out", ylabel="Observed")
+
+    caption = "Observed against predicted. Perfect predictions would lie on the line."
+    page.figure(caption, grid_size(len(titles)), draw)
+
+
+def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> None:
+    variograms, space = residual_variograms(surfaces), surfaces.space
+    far = space.unit == "m" and surfaces.engine.network.diameter > 10_000
+    step, unit = (1000, "km") if far else (1, space.unit)
+
+    def draw(figure: Any) -> None:
+        lags = np.linspace(0, surfaces.engine.network.diameter / 3, 200)
+        for axes, title, variogram in zip(grid(figure, len(titles)), titles, variograms):
+            sizes = 8 + 40 * np.sqrt(variogram.pairs / variogram.pairs.max(initial=1))
+            axes.scatter(variogram.distances / step, variogram.semivariances, sizes, color=BLUE)
+            axes.plot(lags / step, variogram.covariance.semivariance(lags), color=RED)
+            axes.set(title=literal(title), xlabel=f"Distance ({unit})", ylabel="Semivariance")
+            axes.set_ylim(bottom=0)
+
+    page.figure(
+        "Variogram of the residuals from the trend (larger dots have more pairs), with the fitted "
+        "curve. The curve maximises the likelihood, so it follows short distances most closely.",
+        grid_size(len(titles)),
+        draw,
+    )
+    page.table(
+        ("", "Covariance", "Nugget", "Partial sill", "Range"),
+        [
+            (
+                title,
+                c.family,
+                c.nugget,
+                c.sill,
+                space.describe(c.range) if c.sill else "no structure",
+            )
+            for title, c in zip(titles, surfaces.covariances)
+        ],
+    )
+
+
+def draw_ranking(axes: Any, features: Sequence[FeatureImportance], change: str) -> None:
+    for row, feature in enumerate(features):
+        if feature.rank:
+            axes.barh(row, feature.importance, color=palette.SEQUENTIAL[3])
+            axes.plot([feature.low, feature.high], [row, row], color=palette.INK, lw=1)
+    name_rows(axes, [literal(feature.name) for feature in features])
+    axes.set(xlabel=change, ylim=(len(features) - 0.5, -0.5))

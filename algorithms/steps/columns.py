@@ -1,0 +1,96 @@
+"""Turn a layer's cells into the tables that models learn from and predict with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.data.table import Feature, Table
+from ...core.data.values.columns import learn_table, read_column
+from ...core.data.values.numbers import NumberReader
+from ...core.data.values.rules import ValueRules
+from ...core.runtime.errors import InputError
+from ...core.runtime.task import SILENT, Task
+from ..io.layers.source import Rows, Source
+from ..io.rasters.bands import Band
+from ..io.rasters.covariates import RasterReader, find_band
+
+A_WHOLE_LAYER = 10
+"""A few rows far from everything are predicted and flagged. This many are a mistake."""
+
+
+def read_table(
+    source: Source, rows: Rows, names: Sequence[str], rules: ValueRules, **options: Any
+) -> tuple[Table, list[str]]:
+    """Apply :func:`learn_table` to some of a layer's fields."""
+    with source.blame():
+        return learn_table({name: rows.cells[name] for name in names}, len(rows), rules, **options)
+
+
+def check_among(chosen: Sequence[str], parameter: str, among: Sequence[str], owner: str) -> None:
+    for name in chosen:
+        if name not in among:
+            raise InputError(
+                f"{parameter} lists '{name}', which is not in {owner}; add it there too."
+            )
+
+
+class FeatureReader:
+    """Reads a model's features at a layer's rows, whole or in chunks.
+
+    Features are matched by name: to one of the raster ``bands`` if there is one, else to a field.
+    A raster that lies somewhere else than the layer is refused at once.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        features: Sequence[Feature],
+        rules: ValueRules,
+        bands: Sequence[Band] = (),
+        task: Task = SILENT,
+    ) -> None:
+        self._source, self._features, self._task = source, features, task.worker()
+        sampled = {f: band for f in features if (band := find_band(f.name, bands))}
+        self._sampled, self._stored = list(sampled), [f for f in features if f not in sampled]
+        self.needs_locations = bool(sampled)
+        if sampled:
+            source.require_geometry()
+        self.rasters = raster_reader(source, list(sampled.values()), rules)
+        if sampled and source.count >= A_WHOLE_LAYER:
+            self.rasters.check_overlap(chunk.xy for chunk in source.chunks([], self._task))
+        self.fields = source.find(
+            [f.name for f in self._stored], "the model needs it, as a field or a raster"
+        )
+        self._readers = [
+            NumberReader(field, rules, whole_column=partial(source.column, field, self._task))
+            for field in self.fields
+        ]
+
+    def read(self, rows: Rows) -> np.ndarray:
+        columns = dict(zip(self._sampled, self.rasters.read(self._sampled, rows.xy, self._task)))
+        with self._source.blame():
+            for feature, reader in zip(self._stored, self._readers):
+                columns[feature] = read_column(feature, rows.cells[reader.name], reader)
+        return Table.of([(f, columns[f]) for f in self._features], len(rows)).values
+
+    def notes(self) -> list[str]:
+        cut = [
+            f"Took field '{field}' for '{feature.name}', as a shapefile would cut it."
+            for feature, field in zip(self._stored, self.fields)
+            if len(field) < len(feature.name.strip())
+        ]
+        return (
+            cut
+            + [note for reader in self._readers for note in reader.notes()]
+            + self.rasters.notes()
+        )
+
+
+def raster_reader(source: Source, bands: Sequence[Band], rules: ValueRules) -> RasterReader:
+    return RasterReader(
+        bands, rules, source.crs, source.transform_context, f"layer '{source.name}'"
+    )

@@ -1,0 +1,139 @@
+"""Predict at the rows of a layer, chunk by chunk."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core.data.space import Space, diameter
+from ...core.data.table import Feature
+from ...core.models.protocol import Model, Output
+from ...core.runtime.errors import InputError, listed
+from ...core.runtime.task import Task
+from ..framework.run import Run
+from ..io.layers.crs import crs_named, working_crs
+from ..io.layers.source import Source
+from ..io.outputs.layout import Column
+from ..io.outputs.sink import RELIABILITY, reliability
+from ..io.rasters.bands import Band
+from ..io.rasters.classes import holds_classes
+from ..io.rasters.covariates import find_band, open_bands
+from ..styles.layers import prediction_style
+from .columns import A_WHOLE_LAYER, FeatureReader
+
+_STYLE_SAMPLE = 50_000
+
+
+def open_targets(run: Run, model: Model, partner: Any = None) -> Source:
+    """Open INPUT to apply a model to. A table's x and y may take the CRS of its other inputs."""
+    if model.space is not None:
+        partner = crs_named(model.space.crs)
+    elif rasters := run.inputs.layers("COVARIATE_RASTERS"):
+        partner = rasters[0].crs()
+    return run.inputs.points("INPUT", partner, [feature.name for feature in model.features])
+
+
+def feature_reader(run: Run, source: Source, features: Sequence[Feature]) -> FeatureReader:
+    bands = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+    return FeatureReader(source, features, run.value_rules(), bands, run.task)
+
+
+def categorical_bands(run: Run, bands: Sequence[Band]) -> list[Band]:
+    """Return the bands of classes: as the user says, also in CATEGORICAL, or else as they look."""
+    said: dict[Band | None, bool] = {}
+    if run.has("CATEGORICAL"):
+        said = {find_band(name, bands): True for name in run.names("CATEGORICAL")}
+    for parameter, classes in (("CATEGORICAL_RASTERS", True), ("NUMERIC_RASTERS", False)):
+        for name in run.texts(parameter):
+            if (band := find_band(name, bands)) is None:
+                raise InputError(
+                    f"{parameter} lists '{name}', but the rasters are named "
+                    f"{listed(band.name for band in bands) or 'nothing'}."
+                )
+            if said.setdefault(band, classes) != classes:
+                raise InputError(
+                    f"Raster '{name}' is listed as both classes and amounts; choose one."
+                )
+    codes = run.value_rules().missing_codes
+    return [band for band in bands if (said[band] if band in said else holds_classes(band, codes))]
+
+
+def locator(source: Source, space: Space | None) -> Callable[[np.ndarray], np.ndarray]:
+    """Return the function that moves the layer's coordinates to where a model wants them."""
+    if space is None:
+        return lambda xy: xy
+    source.require_geometry()
+    return source.reprojection(working_crs(space), "the model's monitors")
+
+
+def check_targets(
+    run: Run, source: Source, features: Sequence[Feature], space: Space | None, monitors: np.ndarray
+) -> None:
+    """Find what would stop a prediction before any long work is done."""
+    feature_reader(run, source, features)
+    if space is None:
+        return
+    locate, points = locator(source, space), space.embed(monitors)
+    extent = diameter(points)
+    low, high = points.min(axis=0) - extent, points.max(axis=0) + extent
+    placed = 0
+    for chunk in source.chunks([], run.task.worker()):
+        targets = space.embed(locate(chunk.xy))
+        if ((targets >= low) & (targets <= high)).all(axis=1).any():
+            return
+        placed += int((~np.isnan(chunk.xy[:, 0])).sum())
+    if placed >= A_WHOLE_LAYER:
+        raise InputError(
+            f"Layer '{source.name}' does not overlap the monitors or lie anywhere near them, so "
+            "one of the two probably has the wrong CRS; check both."
+        )
+
+
+def write_predictions(
+    run: Run, name: str, model: Model, source: Source, task: Task, *, pollutants: bool = False
+) -> None:
+    """Write the source's rows with the model's outputs, ``reliable`` and ``reason``."""
+    reader = feature_reader(run, source, model.features)
+    locate = locator(source, model.space)
+    outputs = model.outputs(pollutants=pollutants)
+    columns = [Column(o.name, o.label, str if o.role == "class" else float) for o in outputs]
+    shown = [output for output in outputs if output.role not in ("error", "bound")]
+    samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
+    doubted: dict[str, int] = {}
+    quiet = Task(None, task.cancelled, task.threads)
+
+    with run.outputs.sink(name, [*columns, *RELIABILITY], beside=source) as sink:
+        located = model.space is not None or reader.needs_locations
+        for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
+            values, xy = reader.read(chunk), locate(chunk.xy)
+            prediction = model.predict(values, xy, pollutants=pollutants, task=quiet)
+            cells = [_cells(output, prediction.columns[output.name]) for output in outputs]
+            sink.extend(chunk.features, [*cells, *reliability(prediction.doubts, len(chunk))])
+            for output, sample in samples.items():
+                sample.append(
+                    prediction.columns[output][:: source.count // _STYLE_SAMPLE + 1].copy()
+                )
+            for reason, rows in prediction.doubts.items():
+                doubted[reason] = doubted.get(reason, 0) + int(rows.sum())
+        sink.style = prediction_style(
+            [
+                (replace(o, name=sink.stored_name(o.name)), np.concatenate(samples[o.name]))
+                for o in shown
+            ]
+        )
+
+    # These concern the targets, who may be a cohort, so they stay out of the fit's report.
+    for note in reader.notes():
+        run.feedback.pushInfo(note)
+    for reason, count in doubted.items():
+        if count:
+            run.feedback.pushInfo(f"Not reliable at {count:,} of {source.count:,} rows: {reason}.")
+
+
+def _cells(output: Output, column: np.ndarray) -> Any:
+    if output.role != "class":
+        return column
+    return [None if np.isnan(code) else output.levels[int(code)] for code in column.tolist()]

@@ -1,0 +1,1 @@
+"""Colours, and the styles of layers and rasters."""

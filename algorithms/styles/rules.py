@@ -1,0 +1,120 @@
+"""Building blocks of rule-based styles. Unlike a graduated renderer, rules can draw NULLs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from qgis.core import (
+    QgsExpression,
+    QgsFillSymbol,
+    QgsLinePatternFillSymbolLayer,
+    QgsLineSymbol,
+    QgsMarkerSymbol,
+    QgsRuleBasedRenderer,
+)
+from qgis.PyQt.QtGui import QColor
+
+from .. import compat
+from . import palette
+
+UNRELIABLE = '"reliable" = 0'
+Rule = QgsRuleBasedRenderer.Rule
+
+
+def equals(field: str, value: str) -> str:
+    return f"{QgsExpression.quotedColumnRef(field)} = {QgsExpression.quotedString(value)}"
+
+
+def make_rule(symbol: Any, label: str, condition: str) -> Any:
+    # A legend evaluates what stands between [% and %], so a user's name must not open one.
+    return Rule(symbol, 0, 0, condition, label.replace("[%", "[\N{ZERO WIDTH SPACE}%"))
+
+
+def filled(layer: Any, colour: str, label: str, condition: str) -> Any:
+    if layer.geometryType() == compat.POLYGON_GEOMETRY:
+        outline = {"outline_color": "90,90,90,160", "outline_width": "0.1"}
+        symbol = QgsFillSymbol.createSimple({"color": colour, **outline})
+    elif layer.geometryType() == compat.LINE_GEOMETRY:
+        symbol = QgsLineSymbol.createSimple({"color": colour, "width": "0.6"})
+    else:
+        outline = {"outline_color": "60,60,60,200", "outline_width": "0.1"}
+        symbol = QgsMarkerSymbol.createSimple({"color": colour, "size": "2.2", **outline})
+    return make_rule(symbol, label, condition)
+
+
+def doubtful(layer: Any, condition: str = UNRELIABLE, why: str = "see the reason field") -> Any:
+    """Hatch polygons, over whatever colour they have, and draw points hollow."""
+    if layer.geometryType() == compat.POLYGON_GEOMETRY:
+        hatch = QgsLinePatternFillSymbolLayer()
+        hatch.setLineAngle(45)
+        hatch.setDistance(1.6)
+        hatch.setLineWidth(0.2)
+        hatch.setColor(QColor(palette.INK))
+        symbol = QgsFillSymbol()
+        symbol.changeSymbolLayer(0, hatch)
+        return make_rule(symbol, f"Hatched: not reliable ({why})", condition)
+    if layer.geometryType() == compat.LINE_GEOMETRY:
+        symbol = QgsLineSymbol.createSimple({"color": palette.INK, "line_style": "dash"})
+        return make_rule(symbol, f"Dashed: not reliable ({why})", condition)
+    hollow = {"color": "0,0,0,0", "outline_color": palette.INK, "outline_width": "0.35"}
+    symbol = QgsMarkerSymbol.createSimple({"size": "2.2", **hollow})
+    return make_rule(symbol, f"Hollow: not reliable ({why})", condition)
+
+
+def graded(layer: Any, field: str, breaks: Sequence[float], ramp: Sequence[str]) -> list[Any]:
+    """Return a rule per class, open at both ends so that no value goes undrawn."""
+    column = QgsExpression.quotedColumnRef(field)
+    ends = [None, *breaks, None]
+    rules = []
+    for low, high, colour in zip(ends, ends[1:], palette.spread(ramp, len(breaks) + 1)):
+        tests = [f"{column} IS NOT NULL"]
+        tests += [] if low is None else [f"{column} > {low!r}"]
+        tests += [] if high is None else [f"{column} <= {high!r}"]
+        rules.append(filled(layer, colour, _class_label(low, high), " AND ".join(tests)))
+    return rules
+
+
+def _class_label(low: float | None, high: float | None) -> str:
+    if low is None:
+        return "all values" if high is None else f"up to {high:,.10g}"
+    return f"over {low:,.10g}" if high is None else f"{low:,.10g} to {high:,.10g}"
+
+
+def rounded(breaks: Iterable[float], span: float) -> list[float]:
+    """Round breaks to as few digits as keep them apart, and no coarser than a tenth of ``span``."""
+    distinct = sorted(set(map(float, breaks)))
+    for digits in range(2, 12):
+        result = [float(f"{value:.{digits}g}") for value in distinct]
+        close = all(abs(a - b) <= span / 20 for a, b in zip(result, distinct))
+        if close and len(set(result)) == len(result):
+            return result
+    return distinct
+
+
+def quantile_breaks(values: np.ndarray) -> list[float]:
+    values = values[np.isfinite(values)]
+    if not len(values) or np.ptp(values) == 0:
+        return []
+    return rounded(np.quantile(values, np.arange(1, 7) / 7), float(np.ptp(values)))
+
+
+def symmetric_breaks(values: np.ndarray) -> list[float]:
+    """Return equal steps about zero, wide enough for nine values in ten."""
+    sizes = np.abs(values[np.isfinite(values)])
+    step = float(f"{np.quantile(sizes, 0.9) / 5:.2g}") if len(sizes) else 0.0
+    return [float(f"{k * (step or 1):.6g}") for k in (-5, -3, -1, 1, 3, 5)]
+
+
+def heading(label: str, condition: str, children: Iterable[Any], *, active: bool = True) -> Any:
+    """Group rules under a legend entry whose box turns them all on or off."""
+    parent = make_rule(None, label, condition)
+    for child in children:
+        parent.appendChild(child)
+    parent.setActive(active)
+    return parent
+
+
+def render(layer: Any, rules: Iterable[Any]) -> None:
+    layer.setRenderer(QgsRuleBasedRenderer(heading("", "", rules)))

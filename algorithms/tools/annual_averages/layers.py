@@ -1,0 +1,147 @@
+"""The two outputs of ``annualaverages``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsGeometry, QgsPointXY
+
+from ....core.data.daily.annual import Annual
+from ....core.data.daily.keys import SiteName
+from ....core.data.doubts import reasons
+from ....core.data.names import unique_name
+from ....core.models.protocol import Output
+from ....core.runtime.task import slices
+from ... import compat
+from ...framework.run import Run
+from ...io.layers.source import Source
+from ...io.outputs.layout import Column
+from ...io.outputs.sink import RELIABILITY
+from ...styles.layers import prediction_style
+from .site_locations import Places
+
+_YEAR = Column("year", "Year", int)
+_MOST_NAMED = 4
+
+
+def _column_like(source: Source, name: str, taken: list[str]) -> Column:
+    """Describe a copy of a field, renamed if its name is taken."""
+    field = source.fields.field(name)
+    whole = field.isNumeric() and "int" in field.displayType().lower()
+    taken.append(unique_name(name, taken))
+    return Column(taken[-1], name, int if whole else float if field.isNumeric() else str)
+
+
+def _site_cells(columns: Sequence[Column], name: SiteName) -> list[Any]:
+    return [
+        part if column.kind is str or part is None else float(part)
+        for column, part in zip(columns, name)
+    ]
+
+
+def write_averages(
+    run: Run, source: Source, annual: Annual, names: Sequence[SiteName], places: Places
+) -> None:
+    if not run.outputs.wanted("OUTPUT"):
+        return
+    taken = ["fid", "geom", _YEAR.name, *(column.name for column in RELIABILITY)]
+    means = []
+    for pollutant in annual.pollutants:
+        # A semicolon would split the name in two in the next algorithm's list of fields.
+        taken.append(unique_name(pollutant.name.replace(";", ","), taken))
+        renamed = "" if taken[-1] == pollutant.name else f" of {pollutant.name}"
+        unit = f" ({pollutant.unit})" if pollutant.unit else ""
+        means.append(
+            Column(
+                taken[-1],
+                f"Annual mean{renamed}{unit}",
+            )
+        )
+    sites = [_column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
+    copied = [_column_like(places.table, field, taken) for field in places.copied if places.table]
+
+    values = np.column_stack([pollutant.mean for pollutant in annual.pollutants])
+    geometries = None
+    doubts = [_doubts(annual, i, row) for i, row in enumerate(np.isnan(values))]
+    if places.xy is not None:
+        lost = np.isnan(places.xy).any(axis=1)
+        geometries = [
+            None if gap else QgsGeometry.fromPointXY(QgsPointXY(*xy))
+            for xy, gap in zip(places.xy.tolist(), lost)
+        ]
+        doubts = [
+            "; ".join(filter(None, pair)) or None
+            for pair in zip(reasons({"no location": lost}, len(lost)), doubts)
+        ]
+    rows = [
+        [
+            *_site_cells(sites, name),
+            annual.years[i],
+            *values[i],
+            *(c[i] for c in places.copied.values()),
+            doubts[i] is None,
+            doubts[i],
+        ]
+        for i, name in enumerate(names)
+    ]
+    kind = compat.WKB_NONE if geometries is None else compat.WKB_POINT
+    with run.outputs.sink(
+        "OUTPUT", [*sites, _YEAR, *means, *copied, *RELIABILITY], wkb_type=kind, crs=places.crs
+    ) as sink:
+        sink.add(rows, geometries)
+        shown = [
+            Output(sink.stored_name(c.name), p.name, "value")
+            for c, p in zip(means, annual.pollutants)
+        ]
+        sink.style = prediction_style(list(zip(shown, values.T)))
+
+
+def _doubts(annual: Annual, i: int, gaps: np.ndarray) -> str | None:
+    own = [pollutant.doubts[i] for pollutant in annual.pollutants if i in pollutant.doubts]
+    more = [f"{len(own) - _MOST_NAMED} more doubts"] * (len(own) > _MOST_NAMED)
+    return "; ".join(filter(None, [_incomplete(annual, gaps), *own[:_MOST_NAMED], *more])) or None
+
+
+def _incomplete(annual: Annual, gaps: np.ndarray) -> str | None:
+    names = [pollutant.name for pollutant, gap in zip(annual.pollutants, gaps) if gap]
+    if len(names) > _MOST_NAMED:
+        return f"too few days or too long a gap for {len(names)} of {len(gaps)} pollutants"
+    return f"too few days or too long a gap for {', '.join(names)}" if names else None
+
+
+def write_completeness(run: Run, source: Source, annual: Annual, names: Sequence[SiteName]) -> None:
+    if not run.outputs.wanted("COMPLETENESS"):
+        return
+    columns = [
+        _YEAR,
+        Column("pollutant", "Pollutant", str),
+        Column("days", "Days measured", int),
+        Column("min_qtr", "Fewest days in a quarter", int),
+        Column("max_gap", "Longest gap in days", int),
+        *RELIABILITY,
+    ]
+    taken = ["fid", *(column.name for column in columns)]
+    sites = [_column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
+    with run.outputs.sink("COMPLETENESS", [*sites, *columns]) as sink:
+        for piece in slices(len(names), 500):
+            run.task.check()
+            rows = []
+            for i in range(piece.start, piece.stop):
+                for p in annual.pollutants:
+                    counts, failure = (
+                        (p.days[i], p.fewest_in_quarter[i], p.longest_gap[i]),
+                        annual.failure(p, i),
+                    )
+                    rows.append(
+                        [
+                            *_site_cells(sites, names[i]),
+                            annual.years[i],
+                            p.name,
+                            *counts,
+                            failure is None,
+                            failure,
+                        ]
+                    )
+            sink.add(rows)

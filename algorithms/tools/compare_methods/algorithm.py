@@ -1,0 +1,92 @@
+"""The ``comparemethods`` algorithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ... import compat
+from ...framework.base import Algorithm
+from ...framework.parameters import Declare
+from ...steps import spatial_parameters as shared
+from ...steps.mixture_parameters import (
+    declare_mixture_options,
+    declare_pollutants,
+    mixture_settings,
+)
+
+if TYPE_CHECKING:
+    from ....core.models.mixtures.comparison import Comparison
+    from ...framework.run import Run
+
+
+class CompareMethods(Algorithm):
+    NAME = "comparemethods"
+    TITLE = "Compare mixture methods"
+    GROUP = "study"
+    TAGS = ("pca", "cross-validation", "benchmark", "sparsity", "number of components")
+    HELP = (
+        "Compares traditional and predictive PCA under each penalty rule, on your data.",
+        "All settings are validated on the same nested folds, beside kriging each pollutant "
+        "alone. The report recommends a setting for 'Fit pollutant mixtures', says which "
+        "differences are within noise, and plots what more mixtures would add.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        shared.declare_monitors(add)
+        declare_pollutants(add)
+        shared.declare_covariates(add)
+        declare_mixture_options(add, compared=True)
+        shared.declare_spatial_options(add.advanced)
+        help_ = "A row per method and rule, and one for kriging each pollutant alone."
+        add.sink("METRICS", "Comparison", help_, compat.TABLES)
+        add.report("The recommendation, the table and the plots.")
+        add.result("METHOD", "Recommended method", text=True)
+        add.result("SPARSITY", "Recommended rule", text=True)
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ....core.models.mixtures.comparison import compare_methods
+        from ....core.models.mixtures.settings import MixtureSettings
+        from ...steps.spatial_fit import read_monitors, spatial_settings
+        from .report import comparison_report, verdict
+
+        settings = MixtureSettings(**spatial_settings(run), **mixture_settings(run))
+        layer = read_monitors(run, "FIELDS")
+        with layer.source.blame():
+            result = compare_methods(layer.monitors, settings, run.task.part(0.02, 0.97))
+        run.note(result.notes)
+        run.feedback.pushInfo(" ".join(verdict(result)))
+        _write_metrics(run, result)
+        run.outputs.report(
+            "REPORT", lambda: comparison_report(result, layer.source.name, run.notes)
+        )
+        return {"METHOD": result.recommended.method, "SPARSITY": result.recommended.rule}
+
+
+def _write_metrics(run: Run, result: Comparison) -> None:
+    from ...io.outputs.layout import Column
+
+    names = [score.name for score in result.recommended.scores]
+    columns = [
+        Column("method", "Method", str),
+        Column("sparsity", "Penalty rule", str),
+        Column("r2", "Pollutant R²"),
+        Column("total_err", "Mean squared error of the standardised pollutants"),
+        Column("pred_err", "The part from predicting the scores"),
+        Column("repr_err", "The part from having few mixtures"),
+        Column("best", "Recommended", int),
+        Column("tied", "Pollutant R² within noise of the highest", int),
+        Column("corr", "Mean absolute correlation of the scores"),
+        Column("zeros", "Share of zero loadings"),
+        *(Column(f"{name}_r2", "Score R²") for name in names),
+        *(Column(f"{name}_mse", "Score MSE") for name in names),
+    ]
+    rows: list[list[Any]] = [
+        [c.method, c.rule, c.r2, c.prediction_error + c.representation_error]
+        + [c.prediction_error, c.representation_error, c is result.recommended]
+        + [any(c is other for other in result.tied), c.correlations.mean(), c.zero_share]
+        + [score.r2 for score in c.scores]
+        + [score.mse for score in c.scores]
+        for c in result.contenders
+    ]
+    alone = ["kriging alone", None, result.alone_r2, result.alone_error, result.alone_error, 0, 0]
+    run.outputs.table("METRICS", columns, [*rows, alone + [None] * (len(columns) - len(alone))])

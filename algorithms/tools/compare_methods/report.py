@@ -1,0 +1,128 @@
+"""The report of ``comparemethods``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ....core.models.mixtures.comparison import Comparison
+from ...reports import trust
+from ...reports.page import Page, fixed, percent
+from ...styles import palette
+
+_COLOURS = palette.category_colours(["predictive", "traditional"])
+
+
+def verdict(result: Comparison) -> list[str]:
+    best, contenders = result.recommended, result.contenders
+    scores = ", ".join(fixed(score.r2) for score in best.scores)
+    sentences = [
+        f"Recommended: METHOD={best.method} with SPARSITY={best.rule}. It predicts the pollutants "
+        f"with R² {best.r2:.3f} and its scores with R² {scores}, and {best.zero_share:.0%} of its "
+        "loadings are zero."
+    ]
+    if len(result.tied) == 1:
+        sentences.append(
+            f"The setting '{result.tied[0].name}' predicts the pollutants clearly best."
+        )
+    else:
+        which = "all" if len(result.tied) == len(contenders) else f"the top {len(result.tied)} of"
+        sentences.append(
+            f"In pollutant R², the differences between {which} {len(contenders)} settings are "
+            "within noise."
+        )
+    if best.objection:
+        sentences.append(f"Every setting has a drawback; of this one, that {best.objection}.")
+    elif not any(best is other for other in result.tied):
+        leader = max(result.tied, key=lambda contender: contender.r2)
+        sentences.append(f"The highest, '{leader.name}', was passed over: {leader.objection}.")
+    elif len(result.tied) > 1:
+        sentences.append("Predictable, distinct and sparse scores decided among them.")
+    if max(contender.r2 for contender in contenders) < 0.15:
+        sentences.append("No setting predicts these pollutants usefully.")
+    sentences.append(f"Kriging each pollutant alone gives R² {result.alone_r2:.3f}.")
+    return sentences + trust.scope(result.study, result.settings)
+
+
+def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> str:
+    page = Page(f"Mixture methods compared in {layer}", verdict(result))
+    page.heading("The settings")
+    page.table(
+        (
+            "Method, rule",
+            "Score R²",
+            "Score MSE",
+            "Mean |correlation|",
+            "Zero loadings",
+            "Pollutant R²",
+            "",
+        ),
+        [
+            (
+                c.name,
+                "\N{NO-BREAK SPACE}".join(fixed(s.r2) for s in c.scores),
+                "\N{NO-BREAK SPACE}".join(fixed(s.mse) for s in c.scores),
+            )
+            + (fixed(c.correlations.mean()), percent(c.zero_share), fixed(c.r2, 3))
+            + (
+                "recommended"
+                if c is result.recommended
+                else c.objection or "tied" * any(c is t for t in result.tied),
+            )
+            for c in result.contenders
+        ]
+        + [("each pollutant alone", None, None, None, None, fixed(result.alone_r2, 3), "")],
+    )
+    page.paragraph(
+        "'Tied' means a pollutant R² within two standard errors of the highest. Settings whose "
+        "scores correlate over 0.5, or whose mixtures change between folds, are passed over. "
+        "Of the rest, those tied in pollutant R² "
+        "and then in their weakest score's R² remain, and the sparsest is recommended."
+    )
+    page.heading("Where the error comes from")
+    page.figure(
+        "Held-out error of the standardised pollutants. The representation error would remain "
+        "even if the scores were known exactly.",
+        (8, 1.3 + 0.28 * len(result.contenders)),
+        lambda figure: _draw_errors(figure.add_subplot(), result),
+    )
+    page.heading("How many mixtures")
+    page.figure(
+        "Held-out share of the pollutants' variance that the true scores explain, and that the "
+        "kriged scores predict, without a penalty. More mixtures help only while the solid "
+        "line rises.",
+        (8, 3.6),
+        lambda figure: _draw_curves(figure.add_subplot(), result),
+    )
+    page.notes(notes)
+    return page.html()
+
+
+def _draw_errors(axes: Any, result: Comparison) -> None:
+    names = [c.name for c in result.contenders] + ["each pollutant alone"]
+    representation = [c.representation_error for c in result.contenders] + [0]
+    prediction = [c.prediction_error for c in result.contenders] + [result.alone_error]
+    axes.barh(names, representation, color=palette.SEQUENTIAL[2], label="Representation")
+    axes.barh(
+        names, prediction, left=representation, color=palette.SEQUENTIAL[5], label="Prediction"
+    )
+    axes.invert_yaxis()
+    axes.set_xlabel("Mean squared error")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=2)
+
+
+def _draw_curves(axes: Any, result: Comparison) -> None:
+    for method, (explained, predicted) in result.curves.items():
+        counts = range(1, len(explained) + 1)
+        axes.plot(
+            counts,
+            explained,
+            "o--",
+            color=_COLOURS[method],
+            mfc="white",
+            label=f"{method}: explained",
+        )
+        axes.plot(counts, predicted, "o-", color=_COLOURS[method], label=f"{method}: predicted")
+    axes.axhline(result.alone_r2, color=palette.INK, lw=0.8, ls=":", label="each pollutant alone")
+    axes.set(xlabel="Number of mixtures", ylabel="Share of variance", xticks=counts, ylim=(0, 1.02))
+    axes.legend(loc="upper left", ncol=3)

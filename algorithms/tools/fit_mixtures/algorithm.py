@@ -1,0 +1,108 @@
+"""The ``fitmixtures`` algorithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ... import compat
+from ...framework.base import Algorithm
+from ...framework.parameters import Declare
+from ...steps import spatial_parameters as shared
+from ...steps.mixture_parameters import (
+    declare_mixture_options,
+    declare_pollutants,
+    mixture_settings,
+)
+
+if TYPE_CHECKING:
+    from ....core.models.mixtures.fit import MixtureFit
+    from ...framework.run import Run
+    from ...steps.spatial_fit import MonitorLayer
+
+
+class FitMixtures(Algorithm):
+    NAME = "fitmixtures"
+    TITLE = "Fit pollutant mixtures"
+    GROUP = "fit"
+    TAGS = ("pca", "principal components", "sparse", "air pollution", "exposure", "kriging")
+    HELP = (
+        "Finds a few mixtures of pollutants that can be predicted where nobody measured.",
+        "Each mixture is a weighted sum of some of the pollutants (predictive sparse PCA). Its "
+        "score is kriged from the monitors and the covariates. Save the model to predict at "
+        "addresses or on a grid.",
+        "Every figure comes from cross-validation in which the whole method, the choice of "
+        "penalty included, is learnt again without the monitors that it is tested on. Read the "
+        "first lines of the report before you use the result.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        shared.declare_monitors(add)
+        declare_pollutants(add)
+        shared.declare_covariates(add)
+        declare_mixture_options(add)
+        shared.declare_targets(add)
+        shared.declare_spatial_options(add.advanced)
+        shared.declare_fit_outputs(
+            add,
+            "The monitors with each score (pc1), its held-out prediction (pc1_cv), their "
+            "difference (pc1_res) and the fold.",
+        )
+        help_ = "The weight of each pollutant in each mixture."
+        add.sink("LOADINGS", "Loadings", help_, compat.TABLES, default=False)
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ....core.models.mixtures.fit import fit_mixtures
+        from ....core.models.mixtures.settings import MixtureSettings
+        from ...io.outputs.layout import Column
+        from ...steps.spatial_fit import read_monitors, read_targets, spatial_settings, write_fit
+        from .report import mixtures_report, verdict
+
+        settings = MixtureSettings(
+            **spatial_settings(run),
+            **mixture_settings(run),
+            method=run.choice("METHOD"),
+            sparsity=run.choice("SPARSITY"),
+        )
+        if settings.penalty is not None and settings.sparsity != "fixed":
+            run.note(["PENALTY is not used, because SPARSITY is not 'fixed'."])
+        layer = read_monitors(run, "FIELDS")
+        targets = read_targets(run, layer.monitors)
+        with layer.source.blame():
+            fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85))
+        run.note(fit.notes)
+        run.feedback.pushInfo(" ".join(verdict(fit)))
+
+        model = fit.model
+        _write_scores(run, layer, fit)
+        run.outputs.table(
+            "LOADINGS",
+            [
+                Column("variable", "Pollutant", str),
+                *(Column(c, "Loading") for c in model.components),
+            ],
+            [(name, *row) for name, row in zip(model.pollutants, model.mixtures.loadings)],
+        )
+        write_fit(
+            run,
+            model,
+            fit.score_accuracy + fit.pollutant_accuracy,
+            targets,
+            lambda: mixtures_report(fit, layer.source.name, run.notes),
+        )
+        return {"CV_R2": fit.cv_r2}
+
+
+def _write_scores(run: Run, layer: MonitorLayer, fit: MixtureFit) -> None:
+    from ....core.models.protocol import Output
+    from ...steps.spatial_fit import write_monitors
+
+    held = fit.validation.scores
+    columns = []
+    for k, name in enumerate(fit.model.components):
+        errors = fit.scores[:, k] - held.predicted[:, k]
+        columns += [
+            (Output(name, f"Mixture {fit.model.describe(k)}", "score"), fit.scores[:, k]),
+            (Output(f"{name}_cv", "Held-out prediction", "score"), held.predicted[:, k]),
+            (Output(f"{name}_res", "Score less held-out prediction", "score"), errors),
+        ]
+    write_monitors(run, layer, fit.study, columns, fit.model.components)

@@ -1,0 +1,158 @@
+"""The report of ``fitmixtures``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ....core.models.mixtures.fit import MixtureFit
+from ....core.models.mixtures.model import MixtureModel
+from ....core.models.mixtures.penalty import Penalty
+from ...reports import trust
+from ...reports.figures import grid, grid_size, literal, name_rows
+from ...reports.page import Page, fixed, percent
+from ...reports.plots import BLUE, RED, add_scatter, add_variograms
+from ...styles import palette
+
+_WEAK_R2 = 0.4
+
+
+def verdict(fit: MixtureFit) -> list[str]:
+    scores = [(fit.model.describe(k), a) for k, a in enumerate(fit.score_accuracy)]
+    tested = [(name, a) for name, a in scores if np.isfinite(a.r2)]
+    judged = [f"{name} is predicted {trust.quality(a.r2)} (R² {a.r2:.2f})" for name, a in tested]
+    sentences = [f"At monitors that the model had not seen, {'; '.join(judged)}."] if tested else []
+    if weak := [a.name for _, a in tested if a.r2 < _WEAK_R2]:
+        sentences.append(f"Do not rely on maps or exposures of {', '.join(weak)}.")
+    if untested := [a.name for _, a in scores if not np.isfinite(a.r2)]:
+        sentences.append(
+            f"Too few monitors have all the pollutants of {', '.join(untested)} to test it."
+        )
+    if unstable := [a.name for (_, a), flag in zip(scores, fit.validation.unstable) if flag]:
+        sentences.append(
+            f"Leaving out a few monitors changes what {', '.join(unstable)} is made of, so its "
+            "loadings and R² are not to be relied on."
+        )
+    coverages = [a.coverage for _, a in tested] or [a.coverage for a in fit.pollutant_accuracy]
+    return [
+        *sentences,
+        f"The mixtures hold {fit.explained:.0%} of the pollutants' variance, and predict "
+        f"{fit.cv_r2:.0%} of it.",
+        trust.intervals(coverages),
+        *trust.scope(fit.study, fit.settings),
+    ]
+
+
+def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
+    model, settings = fit.model, fit.settings
+    titles = [model.describe(k) for k in range(len(model.components))]
+    page = Page(f"Pollutant mixtures in {layer}", verdict(fit))
+
+    page.heading("The mixtures")
+    page.paragraph(
+        f"Method: {settings.method} sparse PCA, with the '{settings.sparsity}' penalty rule and "
+        f"the '{settings.transform}' transform. {fit.zero_share:.0%} of the loadings are zero. The "
+        f"mean absolute correlation of the scores is {fit.correlation:.2f}."
+    )
+    _add_loadings(page, model)
+
+    page.heading("Validation of the scores")
+    page.table(
+        ("Mixture", "Penalty", "R²", "MSE", "In the 95% interval"),
+        [
+            (title, fixed(share), fixed(a.r2), a.mse, percent(a.coverage))
+            for title, share, a in zip(titles, fit.penalty.shares, fit.score_accuracy)
+        ],
+    )
+    add_scatter(page, titles, fit.validation.scores.observed, fit.validation.scores.predicted)
+    _add_penalty_curve(page, fit.penalty, model.components)
+
+    page.heading("Spatial model")
+    covariates = ", ".join(feature.name for feature in model.features) or "none"
+    page.paragraph(
+        f"Covariates: {covariates}. Predictions further than "
+        f"{model.space.describe(model.surfaces.reach)} from every monitor are marked unreliable."
+    )
+    add_variograms(page, titles, model.surfaces)
+    _add_pollutants(page, fit)
+    page.notes(notes)
+    return page.html()
+
+
+def _add_pollutants(page: Page, fit: MixtureFit) -> None:
+    page.heading("The pollutants")
+    page.paragraph(
+        "Summaries are in each pollutant's own units, and R² is held out, on the transformed "
+        "scale. For a pollutant that does much better alone, use 'Fit kriging of one variable'."
+    )
+    rows = []
+    values = fit.study.monitors.measurements.values
+    for a, alone, column, loadings in zip(
+        fit.pollutant_accuracy, fit.alone_r2, values.T, fit.model.mixtures.loadings
+    ):
+        seen = column[~np.isnan(column)]
+        rows.append(
+            (a.name, len(seen), seen.mean(), seen.std(ddof=1), seen.min(), seen.max())
+            + (fixed(a.r2), fixed(alone), percent(a.coverage))
+            + tuple(fixed(loading) if loading else "" for loading in loadings)
+        )
+    header = (
+        "Pollutant",
+        "Monitors",
+        "Mean",
+        "SD",
+        "Min",
+        "Max",
+        "R² by mixtures",
+        "R² kriged alone",
+    )
+    page.table((*header, "In the 95% interval", *fit.model.components), rows)
+
+
+def _add_loadings(page: Page, model: MixtureModel) -> None:
+    loadings = model.mixtures.loadings
+    count, components = loadings.shape
+
+    def draw(figure: Any) -> None:
+        limit = 1.05 * np.abs(loadings).max()
+        for k, axes in enumerate(grid(figure, components)):
+            axes.barh(range(count), loadings[:, k], color=np.where(loadings[:, k] > 0, RED, BLUE))
+            axes.axvline(0, color=palette.INK, lw=0.8)
+            name_rows(axes, [literal(name) for name in model.pollutants])
+            axes.set(title=literal(model.describe(k)), xlabel="Loading", ylim=(count - 0.4, -0.6))
+            axes.set_xlim(-limit if loadings.min() < 0 else 0, limit)
+
+    caption = "Loadings: each pollutant's weight in each mixture. No bar means a weight of zero."
+    page.figure(caption, grid_size(components, 1.1 + 0.17 * count), draw)
+
+
+def _add_penalty_curve(page: Page, penalty: Penalty, components: Sequence[str]) -> None:
+    titles = components if len(penalty.curve) > 1 else ["All mixtures"]
+
+    def draw(figure: Any) -> None:
+        x, barred = penalty.candidates, ~penalty.eligible
+        for axes, title, y, share in zip(
+            grid(figure, len(titles)), titles, penalty.curve, penalty.shares
+        ):
+            axes.plot(x, y, "o-", color=BLUE)
+            if barred.any():
+                axes.plot(
+                    x[barred],
+                    y[barred],
+                    "o",
+                    color=BLUE,
+                    mfc="white",
+                    label="Scores correlate over 0.5",
+                )
+            axes.axvline(share, color=RED, ls="--", lw=1, label="Used")
+            axes.set(title=title, xlabel="Penalty (larger is sparser)", ylabel=penalty.measure)
+            axes.legend(loc="lower left")
+
+    page.figure(
+        "The penalty's validation curve. The figures above come from nested folds, so they do not "
+        "profit from this choice.",
+        grid_size(len(titles)),
+        draw,
+    )

@@ -1,0 +1,63 @@
+"""The ``predictpoints`` algorithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .. import compat
+from ..framework.base import Algorithm
+from ..framework.parameters import Declare
+
+if TYPE_CHECKING:
+    from ..framework.run import Run
+
+
+class PredictPoints(Algorithm):
+    NAME = "predictpoints"
+    TITLE = "Predict at points"
+    GROUP = "predict"
+    TAGS = ("addresses", "cohort", "exposure", "interpolate", "apply model", "polygons")
+    HELP = (
+        "Applies a model at addresses, or at a point inside each polygon.",
+        "The model's covariates are matched to the layer's fields by name, in any order or letter "
+        "case. The layer may be in any CRS, and of any size.",
+        "Every row is kept. One whose covariate is missing, new or out of range, or that is far "
+        "from every monitor, gets reliable = 0 and a reason, and is drawn hollow or hatched.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        add.model("A Mixatlas model, XGBoost JSON, LightGBM text or ONNX.")
+        add.source(
+            "INPUT",
+            "Places to predict at",
+            "Points, polygons or a table with coordinates, and the model's covariates.",
+            [compat.TABLES],
+        )
+        add.covariate_rasters()
+        add.pollutants()
+        add.advanced.feature_order()
+        add.advanced.check_field()
+        add.advanced.read_as()
+        add.advanced.coordinates()
+        add.advanced.value_rules()
+        add.sink(
+            "OUTPUT",
+            "Predictions",
+            "The input with pc1, pc1_se and so on for mixtures, or pred, pred_se, pred_lo and "
+            "pred_hi for one variable; then reliable and reason.",
+            compat.ANY_GEOMETRY,
+        )
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ..steps.model_reading import checked_model, open_model
+        from ..steps.prediction import check_targets, open_targets, write_predictions
+
+        model = open_model(run)
+        source = open_targets(run, model)
+        model = checked_model(run, model, source)
+        check_targets(run, source, model.features, model.space, model.monitors)
+        if run.outputs.wanted("OUTPUT"):
+            write_predictions(
+                run, "OUTPUT", model, source, run.task, pollutants=run.flag("POLLUTANTS")
+            )
+        return {}

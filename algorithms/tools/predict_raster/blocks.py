@@ -1,0 +1,76 @@
+"""Predict a grid block by block: read and write on this thread, and compute on others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....core.data.grid import Grid
+from ....core.models.protocol import Model, Output
+from ....core.runtime.task import Task
+from ...io.rasters.covariates import RasterReader
+from ...io.rasters.geotiff import as_cells
+from ...io.rasters.shapes import Mask
+
+_FEW_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class PredictedBlock:
+    """``doubts`` gives each predicted cell's first reason as a position in ``reasons``, from 1."""
+
+    block: Grid
+    bands: list[np.ndarray]
+    doubts: np.ndarray
+    reasons: list[str]
+
+
+def band_outputs(model: Model, *, pollutants: bool) -> list[Output]:
+    """Return the predictions, and then the standard errors."""
+    outputs = [o for o in model.outputs(pollutants=pollutants) if o.applies and o.role != "bound"]
+    return sorted(outputs, key=lambda output: output.role == "error")
+
+
+def predict_blocks(
+    model: Model,
+    outputs: Sequence[Output],
+    grid: Grid,
+    reader: RasterReader,
+    locate: Callable[[np.ndarray], np.ndarray],
+    mask: Mask | None,
+    task: Task,
+) -> Iterator[PredictedBlock]:
+    pollutants = len(outputs) > len(band_outputs(model, pollutants=False))
+    side = 512 if len(outputs) + len(model.features) <= _FEW_COLUMNS else 256
+    count, worker = grid.block_count(side), task.worker()
+    inner = Task(None, task.cancelled, task.threads) if count == 1 else worker
+
+    def read(block: Grid) -> tuple[Grid, np.ndarray | slice, np.ndarray, np.ndarray]:
+        cells = np.flatnonzero(mask.covers(block)) if mask else slice(None)
+        xy = block.centres()[cells]
+        columns = reader.read(model.features, xy, worker)
+        values = np.column_stack(columns) if columns else np.empty((len(xy), 0))
+        if columns and (empty := np.isnan(values).all(axis=1)).any():
+            # Trees would predict through missing features even out at sea.
+            cells = np.arange(block.rows * block.columns)[cells][~empty]
+            values, xy = values[~empty], xy[~empty]
+        return block, cells, values, locate(xy)
+
+    def predict(inputs: tuple[Grid, np.ndarray | slice, np.ndarray, np.ndarray]) -> PredictedBlock:
+        block, cells, values, xy = inputs
+        prediction = model.predict(values, xy, pollutants=pollutants, dense=True, task=inner)
+        bands = []
+        for output in outputs:
+            band = np.full(block.rows * block.columns, np.nan)
+            band[cells] = prediction.columns[output.name]
+            bands.append(as_cells(band))
+        first = np.zeros(len(xy), dtype=np.int32)
+        for code, rows in reversed(list(enumerate(prediction.doubts.values(), 1))):
+            first[rows] = code
+        doubts = np.zeros(block.rows * block.columns, dtype=np.int32)
+        doubts[cells] = first * np.isfinite(prediction.columns[outputs[0].name])
+        return PredictedBlock(block, bands, doubts, list(prediction.doubts))
+
+    return task.stream(predict, map(read, grid.blocks(side)), count)

@@ -1,0 +1,183 @@
+"""Read the samples, the regions and the model of ``regionalimportance``."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ....core.data.response import Target, target_for
+from ....core.data.space import Space
+from ....core.data.values.categories import fold_numbers, has_leading_zeros, holds_words
+from ....core.explain.checking import check_class_order, check_predictions
+from ....core.explain.regional import predict_all
+from ....core.models.learners.model import LearnedModel
+from ....core.models.learners.training import Samples, cross_fit
+from ....core.models.protocol import Model, Probe
+from ....core.runtime.errors import InputError
+from ....core.validation.folds import given_folds, region_folds
+from ....core.validation.metrics import choose_metric
+from ...framework.run import Run
+from ...io.layers.crs import is_known
+from ...io.layers.regions import RegionMap, dissolved_regions, regions_containing
+from ...io.layers.source import Rows, Source
+from ...steps.columns import read_table
+from ...steps.model_reading import open_model, settled_model
+from ...steps.prediction import check_targets, feature_reader, locator, open_targets
+from ...steps.samples import check_sample_count, read_samples, training_fields
+from .formula import Formula
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """``model`` says in a few words what is being explained."""
+
+    model: str
+    probe: Probe
+    target: Target | None
+    region_map: RegionMap
+
+
+def read_inputs(run: Run) -> Inputs:
+    regions = run.optional_source("REGIONS")
+    partner = regions.crs if regions else None
+    model = open_model(run, run.names("FEATURES")) if run.given("MODEL") else None
+    source = open_targets(run, model, partner) if model else run.inputs.points("INPUT", partner)
+    source.require_geometry()
+    check_sample_count(source)
+    if run.given("MODEL") and run.given("FORMULA"):
+        raise InputError("MODEL and FORMULA are both given; give one of them.")
+    if run.given("REGIONS") == run.given("DISSOLVE_FIELD"):
+        raise InputError("Give either REGIONS, or for polygon samples a DISSOLVE_FIELD.")
+    if model is not None:
+        return _with_model(run, source, settled_model(run, model, source))
+    if run.inputs.layers("COVARIATE_RASTERS"):
+        raise InputError("COVARIATE_RASTERS needs a MODEL; else use 'Sample raster values' first.")
+    if run.given("FORMULA"):
+        return _with_formula(run, source)
+    if not (run.given("TARGET") and run.names("FEATURES")):
+        raise InputError("Give a MODEL, a FORMULA, or a TARGET and FEATURES to train a model on.")
+    if run.given("CHECK_FIELD"):
+        raise InputError("CHECK_FIELD needs the MODEL or FORMULA that made those predictions.")
+    return _cross_fitted(run, source)
+
+
+def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, RegionMap]:
+    """Read ``fields`` with those that parameters name, and find each sample's region."""
+    regions = run.optional_source("REGIONS")
+    field = run.fields("REGION_FIELD", regions) if regions else run.fields("DISSOLVE_FIELD", source)
+    named = [
+        f for name in ("TARGET", "CHECK_FIELD", "FOLD_FIELD") for f in run.fields(name, source)
+    ]
+    rows = source.read([*fields, *named], run.task.part(0, 0.1))
+    if not len(rows):
+        raise InputError(f"Layer '{source.name}' is empty; at least 2 samples are needed.")
+    task = run.task.part(0.1, 0.15)
+    if regions is None:
+        return rows, dissolved_regions(source, field[0], rows.ids, task)
+    return rows, regions_containing(regions, field[0] if field else None, source, rows.xy, task)
+
+
+def _with_model(run: Run, source: Source, model: Model) -> Inputs:
+    check_targets(run, source, model.features, model.space, model.monitors)
+    reader = feature_reader(run, source, model.features)
+    rows, region_map = _read_rows(run, source, reader.fields)
+    values, xy = reader.read(rows), locator(source, _space_of_places(model, source))(rows.xy)
+    run.note(reader.notes())
+    component = run.integer("COMPONENT")
+    probe = model.probe(values, xy, component=component, task=run.task.part(0.15, 0.2))
+    output = [o for o in model.outputs() if o.role not in ("error", "bound")][component - 1]
+    ours = None
+    if run.given("CHECK_FIELD") and model.space is not None:
+        # At its own monitors the probe predicts held out, unlike what the user has.
+        ours = model.predict(values, xy, task=run.task.worker()).columns[output.name]
+    return _lined_up(run, source, rows, Inputs(output.label, probe, None, region_map), ours)
+
+
+def _space_of_places(model: Model, source: Source) -> Space | None:
+    """A trained model needs places only to know its training rows by."""
+    if not isinstance(model, LearnedModel):
+        return model.space
+    trained = model.trained_rows
+    return (
+        trained.space
+        if trained.space.crs and len(trained.common) and is_known(source.crs)
+        else None
+    )
+
+
+def _with_formula(run: Run, source: Source) -> Inputs:
+    context = run.algorithm.createExpressionContext(run.parameters, run.context)
+    formula = Formula(run.text("FORMULA"), source, context)
+    rows, region_map = _read_rows(run, source, formula.fields)
+    codes = [field for field in formula.fields if has_leading_zeros(rows.cells[field])]
+    table, notes = read_table(
+        source, rows, formula.fields, run.value_rules(), categorical=codes, task=run.task
+    )
+    run.note(notes)
+    label = f"The formula {run.text('FORMULA')}"
+    return _lined_up(
+        run, source, rows, Inputs(label, formula.probe(table, run.task), None, region_map)
+    )
+
+
+def _lined_up(
+    run: Run, source: Source, rows: Rows, inputs: Inputs, ours: np.ndarray | None = None
+) -> Inputs:
+    """Add the target in the model's terms, and hold the model against CHECK_FIELD."""
+    probe, target, rules = inputs.probe, None, run.value_rules()
+    positive, task = run.text("POSITIVE_CLASS"), run.task.worker()
+    with source.blame():
+        for field in run.fields("TARGET", source):
+            target = target_for(
+                probe.classes,
+                probe.numbered_classes,
+                field,
+                rows.cells[field],
+                rules,
+                positive,
+                run.choice("METRIC"),
+            )
+            run.note(target.notes)
+            if probe.numbered_classes and len(probe.classes) == 2 and not positive:
+                check_class_order(predict_all(probe, task), target.values, target.classes)
+            probe = replace(probe, classes=target.classes)
+        for field in run.fields("CHECK_FIELD", source):
+            ours = predict_all(probe, task) if ours is None else ours
+            numbered = inputs.probe.numbered_classes and not holds_words(rows.cells[field])
+            classes = inputs.probe.classes if numbered else probe.classes
+            run.note([check_predictions(field, rows.cells[field], ours, classes, rules)])
+    return replace(inputs, probe=probe, target=target)
+
+
+def _cross_fitted(run: Run, source: Source) -> Inputs:
+    fields, metric = training_fields(run, source), run.choice("METRIC")
+    rows, region_map = _read_rows(run, source, fields)
+    numbers = metric in ("rmse", "mae", "r2") and not holds_words(rows.cells[fields[-1]])
+    samples = read_samples(run, source, rows, numbers=numbers)
+    choose_metric(metric, has_target=True, classes=len(samples.target.classes))
+    with source.blame():
+        folds = _folds(run, source, rows, samples, region_map)
+        del rows
+        probe = cross_fit(samples, folds, seed=run.integer("SEED"), task=run.task.part(0.15, 0.6))
+    label = f"Boosted trees that predict {samples.target.name}"
+    return Inputs(label, probe, samples.target, region_map)
+
+
+def _folds(
+    run: Run, source: Source, rows: Rows, samples: Samples, region_map: RegionMap
+) -> np.ndarray:
+    for field in run.fields("FOLD_FIELD", source):
+        labels = fold_numbers(rows.cells[field])
+        if np.isnan(labels).any():
+            raise InputError(
+                f"field '{field}', the FOLD_FIELD, is empty in row "
+                f"{np.argmax(np.isnan(labels)) + 1}; give every sample a fold."
+            )
+        folds, notes = given_folds(labels, samples.sites())
+        run.note(notes)
+        return folds
+    count, validation, seed = run.integer("FOLDS"), run.choice("VALIDATION"), run.integer("SEED")
+    if validation == "regions":
+        return region_folds(region_map.regions.codes, count, seed)
+    return samples.folds(count, validation, seed)

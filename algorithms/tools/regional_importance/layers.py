@@ -1,0 +1,146 @@
+"""The three layers of regional importance, and their styles."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ....core.explain.regional import Importance
+from ....core.explain.summary import RegionImportance
+from ... import compat
+from ...io.layers.regions import RegionMap
+from ...io.outputs.layout import Column
+from ...io.outputs.outputs import Outputs
+from ...io.outputs.sink import RELIABILITY
+from ...styles import palette, rules
+
+_REGION = Column("region", "Region", str)
+_SAMPLES = Column("n", "Samples scored", int)
+
+
+def write_regions(
+    outputs: Outputs, name: str, result: Importance, region_map: RegionMap, *, diagnosis: bool
+) -> None:
+    """Write a row per region, styled by its dominant feature or by its diagnosis."""
+    if not outputs.wanted(name):
+        return
+    columns = [
+        _REGION,
+        _SAMPLES,
+        Column("score", f"Score ({result.metric.label})"),
+        Column("error", "Error (larger is worse)"),
+        Column("dominant", "Dominant feature", str),
+        Column("dom_imp", f"Its importance ({result.metric.change})"),
+        Column("runner_up", "Second feature", str),
+        Column("clear", "Lead is beyond sampling error", int),
+        Column("diagnosis", "Diagnosis", str),
+        *RELIABILITY,
+    ]
+    with outputs.sink(name, columns, wkb_type=compat.WKB_MULTIPOLYGON, crs=region_map.crs) as sink:
+        sink.add([_region_row(region) for region in result.regions], region_map.geometries)
+        sink.style = partial(_style_diagnosis if diagnosis else _style_dominant, result)
+
+
+def _region_row(region: RegionImportance) -> list[Any]:
+    first, second = region.dominant, region.runner_up
+    return [
+        region.name,
+        region.n,
+        region.score,
+        region.error,
+        first.name if first else None,
+        first.importance if first else None,
+        second.name if second else None,
+        region.clear,
+        region.diagnosis,
+        region.reason is None,
+        region.reason,
+    ]
+
+
+def write_importances(
+    outputs: Outputs, name: str, result: Importance, region_map: RegionMap, shown: str
+) -> None:
+    """Write a row per region and feature, with ``shown`` switched on in the legend."""
+    if not outputs.wanted(name):
+        return
+    columns = [
+        _REGION,
+        Column("feature", "Feature", str),
+        Column("importance", f"Importance ({result.metric.change})"),
+        Column("imp_sd", "SD over the shuffles"),
+        Column("imp_lo", "95% interval, lower end"),
+        Column("imp_hi", "95% interval, upper end"),
+        Column("rank", "Rank in the region", int),
+        _SAMPLES,
+        *RELIABILITY,
+    ]
+    with outputs.sink(name, columns, wkb_type=compat.WKB_MULTIPOLYGON, crs=region_map.crs) as sink:
+        for region, geometry in zip(result.regions, region_map.geometries):
+            rows = [
+                (region.name, f.name, f.importance, f.sd, f.low, f.high, f.rank, region.n)
+                + (f.reason is None, f.reason)
+                for f in region.features
+            ]
+            sink.add(rows, [geometry] * len(rows))
+        sink.style = partial(_style_importances, result, shown)
+
+
+def _style_dominant(result: Importance, layer: Any) -> None:
+    leads = {(r.dominant.name, r.clear) for r in result.regions if r.dominant}
+    entries = []
+    for feature, colour in palette.category_colours(result.leaders).items():
+        leader = rules.equals("dominant", feature)
+        if (feature, True) in leads:
+            entries.append(rules.filled(layer, colour, feature, f'{leader} AND "clear" = 1'))
+        if (feature, False) in leads:
+            label = f"{feature} (lead not clear)"
+            entries.append(
+                rules.filled(layer, palette.paler(colour), label, f'{leader} AND "clear" = 0')
+            )
+    if any(r.dominant is None and r.reason is None for r in result.regions):
+        none = '"dominant" IS NULL AND "reliable" = 1'
+        entries.append(rules.filled(layer, palette.NEUTRAL, "No feature matters", none))
+    _render_regions(layer, entries, '"dominant" IS NULL AND "reliable" = 0')
+
+
+def _style_diagnosis(result: Importance, layer: Any) -> None:
+    entries = [
+        rules.filled(layer, colour, f"{name}: {meaning}", rules.equals("diagnosis", name))
+        for name, (colour, meaning) in palette.DIAGNOSIS.items()
+    ]
+    if result.metric.name == "shift":
+        none = '"diagnosis" IS NULL AND "reliable" = 1'
+        entries.append(rules.filled(layer, palette.NEUTRAL, "No diagnosis without a target", none))
+    _render_regions(layer, entries, '"diagnosis" IS NULL AND "reliable" = 0')
+
+
+def _style_importances(result: Importance, shown: str, layer: Any) -> None:
+    top = float(np.fmax.reduce(result.matrix, axis=None, initial=0))
+    breaks = rules.rounded(top * np.array([0.03, 0.1, 0.2, 0.35, 0.55, 0.75]), top) if top else []
+    entries = []
+    for feature in result.ranking:
+        classes = rules.graded(layer, "importance", breaks, palette.SEQUENTIAL)
+        if any(
+            f.reason and f.rank for r in result.regions for f in r.features if f.name == feature
+        ):
+            classes.append(
+                rules.doubtful(layer, f'{rules.UNRELIABLE} AND "importance" IS NOT NULL')
+            )
+        label = f"{feature}: {result.metric.change}"
+        entries.append(
+            rules.heading(label, rules.equals("feature", feature), classes, active=feature == shown)
+        )
+    # A region's rows lie on top of each other, so one of them carries the region's hatch.
+    unscored = f'{rules.equals("feature", shown)} AND "importance" IS NULL'
+    _render_regions(layer, entries, unscored, unscored)
+
+
+def _render_regions(
+    layer: Any, entries: list[Any], blank: str, hatched: str = rules.UNRELIABLE
+) -> None:
+    outline = rules.filled(layer, "#ffffff", "No result", blank)
+    hatch = rules.doubtful(layer, hatched, "too few samples, or see reason")
+    rules.render(layer, [*entries, outline, hatch])

@@ -1,0 +1,123 @@
+"""The report of ``regionalimportance``."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from ....core.explain.groups import STRONG_CORRELATION
+from ....core.explain.regional import Importance
+from ....core.explain.summary import HIGH_ERROR, LOW_IMPORTANCE
+from ....core.runtime.errors import counted
+from ...io.layers.regions import RegionMap
+from ...reports.page import Page, significant
+from ...styles import palette
+from .plots import add_dominant_map, add_ranking_and_heat_map
+
+_MOST_ROWS = 500
+
+
+def verdict(result: Importance) -> list[str]:
+    regions = result.regions
+    scored = [region for region in regions if region.reason is None]
+    sentences = [f"{len(scored):,} of {counted(len(regions), 'region')} have a reliable result."]
+    if not scored:
+        return [*sentences, "All are hatched: use larger regions, or lower MIN_SAMPLES."]
+    if len(scored) < len(regions):
+        sentences.append("The others are hatched, with the reason beside them in the table.")
+    leaders = Counter(region.dominant.name for region in scored if region.dominant)
+    if leaders:
+        counts = ", ".join(f"{name} in {count}" for name, count in leaders.most_common(3))
+        clear = sum(bool(region.clear) for region in scored)
+        sentences.append(
+            f"The model relies most on {counts}. The lead is beyond sampling error in "
+            f"{counted(clear, 'region')}."
+        )
+    if math.isfinite(result.score):
+        label, score = result.metric.label, significant(result.score)
+        sentences.append(f"Over all scored samples its {label} is {score}.")
+    else:
+        sentences.append("Without a target, this shows what moves the prediction, right or wrong.")
+    if result.correlated:
+        sentences.append(
+            "Some features are strongly correlated, and hide each other; to shuffle them together, "
+            f"set GROUPS to {result.groups_hint}"
+        )
+    return sentences
+
+
+def importance_report(
+    result: Importance, model: str, region_map: RegionMap, notes: Sequence[str]
+) -> str:
+    page = Page("Regional importance", [s for s in verdict(result) if "GROUPS" not in s])
+    page.paragraph(
+        f"Model: {model}. Importance is the {result.metric.change} when a feature is shuffled. It "
+        "shows what the model uses, not what causes the outcome."
+    )
+    if result.correlated:
+        page.heading("Correlated features")
+        page.paragraph(
+            f"These features have rank correlations of {STRONG_CORRELATION} or more. Shuffled one "
+            "at a time they hide each other, so do not read much into their order."
+        )
+        page.bullets(", ".join(names) for names in result.correlated)
+        page.paragraph("To shuffle them together, paste this as GROUPS:")
+        page.code(result.groups_hint)
+    page.heading("Global beside regional importance")
+    add_ranking_and_heat_map(page, result)
+    add_dominant_map(page, result, region_map)
+    _add_diagnoses(page, result)
+    _add_regions(page, result)
+    page.notes(notes)
+    return page.html()
+
+
+def _add_diagnoses(page: Page, result: Importance) -> None:
+    counts = Counter(region.diagnosis for region in result.regions if region.diagnosis)
+    if not counts:
+        return
+    advice = {
+        "healthy": "The model works here, through its features.",
+        "easy": "Little varies here, so no feature is needed.",
+        "missing driver": "Look for a feature that the model lacks.",
+        "over-reliant": "The model leans on a feature that serves it badly here.",
+    }
+    page.heading("Diagnosis")
+    page.paragraph(
+        f"Error is high above {HIGH_ERROR} times its mean over the regions. Importance is low "
+        f"where the dominant feature's is under {LOW_IMPORTANCE} times its mean."
+    )
+    page.table(
+        ("Diagnosis", "Meaning", "Reading", "Regions"),
+        [
+            (name, meaning, advice[name], counts[name])
+            for name, (_, meaning) in palette.DIAGNOSIS.items()
+        ],
+    )
+
+
+def _add_regions(page: Page, result: Importance) -> None:
+    page.heading("Regions")
+    rows = []
+    for region in sorted(result.regions, key=lambda r: r.reason is not None)[:_MOST_ROWS]:
+        first = region.dominant
+        lead = (None,) * 4
+        rows.append(
+            (region.name, region.n, region.score)
+            + (
+                lead
+                if first is None
+                else (
+                    first.name,
+                    first.importance,
+                    f"{significant(first.low)} to {significant(first.high)}",
+                    "yes" if region.clear else "no",
+                )
+            )
+            + (region.reason or region.diagnosis,)
+        )
+    header = ("Region", "Samples", "Score", "Dominant", "Importance", "95% interval", "Clear lead")
+    page.table((*header, "Diagnosis, or why none"), rows)
+    if len(result.regions) > _MOST_ROWS:
+        page.paragraph(f"These are the first {_MOST_ROWS}; the output layer has them all.")

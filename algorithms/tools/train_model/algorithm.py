@@ -1,0 +1,114 @@
+"""The ``trainmodel`` algorithm."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ... import compat
+from ...framework.base import Algorithm
+from ...framework.parameters import (
+    Declare,
+)
+
+if TYPE_CHECKING:
+    from ....core.models.learners.training import Trained
+    from ...framework.run import Run
+    from ...io.layers.source import Rows, Source
+
+
+class TrainModel(Algorithm):
+    NAME = "trainmodel"
+    TITLE = "Train a model"
+    GROUP = "fit"
+    TAGS = ("machine learning", "gradient boosting", "regression", "classification", "logistic")
+    HELP = (
+        "Trains boosted trees or a linear model on labelled samples, and tests it on others.",
+        "A target of words or of two values is taken as classes; list any other target in the "
+        "fields that are codes to have it taken so. The score is AUC for two classes, log loss "
+        "for more, and RMSE for numbers.",
+        "The model remembers which rows it was trained on, and 'Map regional importance' leaves "
+        "them out. Give that algorithm the held-out samples, or let it train its own models so "
+        "that every sample counts.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        add.source("INPUT", "Samples", "Points, polygons or a table.", [compat.TABLES])
+        add.field("TARGET", "Target", "What the model should predict.")
+        add.field("FEATURES", "Features", "What it may predict from.", many=True)
+        add.categorical("Fields that are codes")
+        add.choice(
+            "LEARNER",
+            "Kind of model",
+            "'boosting' finds curves and interactions, and predicts through missing features. "
+            "'linear' is least squares or logistic regression.",
+            ("boosting", "linear"),
+        )
+        more = add.advanced
+        more.number("HOLDOUT", "Share held out", "Rows at one location stay together.", 0.3)
+        more.choice(
+            "VALIDATION",
+            "How to hold out",
+            "'random' tests among the samples. 'spatial' holds out whole clusters, which tests "
+            "prediction in new areas.",
+            ("random", "spatial"),
+        )
+        more.positive_class()
+        more.seed()
+        more.coordinates()
+        more.value_rules()
+        add.model_file()
+        add.sink(
+            "HELD_OUT",
+            "Held-out samples",
+            "The rows that the model never saw, with its predictions.",
+            compat.ANY_GEOMETRY,
+            default=False,
+        )
+        add.report("How well the model predicts the held-out samples.")
+        add.result("SCORE", "Score on the held-out samples")
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ....core.models.learners.training import train_model
+        from ....core.models.model_file import save_model
+        from ...steps.samples import check_sample_count, read_samples, training_fields
+        from .report import training_report, verdict
+
+        source = run.inputs.points()
+        check_sample_count(source)
+        rows = source.read(training_fields(run, source), run.task.part(0, 0.1))
+        samples = read_samples(run, source, rows)
+        with source.blame():
+            trained = train_model(
+                samples,
+                learner=run.choice("LEARNER"),
+                holdout=run.number("HOLDOUT"),
+                validation=run.choice("VALIDATION"),
+                seed=run.integer("SEED"),
+                task=run.task.part(0.1, 0.8),
+            )
+        run.note(trained.notes)
+        run.feedback.pushInfo(" ".join(verdict(trained, run.choice("VALIDATION"))))
+
+        _write_held_out(run, source, rows, trained)
+        report_task = run.task.part(0.9, 1)
+        run.outputs.report(
+            "REPORT",
+            lambda: training_report(
+                trained, run.choice("VALIDATION"), source.name, run.notes, report_task
+            ),
+        )
+        run.task.at(1)
+        if run.outputs.wanted("MODEL"):
+            with run.outputs.file("MODEL") as path:
+                save_model(trained.model, path)
+        return {"SCORE": trained.score}
+
+
+def _write_held_out(run: Run, source: Source, rows: Rows, trained: Trained) -> None:
+    from ...steps.prediction import write_predictions
+
+    if run.outputs.wanted("HELD_OUT"):
+        held = {id_ for id_, seen in zip(rows.ids, trained.trained.tolist()) if not seen}
+        write_predictions(
+            run, "HELD_OUT", trained.model, source.only(held), run.task.part(0.8, 0.9)
+        )

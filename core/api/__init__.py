@@ -1,0 +1,1 @@
+"""The public functions, on data frames and dictionaries of columns."""

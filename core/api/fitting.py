@@ -1,0 +1,144 @@
+"""Fit and apply models on a data frame or a dictionary of columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..data.doubts import reasons
+from ..data.names import find_name
+from ..data.observations import Monitors
+from ..data.pooling.factors import could_separate, owners_of
+from ..data.pooling.monitors import check_monitors
+from ..data.space import Space
+from ..data.table import Table
+from ..data.values.categories import fold_numbers
+from ..data.values.coded import Coded
+from ..data.values.codes import read_each
+from ..data.values.columns import learn_table
+from ..models.foreign.settling import answered
+from ..models.kriging import fit as kriging
+from ..models.mixtures import comparison
+from ..models.mixtures import fit as mixtures
+from ..models.mixtures.settings import MixtureSettings
+from ..models.protocol import Model
+from ..runtime.errors import InputError, listed
+from ..runtime.task import Task
+from .frames import cells_of, columns_named, locations, model_inputs, row_count, take_rules
+
+_DEGREES = ("EPSG:4326", "EPSG:4269", "EPSG:4258")
+
+
+def fit_mixtures(
+    data: Any, pollutants: Sequence[str], *, xy: Sequence[str], crs: str, **options: Any
+) -> mixtures.MixtureFit:
+    """Do what the ``fitmixtures`` algorithm does. ``options`` are its parameters in lower case."""
+
+    monitors, task = _monitors(data, pollutants, xy, crs, options)
+    return mixtures.fit_mixtures(monitors, MixtureSettings(**options), task)
+
+
+def compare_methods(
+    data: Any, pollutants: Sequence[str], *, xy: Sequence[str], crs: str, **options: Any
+) -> comparison.Comparison:
+    """Do what ``comparemethods`` does, with the arguments of :func:`fit_mixtures`."""
+
+    monitors, task = _monitors(data, pollutants, xy, crs, options)
+    return comparison.compare_methods(monitors, MixtureSettings(**options), task)
+
+
+def fit_kriging(
+    data: Any, variable: str, *, xy: Sequence[str], crs: str, **options: Any
+) -> kriging.KrigingFit:
+    """Do what the ``kriging`` algorithm does. ``options`` are its parameters in lower case."""
+
+    monitors, task = _monitors(data, [variable], xy, crs, options)
+    return kriging.fit_kriging(monitors, kriging.KrigingSettings(**options), task)
+
+
+def predict(
+    model: Model,
+    data: Any,
+    *,
+    xy: Sequence[str] | None = None,
+    pollutants: bool = False,
+    check_field: str | None = None,
+    **options: Any,
+) -> dict[str, np.ndarray]:
+    """Return the columns that ``predictpoints`` adds. Nothing is reprojected here.
+
+    ``xy`` must be in the model's CRS, or longitude and latitude if ``model.space.geographic``.
+    ``options`` are ``missing_codes``, ``value_codes``, ``nondetects``, ``negatives`` and
+    ``read_as``.
+    """
+    rules, words = take_rules(options), options.pop("read_as", ())
+    if options:
+        raise InputError(f"predict has no option {listed(options)}.")
+    model, values, places = model_inputs(answered(model, words), data, xy, rules, check_field)
+    prediction = model.predict(values, places, pollutants=pollutants)
+    columns = dict(prediction.columns)
+    for output in model.outputs(pollutants=pollutants):
+        if output.role == "class":
+            codes = np.nan_to_num(columns[output.name], nan=-1).astype(int)
+            columns[output.name] = np.array([*output.levels, None], dtype=object)[codes]
+    texts = reasons(prediction.doubts, row_count(data))
+    return {
+        **columns,
+        "reliable": np.array([int(t is None) for t in texts]),
+        "reason": np.array(texts, dtype=object),
+    }
+
+
+def _monitors(
+    data: Any, measured: Sequence[str], xy: Sequence[str], crs: str, options: dict[str, Any]
+) -> tuple[Monitors, Task]:
+    """Read the monitors, taking the options that concern the data out of ``options``."""
+
+    rules = take_rules(options)
+
+    def table(names: Sequence[str], **kind: Any) -> Table:
+        return learn_table(
+            dict(zip(names, columns_named(data, names))), row_count(data), rules, **kind
+        )[0]
+
+    # Without a projection library, a CRS is known by its name alone.
+    if crs.upper() == "EPSG:3857":
+        raise InputError("Web Mercator distorts distances; pass longitude and latitude instead.")
+    space = (
+        Space(True, crs.upper(), "m")
+        if crs.upper() in _DEGREES
+        else Space(False, crs.upper() if crs[:5].upper() == "EPSG:" else crs)
+    )
+    coordinates = locations(data, xy, rules, crs)
+    if space.geographic and (np.abs(coordinates) > [360, 90]).any():
+        raise InputError(f"With {crs}, xy must name the longitude and then the latitude.")
+    if crs and not space.geographic and not (np.abs(coordinates) > 360).any():
+        raise InputError(
+            "xy looks like degrees; pass crs='EPSG:4326' for those, or crs='' for a local grid."
+        )
+    measurements, covariates = read_each(
+        [
+            partial(table, measured, measured=True),
+            partial(
+                table, options.pop("covariates", ()), categorical=options.pop("categorical", ())
+            ),
+        ]
+    )
+    if set(covariates.names) & set(measured):
+        raise InputError("A measurement cannot also be a covariate; take it out of covariates.")
+    field = options.pop("fold_field", None)
+    folds = fold_numbers(columns_named(data, [field])[0]) if field else None
+    monitors = Monitors(coordinates, space, measurements, covariates, folds)
+    names, pooled = [str(key) for key in data], options.pop("pool_fields", ())
+    pooled = pooled.split(";") if isinstance(pooled, str) else pooled
+    used = {find_name(name, names) for name in (*measured, *covariates.names, *xy, *pooled)}
+    others = {name: Coded(cells) for name, cells in zip(pooled, columns_named(data, pooled))}
+    for position, key in enumerate(data):
+        if position not in used and could_separate(str(key), cells := cells_of(data[key])):
+            others[str(key)] = Coded(cells)
+    first = {str(key): cells_of(data[key][:10_000]) for key in data}
+    check_monitors(monitors, others, pooled, owners_of(first))
+    return monitors, Task(threads=options.pop("threads", 1))

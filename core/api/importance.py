@@ -1,0 +1,128 @@
+"""Regional importance of any Python object or function that predicts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data.response import target_for
+from ..data.values.categories import label, name_codes
+from ..explain.regional import Importance, ImportanceSettings, Regions, measure_importance
+from ..models.foreign.settling import answered
+from ..models.foreign.sklearn_export import from_sklearn
+from ..models.protocol import Probe
+from ..runtime.errors import InputError
+from ..runtime.task import Task
+from .frames import cells_of, model_inputs, take_rules
+
+
+def regional_importance(
+    model: Any,
+    data: Any,
+    regions: Sequence[Any],
+    target: Sequence[Any] | None = None,
+    *,
+    xy: Sequence[str] | None = None,
+    component: int = 1,
+    positive_class: str = "",
+    threads: int = 1,
+    **settings: Any,
+) -> Importance:
+    """Measure which features ``model`` relies on in each region. Give it rows it has not seen.
+
+    ``model`` is a Mixatlas model, an object with ``predict_proba`` or ``predict``, or a function.
+    It is called with rows in the form of ``data``: a data frame, a dictionary of columns or a
+    two-dimensional array. ``regions`` names each row's region. A spatial model needs ``xy``, the
+    names of the coordinate columns. ``settings`` are the fields of :class:`ImportanceSettings`,
+    and the options of :func:`predict`.
+    """
+    task, model = Task(threads=threads), _faster(model, data)
+    rules, check_field = take_rules(settings), settings.pop("check_field", None)
+    if hasattr(model, "probe"):
+        model = answered(model, settings.pop("read_as", ()))
+        model, values, places = model_inputs(model, data, xy, rules, check_field)
+        probe = model.probe(values, places, component=component, task=task)
+    else:
+        probe = _probe(model, data)
+    cells = cells_of(regions)
+    if len(cells) != len(probe.values) or (target is not None and len(target) != len(cells)):
+        raise InputError("data, regions and target must have the same number of rows.")
+    names, codes = name_codes(cells)
+    truth = None
+    if target is not None:
+        metric = settings.get("metric", "auto")
+        read = target_for(
+            probe.classes,
+            probe.numbered_classes,
+            "target",
+            cells_of(target),
+            rules,
+            positive_class,
+            metric,
+        )
+        probe, truth = replace(probe, classes=read.classes), read.values
+    return measure_importance(
+        probe, truth, Regions(names, codes), ImportanceSettings(**settings), task
+    )
+
+
+def _faster(model: Any, data: Any) -> Any:
+    """Swap scikit-learn's boosting for our checked copy of its trees, which predicts sooner."""
+    kind = type(model)
+    if (
+        kind.__module__.startswith("sklearn.")
+        and "GradientBoosting" in kind.__name__
+        and hasattr(data, "keys")
+    ):
+        with suppress(InputError):
+            return from_sklearn(model)
+    return model
+
+
+def _probe(model: Any, data: Any) -> Probe:
+    call = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
+    if hasattr(data, "keys"):
+        names, values, rebuild = _from_columns(data, getattr(model, "feature_names_in_", data))
+    else:
+        values = np.array(data, dtype=float)
+        names, rebuild = [f"x{j}" for j in range(values.shape[1])], lambda rows: rows
+
+    def predict(shuffled: np.ndarray, _: np.ndarray | None = None) -> np.ndarray:
+        predicted = np.asarray(call(rebuild(shuffled)), dtype=float).reshape(len(shuffled), -1)
+        return predicted if predicted.shape[1] > 2 else predicted[:, -1]
+
+    classes = tuple(label(cell) or "" for cell in cells_of(getattr(model, "classes_", ())))
+    if not classes and (trial := predict(values[:2].copy())).ndim == 2:
+        numbers = tuple(map(str, range(trial.shape[1])))
+        return Probe(tuple(names), values, predict, numbers, numbered_classes=True)
+    return Probe(tuple(names), values, predict, classes)
+
+
+def _from_columns(
+    data: Any, keys: Any
+) -> tuple[list[str], np.ndarray, Callable[[np.ndarray], Any]]:
+    """A column that is not of floats travels as the first row with each value, to keep its type."""
+    columns = {key: data[key] if hasattr(data, "iloc") else np.asarray(data[key]) for key in keys}
+    floats = {key for key, column in columns.items() if column.dtype == np.float64}
+    coded = []
+    for key, column in columns.items():
+        if key in floats:
+            coded.append(np.asarray(column))
+        else:
+            first: dict[Any, int] = {}
+            coded.append(np.array([first.setdefault(c, i) for i, c in enumerate(cells_of(column))]))
+
+    def rebuild(values: np.ndarray) -> Any:
+        rows = {
+            key: shuffled
+            if key in floats
+            else getattr(column, "array", column).take(shuffled.astype(np.intp))
+            for (key, column), shuffled in zip(columns.items(), values.T)
+        }
+        return type(data)(rows)
+
+    return [str(key) for key in columns], np.column_stack(coded).astype(float), rebuild

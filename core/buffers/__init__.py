@@ -1,1 +1,0 @@
-"""Sums, shares, means and distances around points, for land-use regression."""

@@ -1,1 +1,0 @@
-"""From daily measurements to annual means."""

@@ -1,0 +1,1 @@
+"""Observations, and how they are read from cells."""

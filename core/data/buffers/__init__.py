@@ -1,0 +1,1 @@
+"""Geometry in circles around places."""

@@ -1,0 +1,1 @@
+"""Annual averages of daily and hourly tables."""

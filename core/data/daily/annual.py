@@ -1,0 +1,200 @@
+"""Annual means by site, with the completeness rule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...runtime.errors import counted
+from ...runtime.task import SILENT, Task
+from ..pooling.factors import Factor
+from ..pooling.guard import Days, Finding, check_pool, sample_of
+from ..values.codes import MOST_NONDETECTS, find_spikes
+from ..values.directions import check_not_direction
+from .hours import short_days
+from .records import DailyRecords, Series
+
+_MOST_NAMED = 5
+_SAMPLER_DAY = ["site_year", "date", "sampler"]
+
+
+@dataclass(frozen=True)
+class PollutantYears:
+    """Arrays over the site-years. ``mean`` is NaN where the rule fails.
+
+    ``doubts`` has the reasons to doubt some of the means, by site-year.
+    """
+
+    name: str
+    unit: str
+    mean: np.ndarray
+    days: np.ndarray
+    fewest_in_quarter: np.ndarray
+    longest_gap: np.ndarray
+    doubts: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Annual:
+    """``site_years`` gives each row of the table its place in ``sites`` and ``years``, or -1."""
+
+    sites: np.ndarray
+    years: np.ndarray
+    site_years: np.ndarray
+    pollutants: list[PollutantYears]
+    min_per_quarter: int
+    max_gap: int
+    notes: list[str]
+
+    def failure(self, pollutant: PollutantYears, i: int) -> str | None:
+        if not pollutant.days[i]:
+            return "no measurements"
+        causes = []
+        if (fewest := pollutant.fewest_in_quarter[i]) < self.min_per_quarter:
+            causes.append(f"only {fewest} of the {self.min_per_quarter} days needed in a quarter")
+        if (gap := pollutant.longest_gap[i]) > self.max_gap:
+            causes.append(f"{gap:.0f} days between measurements, over the {self.max_gap} allowed")
+        return "; ".join(causes) or None
+
+
+def annual_means(
+    records: DailyRecords,
+    *,
+    min_per_quarter: int = 10,
+    max_gap: int = 45,
+    min_hours: int = 18,
+    task: Task = SILENT,
+) -> Annual:
+    """Average each site's days by calendar year, each day once."""
+    table = records.table
+    by_year = table[table["site"] >= 0].groupby(["site", "year"])
+    table["site_year"] = by_year.ngroup().reindex(table.index, fill_value=-1)
+    sites, years = (by_year.size().index.get_level_values(k).to_numpy() for k in ("site", "year"))
+    pollutants, merged, short = [], 0, 0
+    for series in records.series():
+        task.check()
+        rows = table.iloc[series.rows].assign(value=series.values, nondetect=series.nondetects)
+        if rows["minute"].notna().any():
+            dropped = short_days(rows, min_hours)
+            short += len(rows.loc[dropped, _SAMPLER_DAY].drop_duplicates())
+            rows = rows[~dropped]
+        nondetects = _nondetect_shares(rows)
+        rows = _preferred(rows.dropna(subset=["value"]))
+        _check(series, rows, records.factors(series.field), records.pooled())
+        if series.suspicion:
+            raise series.suspicion
+        doubts = _doubts(series.name, rows, nondetects, records.notes)
+        pollutants.append(_average(series, rows, len(sites), min_per_quarter, max_gap, doubts))
+        merged += len(rows) - int(pollutants[-1].days.sum())
+    notes = list(records.notes)
+    if short:
+        notes.append(f"Left out {counted(short, 'day')} with values for under {min_hours} hours.")
+    if merged:
+        notes.append(f"{merged:,} rows repeat a site's day; each day counts once.")
+    site_years = table["site_year"].to_numpy()
+    notes += _costs(pollutants)
+    return Annual(sites, years, site_years, pollutants, min_per_quarter, max_gap, notes)
+
+
+def _preferred(rows: pd.DataFrame) -> pd.DataFrame:
+    if not rows["rank"].any():
+        return rows
+    return rows[rows["rank"] == rows.groupby(_SAMPLER_DAY)["rank"].transform("min")]
+
+
+def _check(
+    series: Series, rows: pd.DataFrame, factors: list[Factor], pooled: dict[str, np.ndarray]
+) -> None:
+    """Refuse directions, and rows that are different things."""
+    if rows.empty:
+        return
+    some = rows.iloc[sample_of(rows["site_year"].to_numpy())].sort_values(["site", "date"])
+    values, sites, sample = some["value"].to_numpy(), some["site"].to_numpy(), some.index.to_numpy()
+    follows = np.flatnonzero(sites[1:] == sites[:-1])
+    if series.field not in pooled:
+        check_not_direction(series.name, values, lambda: np.array([follows, follows + 1]))
+    if factors:
+        keys = [*_SAMPLER_DAY, some["minute"].fillna(-1), *(c[sample] for c in pooled.values())]
+        dates = some["date"].to_numpy().astype("datetime64[D]")
+        pool = Days(series.name, values, some.groupby(keys).ngroup().to_numpy(), sites, dates)
+        check_pool(pool, factors, rows.index.to_numpy(), sample, _remedy)
+
+
+def _remedy(finding: Finding) -> str:
+    name = finding.factor.name
+    return {
+        "units": "convert the values to one unit",
+        "flags": f"set FLAG_FIELD to '{name}' and list the good flags in VALID_FLAGS",
+        "things": f"set POLLUTANT_FIELD to '{name}' or add it to SITE_FIELDS, or keep one of its "
+        "values with FLAG_FIELD and VALID_FLAGS",
+    }[finding.kind]
+
+
+def _nondetect_shares(rows: pd.DataFrame) -> pd.Series:
+    if not rows["nondetect"].any():
+        return pd.Series([], dtype=float)
+    reported = rows[rows["nondetect"] | rows["value"].notna()]
+    return reported.groupby("site_year")["nondetect"].mean()
+
+
+def _doubts(
+    name: str, rows: pd.DataFrame, nondetects: pd.Series, notes: list[str]
+) -> dict[int, str]:
+    """Name the means that rest on detection limits or hold a spike, and note each spike."""
+    doubts = {
+        i: f"{share:.0%} of {name} is below a detection limit"
+        for i, share in nondetects[nondetects > MOST_NONDETECTS].items()
+    }
+    if rows.empty:
+        return doubts
+    # A spike stands out both at its own site and among all sites.
+    middle, high = np.quantile(rows["value"], [0.5, 0.95])
+    suspects = rows.loc[rows["value"] - middle > 4 * (high - middle), "site_year"]
+    spikes = []
+    for i, own in rows[rows["site_year"].isin(suspects)].groupby("site_year")["value"]:
+        if len(found := own[find_spikes(own.to_numpy()) & (own > middle)]):
+            spikes += [f"{value:g} in row {row + 1}" for row, value in found.items()]
+            doubts[i] = f"{name} includes a spike of {found.max():g}, in row {found.idxmax() + 1}"
+    if spikes:
+        more = f" and {len(spikes) - _MOST_NAMED} more" if len(spikes) > _MOST_NAMED else ""
+        named = ", ".join(spikes[:_MOST_NAMED]) + more
+        notes.append(f"Kept values of '{name}' that are far from their site's others: {named}.")
+    return doubts
+
+
+def _average(
+    series: Series, rows: pd.DataFrame, count: int, fewest: int, gap: int, doubts: dict[int, str]
+) -> PollutantYears:
+    days = rows.groupby(_SAMPLER_DAY)["value"].mean().groupby(["site_year", "date"]).mean()
+    days = days.reset_index()
+    months = days["date"].to_numpy().astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    days["gap"] = days.groupby("site_year")["date"].diff()
+    years = days.groupby("site_year").agg({"value": "mean", "gap": "max"}).reindex(range(count))
+    quarters = np.zeros((count, 4), dtype=int)
+    np.add.at(quarters, (days["site_year"].to_numpy(int), months % 12 // 3), 1)
+    longest = years["gap"].to_numpy(float)
+    complete = (quarters.min(axis=1) >= fewest) & ~(longest > gap)
+    mean = np.where(complete, years["value"].to_numpy(float), np.nan)
+    doubts = {i: reason for i, reason in doubts.items() if complete[i]}
+    return PollutantYears(
+        series.name, series.unit, mean, quarters.sum(axis=1), quarters.min(axis=1), longest, doubts
+    )
+
+
+def _costs(pollutants: list[PollutantYears]) -> list[str]:
+    """Name the pollutants that keep the most site-years from being complete."""
+    failed = np.isnan([pollutant.mean for pollutant in pollutants])
+    complete = int((~failed.any(axis=0)).sum())
+    notes = [f"{complete:,} of {failed.shape[1]:,} site-years have a mean of every pollutant."]
+    # A site-year that fails for all pollutants is no one pollutant's doing.
+    lost = failed[:, ~failed.all(axis=0)].sum(axis=1)
+    alone = failed[:, failed.sum(axis=0) == 1].sum(axis=1)
+    for j in np.lexsort((-lost, -alone))[:_MOST_NAMED]:
+        if lost[j]:
+            notes.append(
+                f"'{pollutants[j].name}' is incomplete at {lost[j]:,} site-years that have other "
+                f"means; without it, {alone[j]:,} more would be complete."
+            )
+    return notes

@@ -1,0 +1,1 @@
+"""The guard against pooling rows that are different things."""

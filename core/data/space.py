@@ -1,0 +1,101 @@
+"""Turn coordinates into points between which straight-line distance is the right distance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..runtime.record import Record
+from .table import row_groups
+
+SAME_PLACE = 1e-5
+_MOST_SPELLINGS = 8
+_WGS84_RADIUS = 6378137.0
+_WGS84_ECCENTRICITY_SQUARED = 0.00669437999014
+
+
+@dataclass(frozen=True)
+class Space:
+    """How to read (x, y).
+
+    Geographic coordinates are longitude and latitude in degrees, and their distances are chords
+    through the WGS 84 ellipsoid in metres. A chord keeps every covariance family valid and has no
+    seam at 180°. Other coordinates are planar. ``crs`` (WKT or ``EPSG:n``) and ``unit`` are only
+    carried along, for the code that reprojects and reports.
+    """
+
+    geographic: bool = False
+    crs: str = ""
+    unit: str = "map units"
+
+    def embed(self, xy: np.ndarray) -> np.ndarray:
+        """Return shape (n, 2) for planar coordinates and (n, 3) for geographic ones."""
+        if not self.geographic:
+            return xy
+        longitude, latitude = np.radians(xy[:, 0]), np.radians(xy[:, 1])
+        sine = np.sin(latitude)
+        normal = _WGS84_RADIUS / np.sqrt(1 - _WGS84_ECCENTRICITY_SQUARED * sine**2)
+        across = normal * np.cos(latitude)
+        up = normal * (1 - _WGS84_ECCENTRICITY_SQUARED) * sine
+        return np.column_stack([across * np.cos(longitude), across * np.sin(longitude), up])
+
+    def describe(self, distance: float) -> str:
+        """Write a distance with its unit."""
+        unit = "m" if self.geographic else self.unit
+        if unit == "m" and distance >= 10_000:
+            distance, unit = distance / 1000, "km"
+        return f"{distance:,.0f} {unit}" if distance >= 100 else f"{distance:.3g} {unit}"
+
+    def to_record(self) -> dict[str, Any]:
+        return {"geographic": self.geographic, "crs": self.crs, "unit": self.unit}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Space:
+        return cls(record.flag("geographic"), record.text("crs"), record.text("unit"))
+
+
+def flatten(points: np.ndarray) -> np.ndarray:
+    """Lay embedded points on a plane: azimuthal equidistant about their centre if geographic."""
+    if points.shape[1] == 2:
+        return points
+    directions = points / np.linalg.norm(points, axis=1, keepdims=True)
+    axes = np.linalg.svd(directions.mean(axis=0, keepdims=True))[2]
+    centre = axes[0] if axes[0] @ directions.sum(axis=0) >= 0 else -axes[0]
+    tangent = directions @ axes[1:].T
+    sine = np.linalg.norm(tangent, axis=1)
+    angle = np.arctan2(sine, directions @ centre)
+    return tangent * (_WGS84_RADIUS * angle / np.maximum(sine, 1e-15))[:, None]
+
+
+def diameter(points: np.ndarray) -> float:
+    """Approximate the longest distance by two sweeps, which turning the axes does not change."""
+    far = points[np.argmax(np.linalg.norm(points - points.mean(axis=0), axis=1))]
+    return float(np.linalg.norm(points - far, axis=1).max())
+
+
+def site_ids(points: np.ndarray) -> np.ndarray:
+    """Number the distinct locations.
+
+    Points within about a hundred-thousandth of the extent count as one, as when two sources
+    round the same address differently; split between folds, they would validate each other.
+    """
+    firsts, exact = row_groups(points)
+    distinct = points[firsts] - np.median(points[firsts], axis=0)
+    tolerance = SAME_PLACE * 2 * np.quantile(np.linalg.norm(distinct, axis=1), 0.9)
+    if tolerance == 0:
+        return exact
+    # Two points within the tolerance share a cell in at least one of these staggered grids.
+    grids = points.shape[1] + 1
+    labels = np.arange(len(distinct))
+    for shift in range(grids):
+        cells = np.clip(np.floor(distinct / (grids * tolerance) + shift / grids), -1e18, 1e18)
+        keys = cells.astype(np.int64) @ np.array([2**42, 2**21, 1])[: points.shape[1]]
+        _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
+        labels = np.minimum(labels, labels[first][cell])
+    _, sites, sizes = np.unique(labels[labels], return_inverse=True, return_counts=True)
+    # A crowd is a dense survey within a wide network, not one address.
+    crowded = sizes[sites] > _MOST_SPELLINGS
+    sites[crowded] = len(sizes) + np.arange(crowded.sum())
+    return np.unique(sites, return_inverse=True)[1][exact]

@@ -1,0 +1,76 @@
+"""Named columns held as one matrix of floats, the form in which every model reads its input."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..runtime.record import Record
+
+UNSEEN = -1.0
+"""The code of a category that is not among a feature's levels."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input column. A category has ``levels`` and is coded by position among them."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        return {"name": self.name, "levels": self.levels}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Feature:
+        return cls(record.text("name"), record.texts("levels") if record.has("levels") else None)
+
+
+@dataclass(frozen=True)
+class Table:
+    """``values`` has shape (rows, features). NaN is missing.
+
+    ``nondetects`` gives the share of each column that was below a detection limit when it was read.
+    """
+
+    features: tuple[Feature, ...]
+    values: np.ndarray
+    nondetects: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, columns: Sequence[tuple[Feature, np.ndarray]], rows: int) -> Table:
+        """Stack columns. ``rows`` gives the length of a table that has none."""
+        values = np.empty((rows, len(columns)))
+        for position, (_, column) in enumerate(columns):
+            values[:, position] = column
+        return cls(tuple(feature for feature, _ in columns), values)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray) -> Table:
+        return Table(self.features, self.values[rows])
+
+    def beside(self, other: Table) -> Table:
+        return Table(self.features + other.features, np.hstack([self.values, other.values]))
+
+
+def row_groups(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Group equal rows. Return each group's first row, and each row's group.
+
+    Groups are numbered in the order of their values, so the order of the rows does not matter.
+    """
+    filled = np.where(np.isnan(values), np.inf, values) if values.dtype.kind == "f" else values
+    order = np.lexsort(filled.T[::-1])
+    starts = np.ones(len(values), dtype=bool)
+    starts[1:] = (filled[order[1:]] != filled[order[:-1]]).any(axis=1)
+    groups = np.empty(len(values), dtype=np.intp)
+    groups[order] = np.cumsum(starts) - 1
+    return order[starts], groups

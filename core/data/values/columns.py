@@ -1,0 +1,58 @@
+"""Decide whether a column holds numbers or categories, and read it as such."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...runtime.errors import InputError
+from ...runtime.task import SILENT, Task
+from ..table import Feature, Table
+from .categories import encode, holds_words, learn_levels
+from .codes import is_total, read_each
+from .numbers import NumberReader
+from .rules import ValueRules
+
+
+def learn_table(
+    cells: Mapping[str, Sequence[Any]],
+    rows: int,
+    rules: ValueRules,
+    *,
+    categorical: Collection[str] = (),
+    measured: bool = False,
+    task: Task = SILENT,
+) -> tuple[Table, list[str]]:
+    """Read whole columns. One that holds words is a category, unless it must be ``measured``."""
+    readers = {name: NumberReader(name, rules, measured=measured) for name in cells}
+    notes = []
+
+    def learn(name: str) -> tuple[Feature, np.ndarray]:
+        task.check()
+        column, reader, feature = cells[name], readers[name], Feature(name)
+        if name in categorical or (not measured and holds_words(column, rules)):
+            feature = Feature(name, learn_levels(reader.without_codes(column)))
+            notes.append(f"Field '{name}' is read as {len(feature.levels or ()):,} categories.")
+        values = read_column(feature, column, reader)
+        if feature.levels is None and is_total(values):
+            raise InputError(
+                f"row {np.flatnonzero(~np.isnan(values))[-1] + 1} of field '{name}' is the total "
+                "of the rows above it; delete that row."
+            )
+        notes.extend(reader.notes())
+        return feature, values
+
+    table = Table.of(read_each(partial(learn, name) for name in cells), rows)
+    shares = {name: reader.nondetect_share for name, reader in readers.items()}
+    return replace(table, nondetects=shares), notes
+
+
+def read_column(feature: Feature, cells: Sequence[Any], reader: NumberReader) -> np.ndarray:
+    """Return a feature's numbers or category codes. ``reader`` keeps the count of missing ones."""
+    if feature.levels is None:
+        return reader.read(cells)
+    return reader.tally(encode(reader.without_codes(cells), feature.levels))

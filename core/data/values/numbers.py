@@ -1,0 +1,207 @@
+"""Turn a column of cells into numbers, counting what was missing or below a limit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...runtime.errors import InputError, counted
+from .codes import Code, CodesFound, find_codes, find_negative_limit, find_own_codes
+from .rules import ValueRules, spell_cell
+from .spelling import Spelled
+
+_HUNDREDS = "hundreds"
+_NONDETECT, _LIMIT = 1, 2  # A cell's mark: any non-detect, or one whose value is its limit.
+
+
+class NumberReader:
+    """Reads one field, whole or in consecutive chunks. A cell is ``None``, a number or text.
+
+    Only a ``measured`` field can hold negative detection limits, and only a ``guarded`` one is
+    searched for codes or quoted. Messages name no rows unless the values are ``in_rows``. When
+    reading in chunks, pass ``whole_column``: it is consulted if a chunk cannot tell which mark is
+    the decimal one. A ``patient`` reader keeps its ``suspicion`` of an agency's own code for the
+    caller to raise, because a field of flags may explain those rows better.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        rules: ValueRules,
+        *,
+        measured: bool = False,
+        guarded: bool = True,
+        in_rows: bool = True,
+        patient: bool = False,
+        whole_column: Callable[[], Iterable[Any]] | None = None,
+    ) -> None:
+        self.name, self._guarded, self._in_rows = name, guarded, in_rows
+        self._rules, self._measured, self._whole_column = rules, measured, whole_column
+        self._patient, self._marks = patient, set[str]()
+        self.suspicion: CodesFound | None = None
+        self._rows = self._missing = self._below_limit = self._nondetects = self._reported = 0
+
+    @property
+    def nondetect_share(self) -> float:
+        """The share of the values read so far that were below a detection limit."""
+        return self._nondetects / max(self._reported, 1)
+
+    def read(self, cells: Sequence[Any], rows: np.ndarray | None = None) -> np.ndarray:
+        """``rows`` numbers the cells for messages, if they are not the next rows of the field."""
+        return self.interpret(*self.decode(cells, rows), rows)
+
+    def decode(
+        self, cells: Sequence[Any], rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the numbers as written, and marks that are above zero for non-detects."""
+        marks = np.zeros(len(cells), dtype=np.int8)
+        if set(map(type, cells)) <= {float, int, bool, type(None)}:
+            return np.array(cells, dtype=float), marks
+        if (values := self._plain_texts(cells)) is not None:
+            return values, marks
+        spelled = self._spell(cells, rows)
+        numbers = {cell: self._resolve(cell, s) for cell, s in spelled.items()}
+        values = np.fromiter(map(numbers.__getitem__, cells), float, len(cells))
+        if any(s.nondetect or s.below_limit for s in spelled.values()):
+            kinds = {
+                c: _LIMIT if s.below_limit else _NONDETECT * s.nondetect for c, s in spelled.items()
+            }
+            marks = np.fromiter(map(kinds.__getitem__, cells), np.int8, len(cells))
+        return values, marks
+
+    def _plain_texts(self, cells: Sequence[Any]) -> np.ndarray | None:
+        """Read at speed, once the point is known to be the decimal mark."""
+        if "." not in self._marks:
+            return None
+        try:
+            values = np.array([np.nan if cell in ("", None) else float(cell) for cell in cells])
+            return None if "_" in "".join(filter(None, cells)) else values
+        except (TypeError, ValueError):
+            return None
+
+    def interpret(
+        self, values: np.ndarray, marks: np.ndarray | None = None, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Apply the rules on codes and detection limits to ``values`` and ``marks``, in place."""
+        rules = self._rules
+        marks = np.zeros(len(values), dtype=np.int8) if marks is None else marks
+        values[np.isinf(values)] = np.nan
+        for code in rules.missing_codes:
+            values[_equal(values, code)] = np.nan
+        explained = {code: _equal(values, code) for code in rules.numbers}
+        for where in explained.values():
+            values[where] = np.nan
+        if self._guarded:
+            self._refuse_codes(values, rows)
+        if self._measured and rules.negatives == "limits":
+            marks[values < 0] = _LIMIT
+        for code, where in explained.items():
+            values[where] = rules.numbers[code]
+        self._nondetects += int(np.count_nonzero(marks))
+        self._reported += int((~np.isnan(values) | (marks > 0)).sum())
+        limits = marks == _LIMIT
+        factor = {"half": 0.5, "limit": 1.0, "missing": np.nan}[rules.nondetects]
+        values[limits] = np.abs(values[limits]) * factor
+        self._below_limit += int(limits.sum())
+        return self.tally(values)
+
+    def tally(self, values: np.ndarray) -> np.ndarray:
+        """Count a chunk as read, and its missing values."""
+        self._rows += len(values)
+        self._missing += int(np.isnan(values).sum())
+        return values
+
+    def without_codes(self, cells: Sequence[Any]) -> Sequence[Any]:
+        """Empty the cells that hold a missing code, in a column of categories."""
+        if not (self._rules.missing_codes or self._rules.words):
+            return cells
+        coded = set(filter(self._rules.means_missing, set(cells)))
+        return [None if cell in coded else cell for cell in cells]
+
+    def notes(self) -> list[str]:
+        """Say how many of the cells read so far were missing or below a limit."""
+        notes = []
+        if self._missing:
+            notes.append(f"Field '{self.name}': {self._missing:,} of {self._rows:,} missing.")
+        if self._below_limit:
+            reading = {"half": "half the limit", "limit": "the limit", "missing": "missing"}
+            notes.append(
+                f"Field '{self.name}': {counted(self._below_limit, 'value')} "
+                f"({self._below_limit / self._rows:.1%}) below a detection limit, read as "
+                f"{reading[self._rules.nondetects]}."
+            )
+        return notes
+
+    def _row(self, position: int, rows: np.ndarray | None) -> int:
+        return int(self._rows + position + 1 if rows is None else rows[position])
+
+    def _spell(self, cells: Sequence[Any], rows: np.ndarray | None) -> dict[Any, Spelled]:
+        spelled = {}
+        for cell in dict.fromkeys(cells):
+            reading = self._rules.spell(cell)
+            if reading is None:
+                # What stands in a field of coordinates may be somebody's address.
+                shown = f"'{str(cell)[:40]}'" if self._guarded else "a text"
+                raise InputError(
+                    f"field '{self.name}' holds {shown} in row "
+                    f"{self._row(list(cells).index(cell), rows)}, which is not a number; correct "
+                    "that cell, list it in MISSING_CODES, or give its value in VALUE_CODES."
+                )
+            spelled[cell] = reading
+        self._marks |= _proven_marks(spelled.values())
+        doubtful = {s.mark for s in spelled.values() if s.either_way}
+        if doubtful and self._whole_column and ("," in doubtful or "." not in self._marks):
+            self._marks |= _proven_marks(map(spell_cell, self._whole_column()))
+            self._whole_column = None
+        return spelled
+
+    def _resolve(self, cell: Any, spelled: Spelled) -> float:
+        """Settle ``1,234`` and ``1.234`` by the decimal mark that the rest of the column uses."""
+        if not spelled.either_way:
+            return spelled.value
+        marks = self._marks - {_HUNDREDS}
+        # A point is a decimal one unless it stands among whole hundreds only, as in 640 and 1.022.
+        if len(marks) != 1 if spelled.mark == "," else self._marks == {_HUNDREDS}:
+            shown = f"'{cell}'" if self._guarded else f"numbers like '1{spelled.mark}234'"
+            raise InputError(
+                f"field '{self.name}' holds {shown}, and nothing in the field shows whether the "
+                f"'{spelled.mark}' marks decimals or thousands; save the numbers with a decimal "
+                "point and no thousands mark."
+            )
+        thousands = len(marks) == 1 and spelled.mark not in marks
+        return float(round(spelled.value * 1000)) if thousands else spelled.value
+
+    def _refuse_codes(self, values: np.ndarray, rows: np.ndarray | None) -> None:
+        codes, customary = [], find_codes(values, measured=self._measured)
+        for code in customary or (find_own_codes(values) if self._measured else []):
+            where = np.flatnonzero(values == code)
+            if code > 0 or self._rules.negatives != "values":
+                codes.append(
+                    Code(self.name, code, len(where), self._in_rows * self._row(where[0], rows))
+                )
+        if codes:
+            self.suspicion = CodesFound(codes, self._rules.missing_codes)
+            if customary or not self._patient:
+                raise self.suspicion
+        if not self._measured or self._rules.negatives != "auto":
+            return
+        if (limit := find_negative_limit(values)) is not None:
+            raise InputError(
+                f"field '{self.name}' holds {limit:g} in {counted((values == limit).sum(), 'row')}"
+                f", which looks like a code for 'below {-limit:g}'; set NEGATIVES=limits if so, "
+                f"MISSING_CODES={limit:g} if it means no data, or NEGATIVES=values if it is real."
+            )
+
+
+def _equal(values: np.ndarray, code: float) -> np.ndarray:
+    return np.abs(values - code) <= (1e-6 if abs(code) > 1e7 else 1e-7) * abs(code)
+
+
+def _proven_marks(readings: Iterable[Spelled | None]) -> set[str]:
+    return {
+        s.mark or _HUNDREDS
+        for s in readings
+        if s and not s.either_way and (s.mark or 100 <= abs(s.value) < 1000)
+    }

@@ -1,0 +1,100 @@
+"""What the user says about how to read values."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...runtime.errors import InputError, listed
+from .spelling import Spelled, read_number, tidy
+
+_COMMA_LIST = re.compile(r"-?[\d.]+(\s*,\s*-?[\d.]+)+")
+_CHOICES = {"nondetects": ("half", "limit", "missing"), "negatives": ("auto", "values", "limits")}
+OPTIONS = ("missing_codes", "value_codes", *_CHOICES)
+
+
+@dataclass(frozen=True)
+class ValueRules:
+    """The parameters MISSING_CODES, NONDETECTS, NEGATIVES and VALUE_CODES.
+
+    ``words`` gives the reading of each text that the user explained, in its :func:`tidy` form, and
+    ``numbers`` that of each number.
+    """
+
+    missing_codes: tuple[float, ...] = ()
+    nondetects: str = "half"
+    negatives: str = "auto"
+    words: Mapping[str, Spelled] = field(default_factory=dict)
+    numbers: Mapping[float, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        missing_codes: Any = (),
+        value_codes: Any = (),
+        nondetects: str = "half",
+        negatives: str = "auto",
+    ) -> ValueRules:
+        """Take codes as text, such as ``-999;M`` and ``T=0;BDL=0.05``, or as a list and a dict."""
+        for name, choice in (("nondetects", nondetects), ("negatives", negatives)):
+            if choice not in _CHOICES[name]:
+                raise InputError(f"{name.upper()} must be one of {listed(_CHOICES[name])}.")
+        missing, words, numbers = [], {}, {}
+        for code in _items(missing_codes):
+            if (number := _as_number(code)) is not None:
+                missing.append(number)
+            elif _COMMA_LIST.fullmatch(code):
+                raise InputError(f"MISSING_CODES holds '{code}'; separate codes with ';'.")
+            else:
+                words[tidy(code)] = Spelled(math.nan)
+        for code, meaning in _pairs(value_codes):
+            if (number := _as_number(code)) is None:
+                words[tidy(code)] = meaning
+            else:
+                numbers[number] = meaning.value
+        return cls(tuple(missing), nondetects, negatives, words, numbers)
+
+    def spell(self, cell: Any) -> Spelled | None:
+        """Return what a cell says; ``None`` if it is not a number."""
+        spelled = spell_cell(cell)
+        if self.words and isinstance(cell, str) and tidy(cell) in self.words:
+            return self.words[tidy(cell)]._replace(nondetect=bool(spelled and spelled.nondetect))
+        return spelled
+
+    def means_missing(self, cell: Any) -> bool:
+        """Say whether MISSING_CODES lists a cell."""
+        if isinstance(cell, str) and tidy(cell) in self.words:
+            return math.isnan(self.words[tidy(cell)].value)
+        spelled = spell_cell(cell)
+        return spelled is not None and spelled.value in self.missing_codes
+
+
+def spell_cell(cell: Any) -> Spelled | None:
+    if cell is None:
+        return Spelled(math.nan)
+    return Spelled(float(cell)) if isinstance(cell, (int, float)) else read_number(str(cell))
+
+
+def _items(codes: Any) -> list[str]:
+    many = isinstance(codes, Iterable) and not isinstance(codes, str)
+    return [
+        text for code in (codes if many else str(codes).split(";")) if (text := str(code).strip())
+    ]
+
+
+def _as_number(code: str) -> float | None:
+    spelled = read_number(code)
+    plain = spelled and math.isfinite(spelled.value) and not spelled.below_limit
+    return spelled.value if spelled and plain else None
+
+
+def _pairs(codes: Any) -> Iterable[tuple[str, Spelled]]:
+    texts = [f"{k}={v}" for k, v in codes.items()] if isinstance(codes, Mapping) else _items(codes)
+    for text in texts:
+        code, _, meaning = (part.strip() for part in text.rpartition("="))
+        if not code or not meaning or (spelled := read_number(meaning)) is None:
+            raise InputError(f"VALUE_CODES holds '{text}'; write it like T=0;BDL=0.05.")
+        yield code, Spelled(spelled.value, below_limit=spelled.below_limit)

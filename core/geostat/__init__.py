@@ -1,0 +1,1 @@
+"""Kernels, transforms, trends, likelihoods and the posterior."""

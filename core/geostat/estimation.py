@@ -1,0 +1,185 @@
+"""Maximum-likelihood covariance parameters: a grid that finds the right hill, then a climb."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from ..runtime.task import SILENT, Task
+from .kernels import Covariance
+from .likelihood import Likelihood
+from .network import Network
+
+_RANGES = 12
+_SHARES = np.array([0.001, 0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.42, 0.55, 0.7, 0.82, 0.92])
+_SHARE_BOUNDS = (1e-7, 1 - 1e-7)
+_LONGEST_RANGE = 10.0  # Network diameters. The likelihood is all but flat beyond.
+_EVIDENCE_FOR_STRUCTURE = 3.0  # A likelihood-ratio test at 5%, with two degrees of freedom.
+
+
+@dataclass(frozen=True)
+class Given:
+    """Parameters that the user has fixed; ``None`` is estimated."""
+
+    nugget: float | None = None
+    sill: float | None = None
+    range: float | None = None
+
+    @property
+    def share(self) -> float | None:
+        """The nugget's share, if what is given settles it."""
+        if self.nugget is not None and self.sill is not None:
+            return self.nugget / (self.nugget + self.sill)
+        return 0.0 if self.nugget == 0 else 1.0 if self.sill == 0 else None
+
+    def total(self, shares: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+        """Return the total variance at each share: as the given values imply, else the estimate."""
+        if self.nugget:
+            return self.nugget / shares
+        return self.sill / (1 - shares) if self.sill else estimate
+
+
+NOTHING_GIVEN = Given()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    covariance: Covariance
+    log_likelihood: float
+
+
+class Candidates:
+    """Pairs of range and nugget share, with the trend profiled out of the likelihood's columns.
+
+    The likelihood's first ``trend_width`` columns are the trend. Any combination of the others
+    is then scored by a small quadratic form, which makes trying a loading nearly free.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        trend_width: int,
+        rows: list[tuple[float, np.ndarray]],
+        given: Given = NOTHING_GIVEN,
+        task: Task = SILENT,
+    ) -> None:
+        moments = []
+        for range_, shares in rows:
+            task.check()
+            moments.append(likelihood.moments(range_, shares))
+        grams = np.concatenate([gram for gram, _ in moments])
+        trend, cross = grams[:, :trend_width, :trend_width], grams[:, :trend_width, trend_width:]
+        self._residuals = grams[:, trend_width:, trend_width:] - cross.transpose(0, 2, 1) @ (
+            np.linalg.solve(ridged(trend), cross)
+        )
+        self._log_determinants = np.concatenate([value for _, value in moments])
+        self._ranges = np.concatenate([np.full(len(shares), range_) for range_, shares in rows])
+        self._shares = np.concatenate([shares for _, shares in rows])
+        self._family, self._terms, self._given = likelihood.family, likelihood.terms, given
+
+    def score(self, loading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return every candidate's log-likelihood and total variance for one combination."""
+        # The floor keeps the variance positive where the trend fits exactly.
+        squares = np.maximum(self._residuals @ loading @ loading, 1e-24 * self._terms)
+        totals = self._given.total(self._shares, squares / self._terms)
+        deviance = self._terms * np.log(2 * np.pi * totals) + self._log_determinants
+        return -(deviance + squares / totals) / 2, totals
+
+    def best(self, loading: np.ndarray) -> int:
+        """Return the likeliest candidate; the trend alone unless structure is clearly likelier."""
+        bonus = _EVIDENCE_FOR_STRUCTURE * (self._shares == 1)
+        return int(np.argmax(self.score(loading)[0] + bonus))
+
+    def estimate(self, index: int, loading: np.ndarray) -> Estimate:
+        log_likelihoods, totals = self.score(loading)
+        total, share = float(totals[index]), float(self._shares[index])
+        given = self._given
+        nugget = total * share if given.nugget is None else given.nugget
+        sill = total * (1 - share) if given.sill is None else given.sill
+        covariance = Covariance(self._family, nugget, sill, float(self._ranges[index]))
+        return Estimate(covariance, float(log_likelihoods[index]))
+
+    def hilltops(self, loading: np.ndarray) -> list[tuple[float, float]]:
+        """Return (range, share) at the two highest peaks of the profile over ranges."""
+        heights = np.where(self._shares < 1, self.score(loading)[0], -np.inf)
+        ridge = [
+            int(np.argmax(np.where(self._ranges == range_, heights, -np.inf)))
+            for range_ in np.unique(self._ranges)
+        ]
+        profile = np.concatenate([[-np.inf], heights[ridge], [-np.inf]])
+        peaks = [k for i, k in enumerate(ridge) if profile[i] < profile[i + 1] >= profile[i + 2]]
+        peaks.sort(key=lambda k: -heights[k])
+        return [(float(self._ranges[k]), float(self._shares[k])) for k in peaks[:2]]
+
+
+def ridged(gram: np.ndarray) -> np.ndarray:
+    """Add a trace of ridge, so that a column which carries no information gets no weight."""
+    size = np.einsum("...ii->...i", gram).max(axis=-1)
+    return gram + 1e-14 * size[..., None, None] * np.eye(gram.shape[-1])
+
+
+def search_grid(
+    likelihood: Likelihood,
+    trend_width: int,
+    network: Network,
+    given: Given = NOTHING_GIVEN,
+    task: Task = SILENT,
+) -> Candidates:
+    """Lay candidates from the monitors' spacing to twice their extent, and add the trend alone."""
+    shortest = _shortest_range(network) * 4
+    ranges = np.geomspace(shortest, 2 * network.diameter, _RANGES)
+    if given.range is not None:
+        ranges = np.array([given.range])
+    shares = _SHARES if given.share is None else np.array([given.share])
+    rows = [(float(range_), shares) for range_ in ranges] if given.share != 1 else []
+    if given.share == 1 or (given.share is None and given.sill is None):
+        rows.append((float(ranges[0]), np.ones(1)))
+    return Candidates(likelihood, trend_width, rows, given, task)
+
+
+def _shortest_range(network: Network) -> float:
+    return max(float(np.median(network.spacings)) / 8, 1e-6 * network.diameter)
+
+
+def maximise(
+    likelihood: Likelihood,
+    trend_width: int,
+    network: Network,
+    starts: list[tuple[float, float]],
+    given: Given = NOTHING_GIVEN,
+    task: Task = SILENT,
+) -> Estimate:
+    """Climb from each (range, share) in ``starts``. The likelihood holds one variable."""
+    one = np.ones(1)
+    free = np.array([given.range is None, given.share is None])
+    ranges = np.log([_shortest_range(network), _LONGEST_RANGE * network.diameter])
+    bounds = np.array([ranges, logit(_SHARE_BOUNDS)])[free]
+
+    def evaluate(range_: float, share: float) -> Estimate:
+        rows = [(range_, np.array([share]))]
+        return Candidates(likelihood, trend_width, rows, given, task).estimate(0, one)
+
+    def at(position: np.ndarray) -> Estimate:
+        range_ = float(np.exp(position[0])) if given.range is None else given.range
+        return evaluate(range_, float(expit(position[-1])) if given.share is None else given.share)
+
+    def climb(range_: float, share: float) -> Estimate:
+        if not free.any():
+            return evaluate(range_, share)
+        result = minimize(
+            lambda position: -at(position).log_likelihood,
+            np.array([np.log(range_), logit(share)])[free],
+            method="L-BFGS-B",
+            bounds=bounds,
+            options={"eps": 1e-5, "ftol": 1e-9, "gtol": 1e-3, "maxfun": 150},
+        )
+        return at(result.x)
+
+    summits = [(estimate.log_likelihood, estimate) for estimate in (climb(*s) for s in starts)]
+    if given.share == 1 or (given.share is None and given.sill is None):
+        flat = evaluate(given.range or network.diameter, 1.0)
+        summits.append((flat.log_likelihood + _EVIDENCE_FOR_STRUCTURE, flat))
+    return max(summits, key=lambda summit: summit[0])[1]

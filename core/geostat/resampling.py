@@ -1,0 +1,55 @@
+"""Predict exposures again from resampled monitors, with loadings and covariance held fixed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..runtime.task import Task
+from .network import Network
+from .solvers.exact import ExactKriging
+from .surfaces import Surfaces
+from .trends import independent_columns
+
+
+def draw_monitors(sites: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw locations with replacement, and return the rows at them."""
+    count = int(sites.max()) + 1
+    return np.repeat(
+        np.arange(len(sites)), np.bincount(rng.integers(count, size=count), minlength=count)[sites]
+    )
+
+
+def resampled_means(
+    surfaces: Surfaces, draws: list[np.ndarray], xy: np.ndarray, trend: np.ndarray, task: Task
+) -> np.ndarray:
+    """Return (draws, surfaces, places) on the modelled scale."""
+    engine, network = surfaces.engine, surfaces.engine.network
+    means = np.empty((len(draws), len(surfaces.solvers), len(xy)))
+    for k, (whole, covariance) in enumerate(zip(surfaces.solvers, surfaces.covariances)):
+        # Residuals are kriged, so that a category which a draw lacks keeps its first estimate.
+        residuals = surfaces.values[:, k] - engine.trend @ whole.coefficients
+        weights, slopes = (
+            np.zeros((len(network), len(draws))),
+            np.zeros((trend.shape[1], len(draws))),
+        )
+        for d, rows in enumerate(draws):
+            task.check()
+            kept = independent_columns(engine.trend[rows])
+            drawn = Network(network.xy[rows], network.space, network.sites[rows])
+            solver = replace(engine, network=drawn, trend=engine.trend[rows][:, kept]).solver(
+                residuals[rows], covariance
+            )
+            if isinstance(solver, ExactKriging):
+                weights[:, d], slopes[kept, d] = (
+                    np.bincount(rows, solver.weights, len(network)),
+                    solver.coefficients,
+                )
+            else:
+                means[d, k] = solver.predict(xy, trend[:, kept], task)[0]
+        if isinstance(whole, ExactKriging):
+            # All draws then share one pass over the correlations, which is most of the work.
+            means[:, k] = (whole.spread(xy, weights, task) + trend @ slopes).T
+        means[:, k] += trend @ whole.coefficients
+    return means

@@ -1,0 +1,123 @@
+"""Kriging from each target's nearest monitors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...runtime.task import SILENT, Task, slices
+from ..estimation import ridged
+from ..kernels import Covariance
+from ..network import Network
+from ..vecchia import NeighbourLikelihood, pairwise_distances
+from .exact import row_squares
+from .solver import HeldOut
+
+_CELLS_IN_CACHE = 2**17
+_TARGETS_PER_SEARCH = 2048
+_TREND_NEIGHBOURS = 20
+
+
+class LocalKriging:
+    """The covariates' effects are global, and each neighbourhood has its own intercept.
+
+    A neighbourhood is too small to estimate slopes from. But with one global mean, a prediction
+    in a wide gap would fall back to it rather than to the level of its surroundings.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        trend: np.ndarray,
+        values: np.ndarray,
+        covariance: Covariance,
+        neighbours: int,
+        trend_terms: int,
+    ) -> None:
+        self._network, self._trend, self._covariance = network, trend, covariance
+        self._neighbours = min(neighbours, len(network))
+        self.coefficients, self._inverse = _fit_trend(
+            network, trend, values, covariance, trend_terms
+        )
+        self._residuals = values - trend @ self.coefficients
+
+    def _search(self, points: np.ndarray, count: int) -> np.ndarray:
+        return self._network.tree.query(points, k=count)[1].reshape(len(points), count)
+
+    def _solve(
+        self, points: np.ndarray, trend: np.ndarray, near: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Ordinary kriging of the residuals at ``near``, with the slopes' uncertainty added."""
+        covariance = self._covariance
+        weights, variance = np.empty(near.shape), np.empty(len(near))
+        for rows in slices(len(near), _CELLS_IN_CACHE // near.shape[1] ** 2):
+            offsets = self._network.points.take(near[rows], axis=0) - points[rows, None]
+            to = covariance.between(np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets)))
+            sides = np.stack([to, np.ones_like(to)], axis=2)
+            solved = np.linalg.solve(covariance.among(pairwise_distances(offsets)), sides)
+            simple, of_mean = solved[:, :, 0], solved[:, :, 1]
+            shortfall = 1 - simple.sum(axis=1)
+            multiplier = shortfall / of_mean.sum(axis=1)
+            weights[rows] = simple + multiplier[:, None] * of_mean
+            variance[rows] = 1 - np.einsum("ij,ij->i", simple, to) + multiplier * shortfall
+        mean = trend @ self.coefficients + np.einsum(
+            "ij,ij...->i...", weights, self._residuals[near]
+        )
+        if trend.shape[1] > 1:
+            gap = trend - np.einsum("ij,ijk->ik", weights, self._trend[near])
+            variance += row_squares(gap @ self._inverse)
+        return mean, covariance.total * np.maximum(variance, 0)
+
+    def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:
+        return self.predict(xy, trend)[0]
+
+    def predict(
+        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        points = self._network.space.embed(xy)
+        mean, variance = np.empty((len(xy), *self._residuals.shape[1:])), np.empty(len(xy))
+
+        def solve(rows: slice) -> None:
+            near = self._search(points[rows], self._neighbours)
+            mean[rows], variance[rows] = self._solve(points[rows], trend[rows], near)
+
+        task.map(solve, self._pieces(len(xy)))
+        return mean, variance
+
+    def _pieces(self, count: int) -> list[slice]:
+        return slices(count, min(_TARGETS_PER_SEARCH, 60 * _CELLS_IN_CACHE // self._neighbours**2))
+
+    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
+        network = self._network
+        most_at_a_site = int(np.bincount(network.sites).max())
+        searched = min(self._neighbours + most_at_a_site, len(network))
+        mean, variance = np.empty((2, len(rows)))
+
+        def solve(piece: slice) -> None:
+            own = rows[piece]
+            near = self._search(network.points[own], searched)
+            order = np.argsort(
+                network.sites[near] == network.sites[own, None], axis=1, kind="stable"
+            )
+            near = np.take_along_axis(near, order[:, : searched - most_at_a_site], axis=1)
+            mean[piece], variance[piece] = self._solve(network.points[own], self._trend[own], near)
+
+        task.map(solve, self._pieces(len(rows)))
+        return HeldOut(mean, variance, np.tile(self.coefficients, (len(rows), 1)))
+
+
+def _fit_trend(
+    network: Network, trend: np.ndarray, values: np.ndarray, covariance: Covariance, terms: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the generalised least-squares coefficients, and a root of their covariance."""
+    width = trend.shape[1]
+    if width == 1:
+        return values.mean(axis=0, keepdims=True), np.zeros((1, 1))
+    columns = np.column_stack([trend, values - values.mean(axis=0)])
+    likelihood = NeighbourLikelihood(
+        network.points, columns, width, covariance.family, neighbours=_TREND_NEIGHBOURS, terms=terms
+    )
+    (gram,), _ = likelihood.moments(covariance.range, np.array([covariance.share]))
+    inverse = np.linalg.inv(np.linalg.cholesky(ridged(gram[:width, :width]))).T
+    coefficients = (inverse @ inverse.T @ gram[:width, width:]).reshape(width, *values.shape[1:])
+    coefficients[0] += values.mean(axis=0)
+    return coefficients, inverse

@@ -1,0 +1,45 @@
+"""The thin-plate regression spline basis of Wood (2003), in two dimensions."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from ..data.table import row_groups
+from ..runtime.blas import linear_algebra, product
+from ..runtime.task import SILENT, Task, slices
+
+_MOST_KNOTS = 400
+
+
+def thin_plate_basis(xy: np.ndarray, rank: int, task: Task = SILENT) -> np.ndarray:
+    """Return shape (n, rank): 1, x, y and the smoothest wiggles, on one scale for both axes.
+
+    The knots are the distinct sites, or an even subset of them where they are many.
+    """
+    xy = xy - xy.mean(axis=0)
+    # The eigenvectors of r² log r depend a little on the unit, so fix it: mean variance 1 per axis.
+    xy = xy / np.sqrt((xy**2).mean())
+    plane = np.column_stack([np.ones(len(xy)), xy])
+    knots = row_groups(xy)[0]
+    if len(knots) > _MOST_KNOTS:
+        knots = np.sort(knots)[np.random.default_rng(0).permutation(len(knots))[:_MOST_KNOTS]]
+    rank = min(rank, len(knots))
+    if rank <= 3:
+        return plane
+
+    eigenvalues, eigenvectors = linear_algebra().eigh(_radial(xy[knots], xy[knots]))
+    leading = eigenvectors[:, np.argsort(-np.abs(eigenvalues))[:rank]]
+    # The radial coefficients must be orthogonal to 1, x and y, which leaves rank - 3 directions.
+    free = np.linalg.qr(leading.T @ plane[knots], mode="complete")[0][:, 3:]
+    coefficients = leading @ free
+    wiggles = task.map(
+        lambda rows: product(_radial(xy[rows], xy[knots]), coefficients), slices(len(xy), 512)
+    )
+    return np.hstack([plane, np.vstack(wiggles)])
+
+
+def _radial(xy: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """r² log r."""
+    squared = cdist(xy, knots, "sqeuclidean")
+    return squared * np.log(np.maximum(squared, 1e-300)) / 2

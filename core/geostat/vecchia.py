@@ -1,0 +1,104 @@
+"""The nearest-neighbour likelihood of Vecchia (1988), for many monitors."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..runtime.hashing import fixed_permutation
+from ..runtime.task import SILENT, Task, slices
+from .kernels import SMALLEST_NUGGET_SHARE, correlation, with_nugget
+
+_CELLS_IN_CACHE = 2**17
+_MANY = 20_000
+
+
+def pairwise_distances(offsets: np.ndarray) -> np.ndarray:
+    """Map sets of points (sets, k, axes), each near its own origin, to (sets, k, k)."""
+    squares = np.einsum("ijk,ijk->ij", offsets, offsets)[:, :, None]
+    ones = np.ones_like(squares)
+    left = np.concatenate([offsets, squares, ones], axis=2)
+    right = np.concatenate([-2 * offsets, ones, squares], axis=2)
+    squared = left @ np.ascontiguousarray(right.transpose(0, 2, 1))
+    return np.sqrt(np.abs(squared, out=squared), out=squared)
+
+
+class NeighbourLikelihood:
+    """Each monitor is conditioned on its nearest predecessors, in a random order.
+
+    Of more than ``terms`` monitors only a sample of the terms is used, but each still conditions
+    on all monitors: thinning the monitors themselves would lose the short distances.
+    """
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        columns: np.ndarray,
+        trend_width: int,
+        family: str,
+        *,
+        neighbours: int,
+        terms: int,
+        task: Task = SILENT,
+    ) -> None:
+        order = fixed_permutation(len(points))
+        neighbours = min(neighbours, len(points) // 3)
+        chosen = neighbours + fixed_permutation(len(points) - neighbours, 1)[:terms]
+        # A rare category must have a term, or nothing would estimate its effect.
+        extremes = np.argsort(order)[np.argmax(np.abs(columns[:, 1:trend_width]), axis=0)]
+        chosen = np.union1d(chosen, extremes[extremes >= neighbours])
+        rows, near = _predecessors(points, order, chosen, neighbours, task)
+        self.family, self.terms = family, len(rows)
+        self._rows, self._near, self._columns, self._task = rows, near, columns, task
+        offsets = points[near] - points[rows, None]
+        self._among, self._to = pairwise_distances(offsets), np.linalg.norm(offsets, axis=2)
+
+    def moments(self, range_: float, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shares = np.maximum(shares, SMALLEST_NUGGET_SHARE)
+        width = self._columns.shape[1]
+        grams, log_determinants = np.zeros((len(shares), width, width)), np.zeros(len(shares))
+        for terms in slices(self.terms, _CELLS_IN_CACHE // self._near.shape[1] ** 2):
+            self._task.check()
+            among = correlation(self.family, self._among[terms], range_)
+            to = correlation(self.family, self._to[terms], range_)[:, None, :] * (
+                1 - shares[:, None]
+            )
+            weights = _solve(among, to, shares)
+            variances = np.maximum(1 - (weights * to).sum(axis=2), shares)
+            errors = (
+                self._columns[self._rows[terms], None] - weights @ self._columns[self._near[terms]]
+            )
+            white = np.ascontiguousarray((errors / np.sqrt(variances)[:, :, None]).swapaxes(0, 1))
+            grams += white.transpose(0, 2, 1) @ white
+            log_determinants += np.log(variances).sum(axis=0)
+        return grams, log_determinants
+
+
+def _solve(among: np.ndarray, to: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return simple kriging weights (terms, shares, neighbours)."""
+    if len(shares) == 1:
+        return np.linalg.solve(with_nugget(among, shares[0]), to.swapaxes(1, 2)).swapaxes(1, 2)
+    eigenvalues, eigenvectors = np.linalg.eigh(among)
+    spectra = shares[:, None] + (1 - shares[:, None]) * np.maximum(eigenvalues, 0)[:, None, :]
+    return (to @ eigenvectors / spectra) @ eigenvectors.transpose(0, 2, 1)
+
+
+def _predecessors(
+    points: np.ndarray, order: np.ndarray, positions: np.ndarray, neighbours: int, task: Task
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows at sorted ``positions`` in the order, and earlier rows near each.
+
+    The order is cut into growing batches, and a row looks only at the batches before its own.
+    Any earlier rows make a valid likelihood, and this needs just a few search trees.
+    """
+    growth = 1.15 if len(points) < _MANY else 1.6
+    near, start = [], neighbours
+    while start < len(points):
+        task.check()
+        stop = int(start * growth) + 1
+        batch = positions[np.searchsorted(positions, start) : np.searchsorted(positions, stop)]
+        if len(batch):
+            tree = cKDTree(points[order[:start]], balanced_tree=False, compact_nodes=False)
+            near.append(tree.query(points[order[batch]], k=neighbours)[1].reshape(len(batch), -1))
+        start = stop
+    return order[positions], order[np.vstack(near)]

@@ -1,1 +1,0 @@
-"""Permutation importance of one fixed model, region by region."""

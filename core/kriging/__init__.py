@@ -1,1 +1,0 @@
-"""Universal kriging: covariance, likelihood, prediction and validation."""

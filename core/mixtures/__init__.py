@@ -1,1 +1,0 @@
-"""Predictive and traditional sparse PCA of pollutants, tuned and validated."""

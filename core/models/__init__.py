@@ -1,0 +1,1 @@
+"""Each kind of model with its estimator, and the model file."""

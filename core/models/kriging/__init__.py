@@ -1,0 +1,1 @@
+"""Universal kriging of one variable."""

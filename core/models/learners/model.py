@@ -1,0 +1,199 @@
+"""A model of features alone, whoever trained it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from ...data.doubts import RELIABILITY_FIELDS, Doubts, any_doubt
+from ...data.names import short_name
+from ...data.table import UNSEEN, Feature
+from ...geostat.transforms import Z_95
+from ...geostat.trends import beyond
+from ...runtime.errors import InputError
+from ...runtime.record import Record
+from ...runtime.task import SILENT, Task, slices
+from ..links import LINKS, apply_link
+from ..protocol import Output, Prediction, Probe, check_component
+from .fingerprints import TrainedRows
+from .forest import Forest
+from .linear import Linear
+from .prepared import SCORERS, Prepared
+from .questions import Question
+
+_PREDICTION_ROWS = 16_384
+_SCORERS: dict[str, type[Forest | Linear | Prepared]] = {**SCORERS, "prepared": Prepared}
+
+
+class Scorer(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def margins(self, values: np.ndarray) -> np.ndarray:
+        """Map (rows, features) to (rows, width)."""
+
+
+@dataclass(frozen=True)
+class LearnedModel:
+    """Predicts a number, the probability of the second of two ``classes``, or that of each.
+
+    ``named`` is false where a file numbers its classes instead of naming them. Our own models
+    also know their features' ``ranges``, (features, 2), and their ``trained_rows``. Those of
+    other libraries may have open ``questions``.
+    """
+
+    kind: ClassVar[str] = "learned"
+    space: ClassVar[None] = None
+    monitors: ClassVar[np.ndarray] = np.empty((0, 2))
+
+    target: str
+    features: tuple[Feature, ...]
+    scorer: Scorer
+    link: str
+    classes: tuple[str, ...] = ()
+    named: bool = True
+    ranges: np.ndarray | None = None
+    trained_rows: TrainedRows = field(default_factory=TrainedRows)
+    questions: tuple[Question, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
+            raise InputError("it has several outputs that are not classes, which is not supported")
+        if len({feature.name for feature in self.features}) < max(len(self.features), 1):
+            raise InputError("its features must have different names")
+
+    @property
+    def _with_errors(self) -> Linear | None:
+        scorer = self.scorer
+        return scorer if isinstance(scorer, Linear) and scorer.spread is not None else None
+
+    def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]:
+        if len(self.classes) > 2:
+            outputs = [Output("pred", f"Predicted {self.target}", "class", self.classes)]
+            for name in self.classes:
+                taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
+                outputs.append(
+                    Output(short_name(f"p_{name}", taken), f"Probability of {name}", "value")
+                )
+        elif self.classes:
+            outputs = [
+                Output("pred", f"Probability that {self.target} is {self.classes[1]}", "value"),
+                Output("pred_class", "Likelier class", "class", self.classes),
+            ]
+        else:
+            outputs = [Output("pred", f"Predicted {self.target}", "value")]
+        return (*outputs, *Output.errors(applies=self._with_errors is not None))
+
+    def estimate(self, values: np.ndarray) -> np.ndarray:
+        """Return (rows,), or (rows, classes) past two. An unseen category counts as missing."""
+        categories = [j for j, f in enumerate(self.features) if f.levels is not None]
+        if categories and not isinstance(self.scorer, Prepared):
+            values = values.copy()
+            values[:, categories] = np.where(
+                values[:, categories] == UNSEEN, np.nan, values[:, categories]
+            )
+        predicted = apply_link(self.link, self.scorer.margins(values))
+        return predicted if len(self.classes) > 2 else predicted[:, 0]
+
+    def predict(
+        self,
+        values: np.ndarray,
+        xy: np.ndarray,
+        *,
+        pollutants: bool = False,
+        dense: bool = False,
+        task: Task = SILENT,
+    ) -> Prediction:
+        self._require_settled(values)
+        pieces = slices(len(values), _PREDICTION_ROWS) or [slice(0)]
+        estimate = np.concatenate(task.map(lambda rows: self.estimate(values[rows]), pieces))
+        failed = ~np.isfinite(estimate if estimate.ndim == 1 else estimate.sum(axis=1))
+        columns = [estimate]
+        if self.classes:
+            likeliest = estimate > 0.5 if estimate.ndim == 1 else estimate.argmax(axis=1)
+            likeliest = np.where(failed, np.nan, likeliest)
+            columns = [estimate, likeliest] if estimate.ndim == 1 else [likeliest, *estimate.T]
+        if linear := self._with_errors:
+            error = np.where(failed, np.nan, linear.standard_errors(values))
+            columns += [error, estimate - Z_95 * error, estimate + Z_95 * error]
+        else:
+            columns += [np.full(len(values), np.nan)] * 3
+        names = [output.name for output in self.outputs()]
+        return Prediction(dict(zip(names, columns)), self._doubts(values, failed))
+
+    def _require_settled(self, values: np.ndarray) -> None:
+        for question in self.questions:
+            if question.matters(self, values):
+                raise InputError(question.message)
+
+    def _doubts(self, values: np.ndarray, failed: np.ndarray) -> Doubts:
+        doubts = {}
+        for j, (feature, column) in enumerate(zip(self.features, values.T)):
+            doubts[f"{feature.name} is missing"] = np.isnan(column) & failed
+            if feature.levels is not None:
+                doubts[f"{feature.name} has a category that training did not"] = column == UNSEEN
+            elif self.ranges is not None:
+                doubts[f"{feature.name} is outside the range seen in training"] = beyond(
+                    column, self.ranges[j]
+                )
+        doubts["the model gives no prediction"] = failed & ~any_doubt(doubts, len(values))
+        return doubts
+
+    def probe(
+        self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
+    ) -> Probe:
+        check_component(component, 1)
+        self._require_settled(values)
+        trained = self.trained_rows.match(values, xy)
+        # A few training rows can escape their fingerprints.
+        if trained.mean() > 0.99:
+            raise InputError(
+                "The model was trained on these very samples, and would flatter itself on "
+                "them; use the HELD_OUT layer of 'Train a model', or leave MODEL empty and give "
+                "FEATURES to have a model cross-fitted."
+            )
+        return Probe(
+            tuple(feature.name for feature in self.features),
+            values,
+            lambda shuffled, _: self.estimate(shuffled),
+            self.classes,
+            {"that the model was trained on": trained},
+            notes=self.trained_rows.notes(trained),
+            numbered_classes=not self.named,
+            doubts=self._doubts(values, np.zeros(len(values), dtype=bool)),
+        )
+
+    def to_record(self) -> dict[str, Any]:
+        if not isinstance(self.scorer, (Forest, Linear, Prepared)):
+            raise InputError("An ONNX model cannot be saved again; keep its own file.")
+        # Our file cannot hold a question, and these rows raise those that can matter.
+        self._require_settled(np.outer([0, 1, 1e6], np.ones(len(self.features))))
+        return {
+            "target": self.target,
+            "features": [feature.to_record() for feature in self.features],
+            "classes": self.classes,
+            "named": self.named,
+            "link": self.link,
+            "ranges": self.ranges,
+            "trained_rows": self.trained_rows.to_record(),
+            "scorer": {"kind": self.scorer.kind, **self.scorer.to_record()},
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> LearnedModel:
+        features = tuple(Feature.from_record(entry) for entry in record.records("features"))
+        scorer = record.record("scorer")
+        if len(record.texts("classes")) == 1:
+            raise record.wrong("classes", "empty, or a list of at least two")
+        return cls(
+            record.text("target"),
+            features,
+            _SCORERS[scorer.choice("kind", _SCORERS)].from_record(scorer, features),
+            record.choice("link", LINKS),
+            record.texts("classes"),
+            record.flag("named"),
+            record.array("ranges", len(features), 2) if record.has("ranges") else None,
+            TrainedRows.from_record(record.record("trained_rows")),
+        )

@@ -1,0 +1,1 @@
+"""Predictive and traditional sparse PCA, with kriged scores."""

@@ -1,0 +1,198 @@
+"""Fit mixtures at the monitors, and validate the whole pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...data.observations import Monitors
+from ...data.table import Table
+from ...data.values.codes import MOST_NONDETECTS
+from ...geostat.system import approximation_notes, choose_neighbours
+from ...geostat.transforms import check_domain
+from ...runtime.blas import single_threaded
+from ...runtime.errors import InputError
+from ...runtime.task import SILENT, Task
+from ...validation.accuracy import Accuracy, r_squared
+from ..study import FEWEST_SITES, Study, plan_study
+from .model import MixtureModel
+from .penalty import Penalty
+from .preparation import Training
+from .settings import MixtureSettings
+from .sparse_pca import score_correlations
+from .tuning import TUNED_RULES, Tuner
+from .validation import Setting, Validation, cross_validate
+
+_LEAST_MEASURED = 0.1
+
+
+@dataclass(frozen=True)
+class MixtureFit:
+    """Arrays have a row for each of the study's monitors.
+
+    ``explained`` is the share of the pollutants' variance that the true scores hold, and
+    ``alone_r2`` each pollutant's held-out R² when it is kriged by itself.
+    """
+
+    model: MixtureModel
+    settings: MixtureSettings
+    study: Study
+    penalty: Penalty
+    scores: np.ndarray
+    validation: Validation
+    alone_r2: np.ndarray
+    explained: float
+    correlation: float
+    notes: list[str]
+
+    @property
+    def score_accuracy(self) -> list[Accuracy]:
+        return self.validation.scores.accuracies(self.model.components, "score")
+
+    @property
+    def pollutant_accuracy(self) -> list[Accuracy]:
+        return self.validation.pollutants.accuracies(self.model.pollutants, "pollutant")
+
+    @property
+    def cv_r2(self) -> float:
+        """Held-out R², pooled over the standardised pollutants."""
+        return self.validation.pollutants.r2
+
+    @property
+    def zero_share(self) -> float:
+        return float(np.mean(self.model.mixtures.loadings == 0))
+
+
+@single_threaded()
+def fit_mixtures(
+    monitors: Monitors, settings: MixtureSettings | None = None, task: Task = SILENT
+) -> MixtureFit:
+    """Find mixtures of the monitors' measurements, krige their scores, and cross-validate."""
+    settings = settings or MixtureSettings()
+    study = plan_mixture_study(monitors, settings)
+    training = train_on_all(study, settings, task.part(0, 0.03))
+    nested = settings.sparsity in TUNED_RULES
+    tuner = Tuner(study, settings, nested=nested, task=task.part(0.03, 0.6))
+    penalty = tuner.choose(training, None, settings.method, settings.sparsity, task.worker())
+    (mixtures,) = training.mixtures(settings.method, penalty.shares[None])
+    surfaces = training.surfaces(mixtures.loadings, polish=True, task=task.part(0.6, 0.7))
+    model = MixtureModel(study.monitors.measurements.names, training.scale, mixtures, surfaces)
+
+    setting = Setting.of(settings.method, settings.sparsity, mixtures.loadings, training)
+    (validation,), alone = cross_validate(
+        study, tuner, training.scale, [setting], task.part(0.7, 1)
+    )
+    observed = validation.pollutants.observed
+    held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ training.gram)
+    return MixtureFit(
+        model,
+        settings,
+        study,
+        penalty,
+        training.standardised(study.monitors) @ mixtures.loadings,
+        validation,
+        np.array([r_squared(*columns) for columns in zip(observed.T, alone.T)]),
+        float(held / np.trace(training.gram)),
+        float(score_correlations(mixtures.loadings, training.gram).mean()),
+        study.notes + training.notes + _notes(training, model),
+    )
+
+
+def train_on_all(study: Study, settings: MixtureSettings, task: Task = SILENT) -> Training:
+    training = Training(study.training(), settings, task, choose_neighbours(len(study.monitors)))
+    if settings.method == "predictive":
+        training.check_design()
+    return training
+
+
+def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
+    """Check the pollutants, drop those that do not vary, and pick the monitors that count."""
+    settings.check(len(monitors.measurements.features))
+    monitors, dropped = _detected(monitors, settings)
+    check_domain(settings.transform, monitors.measurements)
+    monitors, constant = _varying(monitors)
+    dropped += constant
+    gaps = np.isnan(monitors.measurements.values)
+    if settings.missing == "drop":
+        unmeasured = {"a pollutant is missing": gaps.any(axis=1)}
+    else:
+        unmeasured = {
+            "over half of the pollutants are missing": 2 * gaps.sum(axis=1) > gaps.shape[1]
+        }
+    study = plan_study(monitors, settings, unmeasured)
+    usable, dropped_later = _varying(study.monitors)
+    settings.check(len(usable.measurements.features))
+    needed = 3 * settings.components
+    if usable.sites.max() + 1 < needed:
+        raise InputError(
+            f"too few monitors: COMPONENTS={settings.components} needs at least {needed} "
+            f"locations, but there are {usable.sites.max() + 1}; lower COMPONENTS."
+        )
+    notes = dropped + dropped_later + study.notes
+    if (gaps := np.isnan(usable.measurements.values)).any():
+        notes.append(
+            f"Estimated {gaps.sum():,} missing values at {gaps.any(axis=1).sum():,} monitors from "
+            "their other pollutants; validation counts measured values only."
+        )
+    return replace(study, monitors=usable, notes=notes)
+
+
+def _varying(monitors: Monitors) -> tuple[Monitors, list[str]]:
+    table = monitors.measurements
+    if len(monitors) < FEWEST_SITES:
+        return monitors, []
+    kept, notes = [], []
+    for j, (name, column) in enumerate(zip(table.names, table.values.T)):
+        seen = column[~np.isnan(column)]
+        if len(seen) < max(FEWEST_SITES, _LEAST_MEASURED * len(column)):
+            notes.append(f"Dropped pollutant '{name}': only {len(seen):,} monitors measure it.")
+        elif np.ptp(seen) == 0:
+            notes.append(f"Dropped pollutant '{name}': it is constant.")
+        else:
+            kept.append(j)
+    return _keeping(monitors, kept), notes
+
+
+def _detected(monitors: Monitors, settings: MixtureSettings) -> tuple[Monitors, list[str]]:
+    table = monitors.measurements
+    lost = {name: share for name, share in table.nondetects.items() if share > MOST_NONDETECTS}
+    kept = [j for j, name in enumerate(table.names) if name not in lost]
+    notes = [
+        f"Left pollutant '{name}' out: {share:.0%} of it is below a detection limit."
+        for name, share in lost.items()
+    ]
+    try:
+        settings.check(len(kept))
+    except InputError as error:
+        raise InputError(f"{' '.join(notes)} {error}") from None
+    return _keeping(monitors, kept), notes
+
+
+def _keeping(monitors: Monitors, kept: list[int]) -> Monitors:
+    table = monitors.measurements
+    measurements = Table(tuple(table.features[j] for j in kept), table.values[:, kept])
+    return replace(monitors, measurements=measurements)
+
+
+def _notes(training: Training, model: MixtureModel) -> list[str]:
+    settings = training.settings
+    notes = [
+        f"{name} shows no spatial structure, so the trend alone predicts it."
+        for name, covariance in zip(model.components, model.surfaces.covariances)
+        if covariance.sill == 0
+    ]
+    notes += approximation_notes(len(training.pollutants), training.engine.neighbours)
+    if settings.method != "predictive":
+        return notes
+    if training.spline_rank < settings.spline_rank:
+        notes.append(
+            f"Lowered the spline's rank to {training.spline_rank}: with {training.sites} "
+            "locations, more would turn predictive PCA into ordinary PCA."
+        )
+    if training.design_width > training.sites / 2:
+        notes.append(
+            f"The covariates and splines make {training.design_width} columns for "
+            f"{training.sites} locations, so predictive PCA is close to ordinary PCA here."
+        )
+    return notes

@@ -1,0 +1,76 @@
+"""Fill missing pollutants with their conditional mean given the others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...runtime.task import slices
+
+_MOST_STEPS = 30
+_TOLERANCE = 3e-3
+_MOST_ROWS = 5000
+_PRIOR_ROWS = 3.0
+
+
+@dataclass(frozen=True)
+class Imputation:
+    """A multivariate normal for the pollutants, less ``centre`` and divided by ``sd``.
+
+    ``lost_variance`` is what filling in means takes from each pollutant's variance.
+    """
+
+    centre: np.ndarray
+    sd: np.ndarray
+    precision: np.ndarray
+    lost_variance: np.ndarray
+
+    @classmethod
+    def learn(cls, values: np.ndarray) -> Imputation:
+        """Estimate by expectation-maximisation, shrunk a little towards no correlation."""
+        values = values[:: len(values) // _MOST_ROWS + 1]
+        rows, columns = values.shape
+        seen = np.maximum((~np.isnan(values)).sum(axis=0), 1)
+        centre = np.nansum(values, axis=0) / seen
+        sd = np.sqrt(np.nansum((values - centre) ** 2, axis=0) / seen)
+        sd = np.where(sd > 1e-12 * np.abs(centre), sd, 1.0)
+        standard = (values - centre) / sd
+        mean, covariance = np.zeros(columns), np.eye(columns)
+        for _ in range(_MOST_STEPS):
+            filled, uncertainty = _condition(standard - mean, np.linalg.inv(covariance))
+            shift = filled.mean(axis=0)
+            filled -= shift
+            scatter = filled.T @ filled + uncertainty + _PRIOR_ROWS * np.eye(columns)
+            previous, covariance = covariance, scatter / (rows + _PRIOR_ROWS)
+            mean += shift
+            if np.abs(covariance - previous).max() < _TOLERANCE:
+                break
+        lost = np.diag(uncertainty) / rows * sd**2
+        return cls(centre + mean * sd, sd, np.linalg.inv(covariance), lost)
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        filled = _condition((values - self.centre) / self.sd, self.precision)[0]
+        return np.where(np.isnan(values), self.centre + self.sd * filled, values)
+
+
+def _condition(centred: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows filled in, and the sum of their conditional covariances.
+
+    With P the precision, the missing part m has covariance P[m, m]⁻¹ and
+    mean -P[m, m]⁻¹ P[m, o] x[o].
+    """
+    gaps = np.isnan(centred)
+    filled, counts, size = np.where(gaps, 0.0, centred), gaps.sum(axis=1), len(precision)
+    uncertainty = np.zeros(size * size)
+    for count in np.unique(counts[counts > 0]).tolist():
+        alike = np.flatnonzero(counts == count)
+        for piece in slices(len(alike), 2**20 // count**2):
+            rows = alike[piece]
+            missing = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
+            cells = missing[:, :, None] * size + missing[:, None, :]
+            covariances = np.linalg.inv(precision.take(cells))
+            pull = np.take_along_axis(filled[rows] @ precision, missing, axis=1)
+            filled[rows[:, None], missing] = -np.einsum("ijk,ik->ij", covariances, pull)
+            uncertainty += np.bincount(cells.ravel(), covariances.ravel(), size * size)
+    return filled, uncertainty.reshape(size, size)

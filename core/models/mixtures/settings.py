@@ -1,0 +1,51 @@
+"""The choices of a mixtures fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...runtime.errors import InputError, counted
+from ..study import SpatialSettings
+
+METHODS = ("predictive", "traditional")
+RULES = ("balanced", "pollutants", "scores", "none", "fixed")
+TRANSFORMS = ("sqrt", "log", "clr", "none")
+MOST_POLLUTANTS = 200
+
+
+@dataclass(frozen=True)
+class MixtureSettings(SpatialSettings):
+    """The names follow the parameters of ``fitmixtures``.
+
+    ``penalty`` is a share in [0, 1) of the largest unpenalised loading: larger is sparser.
+    """
+
+    components: int = 3
+    method: str = "predictive"
+    sparsity: str = "balanced"
+    penalty: float | None = None
+    transform: str = "sqrt"
+    standardize: bool = True
+    spline_rank: int = 10
+    missing: str = "impute"
+
+    def check(self, pollutants: int) -> None:
+        self.check_choices(
+            method=METHODS, sparsity=RULES, transform=TRANSFORMS, missing=("impute", "drop")
+        )
+        needed = max(self.components + (self.transform == "clr"), 2)
+        if self.components < 1 or pollutants < needed:
+            raise InputError(
+                f"COMPONENTS={self.components} needs at least {needed} pollutants that vary and "
+                "are measured at 10 or more monitors, but "
+                f"FIELDS gives {pollutants}; add fields or lower COMPONENTS."
+            )
+        if pollutants > MOST_POLLUTANTS:
+            raise InputError(
+                f"FIELDS lists {counted(pollutants, 'pollutant')} and the limit is "
+                f"{MOST_POLLUTANTS}."
+            )
+        if self.sparsity == "fixed" and (self.penalty is None or not 0 <= self.penalty < 1):
+            raise InputError("SPARSITY=fixed needs a PENALTY of at least 0 and below 1.")
+        if self.spline_rank in (1, 2) or self.spline_rank < 0:
+            raise InputError("SPLINE_RANK must be at least 3, or 0 for no spline.")

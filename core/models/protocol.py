@@ -1,0 +1,108 @@
+"""The protocol that every kind of model meets, so that its users need no branch per kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+
+from ..data.doubts import Doubts
+from ..data.space import Space
+from ..data.table import Feature
+from ..runtime.errors import InputError, counted
+from ..runtime.task import SILENT, Task
+
+
+@dataclass(frozen=True)
+class Output:
+    """One predicted column.
+
+    A ``score`` is centred on zero and a ``value`` is not. A ``class`` holds positions in
+    ``levels``.
+    """
+
+    name: str
+    label: str
+    role: Literal["score", "value", "class", "error", "bound"]
+    levels: tuple[str, ...] = ()
+    applies: bool = True
+
+    @classmethod
+    def errors(cls, *, applies: bool = True) -> tuple[Output, ...]:
+        """Return the standard error and interval of ``pred``; always NULL if they do not apply."""
+        return (
+            cls("pred_se", "Standard error", "error", applies=applies),
+            cls("pred_lo", "95% interval, lower end", "bound", applies=applies),
+            cls("pred_hi", "95% interval, upper end", "bound", applies=applies),
+        )
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Columns by output name. NaN stands where nothing could be computed."""
+
+    columns: dict[str, np.ndarray]
+    doubts: Doubts
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A model bound to samples, ready to have its inputs shuffled.
+
+    ``predict(values, rows)`` gets a matrix like ``values`` and the sample that each of its rows
+    stands for, since a held-out prediction uses a model that depends on the sample. It returns
+    shape (m,) for numbers and for the probability of the second of two classes, and
+    (m, classes) for more. ``left_out`` holds the samples that must not be scored. With
+    ``numbered_classes``, the model knows its classes only by their order. ``doubts`` are those
+    that the samples' predictions would carry.
+    """
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    predict: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    classes: tuple[str, ...] = ()
+    left_out: Mapping[str, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    numbered_classes: bool = False
+    doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+class Model(Protocol):
+    """``values`` is (rows, features), in the order of ``features``; ``xy`` is (rows, 2)."""
+
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+
+    @property
+    def space(self) -> Space | None:
+        """The coordinates that ``xy`` must be in, or ``None`` if location plays no part."""
+
+    @property
+    def monitors(self) -> np.ndarray:
+        """Where the monitors are, (monitors, 2); no rows if location plays no part."""
+
+    def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]: ...
+
+    def predict(
+        self,
+        values: np.ndarray,
+        xy: np.ndarray,
+        *,
+        pollutants: bool = False,
+        dense: bool = False,
+        task: Task = SILENT,
+    ) -> Prediction:
+        """``dense`` says that the rows are a grid's cells, and trades 1e-6 of error for speed."""
+
+    def probe(
+        self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
+    ) -> Probe: ...
+
+
+def check_component(component: int, count: int) -> None:
+    if not 1 <= component <= count:
+        raise InputError(
+            f"COMPONENT is {component}, but the model has {counted(count, 'component')}."
+        )

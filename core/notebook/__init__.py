@@ -1,1 +1,0 @@
-"""Functions for scripts and notebooks, on data frames and dictionaries of columns."""

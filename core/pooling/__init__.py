@@ -1,1 +1,0 @@
-"""The guard against averaging or kriging together rows that are different things."""

@@ -1,0 +1,1 @@
+"""Errors, progress, threads, files and sizes: what everything else runs on."""

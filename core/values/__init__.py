@@ -1,1 +1,0 @@
-"""Read numbers, categories and dates as users really type them."""

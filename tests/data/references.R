@@ -1,0 +1,37 @@
+# Writes jura_loadings.csv and meuse_spherical.csv. Run it in this folder, with mgcv and gstat.
+library(mgcv)
+library(gstat)
+
+jura <- read.csv("jura_pred.csv")
+metals <- c("Cd", "Co", "Cr", "Cu", "Ni", "Pb", "Zn")
+spline <- smoothCon(s(Xloc, Yloc, k = 10), jura, absorb.cons = FALSE)[[1]]$X
+design <- qr(cbind(spline, model.matrix(~ factor(Rock), jura)[, -1]))
+
+loadings <- function(method, share) {
+  x <- scale(sqrt(as.matrix(jura[metals])))
+  found <- NULL
+  for (k in 1:3) {
+    v <- rep(1, ncol(x))
+    penalty <- 0
+    for (pass in 1:2) {
+      for (step in 1:3000) {
+        u <- if (method == "predictive") qr.fitted(design, x %*% v) else x %*% v
+        u <- u / sqrt(sum(u^2))
+        y <- drop(crossprod(x, u))
+        v <- sign(y) * pmax(abs(y) - penalty, 0)
+      }
+      penalty <- share * max(abs(y))
+    }
+    x <- x - u %*% v
+    found <- cbind(found, v / sqrt(sum(v^2)) * sign(v[which.max(abs(v))]))
+  }
+  colnames(found) <- paste0("pc", 1:3)
+  data.frame(method, penalty = share, variable = metals, round(found, 10))
+}
+cases <- expand.grid(c("traditional", "predictive"), c(0, 0.3), stringsAsFactors = FALSE)
+write.csv(do.call(rbind, Map(loadings, cases[[1]], cases[[2]])), "jura_loadings.csv", row.names = FALSE)
+
+cells <- read.csv("meuse_grid.csv")[seq(1, 3103, 100), ]
+kriged <- krige(log(zinc) ~ dist, ~ x + y, read.csv("meuse.csv"), cells, vgm(0.2, "Sph", 900, 0.05))
+write.csv(data.frame(cells[c("x", "y", "dist")], pred = kriged$var1.pred, se = sqrt(kriged$var1.var)),
+          "meuse_spherical.csv", row.names = FALSE)
