@@ -11,11 +11,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.inspection import permutation_importance
 
 from ..core import regional_importance
-from ..core.data.response import Target
+from ..core.data.response import Response
 from ..core.data.space import Space
 from ..core.data.table import Feature, Table
 from ..core.models.learners.fingerprints import TrainedRows
-from ..core.models.learners.training import Samples, train_model
+from ..core.models.learners.training import labelled, train_model
 from .cases import THREADS, data
 from .harness import measured_process, row, scratch, timed, write_points, write_polygons
 
@@ -30,8 +30,8 @@ def forest_case() -> None:
     x, y, county = frame[FEATURES], (frame["forested"] == "Yes").to_numpy(), frame["county"]
     estimator = HistGradientBoostingClassifier(random_state=0).fit(x, y)
     table = Table(tuple(map(Feature, FEATURES)), x.to_numpy(float))
-    samples = Samples(
-        table, Target("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan), Space()
+    samples = labelled(
+        table, Response("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan), Space()
     )
     own = train_model(samples, holdout=0).model
     own = replace(own, trained_rows=TrainedRows())

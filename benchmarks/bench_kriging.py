@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from osgeo import gdal
 
+from ..core.data.observations import Places
 from ..core.models.kriging.model import KrigingModel
 from ..core.models.model_file import load_model
 from ..core.runtime.task import Task, slices
@@ -138,7 +139,7 @@ def million_cells() -> None:
     cells = np.column_stack([np.tile(centres, SIDE), np.repeat(centres[::-1], SIDE)])
     exact = (
         load_model(model)
-        .predict(np.empty((len(cells), 0)), cells, task=Task(threads=THREADS))
+        .predict(Places(np.empty((len(cells), 0)), cells), Task(threads=THREADS))
         .columns
     )
     error = np.abs(raster - [exact["pred"], exact["pred_se"]]).max()
@@ -204,14 +205,16 @@ def _against_gstat(path: str, xy: np.ndarray, neighbours: int) -> None:
     """Time both from arrays in memory to arrays in memory, search trees included."""
 
     def predict(model: KrigingModel) -> np.ndarray:
-        return model.predict(np.empty((len(xy), 0)), xy, task=Task(threads=THREADS)).columns["pred"]
+        return model.predict(Places(np.empty((len(xy), 0)), xy), Task(threads=THREADS)).columns[
+            "pred"
+        ]
 
     models = [
         model for model in (load_model(path) for _ in range(4)) if isinstance(model, KrigingModel)
     ]
     ours, mean = timed(lambda: predict(models.pop()), 3)
     surfaces, c = models[0].surfaces, models[0].covariance
-    known, wanted = surfaces.engine.network.points, surfaces.space.embed(xy)
+    known, wanted = surfaces.system.network.points, surfaces.space.embed(xy)
     seconds, theirs, _ = gstat(
         known, surfaces.values[:, 0], wanted, c.nugget, c.sill, c.range, neighbours
     )

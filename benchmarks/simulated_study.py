@@ -6,20 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.data.observations import Monitors
-from ..core.data.response import Target
+from ..core.data.observations import Observations, Places
+from ..core.data.response import Response
 from ..core.data.space import Space
 from ..core.data.table import Feature, Table
 from ..core.data.values.columns import learn_table
 from ..core.data.values.rules import ValueRules
-from ..core.geostat.transforms import Z_95
+from ..core.geostat.posterior import Z_95
 from ..core.geostat.trends import independent_columns
 from ..core.health.effects import health_effects
 from ..core.health.regression import regress
-from ..core.health.simulation import EFFECTS, Places, Simulation, effect_of, simulate
+from ..core.health.simulation import EFFECTS, Population, Simulation, effect_of, simulate
 from ..core.models.learners.linear import expand
 from ..core.models.mixtures.comparison import RULES
-from ..core.models.mixtures.fit import plan_mixture_study, train_on_all
+from ..core.models.mixtures.fit import plan_mixture_study, prepare_all
 from ..core.models.mixtures.model import MixtureModel
 from ..core.models.mixtures.settings import METHODS, MixtureSettings
 from ..core.models.mixtures.sparse_pca import score_correlations
@@ -52,16 +52,16 @@ class Run:
     widths: np.ndarray
 
 
-def _monitors(places: Places) -> Monitors:
+def _monitors(places: Population) -> Observations:
     def table(prefix: str, values: np.ndarray) -> Table:
         return Table(tuple(Feature(f"{prefix}{j + 1}") for j in range(values.shape[1])), values)
 
-    return Monitors(
+    return Observations(
         places.xy, Space(), table("p", places.pollutants), table("z", places.covariates)
     )
 
 
-def _kriged(model: MixtureModel, places: Places) -> np.ndarray:
+def _kriged(model: MixtureModel, places: Population) -> np.ndarray:
     trend = model.surfaces.design.matrix(places.covariates)
     return np.column_stack([solver.mean(places.xy, trend) for solver in model.surfaces.solvers])
 
@@ -72,30 +72,27 @@ def one_run(scenario: str, seed: int) -> Run:
     simulation = simulate(scenario, 400, seed=seed)
     test, settings = simulation.monitors.take(slice(300, None)), MixtureSettings(seed=seed)
     study = plan_mixture_study(_monitors(simulation.monitors.take(slice(300))), settings)
-    training, tuner = (
-        train_on_all(study, settings),
+    preparation, tuner = (
+        prepare_all(study, settings),
         Tuner(study, settings, nested=False, task=SILENT),
     )
-    observed = training.standardised(_monitors(test))
+    observed = preparation.standardised(_monitors(test))
     cells = {name: simulation.subjects[name].tolist() for name in _CONFOUNDERS}
     confounders = learn_table(cells, len(simulation.cohort.xy), ValueRules())[0]
 
     models: list[MixtureModel] = []
     rows = []
     for method, rule in SETTINGS:
-        (mixtures,) = training.mixtures(
-            method, tuner.shares(training, None, method, rule, SILENT)[None]
+        (mixtures,) = preparation.mixtures(
+            method, tuner.shares(preparation, None, method, rule, SILENT)[None]
         )
-        surfaces = training.surfaces(mixtures.loadings, polish=not models)
-        models.append(
-            MixtureModel(study.monitors.measurements.names, training.scale, mixtures, surfaces)
-        )
+        models.append(preparation.model(mixtures, None if models else SILENT))
         kriged = _kriged(models[-1], test)
         rows.append(
             (
                 sorted(map(r_squared, (observed @ mixtures.loadings).T, kriged.T), reverse=True),
                 r_squared(observed, kriged @ mixtures.regression),
-                score_correlations(mixtures.loadings, training.gram).mean(),
+                score_correlations(mixtures.loadings, preparation.gram).mean(),
                 np.mean(mixtures.loadings == 0),
                 _found(models[-1], simulation, confounders),
             )
@@ -136,13 +133,12 @@ def _coverage(
     truth = regress(ideal, effect_of("y1", cohort.signal), logistic=False).coefficients[1:4]
     covered, widths = [], []
     for strength in STRENGTHS:
-        endpoint = Target(
+        endpoint = Response(
             "y", simulation.subjects["y1"] + (strength - 1) * effect_of("y1", cohort.latent)
         )
         fit = health_effects(
             model,
-            cohort.covariates,
-            cohort.xy,
+            Places(cohort.covariates, cohort.xy),
             endpoint,
             confounders,
             replicates=REPLICATES,

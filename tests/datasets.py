@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mixatlas.core.data.observations import Monitors
+from mixatlas.core.data.observations import Observations
 from mixatlas.core.data.space import Space
 from mixatlas.core.data.table import Feature, Table
 
@@ -47,7 +47,7 @@ def table(columns, rows=None):
 
 def monitors(xy, measurements, covariates=None, folds=None, space=None):
     covariates = table(covariates or {}, len(xy))
-    return Monitors(xy, space or Space(), table(measurements), covariates, folds)
+    return Observations(xy, space or Space(), table(measurements), covariates, folds)
 
 
 def pick(columns, names):

@@ -37,15 +37,17 @@ def add_scatter(
 
 def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> None:
     variograms, space = residual_variograms(surfaces), surfaces.space
-    far = space.unit == "m" and surfaces.engine.network.diameter > 10_000
+    far = space.unit == "m" and surfaces.system.network.diameter > 10_000
     step, unit = (1000, "km") if far else (1, space.unit)
 
     def draw(figure: Any) -> None:
-        lags = np.linspace(0, surfaces.engine.network.diameter / 3, 200)
+        lags = np.linspace(0, surfaces.system.network.diameter / 3, 200)
         for axes, title, variogram in zip(grid(figure, len(titles)), titles, variograms):
             sizes = 8 + 40 * np.sqrt(variogram.pairs / variogram.pairs.max(initial=1))
             axes.scatter(variogram.distances / step, variogram.semivariances, sizes, color=BLUE)
-            axes.plot(lags / step, variogram.covariance.semivariance(lags), color=RED)
+            axes.plot(
+                lags / step, variogram.kernel.total * (1 - variogram.kernel.at(lags)), color=RED
+            )
             axes.set(title=literal(title), xlabel=f"Distance ({unit})", ylabel="Semivariance")
             axes.set_ylim(bottom=0)
 
@@ -60,12 +62,12 @@ def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> Non
         [
             (
                 title,
-                c.family,
+                c.name,
                 c.nugget,
                 c.sill,
                 space.describe(c.range) if c.sill else "no structure",
             )
-            for title, c in zip(titles, surfaces.covariances)
+            for title, c in zip(titles, surfaces.kernels)
         ],
     )
 

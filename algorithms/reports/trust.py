@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.models.study import SpatialSettings, Study
+from ...core.models.study import Study
 
 _FEW_SITES = 50
 
@@ -33,18 +33,17 @@ def intervals(coverages: Sequence[float]) -> str:
     return f"The 95% intervals held {span} of the held-out values, so {judgement}."
 
 
-def scope(study: Study, settings: SpatialSettings) -> list[str]:
+def scope(study: Study) -> list[str]:
     """Say what the figures rest on, and where they hold."""
-    kind = "given" if study.monitors.given_folds is not None else settings.validation
     where = {
         "random": "They hold for places among the monitors; expect less far from them.",
         "spatial": "Whole areas were held out, so places among the monitors should do better.",
         "given": "They hold for places as far from the monitors as your folds are from each other.",
     }
     sentences = [
-        f"These figures come from {len(np.unique(study.folds))} {kind} folds of "
+        f"These figures come from {len(np.unique(study.folds))} {study.validation} folds of "
         f"{len(study.monitors):,} monitors.",
-        where[kind],
+        where[study.validation],
     ]
     if not study.used.all():
         sentences.append(f"Another {(~study.used).sum():,} could not be used.")

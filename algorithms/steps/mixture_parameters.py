@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ...core.geostat.transforms import TRANSFORMS
 from ..framework.parameters import Declare
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def declare_mixture_options(add: Declare, *, compared: bool = False) -> None:
         "Transform of the pollutants",
         "'sqrt' keeps the sign of slightly negative means. 'log' and 'clr' need positive values; "
         "'clr' is for compositions, and predicts shares.",
-        ("sqrt", "log", "clr", "none"),
+        list(TRANSFORMS),
     )
     add.flag(
         "STANDARDIZE",

@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any
 
 from ...core.data.names import find_name
+from ...core.data.observations import Places
 from ...core.explain.checking import check_predictions, predictions_to_check
 from ...core.models.foreign.settling import settled
+from ...core.models.mixtures.model import asked_for
 from ...core.models.model_file import load_model
 from ...core.models.protocol import Model
 from ..framework.run import Run
@@ -17,9 +19,12 @@ from .prediction import feature_reader, locator
 
 
 def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
-    return load_model(
+    model = load_model(
         run.file("MODEL"), names or run.texts("FEATURES"), read_as=run.texts("READ_AS")
     )
+    if run.has("COMPONENT"):
+        return asked_for(model, component=run.integer("COMPONENT"))
+    return asked_for(model, pollutants=run.flag("POLLUTANTS"))
 
 
 def settled_model(run: Run, model: Model, source: Source) -> Model:
@@ -53,7 +58,9 @@ def checked_model(run: Run, model: Model, source: Source) -> Model:
     for field in run.fields("CHECK_FIELD", source):
         rows = _rows(run, model, source)
         values = feature_reader(run, source, model.features).read(rows)
-        ours, classes = predictions_to_check(model, values, locator(source, model.space)(rows.xy))
+        ours, classes = predictions_to_check(
+            model, Places(values, locator(source, model.space)(rows.xy))
+        )
         with source.blame():
             run.note(
                 [check_predictions(field, rows.cells[field], ours, classes, run.value_rules())]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data.observations import Places
 from ...core.data.space import Space, diameter
 from ...core.data.table import Feature
 from ...core.models.protocol import Model, Output
@@ -92,13 +93,11 @@ def check_targets(
         )
 
 
-def write_predictions(
-    run: Run, name: str, model: Model, source: Source, task: Task, *, pollutants: bool = False
-) -> None:
+def write_predictions(run: Run, name: str, model: Model, source: Source, task: Task) -> None:
     """Write the source's rows with the model's outputs, ``reliable`` and ``reason``."""
     reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
-    outputs = model.outputs(pollutants=pollutants)
+    outputs = model.outputs()
     columns = [Column(o.name, o.label, str if o.role == "class" else float) for o in outputs]
     shown = [output for output in outputs if output.role not in ("error", "bound")]
     samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
@@ -108,8 +107,7 @@ def write_predictions(
     with run.outputs.sink(name, [*columns, *RELIABILITY], beside=source) as sink:
         located = model.space is not None or reader.needs_locations
         for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
-            values, xy = reader.read(chunk), locate(chunk.xy)
-            prediction = model.predict(values, xy, pollutants=pollutants, task=quiet)
+            prediction = model.predict(Places(reader.read(chunk), locate(chunk.xy)), quiet)
             cells = [_cells(output, prediction.columns[output.name]) for output in outputs]
             sink.extend(chunk.features, [*cells, *reliability(prediction.doubts, len(chunk))])
             for output, sample in samples.items():

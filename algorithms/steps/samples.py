@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ...core.data.response import read_target
-from ...core.models.learners.training import Samples
+from ...core.data.observations import Observations
+from ...core.data.response import read_response
+from ...core.models.learners.training import labelled
 from ...core.runtime.errors import InputError
 from ..framework.run import Run
 from ..io.layers.crs import space_of
@@ -34,7 +35,7 @@ def training_fields(run: Run, source: Source) -> list[str]:
     return [*features, target]
 
 
-def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False) -> Samples:
+def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False) -> Observations:
     """With ``numbers``, a target of two values is not taken for classes."""
     *features, name = training_fields(run, source)
     categorical, rules = run.fields("CATEGORICAL", source), run.value_rules()
@@ -42,8 +43,8 @@ def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False)
     with source.blame():
         kind = True if name in categorical else False if numbers else None
         positive = run.text("POSITIVE_CLASS")
-        target = read_target(name, rows.cells[name], rules, categorical=kind, positive=positive)
+        target = read_response(name, rows.cells[name], rules, categorical=kind, positive=positive)
     run.note(notes + target.notes)
     space = space_of(source.crs)
     xy = locator(source, space)(rows.xy) if space.geographic and source.is_spatial else rows.xy
-    return Samples(table, target, xy, space)
+    return labelled(table, target, xy, space)

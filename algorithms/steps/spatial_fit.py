@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.data.observations import Monitors, check_size
+from ...core.data.observations import Observations, check_size
 from ...core.data.pooling.factors import could_separate, owners_of
 from ...core.data.pooling.monitors import check_monitors
 from ...core.data.values.categories import fold_numbers
@@ -45,7 +45,7 @@ METRIC_COLUMNS = (
 class MonitorLayer:
     source: Source
     ids: list[int]
-    monitors: Monitors
+    monitors: Observations
 
 
 def spatial_settings(run: Run) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     run.note(notes + more + sampler.notes())
     space = space_of(source.crs)
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
-    monitors = Monitors(locator(source, space)(rows.xy), space, measurements, table, folds)
+    monitors = Observations(locator(source, space)(rows.xy), space, measurements, table, folds)
     with source.blame():
         check_monitors(
             monitors,
@@ -122,7 +122,7 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     return MonitorLayer(source, rows.ids, monitors)
 
 
-def read_targets(run: Run, monitors: Monitors) -> Source | None:
+def read_targets(run: Run, monitors: Observations) -> Source | None:
     """Open and check TARGETS, if PREDICTIONS are to be made."""
     if not run.given("TARGETS"):
         return None

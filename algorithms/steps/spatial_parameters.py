@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...core.geostat.kernels import KERNELS
 from .. import compat
 from ..framework.parameters import Declare
 
@@ -55,7 +56,7 @@ def declare_spatial_options(add: Declare) -> None:
         "COVARIANCE",
         "Covariance model",
         "The Matérn forms give smoother surfaces than the exponential.",
-        ("exponential", "matern32", "matern52"),
+        list(KERNELS),
     )
     add.integer(
         "FOLDS", "Cross-validation folds", "Rows at one location share a fold.", 10, least=2

@@ -57,7 +57,5 @@ class PredictPoints(Algorithm):
         model = checked_model(run, model, source)
         check_targets(run, source, model.features, model.space, model.monitors)
         if run.outputs.wanted("OUTPUT"):
-            write_predictions(
-                run, "OUTPUT", model, source, run.task, pollutants=run.flag("POLLUTANTS")
-            )
+            write_predictions(run, "OUTPUT", model, source, run.task)
         return {}

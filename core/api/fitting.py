@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.doubts import reasons
 from ..data.names import find_name
-from ..data.observations import Monitors
+from ..data.observations import Observations
 from ..data.pooling.factors import could_separate, owners_of
 from ..data.pooling.monitors import check_monitors
 from ..data.space import Space
@@ -23,6 +23,7 @@ from ..models.foreign.settling import answered
 from ..models.kriging import fit as kriging
 from ..models.mixtures import comparison
 from ..models.mixtures import fit as mixtures
+from ..models.mixtures.model import asked_for
 from ..models.mixtures.settings import MixtureSettings
 from ..models.protocol import Model
 from ..runtime.errors import InputError, listed
@@ -77,10 +78,11 @@ def predict(
     rules, words = take_rules(options), options.pop("read_as", ())
     if options:
         raise InputError(f"predict has no option {listed(options)}.")
-    model, values, places = model_inputs(answered(model, words), data, xy, rules, check_field)
-    prediction = model.predict(values, places, pollutants=pollutants)
+    model = asked_for(answered(model, words), pollutants=pollutants)
+    model, places = model_inputs(model, data, xy, rules, check_field)
+    prediction = model.predict(places)
     columns = dict(prediction.columns)
-    for output in model.outputs(pollutants=pollutants):
+    for output in model.outputs():
         if output.role == "class":
             codes = np.nan_to_num(columns[output.name], nan=-1).astype(int)
             columns[output.name] = np.array([*output.levels, None], dtype=object)[codes]
@@ -94,7 +96,7 @@ def predict(
 
 def _monitors(
     data: Any, measured: Sequence[str], xy: Sequence[str], crs: str, options: dict[str, Any]
-) -> tuple[Monitors, Task]:
+) -> tuple[Observations, Task]:
     """Read the monitors, taking the options that concern the data out of ``options``."""
 
     rules = take_rules(options)
@@ -131,7 +133,7 @@ def _monitors(
         raise InputError("A measurement cannot also be a covariate; take it out of covariates.")
     field = options.pop("fold_field", None)
     folds = fold_numbers(columns_named(data, [field])[0]) if field else None
-    monitors = Monitors(coordinates, space, measurements, covariates, folds)
+    monitors = Observations(coordinates, space, measurements, covariates, folds)
     names, pooled = [str(key) for key in data], options.pop("pool_fields", ())
     pooled = pooled.split(";") if isinstance(pooled, str) else pooled
     used = {find_name(name, names) for name in (*measured, *covariates.names, *xy, *pooled)}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data.names import find_name
+from ..data.observations import Places
 from ..data.table import Feature, Table
 from ..data.values.codes import read_each
 from ..data.values.columns import read_column
@@ -67,8 +68,8 @@ def locations(data: Any, xy: Sequence[str] | None, rules: ValueRules, crs: str) 
 
 def model_inputs(
     model: Model, data: Any, xy: Sequence[str] | None, rules: ValueRules, check_field: str | None
-) -> tuple[Model, np.ndarray, np.ndarray]:
-    """Return the model, settled and checked by ``check_field``, with its values and places."""
+) -> tuple[Model, Places]:
+    """Return the model, settled and checked by ``check_field``, and where it is to predict."""
     if model.space is not None and xy is None:
         raise InputError("This model uses location; pass xy, the two coordinate columns.")
     check = None
@@ -83,7 +84,7 @@ def model_inputs(
         check,
     )
     values = feature_values(data, model.features, rules)
-    places = locations(data, xy, rules, model.space.crs if model.space else "")
+    places = Places(values, locations(data, xy, rules, model.space.crs if model.space else ""))
     if check:
-        check(predictions_to_check(model, values, places)[0])
-    return model, values, places
+        check(predictions_to_check(model, places)[0])
+    return model, places

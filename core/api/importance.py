@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.response import target_for
+from ..data.response import response_for
 from ..data.values.categories import label, name_codes
 from ..explain.regional import Importance, ImportanceSettings, Regions, measure_importance
 from ..models.foreign.settling import answered
 from ..models.foreign.sklearn_export import from_sklearn
+from ..models.mixtures.model import asked_for
 from ..models.protocol import Probe
 from ..runtime.errors import InputError
 from ..runtime.task import Task
@@ -43,9 +44,9 @@ def regional_importance(
     task, model = Task(threads=threads), _faster(model, data)
     rules, check_field = take_rules(settings), settings.pop("check_field", None)
     if hasattr(model, "probe"):
-        model = answered(model, settings.pop("read_as", ()))
-        model, values, places = model_inputs(model, data, xy, rules, check_field)
-        probe = model.probe(values, places, component=component, task=task)
+        model = asked_for(answered(model, settings.pop("read_as", ())), component=component)
+        model, places = model_inputs(model, data, xy, rules, check_field)
+        probe = model.probe(places, task)
     else:
         probe = _probe(model, data)
     cells = cells_of(regions)
@@ -55,7 +56,7 @@ def regional_importance(
     truth = None
     if target is not None:
         metric = settings.get("metric", "auto")
-        read = target_for(
+        read = response_for(
             probe.classes,
             probe.numbered_classes,
             "target",

@@ -1,7 +1,8 @@
-"""The rows that a model is fitted to."""
+"""The rows that a model is fitted to, and the places that it predicts at."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,25 +10,39 @@ import numpy as np
 
 from ..runtime.errors import InputError
 from .space import Space, site_ids
-from .table import Table, row_groups
+from .table import Feature, Table, row_groups
 
 MOST_MONITORS = 2_000_000
 MOST_COVARIATES = 1000
 
 
 @dataclass(frozen=True)
-class Monitors:
-    """One row per monitor. ``xy`` is NaN for a row without a location.
+class Places:
+    """Where to predict: ``values`` has a column for each of the model's features, in order.
 
-    ``given_folds`` holds whole numbers, if the user chose the folds. ``known_sites`` saves
-    finding the locations again for a subset.
+    ``dense`` says that the rows are a grid's cells, and trades 1e-6 of error for speed.
+    """
+
+    values: np.ndarray
+    xy: np.ndarray
+    dense: bool = False
+
+    def take(self, rows: np.ndarray) -> Places:
+        return Places(self.values[rows], self.xy[rows], self.dense)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """A row per monitor or sample. ``xy`` is in ``space``, and NaN for a row without a location.
+
+    ``folds`` holds whole numbers, once there are folds. ``known_sites`` passes to subsets.
     """
 
     xy: np.ndarray
     space: Space
     measurements: Table
     covariates: Table
-    given_folds: np.ndarray | None = None
+    folds: np.ndarray | None = None
     known_sites: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -39,10 +54,14 @@ class Monitors:
 
     @cached_property
     def sites(self) -> np.ndarray:
-        """Each row's location, numbered from 0."""
-        if self.known_sites is None:
-            return site_ids(self.points)
-        return (np.cumsum(np.bincount(self.known_sites) > 0) - 1)[self.known_sites]
+        """Each row's location, numbered from 0. A row without one stands alone."""
+        if self.known_sites is not None:
+            return (np.cumsum(np.bincount(self.known_sites) > 0) - 1)[self.known_sites]
+        unplaced = np.isnan(self.xy).any(axis=1)
+        sites = np.cumsum(unplaced) - 1
+        if not unplaced.all():
+            sites[~unplaced] = unplaced.sum() + site_ids(self.points[~unplaced])
+        return sites
 
     @cached_property
     def originals(self) -> np.ndarray:
@@ -56,16 +75,14 @@ class Monitors:
         marked[shared[row_groups(np.column_stack([part[shared] for part in parts]))[0]]] = True
         return marked
 
-    def take(self, rows: np.ndarray, sites: np.ndarray | None = None) -> Monitors:
-        folds = None if self.given_folds is None else self.given_folds[rows]
-        return Monitors(
-            self.xy[rows],
-            self.space,
-            self.measurements.take(rows),
-            self.covariates.take(rows),
-            folds,
-            sites,
-        )
+    def take(self, rows: np.ndarray) -> Observations:
+        folds, sites = (None if a is None else a[rows] for a in (self.folds, self.known_sites))
+        tables = self.measurements.take(rows), self.covariates.take(rows)
+        return Observations(self.xy[rows], self.space, *tables, folds, sites)
+
+    def places(self, features: Sequence[Feature]) -> Places:
+        """Return these rows as a model with some of their covariates predicts at them."""
+        return Places(self.covariates.select(features), self.xy)
 
 
 def check_size(monitors: int, covariates: int) -> None:

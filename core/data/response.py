@@ -18,7 +18,7 @@ MOST_CLASSES = 50
 
 
 @dataclass(frozen=True)
-class Target:
+class Response:
     """``values`` holds numbers, or positions in ``classes``; of two, the second is positive."""
 
     name: str
@@ -27,7 +27,7 @@ class Target:
     notes: list[str] = field(default_factory=list)
 
 
-def read_target(
+def read_response(
     name: str,
     cells: Sequence[Any],
     rules: ValueRules,
@@ -35,7 +35,7 @@ def read_target(
     categorical: bool | None = None,
     positive: str = "",
     most_classes: int = MOST_CLASSES,
-) -> Target:
+) -> Response:
     """Read a target. Unless ``categorical`` says, it is classes if it has words or two values."""
     reader = NumberReader(name, rules, measured=True)
     present = reader.without_codes(cells)
@@ -50,10 +50,10 @@ def read_target(
         return _read_classes(name, present, positive)
     if positive:
         raise InputError(f"POSITIVE_CLASS needs two classes, but field '{name}' holds numbers.")
-    return Target(name, reader.read(cells), notes=reader.notes())
+    return Response(name, reader.read(cells), notes=reader.notes())
 
 
-def target_for(
+def response_for(
     classes: tuple[str, ...],
     numbered: bool,
     name: str,
@@ -61,13 +61,13 @@ def target_for(
     rules: ValueRules,
     positive: str,
     metric: str,
-) -> Target:
+) -> Response:
     """Read a target so that it lines up with a model's ``classes``, which may be ``numbered``."""
     if classes:
         present = NumberReader(name, rules).without_codes(cells)
         return _as_model_classes(classes, numbered, name, present, positive)
     numbers = metric in ("rmse", "mae", "r2") and not positive and not holds_words(cells)
-    target = read_target(
+    target = read_response(
         name, cells, rules, categorical=False if numbers else None, positive=positive
     )
     if len(target.classes) > 2:
@@ -80,7 +80,7 @@ def target_for(
 
 def _as_model_classes(
     classes: tuple[str, ...], numbered: bool, name: str, cells: Sequence[Any], positive: str
-) -> Target:
+) -> Response:
     values = encode(cells, classes)
     all_known = not (values == UNSEEN).any()
     if numbered and len(classes) == 2 and (positive or not all_known):
@@ -90,7 +90,7 @@ def _as_model_classes(
         classes = _read_classes(name, cells, positive, expected=len(classes)).classes
         classes = tuple(sorted(classes)) if holds_words(cells) else classes
         note = f"The model's classes 0, 1, 2 and so on are taken to be {listed(classes)}."
-        return Target(name, encode(cells, classes), classes, [note])
+        return Response(name, encode(cells, classes), classes, [note])
     if not (values >= 0).any():
         raise InputError(
             f"field '{name}' holds none of the model's classes, {listed(classes)}; choose the "
@@ -99,7 +99,7 @@ def _as_model_classes(
     if positive:
         class_position(name, positive, classes)
     note = f"The positive class of '{name}' is '{classes[-1]}', against '{classes[0]}'."
-    return Target(name, values, classes, [note] if len(classes) == 2 else [])
+    return Response(name, values, classes, [note] if len(classes) == 2 else [])
 
 
 def _two_valued(cells: Sequence[Any]) -> bool:
@@ -109,7 +109,7 @@ def _two_valued(cells: Sequence[Any]) -> bool:
 
 def _read_classes(
     name: str, cells: Sequence[Any], positive: str, expected: int | None = None
-) -> Target:
+) -> Response:
     classes = learn_levels(cells)
     if expected not in (None, len(classes)):
         raise InputError(
@@ -127,11 +127,11 @@ def _read_classes(
                 f"POSITIVE_CLASS needs two classes, but field '{name}' has {listed(classes)}."
             )
         note = f"Field '{name}' is read as {len(classes)} classes: {listed(classes)}."
-        return Target(name, encode(cells, classes), classes, [note])
+        return Response(name, encode(cells, classes), classes, [note])
     position = class_position(name, positive, classes) if positive else positive_level(classes)
     classes = (classes[1 - position], classes[position])
     note = f"The positive class of '{name}' is '{classes[1]}', against '{classes[0]}'."
-    return Target(name, encode(cells, classes), classes, [note])
+    return Response(name, encode(cells, classes), classes, [note])
 
 
 def class_position(name: str, positive: str, classes: Sequence[str]) -> int:

@@ -58,6 +58,9 @@ class Table:
     def take(self, rows: np.ndarray) -> Table:
         return Table(self.features, self.values[rows])
 
+    def select(self, features: Sequence[Feature]) -> np.ndarray:
+        return self.values[:, [self.names.index(feature.name) for feature in features]]
+
     def beside(self, other: Table) -> Table:
         return Table(self.features + other.features, np.hstack([self.values, other.values]))
 

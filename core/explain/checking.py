@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.observations import Places
 from ..data.table import UNSEEN
 from ..data.values.categories import encode, holds_words
 from ..data.values.numbers import NumberReader
@@ -19,11 +20,9 @@ _TOLERANCE = 1e-4
 _REVERSED_AUC = 0.4
 
 
-def predictions_to_check(
-    model: Model, values: np.ndarray, xy: np.ndarray
-) -> tuple[np.ndarray, tuple[str, ...]]:
+def predictions_to_check(model: Model, places: Places) -> tuple[np.ndarray, tuple[str, ...]]:
     """Return a model's first output, or its probabilities, and its classes."""
-    columns = model.predict(values, xy).columns
+    columns = model.predict(places).columns
     outputs = [output for output in model.outputs() if output.role in ("value", "score")]
     classes = getattr(model, "classes", ())
     if len(classes) > 2:

@@ -10,6 +10,7 @@ import numpy as np
 from ..data.doubts import any_doubt
 from ..data.table import UNSEEN
 from ..models.protocol import Probe
+from ..runtime import sizes
 from ..runtime.errors import InputError, counted
 from ..runtime.task import SILENT, Task, slices
 from ..validation.metrics import Metric, choose_metric
@@ -20,7 +21,6 @@ from .summary import RegionImportance, diagnose, summarise, unscored
 FEWEST_OUTSIDE_COMMONEST_CLASS = 10
 MOST_DOUBTFUL_SHARE = 0.25
 MOST_REPEATS = 1000
-_OVERALL_SAMPLE = 20_000
 _PREDICTION_ROWS = 65_536
 
 
@@ -114,7 +114,11 @@ def measure_importance(
         if reason is None
     ]
     everywhere = np.flatnonzero(scored)
-    sample = np.sort(np.random.default_rng(settings.seed).permutation(everywhere)[:_OVERALL_SAMPLE])
+    sample = np.sort(
+        np.random.default_rng(settings.seed).permutation(everywhere)[
+            : sizes.OVERALL_IMPORTANCE_ROWS
+        ]
+    )
     with_overall = settings.overall and _too_thin(sample, target, probe, metric, 2) is None
     if with_overall:
         blocks.append(Block.of("all regions", sample, truth, baseline, metric))

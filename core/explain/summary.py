@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..geostat.transforms import Z_95
+from ..geostat.posterior import Z_95
 from .shuffling import Shuffled
 
 HIGH_ERROR = 1.25

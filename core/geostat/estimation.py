@@ -1,4 +1,4 @@
-"""Maximum-likelihood covariance parameters: a grid that finds the right hill, then a climb."""
+"""Maximum-likelihood covariance parameters: a grid search, then an optimiser from its best."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from ..runtime.task import SILENT, Task
-from .kernels import Covariance
+from .kernels import Kernel
 from .likelihood import Likelihood
 from .network import Network
 
@@ -21,7 +21,7 @@ _EVIDENCE_FOR_STRUCTURE = 3.0  # A likelihood-ratio test at 5%, with two degrees
 
 
 @dataclass(frozen=True)
-class Given:
+class FixedParameters:
     """Parameters that the user has fixed; ``None`` is estimated."""
 
     nugget: float | None = None
@@ -42,16 +42,16 @@ class Given:
         return self.sill / (1 - shares) if self.sill else estimate
 
 
-NOTHING_GIVEN = Given()
+NOTHING_FIXED = FixedParameters()
 
 
 @dataclass(frozen=True)
 class Estimate:
-    covariance: Covariance
+    kernel: Kernel
     log_likelihood: float
 
 
-class Candidates:
+class LikelihoodGrid:
     """Pairs of range and nugget share, with the trend profiled out of the likelihood's columns.
 
     The likelihood's first ``trend_width`` columns are the trend. Any combination of the others
@@ -63,7 +63,7 @@ class Candidates:
         likelihood: Likelihood,
         trend_width: int,
         rows: list[tuple[float, np.ndarray]],
-        given: Given = NOTHING_GIVEN,
+        fixed: FixedParameters = NOTHING_FIXED,
         task: Task = SILENT,
     ) -> None:
         moments = []
@@ -78,13 +78,13 @@ class Candidates:
         self._log_determinants = np.concatenate([value for _, value in moments])
         self._ranges = np.concatenate([np.full(len(shares), range_) for range_, shares in rows])
         self._shares = np.concatenate([shares for _, shares in rows])
-        self._family, self._terms, self._given = likelihood.family, likelihood.terms, given
+        self._family, self._terms, self._fixed = likelihood.family, likelihood.terms, fixed
 
     def score(self, loading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return every candidate's log-likelihood and total variance for one combination."""
         # The floor keeps the variance positive where the trend fits exactly.
         squares = np.maximum(self._residuals @ loading @ loading, 1e-24 * self._terms)
-        totals = self._given.total(self._shares, squares / self._terms)
+        totals = self._fixed.total(self._shares, squares / self._terms)
         deviance = self._terms * np.log(2 * np.pi * totals) + self._log_determinants
         return -(deviance + squares / totals) / 2, totals
 
@@ -96,13 +96,13 @@ class Candidates:
     def estimate(self, index: int, loading: np.ndarray) -> Estimate:
         log_likelihoods, totals = self.score(loading)
         total, share = float(totals[index]), float(self._shares[index])
-        given = self._given
-        nugget = total * share if given.nugget is None else given.nugget
-        sill = total * (1 - share) if given.sill is None else given.sill
-        covariance = Covariance(self._family, nugget, sill, float(self._ranges[index]))
-        return Estimate(covariance, float(log_likelihoods[index]))
+        fixed = self._fixed
+        nugget = total * share if fixed.nugget is None else fixed.nugget
+        sill = total * (1 - share) if fixed.sill is None else fixed.sill
+        kernel = self._family(nugget, sill, float(self._ranges[index]))
+        return Estimate(kernel, float(log_likelihoods[index]))
 
-    def hilltops(self, loading: np.ndarray) -> list[tuple[float, float]]:
+    def local_maxima(self, loading: np.ndarray) -> list[tuple[float, float]]:
         """Return (range, share) at the two highest peaks of the profile over ranges."""
         heights = np.where(self._shares < 1, self.score(loading)[0], -np.inf)
         ridge = [
@@ -125,19 +125,19 @@ def search_grid(
     likelihood: Likelihood,
     trend_width: int,
     network: Network,
-    given: Given = NOTHING_GIVEN,
+    fixed: FixedParameters = NOTHING_FIXED,
     task: Task = SILENT,
-) -> Candidates:
+) -> LikelihoodGrid:
     """Lay candidates from the monitors' spacing to twice their extent, and add the trend alone."""
     shortest = _shortest_range(network) * 4
     ranges = np.geomspace(shortest, 2 * network.diameter, _RANGES)
-    if given.range is not None:
-        ranges = np.array([given.range])
-    shares = _SHARES if given.share is None else np.array([given.share])
-    rows = [(float(range_), shares) for range_ in ranges] if given.share != 1 else []
-    if given.share == 1 or (given.share is None and given.sill is None):
+    if fixed.range is not None:
+        ranges = np.array([fixed.range])
+    shares = _SHARES if fixed.share is None else np.array([fixed.share])
+    rows = [(float(range_), shares) for range_ in ranges] if fixed.share != 1 else []
+    if fixed.share == 1 or (fixed.share is None and fixed.sill is None):
         rows.append((float(ranges[0]), np.ones(1)))
-    return Candidates(likelihood, trend_width, rows, given, task)
+    return LikelihoodGrid(likelihood, trend_width, rows, fixed, task)
 
 
 def _shortest_range(network: Network) -> float:
@@ -149,24 +149,24 @@ def maximise(
     trend_width: int,
     network: Network,
     starts: list[tuple[float, float]],
-    given: Given = NOTHING_GIVEN,
+    fixed: FixedParameters = NOTHING_FIXED,
     task: Task = SILENT,
 ) -> Estimate:
-    """Climb from each (range, share) in ``starts``. The likelihood holds one variable."""
+    """Optimise from each (range, share) in ``starts``. The likelihood holds one variable."""
     one = np.ones(1)
-    free = np.array([given.range is None, given.share is None])
+    free = np.array([fixed.range is None, fixed.share is None])
     ranges = np.log([_shortest_range(network), _LONGEST_RANGE * network.diameter])
     bounds = np.array([ranges, logit(_SHARE_BOUNDS)])[free]
 
     def evaluate(range_: float, share: float) -> Estimate:
         rows = [(range_, np.array([share]))]
-        return Candidates(likelihood, trend_width, rows, given, task).estimate(0, one)
+        return LikelihoodGrid(likelihood, trend_width, rows, fixed, task).estimate(0, one)
 
     def at(position: np.ndarray) -> Estimate:
-        range_ = float(np.exp(position[0])) if given.range is None else given.range
-        return evaluate(range_, float(expit(position[-1])) if given.share is None else given.share)
+        range_ = float(np.exp(position[0])) if fixed.range is None else fixed.range
+        return evaluate(range_, float(expit(position[-1])) if fixed.share is None else fixed.share)
 
-    def climb(range_: float, share: float) -> Estimate:
+    def optimise(range_: float, share: float) -> Estimate:
         if not free.any():
             return evaluate(range_, share)
         result = minimize(
@@ -178,8 +178,8 @@ def maximise(
         )
         return at(result.x)
 
-    summits = [(estimate.log_likelihood, estimate) for estimate in (climb(*s) for s in starts)]
-    if given.share == 1 or (given.share is None and given.sill is None):
-        flat = evaluate(given.range or network.diameter, 1.0)
-        summits.append((flat.log_likelihood + _EVIDENCE_FOR_STRUCTURE, flat))
-    return max(summits, key=lambda summit: summit[0])[1]
+    maxima = [(estimate.log_likelihood, estimate) for estimate in (optimise(*s) for s in starts)]
+    if fixed.share == 1 or (fixed.share is None and fixed.sill is None):
+        flat = evaluate(fixed.range or network.diameter, 1.0)
+        maxima.append((flat.log_likelihood + _EVIDENCE_FOR_STRUCTURE, flat))
+    return max(maxima, key=lambda maximum: maximum[0])[1]

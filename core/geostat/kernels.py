@@ -1,50 +1,58 @@
-"""Covariance families and their parameters."""
+"""Covariance families. A new one is a class here, with a name and a correlation function."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
+from ..runtime.registry import Deferred, Registry
 
-from ..runtime.record import Record
+if TYPE_CHECKING:
+    import numpy as np
 
-FAMILIES = ("exponential", "matern32", "matern52")
+    from ..runtime.record import Record
+else:
+    np = Deferred("numpy")
 
-SMALLEST_NUGGET_SHARE = 1e-10
-"""Keeps a matrix with no nugget invertible."""
-
-_ROOT_TWO_NU = {"exponential": 1.0, "matern32": 3**0.5, "matern52": 5**0.5}
-
-
-def correlation(family: str, distances: np.ndarray, range_: float) -> np.ndarray:
-    """Return the correlation at these distances, as a new array."""
-    scaled = distances * (-_ROOT_TWO_NU[family] / range_)
-    # Beyond this the correlation is nil, and its products would be slow denormal numbers.
-    np.maximum(scaled, -100.0, out=scaled)
-    if family == "exponential":
-        return np.exp(scaled, out=scaled)
-    polynomial = 1 - scaled if family == "matern32" else 1 + scaled * (scaled / 3 - 1)
-    polynomial *= np.exp(scaled, out=scaled)
-    return polynomial
-
-
-def with_nugget(correlations: np.ndarray, share: float) -> np.ndarray:
-    """Mix in the nugget's share of the variance, in place. The last two axes are square."""
-    share = max(share, SMALLEST_NUGGET_SHARE)
-    correlations *= 1 - share
-    np.einsum("...ii->...i", correlations)[...] = 1.0
-    return correlations
+KERNELS: Registry[Kernel] = Registry("COVARIANCE")
+SMALLEST_NUGGET_SHARE = 1e-10  # Keeps a matrix with no nugget invertible.
+_distance = Deferred("scipy.spatial.distance")
 
 
 @dataclass(frozen=True)
-class Covariance:
-    """nugget·1(i = j) + sill·ρ(d / range). ``sill`` is the partial sill; 0 means no structure."""
+class Kernel:
+    """nugget·1(i = j) + sill·ρ(lag / range). ``sill`` is the partial sill; 0 means no structure.
 
-    family: str
+    Matrices are in units of :attr:`total`. Lags are all that a family needs to know of two points,
+    and a likelihood keeps them while it tries parameters. Only a family that is ``smooth`` at
+    every lag but zero gets the far-field tiles.
+    """
+
+    name: ClassVar[str]
+    smooth: ClassVar[bool] = False
+
     nugget: float
     sill: float
     range: float
+
+    @classmethod
+    def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
+        """Return ρ, as a new array."""
+        raise NotImplementedError
+
+    @classmethod
+    def lags(cls, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return _distance.cdist(a, b)
+
+    @classmethod
+    def lags_around(cls, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For neighbourhoods (sets, k, axes), return the lags within each and to its origin."""
+        squares = np.einsum("ijk,ijk->ij", offsets, offsets)[:, :, None]
+        ones = np.ones_like(squares)
+        left = np.concatenate([offsets, squares, ones], axis=2)
+        right = np.concatenate([-2 * offsets, ones, squares], axis=2)
+        among = left @ np.ascontiguousarray(right.transpose(0, 2, 1))
+        return np.sqrt(np.abs(among, out=among), out=among), np.linalg.norm(offsets, axis=2)
 
     @property
     def total(self) -> float:
@@ -55,25 +63,70 @@ class Covariance:
         """The nugget's share of the total variance."""
         return max(self.nugget / self.total, SMALLEST_NUGGET_SHARE)
 
-    def among(self, distances: np.ndarray) -> np.ndarray:
-        """Return the correlation matrix of a set of measurements."""
-        return with_nugget(correlation(self.family, distances, self.range), self.share)
-
-    def between(self, distances: np.ndarray) -> np.ndarray:
-        """Return the correlation of different measurements, which never share a nugget."""
-        correlations = correlation(self.family, distances, self.range)
+    def at(self, lags: np.ndarray) -> np.ndarray:
+        correlations = self.correlation(lags, self.range)
         correlations *= 1 - self.share
         return correlations
 
-    def semivariance(self, distances: np.ndarray) -> np.ndarray:
-        return self.total * (1 - self.between(distances))
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Relate different measurements, which never share a nugget."""
+        return self.at(self.lags(a, b))
+
+    def among(self, points: np.ndarray) -> np.ndarray:
+        return with_nugget(self.correlation(self.lags(points, points), self.range), self.share)
+
+    def around(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each neighbourhood's own matrix, and its column for the origin."""
+        among, to = self.lags_around(offsets)
+        return with_nugget(self.correlation(among, self.range), self.share), self.at(to)
 
     def to_record(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"family": self.name, **asdict(self)}
 
-    @classmethod
-    def from_record(cls, record: Record) -> Covariance:
+    @staticmethod
+    def from_record(record: Record) -> Kernel:
         nugget, sill = record.number("nugget", 0), record.number("sill", 0)
         if nugget + sill == 0:
             raise record.wrong("sill", "above zero where the nugget is zero")
-        return cls(record.choice("family", FAMILIES), nugget, sill, record.positive("range"))
+        return KERNELS[record.choice("family", KERNELS)](nugget, sill, record.positive("range"))
+
+
+def with_nugget(correlations: np.ndarray, share: float) -> np.ndarray:
+    """Mix in the nugget's share of the variance, in place. The last two axes are square."""
+    correlations *= 1 - max(share, SMALLEST_NUGGET_SHARE)
+    np.einsum("...ii->...i", correlations)[...] = 1.0
+    return correlations
+
+
+def _exponent(lags: np.ndarray, rate: float) -> np.ndarray:
+    # Beyond -100 the correlation is nil, and its products would be slow denormal numbers.
+    return np.maximum(scaled := lags * -rate, -100.0, out=scaled)
+
+
+@KERNELS.add
+class Exponential(Kernel):
+    name, smooth = "exponential", True
+
+    @classmethod
+    def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
+        return np.exp(x := _exponent(lags, 1 / range_), out=x)
+
+
+@KERNELS.add
+class Matern32(Kernel):
+    name, smooth = "matern32", True
+
+    @classmethod
+    def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
+        x = _exponent(lags, 3**0.5 / range_)
+        return (1 - x) * np.exp(x, out=x)
+
+
+@KERNELS.add
+class Matern52(Kernel):
+    name, smooth = "matern52", True
+
+    @classmethod
+    def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
+        x = _exponent(lags, 5**0.5 / range_)
+        return (1 + x * (x / 3 - 1)) * np.exp(x, out=x)

@@ -6,16 +6,15 @@ from typing import Protocol
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.spatial.distance import cdist
 
 from ..runtime.blas import cholesky, product
-from .kernels import SMALLEST_NUGGET_SHARE, correlation, with_nugget
+from .kernels import SMALLEST_NUGGET_SHARE, Kernel, with_nugget
 
 
 class Likelihood(Protocol):
     """With R the correlation matrix and M the columns, all that a likelihood needs is MᵀR⁻¹M."""
 
-    family: str
+    family: type[Kernel]
     terms: int
 
     def moments(self, range_: float, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,14 +24,14 @@ class Likelihood(Protocol):
 class ExactLikelihood:
     """Uses every pair of monitors."""
 
-    def __init__(self, points: np.ndarray, columns: np.ndarray, family: str) -> None:
+    def __init__(self, points: np.ndarray, columns: np.ndarray, family: type[Kernel]) -> None:
         self.family = family
         self.terms = len(points)
-        self._distances = cdist(points, points)
+        self._lags = family.lags(points, points)
         self._columns = columns
 
     def moments(self, range_: float, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        correlations = correlation(self.family, self._distances, range_)
+        correlations = self.family.correlation(self._lags, range_)
         if len(shares) == 1:
             factor = cholesky(with_nugget(correlations, shares[0]))
             white = solve_triangular(factor, self._columns, lower=True, check_finite=False)

@@ -40,6 +40,11 @@ class Network:
         tree = self.tree if len(distinct) == len(self) else cKDTree(distinct, balanced_tree=False)
         return tree.query(distinct[:: len(distinct) // _SPACING_SAMPLE + 1], k=2)[0][:, 1]
 
+    def around(self, centre: np.ndarray, points: np.ndarray, times: float) -> np.ndarray:
+        """Return the monitors within so many ``times`` the furthest point from ``centre``."""
+        radius = times * np.linalg.norm(points - centre, axis=1).max()
+        return np.flatnonzero(np.linalg.norm(self.points - centre, axis=1) <= radius)
+
     def beyond(self, xy: np.ndarray, reach: float) -> np.ndarray:
         """Mark the locations that are further than ``reach`` from every monitor."""
         points = self.space.embed(xy)

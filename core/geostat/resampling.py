@@ -1,4 +1,4 @@
-"""Predict exposures again from resampled monitors, with loadings and covariance held fixed."""
+"""Krige again from resampled monitors, with the kernel held fixed."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..data.observations import Places
 from ..runtime.task import Task
 from .network import Network
 from .solvers.exact import ExactKriging
@@ -22,24 +23,25 @@ def draw_monitors(sites: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def resampled_means(
-    surfaces: Surfaces, draws: list[np.ndarray], xy: np.ndarray, trend: np.ndarray, task: Task
+    surfaces: Surfaces, draws: list[np.ndarray], places: Places, task: Task
 ) -> np.ndarray:
     """Return (draws, surfaces, places) on the modelled scale."""
-    engine, network = surfaces.engine, surfaces.engine.network
+    system, network = surfaces.system, surfaces.system.network
+    xy, trend = places.xy, surfaces.design.matrix(places.values)
     means = np.empty((len(draws), len(surfaces.solvers), len(xy)))
-    for k, (whole, covariance) in enumerate(zip(surfaces.solvers, surfaces.covariances)):
+    for k, (whole, kernel) in enumerate(zip(surfaces.solvers, surfaces.kernels)):
         # Residuals are kriged, so that a category which a draw lacks keeps its first estimate.
-        residuals = surfaces.values[:, k] - engine.trend @ whole.coefficients
+        residuals = surfaces.values[:, k] - system.trend @ whole.coefficients
         weights, slopes = (
             np.zeros((len(network), len(draws))),
             np.zeros((trend.shape[1], len(draws))),
         )
         for d, rows in enumerate(draws):
             task.check()
-            kept = independent_columns(engine.trend[rows])
+            kept = independent_columns(system.trend[rows])
             drawn = Network(network.xy[rows], network.space, network.sites[rows])
-            solver = replace(engine, network=drawn, trend=engine.trend[rows][:, kept]).solver(
-                residuals[rows], covariance
+            solver = replace(system, network=drawn, trend=system.trend[rows][:, kept]).solver(
+                residuals[rows], kernel
             )
             if isinstance(solver, ExactKriging):
                 weights[:, d], slopes[kept, d] = (

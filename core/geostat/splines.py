@@ -6,10 +6,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..data.table import row_groups
+from ..runtime import sizes
 from ..runtime.blas import linear_algebra, product
 from ..runtime.task import SILENT, Task, slices
-
-_MOST_KNOTS = 400
 
 
 def thin_plate_basis(xy: np.ndarray, rank: int, task: Task = SILENT) -> np.ndarray:
@@ -22,8 +21,10 @@ def thin_plate_basis(xy: np.ndarray, rank: int, task: Task = SILENT) -> np.ndarr
     xy = xy / np.sqrt((xy**2).mean())
     plane = np.column_stack([np.ones(len(xy)), xy])
     knots = row_groups(xy)[0]
-    if len(knots) > _MOST_KNOTS:
-        knots = np.sort(knots)[np.random.default_rng(0).permutation(len(knots))[:_MOST_KNOTS]]
+    if len(knots) > sizes.SPLINE_KNOTS:
+        knots = np.sort(knots)[
+            np.random.default_rng(0).permutation(len(knots))[: sizes.SPLINE_KNOTS]
+        ]
     rank = min(rank, len(knots))
     if rank <= 3:
         return plane

@@ -7,10 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
+from ..runtime import sizes
 from ..runtime.errors import InputError
 from ..runtime.task import SILENT, Task
-from .estimation import NOTHING_GIVEN, Candidates, Estimate, Given, maximise, search_grid
-from .kernels import Covariance
+from .estimation import (
+    NOTHING_FIXED,
+    Estimate,
+    FixedParameters,
+    LikelihoodGrid,
+    maximise,
+    search_grid,
+)
+from .kernels import Kernel
 from .likelihood import ExactLikelihood, Likelihood
 from .network import Network
 from .solvers.exact import ExactKriging, TrendOnly
@@ -18,42 +26,25 @@ from .solvers.local import LocalKriging
 from .solvers.solver import Solver
 from .vecchia import NeighbourLikelihood
 
-MOST_EXACT_MONITORS = 2500
 MOST_NEIGHBOURS = 300
-DEFAULT_NEIGHBOURS = 60
-_TUNING_NEIGHBOURS = 25
 _TERMS_PER_COEFFICIENT = 15
-
-
-@dataclass(frozen=True)
-class Effort:
-    """The likelihood is exact up to ``exact`` monitors, and past that has these many parts."""
-
-    exact: int
-    neighbours: int
-    terms: int
-
-
-GRID = Effort(exact=450, neighbours=15, terms=600)
-FOLD = Effort(exact=600, neighbours=20, terms=3000)
-FINAL = Effort(exact=1200, neighbours=30, terms=10_000)
 
 
 def choose_neighbours(monitors: int, asked: int | None = None) -> int | None:
     """Return how many monitors each prediction uses; ``None`` is all of them."""
-    if monitors <= MOST_EXACT_MONITORS and (not asked or asked >= monitors):
+    if monitors <= sizes.EXACT_KRIGING and (not asked or asked >= monitors):
         return None
     if asked and asked > MOST_NEIGHBOURS:
         raise InputError(
             f"NEIGHBORS can be at most {MOST_NEIGHBOURS}; leave it empty to use all monitors, up "
-            f"to {MOST_EXACT_MONITORS:,} of them."
+            f"to {sizes.EXACT_KRIGING:,} of them."
         )
-    return asked or DEFAULT_NEIGHBOURS
+    return asked or sizes.NEIGHBOURS
 
 
 def approximation_notes(monitors: int, neighbours: int | None) -> list[str]:
     notes = []
-    if monitors > FINAL.exact:
+    if monitors > sizes.FINAL.exact:
         notes.append(f"With {monitors:,} monitors, the likelihood is by nearest neighbours.")
     if neighbours:
         notes.append(f"Each prediction uses its {neighbours} nearest monitors.")
@@ -61,50 +52,53 @@ def approximation_notes(monitors: int, neighbours: int | None) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Engine:
+class KrigingSystem:
     """Monitors and their trend's columns, ready to estimate and krige any values at them."""
 
     network: Network
     trend: np.ndarray
     neighbours: int | None = None
-    trend_terms: int = 20_000
+    trend_terms: int = sizes.TREND_TERMS
 
     def grid(
-        self, values: np.ndarray, family: str, given: Given = NOTHING_GIVEN, task: Task = SILENT
-    ) -> Candidates:
-        """Score a grid of parameters for every combination of the columns of ``values``."""
-        likelihood = self._likelihood(values, family, GRID, task)
-        return search_grid(likelihood, self.trend.shape[1], self.network, given, task)
-
-    def polish(
         self,
         values: np.ndarray,
-        family: str,
+        family: type[Kernel],
+        fixed: FixedParameters = NOTHING_FIXED,
+        task: Task = SILENT,
+    ) -> LikelihoodGrid:
+        """Score a grid of parameters for every combination of the columns of ``values``."""
+        likelihood = self._likelihood(values, family, sizes.GRID, task)
+        return search_grid(likelihood, self.trend.shape[1], self.network, fixed, task)
+
+    def maximum_likelihood(
+        self,
+        values: np.ndarray,
+        family: type[Kernel],
         starts: list[tuple[float, float]],
-        *,
-        given: Given = NOTHING_GIVEN,
-        effort: Effort = FINAL,
+        fixed: FixedParameters = NOTHING_FIXED,
+        size: sizes.LikelihoodSize = sizes.FINAL,
         task: Task = SILENT,
     ) -> Estimate:
-        """Maximise the likelihood of one variable, from the grid's hilltops."""
-        likelihood = self._likelihood(values, family, effort, task)
-        estimate = maximise(likelihood, self.trend.shape[1], self.network, starts, given, task)
+        """Maximise the likelihood of one variable, from the grid's local maxima."""
+        likelihood = self._likelihood(values, family, size, task)
+        estimate = maximise(likelihood, self.trend.shape[1], self.network, starts, fixed, task)
         whole = estimate.log_likelihood * len(self.network) / likelihood.terms
         return replace(estimate, log_likelihood=whole)
 
-    def solver(self, values: np.ndarray, covariance: Covariance) -> Solver:
-        arguments = (self.network, self.trend, np.ascontiguousarray(values), covariance)
-        if covariance.sill == 0:
+    def solver(self, values: np.ndarray, kernel: Kernel) -> Solver:
+        arguments = (self.network, self.trend, np.ascontiguousarray(values), kernel)
+        if kernel.sill == 0:
             return TrendOnly(*arguments)
         if self.neighbours is None:
             return ExactKriging(*arguments)
         return LocalKriging(*arguments, self.neighbours, self._terms(self.trend_terms))
 
-    def for_tuning(self) -> Engine:
-        """Return an engine that is quick enough to krige hundreds of candidates."""
-        if len(self.network) <= GRID.exact:
+    def for_tuning(self) -> KrigingSystem:
+        """Return a system that is quick enough to krige hundreds of candidates."""
+        if len(self.network) <= sizes.GRID.exact:
             return self
-        return replace(self, neighbours=_TUNING_NEIGHBOURS, trend_terms=GRID.terms)
+        return replace(self, neighbours=sizes.TUNING_NEIGHBOURS, trend_terms=sizes.GRID.terms)
 
     @cached_property
     def _basis(self) -> np.ndarray:
@@ -114,19 +108,19 @@ class Engine:
         return max(wanted, _TERMS_PER_COEFFICIENT * self.trend.shape[1])
 
     def _likelihood(
-        self, values: np.ndarray, family: str, effort: Effort, task: Task
+        self, values: np.ndarray, family: type[Kernel], size: sizes.LikelihoodSize, task: Task
     ) -> Likelihood:
         # The likelihood is the same for these as for the trend and values themselves, but a large
         # mean or nearly collinear covariates no longer cost it any digits.
         columns = np.column_stack([self._basis, values - self._basis @ (self._basis.T @ values)])
-        if len(self.network) <= effort.exact:
+        if len(self.network) <= size.exact:
             return ExactLikelihood(self.network.points, columns, family)
         return NeighbourLikelihood(
             self.network.points,
             columns,
             self.trend.shape[1],
             family,
-            neighbours=effort.neighbours,
-            terms=self._terms(effort.terms),
+            neighbours=size.neighbours,
+            terms=self._terms(size.terms),
             task=task,
         )

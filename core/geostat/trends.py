@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.doubts import Doubts
-from ..data.observations import Monitors
+from ..data.observations import Observations
 from ..data.table import UNSEEN, Feature, Table
 from ..runtime.blas import product
 from ..runtime.errors import InputError, counted
@@ -69,10 +69,6 @@ class Design:
     clip: bool
     rotation: np.ndarray | None
     columns: np.ndarray
-
-    def select(self, table: Table) -> np.ndarray:
-        """Pick this design's features out of the table that it was learnt from."""
-        return table.values[:, [table.names.index(feature.name) for feature in self.features]]
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         """Return the trend's columns for (rows, features) values; NaN where one is missing."""
@@ -158,7 +154,7 @@ def _unseen(column: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def learn_trend(
-    monitors: Monitors, preparation: str, components: int | None
+    monitors: Observations, preparation: str, components: int | None
 ) -> tuple[Design, np.ndarray, list[str]]:
     """Return the covariates' recipe, the trend's columns at these rows, and notes."""
     sites = int(monitors.sites.max()) + 1
@@ -177,7 +173,7 @@ def learn_trend(
             "locations of a training fold; use fewer covariates or categories, or set "
             "COVARIATE_PREP=auto or a smaller COVARIATE_PCS."
         )
-    return design, design.matrix(design.select(monitors.covariates)), notes
+    return design, design.matrix(monitors.covariates.select(design.features)), notes
 
 
 def learn_design(
@@ -204,7 +200,7 @@ def learn_design(
     design = Design(
         tuple(features), tuple(scalings), tuple(shares), preparation != "none", None, np.arange(1)
     )
-    values = design.select(covariates)
+    values = covariates.select(features)
     rotation = _learn_rotation(design._numeric(values), sites, preparation, components)
     if rotation is not None:
         notes.append(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from .kernels import Covariance
+from .kernels import Kernel
 from .surfaces import Surfaces
 
 _MOST_POINTS = 2500
@@ -19,12 +19,12 @@ class Variogram:
     distances: np.ndarray
     semivariances: np.ndarray
     pairs: np.ndarray
-    covariance: Covariance
+    kernel: Kernel
 
 
 def residual_variograms(surfaces: Surfaces) -> list[Variogram]:
     """Bin each surface's residuals from its trend, out to a third of the network's extent."""
-    network = surfaces.engine.network
+    network = surfaces.system.network
     rows = np.random.default_rng(0).permutation(len(network))[:_MOST_POINTS]
     distances = pdist(network.points[rows])
     # Bins widen with distance, since the short lags are the ones that shape a prediction.
@@ -36,10 +36,8 @@ def residual_variograms(surfaces: Surfaces) -> list[Variogram]:
         return np.bincount(bins, values, minlength=_BINS)[filled] / pairs[filled]
 
     variograms = []
-    for values, solver, covariance in zip(
-        surfaces.values.T, surfaces.solvers, surfaces.covariances
-    ):
-        residuals = values[rows] - surfaces.engine.trend[rows] @ solver.coefficients
+    for values, solver, kernel in zip(surfaces.values.T, surfaces.solvers, surfaces.kernels):
+        residuals = values[rows] - surfaces.system.trend[rows] @ solver.coefficients
         halves = pdist(residuals[:, None], "sqeuclidean") / 2
-        variograms.append(Variogram(average(distances), average(halves), pairs[filled], covariance))
+        variograms.append(Variogram(average(distances), average(halves), pairs[filled], kernel))
     return variograms

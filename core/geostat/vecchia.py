@@ -7,20 +7,10 @@ from scipy.spatial import cKDTree
 
 from ..runtime.hashing import fixed_permutation
 from ..runtime.task import SILENT, Task, slices
-from .kernels import SMALLEST_NUGGET_SHARE, correlation, with_nugget
+from .kernels import SMALLEST_NUGGET_SHARE, Kernel, with_nugget
 
 _CELLS_IN_CACHE = 2**17
 _MANY = 20_000
-
-
-def pairwise_distances(offsets: np.ndarray) -> np.ndarray:
-    """Map sets of points (sets, k, axes), each near its own origin, to (sets, k, k)."""
-    squares = np.einsum("ijk,ijk->ij", offsets, offsets)[:, :, None]
-    ones = np.ones_like(squares)
-    left = np.concatenate([offsets, squares, ones], axis=2)
-    right = np.concatenate([-2 * offsets, ones, squares], axis=2)
-    squared = left @ np.ascontiguousarray(right.transpose(0, 2, 1))
-    return np.sqrt(np.abs(squared, out=squared), out=squared)
 
 
 class NeighbourLikelihood:
@@ -35,7 +25,7 @@ class NeighbourLikelihood:
         points: np.ndarray,
         columns: np.ndarray,
         trend_width: int,
-        family: str,
+        family: type[Kernel],
         *,
         neighbours: int,
         terms: int,
@@ -50,8 +40,7 @@ class NeighbourLikelihood:
         rows, near = _predecessors(points, order, chosen, neighbours, task)
         self.family, self.terms = family, len(rows)
         self._rows, self._near, self._columns, self._task = rows, near, columns, task
-        offsets = points[near] - points[rows, None]
-        self._among, self._to = pairwise_distances(offsets), np.linalg.norm(offsets, axis=2)
+        self._among, self._to = family.lags_around(points[near] - points[rows, None])
 
     def moments(self, range_: float, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shares = np.maximum(shares, SMALLEST_NUGGET_SHARE)
@@ -59,8 +48,8 @@ class NeighbourLikelihood:
         grams, log_determinants = np.zeros((len(shares), width, width)), np.zeros(len(shares))
         for terms in slices(self.terms, _CELLS_IN_CACHE // self._near.shape[1] ** 2):
             self._task.check()
-            among = correlation(self.family, self._among[terms], range_)
-            to = correlation(self.family, self._to[terms], range_)[:, None, :] * (
+            among = self.family.correlation(self._among[terms], range_)
+            to = self.family.correlation(self._to[terms], range_)[:, None, :] * (
                 1 - shares[:, None]
             )
             weights = _solve(among, to, shares)

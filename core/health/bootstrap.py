@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ..geostat.resampling import draw_monitors, resampled_means
-from ..geostat.transforms import to_own_units
-from ..models.kriging.model import KrigingModel
-from ..models.mixtures.model import MixtureModel
+from ..geostat.posterior import Posterior
 from ..runtime.task import Task, slices
 from .regression import Regression, regress
 
@@ -17,24 +12,8 @@ _CELLS_PER_BATCH = 5_000_000
 _MOST_PER_BATCH = 50
 
 
-@dataclass(frozen=True)
-class Exposure:
-    """A model at the subjects. ``variances`` is (surfaces, subjects), on the modelled scale."""
-
-    model: KrigingModel | MixtureModel
-    trend: np.ndarray
-    xy: np.ndarray
-    variances: np.ndarray
-
-    def of(self, means: np.ndarray) -> np.ndarray:
-        """Turn kriged means into the regression's columns: scores, or a variable in own units."""
-        if isinstance(self.model, KrigingModel):
-            return to_own_units(self.model.transform, means, self.variances).mean.T
-        return means.T
-
-
 def bootstrap_errors(
-    exposure: Exposure,
+    exposure: Posterior,
     design: np.ndarray,
     kept: np.ndarray,
     outcome: np.ndarray,
@@ -48,17 +27,15 @@ def bootstrap_errors(
 
     The exposures follow the intercept in ``design``.
     """
-    surfaces, subjects = exposure.model.surfaces, len(outcome)
+    subjects, count = exposure.normal_mean.shape
     start = fit.coefficients if fit.settled.all() else None
 
     def replicate(batch: slice) -> list[np.ndarray]:
         rngs = [np.random.default_rng([seed, number]) for number in range(batch.start, batch.stop)]
-        draws = [draw_monitors(surfaces.engine.network.sites, rng) for rng in rngs]
-        means = resampled_means(surfaces, draws, exposure.xy, exposure.trend, task.worker())
         results, again = [], design.copy()
-        for rng, mean in zip(rngs, means):
+        for rng, mean in zip(rngs, exposure.resampled(rngs, task.worker())):
             task.check()
-            again[:, 1 : 1 + len(mean)] = exposure.of(mean)
+            again[:, 1 : 1 + count] = mean
             times = np.bincount(rng.integers(subjects, size=subjects), minlength=subjects)
             rows = np.flatnonzero(times)
             columns = again[rows][:, kept]
@@ -70,7 +47,7 @@ def bootstrap_errors(
             )
         return results
 
-    batches = slices(replicates, min(_CELLS_PER_BATCH // exposure.variances.size, _MOST_PER_BATCH))
+    batches = slices(replicates, min(_CELLS_PER_BATCH // (subjects * count), _MOST_PER_BATCH))
     drawn = np.reshape(
         [row for rows in task.map(replicate, batches) for row in rows], (-1, len(kept))
     )

@@ -9,15 +9,15 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from ..data.doubts import any_doubt, tally
-from ..data.response import Target
+from ..data.observations import Places
+from ..data.response import Response
 from ..data.table import Table
 from ..geostat.trends import independent_columns
-from ..models.kriging.model import KrigingModel
-from ..models.mixtures.model import MixtureModel
+from ..models.spatial import SpatialModel
 from ..runtime.blas import single_threaded
 from ..runtime.errors import InputError, counted
 from ..runtime.task import SILENT, Task
-from .bootstrap import Exposure, bootstrap_errors
+from .bootstrap import bootstrap_errors
 from .regression import regress
 
 MOST_REPLICATES = 10_000
@@ -68,10 +68,9 @@ class HealthFit:
 
 @single_threaded()
 def health_effects(
-    model: KrigingModel | MixtureModel,
-    covariates: np.ndarray,
-    xy: np.ndarray,
-    endpoint: Target,
+    model: SpatialModel,
+    places: Places,
+    endpoint: Response,
     confounders: Table,
     *,
     replicates: int = 200,
@@ -83,19 +82,17 @@ def health_effects(
         raise InputError(
             f"BOOTSTRAP must be 0, or from {FEWEST_REPLICATES} to {MOST_REPLICATES:,}."
         )
-    surfaces, logistic = model.surfaces, bool(endpoint.classes)
-    means, variances = surfaces.predict(covariates, xy, task.part(0, 0.1))
-    used, notes = _usable(means, endpoint, confounders, surfaces.doubts(covariates, xy))
-    outcome = endpoint.values[used]
-    exposure = Exposure(
-        model, surfaces.design.matrix(covariates[used]), xy[used], variances[used].T
+    exposure, logistic = model.at(places, task.part(0, 0.1)), bool(endpoint.classes)
+    used, notes = _usable(
+        exposure.normal_mean, endpoint, confounders, model.surfaces.doubts(places)
     )
+    exposure, outcome = exposure.take(used), endpoint.values[used]
     terms, others = _confounder_columns(confounders.take(used), outcome, logistic=logistic)
-    design = np.column_stack([np.ones(len(outcome)), exposure.of(means[used].T), others])
+    design = np.column_stack([np.ones(len(outcome)), exposure.mean, others])
     _check_enough(endpoint, outcome, design.shape[1])
     notes += _cautions(endpoint, outcome, terms, design.shape[1])
     kept = independent_columns(np.column_stack([design[:, 0], design[:, 1:] - design[0, 1:]]))
-    fit, count = regress(design[:, kept], outcome, logistic=logistic), means.shape[1]
+    fit, count = regress(design[:, kept], outcome, logistic=logistic), len(model.terms)
     spread = bootstrap_errors(
         exposure,
         design,
@@ -107,8 +104,8 @@ def health_effects(
         task=task.part(0.1, 1),
     )
     freedom = _NORMAL if logistic else len(outcome) - len(kept)
-    names = ["(Intercept)", *_exposure_names(model), *terms]
-    labels = ["(Intercept)", *_exposure_labels(model), *terms]
+    names = ["(Intercept)", *model.terms, *terms]
+    labels = ["(Intercept)", *model.terms.values(), *terms]
     effects = []
     for j, (name, label) in enumerate(zip(names, labels)):
         if name is None or label is None:
@@ -134,18 +131,8 @@ def health_effects(
     return HealthFit(endpoint.name, logistic, len(outcome), replicates, effects, notes)
 
 
-def _exposure_names(model: KrigingModel | MixtureModel) -> tuple[str, ...]:
-    return model.components if isinstance(model, MixtureModel) else ("pred",)
-
-
-def _exposure_labels(model: KrigingModel | MixtureModel) -> list[str]:
-    if isinstance(model, KrigingModel):
-        return [model.variable]
-    return [model.describe(k) for k in range(len(model.components))]
-
-
 def _usable(
-    means: np.ndarray, endpoint: Target, confounders: Table, doubts: dict[str, np.ndarray]
+    means: np.ndarray, endpoint: Response, confounders: Table, doubts: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, list[str]]:
     gaps = {"no location": doubts["no location"]}
     gaps["no predicted exposure"] = np.isnan(means).any(axis=1) & ~gaps["no location"]
@@ -197,7 +184,7 @@ def _confounder_columns(
 
 
 def _cautions(
-    endpoint: Target, outcome: np.ndarray, terms: list[str | None], count: int
+    endpoint: Response, outcome: np.ndarray, terms: list[str | None], count: int
 ) -> list[str]:
     notes = []
     if hidden := terms.count(None):
@@ -218,7 +205,7 @@ def _cautions(
     return notes
 
 
-def _check_enough(endpoint: Target, outcome: np.ndarray, terms: int) -> None:
+def _check_enough(endpoint: Response, outcome: np.ndarray, terms: int) -> None:
     if len(outcome) < _SUBJECTS_PER_TERM * terms:
         raise InputError(
             f"too few subjects: {terms} terms need at least {_SUBJECTS_PER_TERM * terms}, but "

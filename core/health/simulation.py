@@ -45,7 +45,7 @@ _LEVELS = {
 
 
 @dataclass(frozen=True)
-class Places:
+class Population:
     """``latent`` is each pollutant's square root less its mean, and ``signal`` its part Zγ."""
 
     xy: np.ndarray
@@ -63,16 +63,16 @@ class Places:
         column, row = (self.xy / SIDE * REGIONS_ACROSS).astype(int).T
         return row * REGIONS_ACROSS + column
 
-    def take(self, rows: slice) -> Places:
-        return Places(*(array[rows] for array in vars(self).values()))
+    def take(self, rows: slice) -> Population:
+        return Population(*(array[rows] for array in vars(self).values()))
 
 
 @dataclass(frozen=True)
 class Simulation:
     """``subjects`` holds the cohort's confounders and endpoints, by name."""
 
-    monitors: Places
-    cohort: Places
+    monitors: Population
+    cohort: Population
     subjects: dict[str, np.ndarray]
 
 
@@ -102,7 +102,7 @@ def simulate(
         gamma = rng.normal(size=(width, 1)) + _OWN_GAMMA * rng.normal(size=(width, len(members)))
         signal[:, members] = np.sqrt(_SIGNAL_SHARE) * _standardised(terms[kind] @ gamma)
         latent[:, members] = signal[:, members] + np.sqrt(1 - _SIGNAL_SHARE) * latent[:, members]
-    places = Places(xy, covariates, signal, latent)
+    places = Population(xy, covariates, signal, latent)
     cohort = places.take(slice(monitors, None))
     return Simulation(places.take(slice(monitors)), cohort, _subjects(rng, cohort))
 
@@ -113,7 +113,7 @@ def effect_of(endpoint: str, latent: np.ndarray) -> np.ndarray:
     return latent[:, np.array(list(effects)) - 1] @ list(effects.values())
 
 
-def _subjects(rng: np.random.Generator, cohort: Places) -> dict[str, np.ndarray]:
+def _subjects(rng: np.random.Generator, cohort: Population) -> dict[str, np.ndarray]:
     count = len(cohort.xy)
     codes = {name: rng.integers(4, size=count) for name in _LEVELS}
     # Income follows a covariate, and so confounds the pollutants that this drives.

@@ -9,9 +9,9 @@ from typing import Literal, Protocol
 import numpy as np
 
 from ..data.doubts import Doubts
+from ..data.observations import Places
 from ..data.space import Space
 from ..data.table import Feature
-from ..runtime.errors import InputError, counted
 from ..runtime.task import SILENT, Task
 
 
@@ -70,7 +70,7 @@ class Probe:
 
 
 class Model(Protocol):
-    """``values`` is (rows, features), in the order of ``features``; ``xy`` is (rows, 2)."""
+    """What prediction and importance need of a model."""
 
     @property
     def features(self) -> tuple[Feature, ...]: ...
@@ -83,26 +83,8 @@ class Model(Protocol):
     def monitors(self) -> np.ndarray:
         """Where the monitors are, (monitors, 2); no rows if location plays no part."""
 
-    def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]: ...
+    def outputs(self) -> tuple[Output, ...]: ...
 
-    def predict(
-        self,
-        values: np.ndarray,
-        xy: np.ndarray,
-        *,
-        pollutants: bool = False,
-        dense: bool = False,
-        task: Task = SILENT,
-    ) -> Prediction:
-        """``dense`` says that the rows are a grid's cells, and trades 1e-6 of error for speed."""
+    def predict(self, places: Places, task: Task = SILENT) -> Prediction: ...
 
-    def probe(
-        self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
-    ) -> Probe: ...
-
-
-def check_component(component: int, count: int) -> None:
-    if not 1 <= component <= count:
-        raise InputError(
-            f"COMPONENT is {component}, but the model has {counted(count, 'component')}."
-        )
+    def probe(self, places: Places, task: Task = SILENT) -> Probe: ...

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
+from ..data.observations import Places
 from ..data.space import Space
 from ..data.table import Feature
+from ..geostat.posterior import Posterior
 from ..geostat.surfaces import Surfaces
-from ..runtime.task import Task
+from ..geostat.transforms import Transform
+from ..runtime.task import SILENT, Task
 from .protocol import Probe
 
 LOCATION = "location"
@@ -19,6 +20,19 @@ class SpatialModel:
     """The part of the ``Model`` protocol that any model with ``surfaces`` meets alike."""
 
     surfaces: Surfaces
+    transform: Transform
+    """The scale of the surfaces."""
+    explained: int = 0
+    """The surface that :meth:`probe` is about."""
+
+    @property
+    def terms(self) -> dict[str, str]:
+        """The name and label of each surface."""
+        raise NotImplementedError
+
+    def at(self, places: Places, task: Task = SILENT) -> Posterior:
+        moments = self.surfaces.predict(places, task)
+        return Posterior(self.surfaces, places, self.transform, *moments)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -30,23 +44,15 @@ class SpatialModel:
 
     @property
     def monitors(self) -> np.ndarray:
-        return self.surfaces.engine.network.xy
+        return self.surfaces.system.network.xy
 
-    def _probe(
-        self,
-        covariates: np.ndarray,
-        xy: np.ndarray,
-        surface: int,
-        finish: Callable[[np.ndarray, np.ndarray], np.ndarray],
-        task: Task,
-    ) -> Probe:
+    def probe(self, places: Places, task: Task = SILENT) -> Probe:
         """Split one surface into the covariates' trend and ``location``, the kriged residual.
 
-        A sample at a monitor is predicted without that location's monitors. ``finish`` turns a
-        mean and a variance into the prediction that is scored.
+        A sample at a monitor is predicted without that location's monitors.
         """
-        surfaces = self.surfaces
-        solver, network = surfaces.solvers[surface], surfaces.engine.network
+        surfaces, covariates, xy = self.surfaces, places.values, places.xy
+        solver, network = surfaces.solvers[self.explained], surfaces.system.network
         trend = surfaces.design.matrix(covariates)
         known = np.flatnonzero(~np.isnan(trend.sum(axis=1) + xy.sum(axis=1)))
         monitor = network.monitor_at(xy[known])
@@ -56,7 +62,7 @@ class SpatialModel:
         mean, variance[away] = solver.predict(xy[away], trend[away], task)
         location[away] = mean - trend[away] @ solver.coefficients
         held = solver.held_out(monitor, task)
-        location[own] = held.mean - (surfaces.engine.trend[monitor] * held.coefficients).sum(axis=1)
+        location[own] = held.mean - (surfaces.system.trend[monitor] * held.coefficients).sum(axis=1)
         variance[own] = held.variance
         coefficients = np.vstack([solver.coefficients, held.coefficients])
         version = np.zeros(len(xy), dtype=np.intp)
@@ -65,7 +71,7 @@ class SpatialModel:
         def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
             columns = surfaces.design.matrix(values[:, :-1])
             fitted = np.einsum("ij,ij->i", columns, coefficients[version[rows]])
-            return finish(fitted + values[:, -1], variance[rows])
+            return self.transform.moments(fitted + values[:, -1], variance[rows])[0]
 
         names = [feature.name for feature in surfaces.design.features]
         names.append(f"{LOCATION} (kriged)" if LOCATION in names else LOCATION)
@@ -75,5 +81,5 @@ class SpatialModel:
             np.column_stack([covariates, location]),
             predict,
             notes=(note,) if len(own) else (),
-            doubts=surfaces.doubts(covariates, xy),
+            doubts=surfaces.doubts(places),
         )

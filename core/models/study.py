@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data.doubts import Doubts, any_doubt, tally
-from ..data.observations import Monitors, check_size
+from ..data.observations import Observations, check_size
 from ..data.values.codes import find_spikes
+from ..geostat.kernels import KERNELS
 from ..runtime.errors import InputError, counted, listed
 from ..validation.folds import given_folds, make_folds
 
@@ -27,11 +29,11 @@ class SpatialSettings:
     validation: str = "random"
     seed: int = 0
 
-    def check_choices(self, **options: tuple[str, ...]) -> None:
+    def check_choices(self, **options: Collection[str]) -> None:
         """Refuse a setting that is not among its options."""
         options = {
             "covariate_prep": ("auto", "strict", "none"),
-            "covariance": ("exponential", "matern32", "matern52"),
+            "covariance": KERNELS,
             "validation": ("random", "spatial"),
             **options,
         }
@@ -44,11 +46,11 @@ class SpatialSettings:
 class Study:
     """The usable monitors with their folds, and what became of the other input rows.
 
-    ``spikes`` marks the usable monitors whose values are far from all others, by reason.
+    ``validation`` is the kind of folds. ``spikes`` marks the monitors far from all others in value.
     """
 
-    monitors: Monitors
-    folds: np.ndarray
+    monitors: Observations
+    validation: str
     used: np.ndarray
     left_out: Doubts
     notes: list[str]
@@ -60,20 +62,19 @@ class Study:
         spread[self.used] = values
         return spread
 
-    def training(self, rows: np.ndarray | bool = True) -> Monitors:
-        """Return the marked monitors, without copies."""
-        kept = self.monitors.originals & rows
-        return self.monitors.take(kept, self.monitors.sites[kept])
+    @property
+    def folds(self) -> np.ndarray:
+        return np.asarray(self.monitors.folds)
 
 
-def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts) -> Study:
+def plan_study(monitors: Observations, settings: SpatialSettings, unmeasured: Doubts) -> Study:
     """Set aside the rows that cannot be used, check that enough are left, and make the folds."""
     check_size(len(monitors), len(monitors.covariates.features))
     left_out = {"no location": np.isnan(monitors.xy).any(axis=1), **unmeasured}
     for name, column in zip(monitors.covariates.names, monitors.covariates.values.T):
         left_out[f"{name} is missing"] = np.isnan(column)
-    if monitors.given_folds is not None:
-        left_out["its fold is missing"] = np.isnan(monitors.given_folds)
+    if monitors.folds is not None:
+        left_out["its fold is missing"] = np.isnan(monitors.folds)
     left_out = {reason: rows for reason, rows in left_out.items() if rows.any()}
     used = ~any_doubt(left_out, len(monitors))
     usable = monitors.take(used)
@@ -84,21 +85,17 @@ def plan_study(monitors: Monitors, settings: SpatialSettings, unmeasured: Doubts
     if copies := int((~usable.originals).sum()):
         notes.append(f"Found {counted(copies, 'row')} repeating another exactly; each counts once.")
     spikes = _spikes(usable, np.flatnonzero(used), notes)
-    if usable.given_folds is None:
-        folds = make_folds(
-            usable.points,
-            usable.sites,
-            settings.folds,
-            validation=settings.validation,
-            seed=settings.seed,
-        )
+    kind = settings.validation if usable.folds is None else "given"
+    if usable.folds is None:
+        folds = make_folds(usable.points, usable.sites, settings.folds, kind, settings.seed)
     else:
-        folds, moved = given_folds(usable.given_folds, usable.sites)
+        folds, moved = given_folds(usable.folds, usable.sites)
         notes += moved
-    return Study(usable, folds, used, left_out, notes, spikes)
+    usable = replace(usable, folds=folds, known_sites=usable.sites)
+    return Study(usable, kind, used, left_out, notes, spikes)
 
 
-def _spikes(monitors: Monitors, rows: np.ndarray, notes: list[str]) -> Doubts:
+def _spikes(monitors: Observations, rows: np.ndarray, notes: list[str]) -> Doubts:
     spikes = {}
     for name, values in zip(monitors.measurements.names, monitors.measurements.values.T):
         if (found := find_spikes(values)).any():
@@ -114,7 +111,7 @@ def _spikes(monitors: Monitors, rows: np.ndarray, notes: list[str]) -> Doubts:
     return spikes
 
 
-def _check_enough(usable: Monitors, rows: int, causes: str) -> None:
+def _check_enough(usable: Observations, rows: int, causes: str) -> None:
     sites = int(usable.sites.max()) + 1 if len(usable) else 0
     if sites < FEWEST_SITES:
         why = f" (left out, {causes})" if causes else ""

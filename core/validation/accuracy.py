@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geostat.transforms import Z_95
-
 FEWEST_TO_SCORE = 10
 
 
@@ -21,6 +19,16 @@ class Accuracy:
     mse: float
     coverage: float
 
+    @classmethod
+    def of(cls, name: str, kind: str, *columns: np.ndarray) -> Accuracy:
+        """Score the columns observed, predicted, low and high. Too few observations give NaN."""
+        observed, predicted, low, high = (column[~np.isnan(columns[0])] for column in columns)
+        if len(observed) < FEWEST_TO_SCORE:
+            return cls(name, kind, np.nan, np.nan, np.nan)
+        mse = float(np.mean((observed - predicted) ** 2))
+        coverage = float(np.mean((observed >= low) & (observed <= high)))
+        return cls(name, kind, r_squared(observed, predicted), mse, coverage)
+
 
 def r_squared(observed: np.ndarray, predicted: np.ndarray) -> float:
     """Return max(0, 1 - SSE/SST) over the cells that have both. Several columns are pooled."""
@@ -29,15 +37,3 @@ def r_squared(observed: np.ndarray, predicted: np.ndarray) -> float:
         return float("nan")
     total = np.nansum((observed - np.nanmean(observed, axis=0)) ** 2)
     return max(0.0, float(1 - np.nansum((observed - predicted) ** 2) / total)) if total else 0.0
-
-
-def accuracy(
-    name: str, kind: str, observed: np.ndarray, predicted: np.ndarray, variance: np.ndarray
-) -> Accuracy:
-    """Score one column whose intervals are normal. Too few observations give NaN."""
-    seen = ~np.isnan(observed)
-    if seen.sum() < FEWEST_TO_SCORE:
-        return Accuracy(name, kind, np.nan, np.nan, np.nan)
-    squared = (observed - predicted)[seen] ** 2
-    coverage = float(np.mean(squared <= Z_95**2 * variance[seen]))
-    return Accuracy(name, kind, r_squared(observed, predicted), float(squared.mean()), coverage)

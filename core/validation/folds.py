@@ -11,7 +11,7 @@ _CLUSTER_SAMPLE = 20_000
 
 
 def make_folds(
-    points: np.ndarray, sites: np.ndarray, count: int, *, validation: str = "random", seed: int = 0
+    points: np.ndarray, sites: np.ndarray, count: int, validation: str = "random", seed: int = 0
 ) -> np.ndarray:
     """Give each row a fold from 1 to ``count``: at random, or by k-means clusters of the sites."""
     if not 2 <= count <= MOST_FOLDS:

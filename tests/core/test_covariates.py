@@ -24,7 +24,7 @@ def test_constant_repetitive_and_collinear_covariates_are_dropped_with_a_note():
     a = np.random.default_rng(1).normal(size=100)
     covariates = table({"a": a, "flat": np.ones(100), "rare": np.arange(100) < 10, "twin": 2 * a})
     design, notes = learn_design(covariates, 100)
-    assert design.matrix(design.select(covariates)).shape == (100, 2)
+    assert design.matrix(covariates.select(design.features)).shape == (100, 2)
     assert [note.split("'")[1] for note in notes] == ["flat", "rare", "twin"]
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from datasets import monitors, textbook_kriging
 
+from mixatlas.core.data.observations import Places
 from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
 from mixatlas.core.health.regression import regress
 from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
@@ -17,11 +18,12 @@ def test_a_replicate_is_kriging_from_the_drawn_monitors(sill):
     surfaces = fit_kriging(monitors(xy, {"v": values}, {"z": z}), settings).model.surfaces
     rows, trend = draw_monitors(np.arange(40), rng), surfaces.design.matrix(at_places[:, None])
     expected, _ = textbook_kriging(
-        xy[rows], surfaces.engine.trend[rows], values[rows], places, trend, 0.2, sill, 0.3
+        xy[rows], surfaces.system.trend[rows], values[rows], places, trend, 0.2, sill, 0.3
     )
     assert len(set(rows)) < len(rows) == 40
     np.testing.assert_allclose(
-        resampled_means(surfaces, [rows], places, trend, SILENT)[0, 0], expected
+        resampled_means(surfaces, [rows], Places(at_places[:, None], places), SILENT)[0, 0],
+        expected,
     )
 
 

@@ -13,10 +13,11 @@ from datasets import (
 )
 from scipy import integrate, special, stats
 
+from mixatlas.core.data.observations import Places
 from mixatlas.core.data.space import Space
-from mixatlas.core.geostat.kernels import FAMILIES, correlation
+from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.likelihood import ExactLikelihood
-from mixatlas.core.geostat.transforms import to_own_units
+from mixatlas.core.geostat.transforms import Log, SignedRoot
 from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
@@ -32,7 +33,11 @@ def meuse():
 
 def test_predictions_equal_gstat(meuse):
     grid, gstat = read_csv(DATA / "meuse_grid.csv"), read_csv(DATA / "meuse_universal_kriging.csv")
-    ours = fit_kriging(meuse, GSTAT).model.predict(grid["dist"][:, None], coordinates(grid)).columns
+    ours = (
+        fit_kriging(meuse, GSTAT)
+        .model.predict(Places(grid["dist"][:, None], coordinates(grid)))
+        .columns
+    )
     np.testing.assert_allclose(ours["pred"], gstat["pred"], atol=1e-8, rtol=0)
     np.testing.assert_allclose(ours["pred_se"], gstat["se"], atol=1e-8, rtol=0)
 
@@ -47,18 +52,18 @@ def test_maximum_likelihood_equals_nlme(meuse, given):
         assert getattr(fit.model.covariance, name) == pytest.approx(nlme[name], rel=0.02)
 
 
-@pytest.mark.parametrize(("family", "nu"), list(zip(FAMILIES, (0.5, 1.5, 2.5))))
+@pytest.mark.parametrize(("family", "nu"), list(zip(KERNELS, (0.5, 1.5, 2.5))))
 def test_families_are_the_matern_function(family, nu):
     d = np.linspace(0.01, 9, 50)
     scaled = np.sqrt(2 * nu) * d / 2
     bessel = 2 ** (1 - nu) / special.gamma(nu) * scaled**nu * special.kv(nu, scaled)
-    np.testing.assert_allclose(correlation(family, d, 2.0), bessel, rtol=1e-10)
+    np.testing.assert_allclose(KERNELS[family].correlation(d, 2.0), bessel, rtol=1e-10)
 
 
 def test_one_reduction_serves_every_nugget():
     rng = np.random.default_rng(0)
     xy, columns, shares = rng.random((40, 2)), rng.normal(size=(40, 3)), np.array([0.01, 0.6])
-    grams, log_determinants = ExactLikelihood(xy, columns, "exponential").moments(0.3, shares)
+    grams, log_determinants = ExactLikelihood(xy, columns, Exponential).moments(0.3, shares)
     for share, gram, log_determinant in zip(shares, grams, log_determinants):
         matrix = (1 - share) * np.exp(-distances(xy, xy) / 0.3) + share * np.eye(40)
         np.testing.assert_allclose(gram, columns.T @ np.linalg.solve(matrix, columns), rtol=1e-9)
@@ -73,7 +78,7 @@ def test_leaving_out_a_site_equals_refitting_without_it(sill):
     settings = replace(GSTAT, nugget=0.3, sill=sill, range=0.4)
     model = fit_kriging(monitors(xy, {"v": values}, {"z": z}), settings).model
     held = model.surfaces.solvers[0].held_out(np.arange(50))
-    probe = model.probe(z[:, None], xy)
+    probe = model.probe(Places(z[:, None], xy))
     trend = np.column_stack([np.ones(50), z])
     for row in (0, 17, 49):
         rest = np.arange(50) // 2 != row // 2
@@ -86,7 +91,7 @@ def test_leaving_out_a_site_equals_refitting_without_it(sill):
 
 def test_a_target_on_a_monitor_keeps_the_nugget(meuse):
     model = fit_kriging(meuse, GSTAT).model
-    columns = model.predict(meuse.covariates.values, meuse.xy).columns
+    columns = model.predict(Places(meuse.covariates.values, meuse.xy)).columns
     assert (columns["pred_se"] > np.sqrt(0.05)).all()
     assert np.abs(columns["pred"] - meuse.measurements.values[:, 0]).max() > 0.1
 
@@ -99,17 +104,14 @@ def test_the_signed_square_has_the_moments_of_its_integral(mean):
 
         return integrate.quad(integrand, mean - 8, mean + 8)[0]
 
-    own = to_own_units("sqrt", np.array([mean]), np.array([0.49]))
-    assert own.mean[0] == pytest.approx(moment(1), rel=1e-6)
-    assert own.sd[0] == pytest.approx(np.sqrt(moment(2) - moment(1) ** 2), rel=1e-5)
+    own, sd = SignedRoot().moments(np.array([mean]), np.array([0.49]))
+    assert own[0] == pytest.approx(moment(1), rel=1e-6)
+    assert sd[0] == pytest.approx(np.sqrt(moment(2) - moment(1) ** 2), rel=1e-5)
 
 
 def test_a_logarithm_comes_back_as_the_lognormal():
-    own, truth = (
-        to_own_units("log", np.array([1.0]), np.array([0.25])),
-        stats.lognorm(0.5, scale=np.e),
-    )
-    assert np.concatenate(own) == pytest.approx([truth.mean(), truth.std(), *truth.interval(0.95)])
+    own, truth = Log().moments(np.array(1.0), np.array(0.25)), stats.lognorm(0.5, scale=np.e)
+    assert own == pytest.approx([truth.mean(), truth.std()])
 
 
 def test_chords_are_right_across_the_antimeridian():

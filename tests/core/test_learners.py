@@ -8,12 +8,13 @@ from sklearn import ensemble, linear_model, metrics
 
 from mixatlas.core import InputError, load_model, regional_importance, save_model
 from mixatlas.core.api.frames import cells_of
-from mixatlas.core.data.response import Target, read_target
+from mixatlas.core.data.observations import Places
+from mixatlas.core.data.response import Response, read_response
 from mixatlas.core.data.space import Space
 from mixatlas.core.data.values.columns import learn_table
 from mixatlas.core.data.values.rules import ValueRules
 from mixatlas.core.explain.regional import Regions, measure_importance
-from mixatlas.core.models.learners.training import Samples, cross_fit, train_model
+from mixatlas.core.models.learners.training import cross_fit, labelled, sample_folds, train_model
 
 FOREST = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
 FOREST += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
@@ -22,9 +23,9 @@ FOREST += ["vapor_min", "vapor_max"]
 
 def samples_of(frame, target):
     features = learn_table({n: cells_of(frame[n]) for n in frame}, len(frame), ValueRules())[0]
-    return Samples(
+    return labelled(
         features,
-        read_target("y", cells_of(target), ValueRules()),
+        read_response("y", cells_of(target), ValueRules()),
         np.full((len(frame), 2), np.nan),
         Space(),
     )
@@ -111,7 +112,9 @@ def test_a_linear_standard_error_is_the_textbook_one():
     residuals = x + noise - np.polyval(np.polyfit(x, x + noise, 1), x)
     leverage = 1 / 40 + (2 - x.mean()) ** 2 / ((x - x.mean()) ** 2).sum()
     expected = np.sqrt((residuals**2).sum() / 38 * (1 + leverage))
-    assert model.predict(np.array([[2.0]]), None).columns["pred_se"] == pytest.approx([expected])
+    assert model.predict(Places(np.array([[2.0]]), None)).columns["pred_se"] == pytest.approx(
+        [expected]
+    )
 
 
 def test_cross_fitting_recovers_planted_drivers_and_gives_junk_nothing():
@@ -121,11 +124,11 @@ def test_cross_fitting_recovers_planted_drivers_and_gives_junk_nothing():
         dict(zip(["a", "b", "c", "junk"], rng.normal(size=(4, 2100)))),
     )
     y = 2 * np.choose(zone, [columns["a"], columns["b"], columns["c"]]) + rng.normal(size=2100)
-    samples = Samples(
-        table({**columns, "zone": zone}), Target("y", y), rng.random((2100, 2)), Space()
+    samples = labelled(
+        table({**columns, "zone": zone}), Response("y", y), rng.random((2100, 2)), Space()
     )
     result = measure_importance(
-        cross_fit(samples, samples.folds(5, "random", 0)), y, Regions(list("pqr"), zone)
+        cross_fit(samples, sample_folds(samples, 5, "random", 0)), y, Regions(list("pqr"), zone)
     )
     assert [(r.dominant.name, r.clear) for r in result.regions] == [
         ("a", True),
@@ -170,10 +173,10 @@ def test_any_object_or_function_that_predicts_will_do():
 def test_training_rows_without_their_places_stop_but_the_grid_they_came_from_does_not():
     rng = np.random.default_rng(7)
     x, xy = rng.integers(300, size=400) * 1.0, rng.random((400, 2)) * 1e4
-    samples = Samples(table({"x": x}), Target("y", x + rng.normal(size=400)), xy, Space())
+    samples = labelled(table({"x": x}), Response("y", x + rng.normal(size=400)), xy, Space())
     model = train_model(samples, learner="linear").model
     with pytest.raises(InputError, match="not at the places"):
-        model.probe(x[:, None], xy + 1e6)
+        model.probe(Places(x[:, None], xy + 1e6))
     cells = np.repeat(np.arange(300.0), 10)[:, None]
-    left_out = model.probe(cells, rng.random((3000, 2)) * 1e4).left_out
+    left_out = model.probe(Places(cells, rng.random((3000, 2)) * 1e4)).left_out
     assert left_out["that the model was trained on"].mean() < 0.6

@@ -14,11 +14,14 @@ from datasets import (
     shared,
 )
 
+from mixatlas.core.data.observations import Places
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.imputation import Imputation
-from mixatlas.core.models.mixtures.preparation import Training
+from mixatlas.core.models.mixtures.model import asked_for
+from mixatlas.core.models.mixtures.preparation import Preparation
 from mixatlas.core.models.mixtures.settings import MixtureSettings
 from mixatlas.core.models.mixtures.sparse_pca import reduce, sparse_loadings
+from mixatlas.core.runtime import sizes
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
 
@@ -47,8 +50,8 @@ def test_loadings_equal_those_from_r(method, tolerance, penalty):
     rows = (reference["method"] == method) & (reference["penalty"] == penalty)
     expected = np.column_stack([reference[f"pc{k}"][rows] for k in (1, 2, 3)])
     data = epa("pop_10km;pop_50km;dist_coast_km;elev_m;relief_m")
-    training = Training(data, MixtureSettings(covariate_prep="none"))
-    (mixtures,) = training.mixtures(method, np.full((1, 3), penalty))
+    preparation = Preparation(data, MixtureSettings(covariate_prep="none"))
+    (mixtures,) = preparation.mixtures(method, np.full((1, 3), penalty))
     np.testing.assert_allclose(mixtures.loadings, expected, atol=tolerance, rtol=0)
 
 
@@ -106,8 +109,8 @@ def test_noise_validates_near_zero_even_when_sites_repeat(jitter):
 
 @pytest.mark.parametrize(("folds", "rule"), [(2, "balanced"), (6, "scores"), (15, "pollutants")])
 def test_a_folds_own_values_never_reach_its_predictions(folds, rule):
-    data = replace(blanked(planted(), 0.05), given_folds=np.arange(90) % folds)
-    held = data.given_folds == 1
+    data = replace(blanked(planted(), 0.05), folds=np.arange(90) % folds)
+    held = data.folds == 1
     values = data.measurements.values.copy()
     values[held] = 0 * values[held] + np.random.default_rng(3).normal(9, 4, size=(held.sum(), 6))
     tampered = replace(data, measurements=replace(data.measurements, values=values))
@@ -126,7 +129,7 @@ def test_pollutants_come_back_unbiased_even_if_no_mixture_holds_them():
     pollutants = {name: (5 + field + 0.2 * rng.normal(size=120)) ** 2 for name in "abc"}
     pollutants["d"] = rng.chisquare(1, size=120)
     model = fit_mixtures(monitors(xy, pollutants), MixtureSettings(components=1, folds=3)).model
-    columns = model.predict(np.empty((120, 0)), xy, pollutants=True).columns
+    columns = asked_for(model, pollutants=True).predict(Places(np.empty((120, 0)), xy)).columns
     for name, values in pollutants.items():
         assert columns[name].mean() == pytest.approx(values.mean(), rel=0.04)
 
@@ -134,7 +137,9 @@ def test_pollutants_come_back_unbiased_even_if_no_mixture_holds_them():
 def test_clr_predicts_shares():
     data = planted()
     model = fit_mixtures(data, replace(QUICK, transform="clr", sparsity="none")).model
-    columns = model.predict(data.covariates.values, data.xy, pollutants=True).columns
+    columns = (
+        asked_for(model, pollutants=True).predict(Places(data.covariates.values, data.xy)).columns
+    )
     shares = np.column_stack([columns[name] for name in "abcdef"])
     true = data.measurements.values / data.measurements.values.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(shares.sum(axis=1), 1)
@@ -205,7 +210,7 @@ def test_a_mixture_that_the_folds_do_not_find_again_is_marked():
 def test_many_pollutants_get_the_same_fit_without_a_kept_grid(sparsity, monkeypatch):
     settings = replace(QUICK, components=2, sparsity=sparsity)
     kept = fit_mixtures(planted(), settings)
-    monkeypatch.setattr("mixatlas.core.models.mixtures.preparation._WIDEST_GRID", 5)
+    monkeypatch.setattr(sizes, "SHARED_GRID", 5)
     made = fit_mixtures(planted(), settings)
     np.testing.assert_allclose(made.validation.scores.predicted, kept.validation.scores.predicted)
     np.testing.assert_allclose(made.alone_r2, kept.alone_r2)
@@ -215,8 +220,8 @@ def test_a_training_of_200_pollutants_keeps_little():
     rng = np.random.default_rng(0)
     data = monitors(rng.random((60, 2)), {f"p{j}": rng.random(60) for j in range(200)})
     tracemalloc.start()
-    training = Training(data, QUICK)
-    training.surfaces(np.eye(200)[:, :3])
+    preparation = Preparation(data, QUICK)
+    preparation.model(preparation.mixtures("traditional", np.zeros((1, 3)))[0])
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert 56 * held < 300e6  # Tuning in ten folds keeps 56 of them.

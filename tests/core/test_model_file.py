@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from datasets import DATA, METALS, coordinates, pick, read_csv, table
 
-from mixatlas.core.data.observations import Monitors
+from mixatlas.core.data.observations import Observations, Places
 from mixatlas.core.data.space import Space
 from mixatlas.core.data.table import Feature, Table
 from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
 from mixatlas.core.models.mixtures.fit import fit_mixtures
+from mixatlas.core.models.mixtures.model import asked_for
 from mixatlas.core.models.mixtures.settings import MixtureSettings
 from mixatlas.core.models.model_file import load_model, save_model
 from mixatlas.core.runtime.errors import InputError
@@ -24,9 +25,9 @@ COVARIATES = table(pick(MEUSE, "dist;elev")).beside(
 @pytest.fixture(scope="module", params=["kriging", "mixtures"])
 def model(request):
     if request.param == "kriging":
-        data = Monitors(XY, Space(), table(pick(MEUSE, "zinc")), COVARIATES)
+        data = Observations(XY, Space(), table(pick(MEUSE, "zinc")), COVARIATES)
         return fit_kriging(data, KrigingSettings(transform="log", folds=2, covariate_pcs=1)).model
-    data = Monitors(XY, Space(), table(pick(MEUSE, METALS)), COVARIATES)
+    data = Observations(XY, Space(), table(pick(MEUSE, METALS)), COVARIATES)
     return fit_mixtures(data, MixtureSettings(components=2, sparsity="none", folds=2)).model
 
 
@@ -38,7 +39,8 @@ def saved(model, tmp_path):
 
 def test_a_saved_model_predicts_exactly_what_the_fitted_one_did(model, saved):
     fitted, loaded = (
-        m.predict(COVARIATES.values, XY + 7, pollutants=True) for m in (model, load_model(saved))
+        asked_for(m, pollutants=True).predict(Places(COVARIATES.values, XY + 7))
+        for m in (model, load_model(saved))
     )
     np.testing.assert_equal(loaded.columns, fitted.columns)
     np.testing.assert_equal(loaded.doubts, fitted.doubts)
@@ -79,7 +81,7 @@ def test_any_one_wrong_entry_is_refused_or_harmless(saved):
             refused += 1
         else:
             with np.errstate(all="ignore"):
-                assert loaded.predict(COVARIATES.values[:3], XY[:3]).columns
+                assert loaded.predict(Places(COVARIATES.values[:3], XY[:3])).columns
     assert refused > 200
 
 

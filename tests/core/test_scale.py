@@ -6,16 +6,16 @@ from datasets import distances, gaussian_field, monitors, textbook_kriging
 
 from mixatlas.core import InputError, load_model, save_model
 from mixatlas.core.data.grid import grid_over
-from mixatlas.core.data.observations import check_size
+from mixatlas.core.data.observations import Places, check_size
 from mixatlas.core.data.space import Space
-from mixatlas.core.geostat import system as engine
-from mixatlas.core.geostat.kernels import Covariance
+from mixatlas.core.geostat import system as system
+from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.network import Network
-from mixatlas.core.geostat.system import Effort, Engine
+from mixatlas.core.geostat.system import KrigingSystem
 from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
-from mixatlas.core.models.mixtures import tuning
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.settings import MixtureSettings
+from mixatlas.core.runtime import sizes
 from mixatlas.core.runtime.blas import single_threaded
 from mixatlas.core.runtime.task import Task
 
@@ -33,8 +33,8 @@ def test_tiles_equal_the_direct_solution(family, nugget, geographic, monkeypatch
     rng = np.random.default_rng(0)
     xy = rng.random((300, 2)) * 10 + [175, 50]
     trend = np.column_stack([np.ones(300), rng.normal(size=300)])
-    covariance = Covariance(family, nugget, 1 - nugget, 1e5 if geographic else 1)
-    solver = Engine(Network(xy, Space(geographic)), trend).solver(
+    covariance = KERNELS[family](nugget, 1 - nugget, 1e5 if geographic else 1)
+    solver = KrigingSystem(Network(xy, Space(geographic)), trend).solver(
         gaussian_field(rng, xy, 2), covariance
     )
     cells = grid_over((178, 53, 181, 55), 0.01, 0.01).centres()
@@ -58,8 +58,8 @@ def only_corners(direct):
 def test_local_kriging_is_ordinary_kriging_of_the_nearest_monitors():
     rng = np.random.default_rng(1)
     xy, targets, values = rng.random((200, 2)), rng.random((5, 2)), rng.normal(size=200)
-    solver = Engine(Network(xy, Space()), np.ones((200, 1)), 12).solver(
-        values, Covariance("exponential", 0.2, 1, 0.3)
+    solver = KrigingSystem(Network(xy, Space()), np.ones((200, 1)), 12).solver(
+        values, Exponential(0.2, 1, 0.3)
     )
     ours, held = solver.predict(targets, np.ones((5, 1))), solver.held_out(np.arange(5))
     for i in range(5):
@@ -77,15 +77,14 @@ def test_the_neighbour_likelihood_finds_what_the_exact_one_does():
     xy = rng.random((700, 2))
     trend = np.column_stack([np.ones(700), rng.normal(size=700)])
     values = gaussian_field(rng, xy, 0.1, 0.2) + 3 * trend[:, 1]
-    both = Engine(Network(xy, Space()), trend)
-    starts = both.grid(values, "exponential").hilltops(np.ones(1))
+    both = KrigingSystem(Network(xy, Space()), trend)
+    starts = both.grid(values, Exponential).local_maxima(np.ones(1))
     true, near = (
-        both.polish(values, "exponential", starts, effort=Effort(n, 30, 9999)) for n in (700, 0)
+        both.maximum_likelihood(values, Exponential, starts, size=sizes.LikelihoodSize(n, 30, 9999))
+        for n in (700, 0)
     )
     for name in ("nugget", "sill", "range"):
-        assert getattr(near.covariance, name) == pytest.approx(
-            getattr(true.covariance, name), rel=0.2
-        )
+        assert getattr(near.kernel, name) == pytest.approx(getattr(true.kernel, name), rel=0.2)
     assert near.log_likelihood == pytest.approx(true.log_likelihood, rel=0.03)
 
 
@@ -104,15 +103,15 @@ def test_many_monitors_switch_to_neighbours_and_stay_honest(tmp_path):
     assert 0.93 < fit.accuracy.coverage < 0.97
     save_model(fit.model, tmp_path / "model.json")
     before, after = (
-        m.predict(z[:50, None], xy[50:100]).columns
+        m.predict(Places(z[:50, None], xy[50:100])).columns
         for m in (fit.model, load_model(tmp_path / "model.json"))
     )
     np.testing.assert_equal(after, before)
 
 
 def test_mixtures_of_many_monitors_tune_on_a_sample(monkeypatch):
-    monkeypatch.setattr(engine, "MOST_EXACT_MONITORS", 100)
-    monkeypatch.setattr(tuning, "_MOST_ROWS", 120)
+    monkeypatch.setattr(sizes, "EXACT_KRIGING", 100)
+    monkeypatch.setattr(sizes, "TUNING_ROWS", 120)
     rng = np.random.default_rng(4)
     xy, z, signal = wavy(rng, 600)
     pollutants = {
@@ -124,7 +123,7 @@ def test_mixtures_of_many_monitors_tune_on_a_sample(monkeypatch):
     )
     assert fit.model.mixtures.loadings[2:, 0].tolist() == [0, 0]
     assert fit.score_accuracy[0].r2 > 0.9
-    assert fit.model.surfaces.engine.neighbours == 60
+    assert fit.model.surfaces.system.neighbours == 60
 
 
 def test_runs_of_cells_are_far_exactly_where_each_cell_is():

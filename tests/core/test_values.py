@@ -6,7 +6,7 @@ from datasets import EPA_POLLUTANTS, read_csv, shared
 
 from mixatlas.core import InputError
 from mixatlas.core.data.names import find_name
-from mixatlas.core.data.response import read_target
+from mixatlas.core.data.response import read_response
 from mixatlas.core.data.table import UNSEEN
 from mixatlas.core.data.values.categories import encode, learn_levels
 from mixatlas.core.data.values.codes import find_spikes
@@ -147,7 +147,7 @@ def test_categories_merge_across_case_spacing_and_type():
     [["Yes", "no"], ["TRUE", "FALSE"], [True, False], [2, 1], ["1", "0"], ["forest", "non-forest"]],
 )
 def test_the_positive_class_is_the_one_that_means_yes(cells):
-    target = read_target("y", cells, ValueRules())
+    target = read_response("y", cells, ValueRules())
     assert target.values.tolist() == [1, 0]
     assert str(cells[0]).lower() in target.notes[0].lower().split(",")[0]
 

@@ -20,7 +20,7 @@ from ...io.layers.source import Source
 from ...io.outputs.layout import Column
 from ...io.outputs.sink import RELIABILITY
 from ...styles.layers import prediction_style
-from .site_locations import Places
+from .site_locations import SiteLocations
 
 _YEAR = Column("year", "Year", int)
 _MOST_NAMED = 4
@@ -42,7 +42,7 @@ def _site_cells(columns: Sequence[Column], name: SiteName) -> list[Any]:
 
 
 def write_averages(
-    run: Run, source: Source, annual: Annual, names: Sequence[SiteName], places: Places
+    run: Run, source: Source, annual: Annual, names: Sequence[SiteName], places: SiteLocations
 ) -> None:
     if not run.outputs.wanted("OUTPUT"):
         return

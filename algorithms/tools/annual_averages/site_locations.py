@@ -29,7 +29,7 @@ _SAME_SITE_METRES = 1000
 
 
 @dataclass(frozen=True)
-class Places:
+class SiteLocations:
     """``xy`` is ``None`` without coordinates. ``copied`` holds cells of ``table``, by field."""
 
     xy: np.ndarray | None
@@ -71,11 +71,11 @@ class RowLocator:
         source.check_units(xy[:: len(xy) // 100_000 + 1])
         return xy
 
-    def places(self, annual: Annual, names: Sequence[SiteName]) -> Places:
+    def places(self, annual: Annual, names: Sequence[SiteName]) -> SiteLocations:
         """Take each site-year's first location, and refuse a site that is in several places."""
         xy = self._coordinates()
         if xy is None:
-            return Places(None, self.crs)
+            return SiteLocations(None, self.crs)
         rows = np.flatnonzero((annual.site_years >= 0) & ~np.isnan(xy[:, 0] + xy[:, 1]))
         owners = annual.site_years[rows]
         placed, first = np.unique(owners, return_index=True)
@@ -91,7 +91,7 @@ class RowLocator:
                 f"{rows[np.argmax(astray)] + 1}, so SITE_FIELDS does not tell the sites apart; "
                 "add the other fields that name a site, or correct that row."
             )
-        return Places(found, self.crs)
+        return SiteLocations(found, self.crs)
 
 
 class TableLocator:
@@ -129,7 +129,7 @@ class TableLocator:
     def read(self, names: list[str], task: Task, lenient: Collection[str]) -> Iterator[Cells]:
         return self._source.columns(list({*names}), task, lenient)
 
-    def places(self, annual: Annual, names: Sequence[SiteName]) -> Places:
+    def places(self, annual: Annual, names: Sequence[SiteName]) -> SiteLocations:
         rows = match_sites(names, self._names)
         if max(rows) < 0:
             raise InputError(f"none of its sites is in layer '{self._table.name}'; check SITES.")
@@ -138,7 +138,7 @@ class TableLocator:
             f: [cells[row] if row >= 0 else None for row in rows]
             for f, cells in self._cells.items()
         }
-        return Places(xy, self._crs, self._table, copied)
+        return SiteLocations(xy, self._crs, self._table, copied)
 
 
 def site_locator(run: Run, source: Source, site_fields: Sequence[str]) -> RowLocator | TableLocator:

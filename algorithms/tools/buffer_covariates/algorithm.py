@@ -59,7 +59,7 @@ class BufferCovariates(Algorithm):
     def execute(self, run: Run) -> dict[str, Any]:
         import numpy as np
 
-        from .centres import Places
+        from .centres import Centres
         from .measuring import measure_all, open_inputs, write_covariates
 
         source, sources = open_inputs(run)
@@ -69,7 +69,7 @@ class BufferCovariates(Algorithm):
         if not placed.any():
             raise InputError(f"Layer '{source.name}' has no locations; at least one is needed.")
         fields = measure_all(
-            run, sources, Places(source, rows.xy[placed]), run.task.part(0.05, 0.9)
+            run, sources, Centres(source, rows.xy[placed]), run.task.part(0.05, 0.9)
         )
         write_covariates(run, source, rows.ids, placed, fields)
         return {}

@@ -30,7 +30,7 @@ class Measured:
     doubts: Doubts = field(default_factory=dict)
 
 
-class Places:
+class Centres:
     """``xy`` is in the layer's CRS and ``points`` in the frame.
 
     The frame is the layer's own plane if that keeps distances here to 2%, and else the globe.

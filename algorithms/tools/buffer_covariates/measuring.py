@@ -23,7 +23,7 @@ from ...io.rasters.bands import Band
 from ...io.rasters.covariates import open_bands
 from ...steps.prediction import categorical_bands
 from ...styles.layers import prediction_style
-from .centres import Measured, Places
+from .centres import Centres, Measured
 from .rasters import measure_band
 from .vectors import VectorMeasurer
 
@@ -79,7 +79,7 @@ def _sum_field(run: Run, layer: Source) -> str | None:
     return None if position is None else layer.fields.names()[position]
 
 
-def measure_all(run: Run, sources: Sources, places: Places, task: Task) -> list[Measured]:
+def measure_all(run: Run, sources: Sources, places: Centres, task: Task) -> list[Measured]:
     if not np.isfinite(places.points).all():
         raise InputError(f"Layer '{places.source.name}' has points outside its CRS; check the CRS.")
     count, rules = len(sources.bands) + len(sources.vectors), run.value_rules()
@@ -96,7 +96,7 @@ def measure_all(run: Run, sources: Sources, places: Places, task: Task) -> list[
 
 
 def _measure_vectors(
-    run: Run, sources: Sources, places: Places, tasks: list[Task]
+    run: Run, sources: Sources, places: Centres, tasks: list[Task]
 ) -> list[Measured]:
     measurer = VectorMeasurer(places, sources.radii, run.number("MAX_DISTANCE"))
     fields, distances = [], []

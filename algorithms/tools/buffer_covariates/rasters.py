@@ -16,14 +16,14 @@ from ....core.geostat.trends import MOST_LEVELS
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
 from ...io.rasters.bands import Band, sample
-from .centres import Measured, Places
+from .centres import Centres, Measured
 
 _LEAST_COVERED = 0.25
 
 
 def measure_band(
     band: Band,
-    places: Places,
+    places: Centres,
     radii: Sequence[int],
     rules: ValueRules,
     *,
@@ -79,7 +79,7 @@ def measure_band(
     ]
 
 
-def _ellipses(band: Band, places: Places, xy: np.ndarray) -> Ellipses:
+def _ellipses(band: Band, places: Centres, xy: np.ndarray) -> Ellipses:
     """Measure one pixel's sides on the ground at each place."""
     raster = band.raster
     column, row = raster.to_pixels(xy)

@@ -21,7 +21,7 @@ from ...io.layers.cells import plain_cell
 from ...io.layers.crs import on_the_globe
 from ...io.layers.regions import valid_polygons
 from ...io.layers.source import Source
-from .centres import Measured, Places
+from .centres import Centres, Measured
 
 _WKB_LINE_HEADER = 9
 _VERTICES_PER_PIECE = 64
@@ -32,7 +32,7 @@ _A_DOT = 0.001
 class VectorMeasurer:
     """Each method returns a field per radius, and last the distance to the nearest feature."""
 
-    def __init__(self, places: Places, radii: Sequence[int], cap: float) -> None:
+    def __init__(self, places: Centres, radii: Sequence[int], cap: float) -> None:
         self._places, self._radii, self._cap = places, radii, cap
         self.notes: list[str] = []
 

@@ -41,7 +41,7 @@ def verdict(result: Comparison) -> list[str]:
     if max(contender.r2 for contender in contenders) < 0.15:
         sentences.append("No setting predicts these pollutants usefully.")
     sentences.append(f"Kriging each pollutant alone gives R² {result.alone_r2:.3f}.")
-    return sentences + trust.scope(result.study, result.settings)
+    return sentences + trust.scope(result.study)
 
 
 def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> str:

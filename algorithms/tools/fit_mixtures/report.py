@@ -41,7 +41,7 @@ def verdict(fit: MixtureFit) -> list[str]:
         f"The mixtures hold {fit.explained:.0%} of the pollutants' variance, and predict "
         f"{fit.cv_r2:.0%} of it.",
         trust.intervals(coverages),
-        *trust.scope(fit.study, fit.settings),
+        *trust.scope(fit.study),
     ]
 
 

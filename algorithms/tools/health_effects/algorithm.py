@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ....core.runtime.errors import InputError
 from ... import compat
 from ...framework.base import Algorithm
-from ...framework.parameters import (
-    Declare,
-)
+from ...framework.parameters import Declare
 
 if TYPE_CHECKING:
     from ....core.health.effects import HealthFit
@@ -69,18 +67,18 @@ class HealthEffects(Algorithm):
 
 
 def _fit(run: Run) -> tuple[HealthFit, list[str]]:
-    from ....core.data.response import read_target
+    from ....core.data.observations import Places
+    from ....core.data.response import read_response
     from ....core.health.effects import health_effects
-    from ....core.models.kriging.model import KrigingModel
-    from ....core.models.mixtures.model import MixtureModel
     from ....core.models.model_file import load_model
+    from ....core.models.spatial import SpatialModel
     from ...steps.columns import check_among, read_table
     from ...steps.prediction import check_targets, feature_reader, locator, open_targets
     from ...steps.samples import check_sample_count
 
     model = load_model(run.file("MODEL"))
     source = open_targets(run, model)
-    if not isinstance(model, (KrigingModel, MixtureModel)):
+    if not isinstance(model, SpatialModel):
         raise InputError("MODEL has no monitors to resample; give a mixtures or kriging model.")
     (name,), confounders, codes = (
         run.fields(p, source) for p in ("ENDPOINT", "CONFOUNDERS", "CATEGORICAL")
@@ -94,7 +92,7 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     rows = source.read([*reader.fields, name, *confounders], run.task.part(0, 0.1))
     table, notes = read_table(source, rows, confounders, rules, categorical=codes, task=run.task)
     with source.blame():
-        endpoint = read_target(
+        endpoint = read_response(
             name,
             rows.cells[name],
             rules,
@@ -102,11 +100,11 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
             positive=run.text("POSITIVE_CLASS"),
             most_classes=2,
         )
-        covariates, xy = reader.read(rows), locator(source, model.space)(rows.xy)
+        places = Places(reader.read(rows), locator(source, model.space)(rows.xy))
         run.note(endpoint.notes + notes + reader.notes())
         options = {"replicates": run.integer("BOOTSTRAP"), "seed": run.integer("SEED")}
         return health_effects(
-            model, covariates, xy, endpoint, table, **options, task=run.task.part(0.1, 0.97)
+            model, places, endpoint, table, **options, task=run.task.part(0.1, 0.97)
         ), confounders
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ....core.geostat.transforms import single_transforms
 from ...framework.base import Algorithm
 from ...framework.parameters import Declare
 from ...steps import spatial_parameters as shared
@@ -34,7 +35,7 @@ class Kriging(Algorithm):
             "TRANSFORM",
             "Transform",
             "'sqrt' or 'log' suits a skewed variable, such as a concentration.",
-            ("none", "sqrt", "log"),
+            single_transforms(),
         )
         shared.declare_targets(add)
         more = add.advanced

@@ -17,7 +17,7 @@ def verdict(fit: KrigingFit) -> list[str]:
         f"{trust.quality(accuracy.r2)}: R² {accuracy.r2:.2f}, with a typical error (RMSE) of "
         f"{significant(accuracy.mse**0.5)}.",
         trust.intervals([accuracy.coverage]),
-        *trust.scope(fit.study, fit.settings),
+        *trust.scope(fit.study),
     ]
 
 
@@ -34,9 +34,8 @@ def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> str:
     )
     add_scatter(page, [model.variable], fit.observed[:, None], fit.predicted[:, None])
     page.heading("Spatial model")
-    scale = (
-        model.variable if model.transform == "none" else f"{model.transform} of {model.variable}"
-    )
+    name = model.transform.name
+    scale = model.variable if name == "none" else f"{name} of {model.variable}"
     covariates = ", ".join(feature.name for feature in model.features) or "none"
     page.paragraph(
         f"Covariates: {covariates}. Log-likelihood: {fit.log_likelihood:,.2f}. Predictions further "

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.data.grid import Grid
+from ....core.data.observations import Places
 from ....core.models.protocol import Model, Output
 from ....core.runtime.task import Task
 from ...io.rasters.covariates import RasterReader
@@ -27,9 +28,9 @@ class PredictedBlock:
     reasons: list[str]
 
 
-def band_outputs(model: Model, *, pollutants: bool) -> list[Output]:
+def band_outputs(model: Model) -> list[Output]:
     """Return the predictions, and then the standard errors."""
-    outputs = [o for o in model.outputs(pollutants=pollutants) if o.applies and o.role != "bound"]
+    outputs = [o for o in model.outputs() if o.applies and o.role != "bound"]
     return sorted(outputs, key=lambda output: output.role == "error")
 
 
@@ -42,7 +43,6 @@ def predict_blocks(
     mask: Mask | None,
     task: Task,
 ) -> Iterator[PredictedBlock]:
-    pollutants = len(outputs) > len(band_outputs(model, pollutants=False))
     side = 512 if len(outputs) + len(model.features) <= _FEW_COLUMNS else 256
     count, worker = grid.block_count(side), task.worker()
     inner = Task(None, task.cancelled, task.threads) if count == 1 else worker
@@ -60,7 +60,7 @@ def predict_blocks(
 
     def predict(inputs: tuple[Grid, np.ndarray | slice, np.ndarray, np.ndarray]) -> PredictedBlock:
         block, cells, values, xy = inputs
-        prediction = model.predict(values, xy, pollutants=pollutants, dense=True, task=inner)
+        prediction = model.predict(Places(values, xy, dense=True), inner)
         bands = []
         for output in outputs:
             band = np.full(block.rows * block.columns, np.nan)

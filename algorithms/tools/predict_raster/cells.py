@@ -101,7 +101,7 @@ def _extent(run: Run, crs: Any) -> Box | None:
 
 
 def write_grid(run: Run, model: Model, plan: Plan) -> None:
-    outputs, grid = band_outputs(model, pollutants=run.flag("POLLUTANTS")), plan.grid
+    outputs, grid = band_outputs(model), plan.grid
     stride = grid.columns * grid.rows // _STYLE_SAMPLE | 1
     sample, predicted = [], 0
     doubted: Counter[str] = Counter()

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....core.data.response import Target, target_for
+from ....core.data.observations import Observations, Places
+from ....core.data.response import Response, response_for
 from ....core.data.space import Space
 from ....core.data.values.categories import fold_numbers, has_leading_zeros, holds_words
 from ....core.explain.checking import check_class_order, check_predictions
 from ....core.explain.regional import predict_all
 from ....core.models.learners.model import LearnedModel
-from ....core.models.learners.training import Samples, cross_fit
+from ....core.models.learners.training import cross_fit, response_of, sample_folds
 from ....core.models.protocol import Model, Probe
 from ....core.runtime.errors import InputError
 from ....core.validation.folds import given_folds, region_folds
@@ -34,7 +35,7 @@ class Inputs:
 
     model: str
     probe: Probe
-    target: Target | None
+    target: Response | None
     region_map: RegionMap
 
 
@@ -85,12 +86,12 @@ def _with_model(run: Run, source: Source, model: Model) -> Inputs:
     values, xy = reader.read(rows), locator(source, _space_of_places(model, source))(rows.xy)
     run.note(reader.notes())
     component = run.integer("COMPONENT")
-    probe = model.probe(values, xy, component=component, task=run.task.part(0.15, 0.2))
+    probe = model.probe(Places(values, xy), run.task.part(0.15, 0.2))
     output = [o for o in model.outputs() if o.role not in ("error", "bound")][component - 1]
     ours = None
     if run.given("CHECK_FIELD") and model.space is not None:
         # At its own monitors the probe predicts held out, unlike what the user has.
-        ours = model.predict(values, xy, task=run.task.worker()).columns[output.name]
+        ours = model.predict(Places(values, xy), run.task.worker()).columns[output.name]
     return _lined_up(run, source, rows, Inputs(output.label, probe, None, region_map), ours)
 
 
@@ -129,7 +130,7 @@ def _lined_up(
     positive, task = run.text("POSITIVE_CLASS"), run.task.worker()
     with source.blame():
         for field in run.fields("TARGET", source):
-            target = target_for(
+            target = response_for(
                 probe.classes,
                 probe.numbered_classes,
                 field,
@@ -155,17 +156,18 @@ def _cross_fitted(run: Run, source: Source) -> Inputs:
     rows, region_map = _read_rows(run, source, fields)
     numbers = metric in ("rmse", "mae", "r2") and not holds_words(rows.cells[fields[-1]])
     samples = read_samples(run, source, rows, numbers=numbers)
-    choose_metric(metric, has_target=True, classes=len(samples.target.classes))
+    response = response_of(samples)
+    choose_metric(metric, has_target=True, classes=len(response.classes))
     with source.blame():
         folds = _folds(run, source, rows, samples, region_map)
         del rows
         probe = cross_fit(samples, folds, seed=run.integer("SEED"), task=run.task.part(0.15, 0.6))
-    label = f"Boosted trees that predict {samples.target.name}"
-    return Inputs(label, probe, samples.target, region_map)
+    label = f"Boosted trees that predict {response.name}"
+    return Inputs(label, probe, response, region_map)
 
 
 def _folds(
-    run: Run, source: Source, rows: Rows, samples: Samples, region_map: RegionMap
+    run: Run, source: Source, rows: Rows, samples: Observations, region_map: RegionMap
 ) -> np.ndarray:
     for field in run.fields("FOLD_FIELD", source):
         labels = fold_numbers(rows.cells[field])
@@ -174,10 +176,10 @@ def _folds(
                 f"field '{field}', the FOLD_FIELD, is empty in row "
                 f"{np.argmax(np.isnan(labels)) + 1}; give every sample a fold."
             )
-        folds, notes = given_folds(labels, samples.sites())
+        folds, notes = given_folds(labels, samples.sites)
         run.note(notes)
         return folds
     count, validation, seed = run.integer("FOLDS"), run.choice("VALIDATION"), run.integer("SEED")
     if validation == "regions":
         return region_folds(region_map.regions.codes, count, seed)
-    return samples.folds(count, validation, seed)
+    return sample_folds(samples, count, validation, seed)

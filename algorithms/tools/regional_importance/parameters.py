@@ -5,9 +5,7 @@ from __future__ import annotations
 from qgis.core import QgsProcessingParameterExpression
 
 from ... import compat
-from ...framework.parameters import (
-    Declare,
-)
+from ...framework.parameters import Declare
 
 
 def declare_inputs(add: Declare) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from qgis.core import QgsGeometry, QgsPointXY, QgsRectangle
 
-from ....core.health.simulation import REGIONS_ACROSS, SIDE, Places
+from ....core.health.simulation import REGIONS_ACROSS, SIDE, Population
 from ....core.models.protocol import Output
 from ....core.runtime.task import Task, slices
 from ... import compat
@@ -24,7 +24,7 @@ _KINDS = {"f": float, "i": int, "U": str}
 
 
 def write_places(
-    run: Run, name: str, places: Places, more: dict[str, np.ndarray], task: Task
+    run: Run, name: str, places: Population, more: dict[str, np.ndarray], task: Task
 ) -> None:
     if not run.outputs.wanted(name):
         return

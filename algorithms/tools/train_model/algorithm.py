@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from ... import compat
 from ...framework.base import Algorithm
-from ...framework.parameters import (
-    Declare,
-)
+from ...framework.parameters import Declare
 
 if TYPE_CHECKING:
-    from ....core.models.learners.training import Trained
+    from ....core.models.learners.training import LearnerFit
     from ...framework.run import Run
     from ...io.layers.source import Rows, Source
 
@@ -104,7 +102,7 @@ class TrainModel(Algorithm):
         return {"SCORE": trained.score}
 
 
-def _write_held_out(run: Run, source: Source, rows: Rows, trained: Trained) -> None:
+def _write_held_out(run: Run, source: Source, rows: Rows, trained: LearnerFit) -> None:
     from ...steps.prediction import write_predictions
 
     if run.outputs.wanted("HELD_OUT"):

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ....core.data.observations import Places
 from ....core.explain.regional import ImportanceSettings, Regions, measure_importance
 from ....core.models.learners.forest import Forest
-from ....core.models.learners.training import Trained
+from ....core.models.learners.training import LearnerFit
 from ....core.runtime.task import Task
 from ....core.validation.accuracy import r_squared
 from ....core.validation.metrics import METRICS
@@ -22,12 +23,12 @@ _IMPORTANCE_SAMPLE = 5000
 _MOST_FEATURES = 30
 
 
-def _likeliest(trained: Trained) -> np.ndarray:
+def _likeliest(trained: LearnerFit) -> np.ndarray:
     predicted = trained.predicted
     return (predicted > 0.5).astype(int) if predicted.ndim == 1 else predicted.argmax(axis=1)
 
 
-def verdict(trained: Trained, validation: str) -> list[str]:
+def verdict(trained: LearnerFit, validation: str) -> list[str]:
     model, truth = trained.model, trained.target
     if not math.isfinite(trained.score):
         return ["Too few samples were held out to test the model, so nothing shows how good it is."]
@@ -51,7 +52,7 @@ def verdict(trained: Trained, validation: str) -> list[str]:
 
 
 def training_report(
-    trained: Trained, validation: str, layer: str, notes: Sequence[str], task: Task
+    trained: LearnerFit, validation: str, layer: str, notes: Sequence[str], task: Task
 ) -> str:
     model = trained.model
     page = Page(f"A model of {model.target} in {layer}", verdict(trained, validation))
@@ -75,7 +76,7 @@ def training_report(
     return page.html()
 
 
-def _add_confusion(page: Page, trained: Trained) -> None:
+def _add_confusion(page: Page, trained: LearnerFit) -> None:
     classes = trained.model.classes
     counts = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(counts, (trained.target.astype(int), _likeliest(trained)), 1)
@@ -83,9 +84,9 @@ def _add_confusion(page: Page, trained: Trained) -> None:
     page.table(header, [(name, *row) for name, row in zip(classes, counts.tolist())])
 
 
-def _add_importance(page: Page, trained: Trained, task: Task) -> None:
+def _add_importance(page: Page, trained: LearnerFit, task: Task) -> None:
     rows = np.random.default_rng(0).permutation(len(trained.target))[:_IMPORTANCE_SAMPLE]
-    probe = trained.model.probe(trained.values[rows], np.full((len(rows), 2), np.nan))
+    probe = trained.model.probe(Places(trained.values[rows], np.full((len(rows), 2), np.nan)))
     everywhere = Regions(["all"], np.zeros(len(rows), dtype=np.intp))
     settings = ImportanceSettings(min_samples=20)
     result = measure_importance(probe, trained.target[rows], everywhere, settings, task)

@@ -10,7 +10,7 @@ import pandas as pd
 from ...runtime.errors import counted
 from ...runtime.task import SILENT, Task
 from ..pooling.factors import Factor
-from ..pooling.guard import Days, Finding, check_pool, sample_of
+from ..pooling.guard import DailyPool, Finding, check_pool, sample_of
 from ..values.codes import MOST_NONDETECTS, find_spikes
 from ..values.directions import check_not_direction
 from .hours import short_days
@@ -118,7 +118,7 @@ def _check(
     if factors:
         keys = [*_SAMPLER_DAY, some["minute"].fillna(-1), *(c[sample] for c in pooled.values())]
         dates = some["date"].to_numpy().astype("datetime64[D]")
-        pool = Days(series.name, values, some.groupby(keys).ngroup().to_numpy(), sites, dates)
+        pool = DailyPool(series.name, values, some.groupby(keys).ngroup().to_numpy(), sites, dates)
         check_pool(pool, factors, rows.index.to_numpy(), sample, _remedy)
 
 

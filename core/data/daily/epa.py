@@ -12,7 +12,7 @@ import numpy as np
 
 from ..values.categories import label
 from ..values.coded import Coded
-from ..values.rules import spell_cell
+from ..values.rules import parse_cell
 
 EVENT, DURATION, PERCENT, SAMPLER = "Event Type", "Sample Duration", "Observation Percent", "POC"
 COLUMNS = (EVENT, DURATION, PERCENT, SAMPLER)
@@ -44,7 +44,7 @@ def preferences(columns: Mapping[str, Coded], rows: int) -> np.ndarray:
         duration = columns[DURATION].spread(orders).astype(np.int8)
         rank += duration
     if PERCENT in columns:
-        readings = [spell_cell(cell) for cell in columns[PERCENT].distinct]
+        readings = [parse_cell(cell) for cell in columns[PERCENT].distinct]
         short = [bool(r and r.value < FEWEST_HOURS_PERCENT) for r in readings]
         # A field of shares, from 0 to 1, is not EPA's.
         if any(r and r.value > 1 for r in readings):

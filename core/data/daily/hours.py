@@ -12,7 +12,7 @@ from ..names import words_of
 from ..pooling.hints import names_period_or_depth
 from ..values.coded import Coded
 from ..values.dates import minutes_of
-from ..values.rules import spell_cell
+from ..values.rules import parse_cell
 
 _FEWEST_TO_BE_HOURLY = 4
 _HOUR = re.compile(r"\b(h|hh|hr|hour\w*|time|heure|hora|ora|stunde|uhrzeit|zeit|uur|час)\b|时|時")
@@ -41,7 +41,7 @@ def _names_hour(name: str) -> bool:
 def _as_minutes(name: str, column: Coded) -> np.ndarray | None:
     if len(column.distinct) < _FEWEST_TO_BE_HOURLY:
         return None
-    numbers = np.array([s.value if (s := spell_cell(c)) else -1 for c in column.distinct[:2000]])
+    numbers = np.array([s.value if (s := parse_cell(c)) else -1 for c in column.distinct[:2000]])
     known = numbers[~np.isnan(numbers)]
     if len(known) and (known >= 0).all():
         hours = numbers / 100 if (known % 100 == 0).all() else numbers

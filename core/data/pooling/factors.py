@@ -12,7 +12,7 @@ from ..names import words_of
 from ..values.categories import holds_words, label
 from ..values.coded import Coded
 from ..values.dates import loose_dates
-from ..values.rules import spell_cell
+from ..values.rules import parse_cell
 from ..values.spelling import means_missing
 from . import hints
 
@@ -56,7 +56,7 @@ class Factor:
 
     @property
     def holds_many_numbers(self) -> bool:
-        return len(self.labels) > 12 and all(map(spell_cell, self.filled))
+        return len(self.labels) > 12 and all(map(parse_cell, self.filled))
 
     @property
     def is_flag(self) -> bool:
@@ -107,7 +107,7 @@ def factors_of(name: str, column: Coded) -> Iterator[Factor]:
                 name, [f"{word} {str(date)[part]}" for date in dates], column, derived=True
             )
     elif len(distinct) > MOST_LEVELS and hints.names_period_or_depth(name):
-        numbers = np.array([s.value if (s := spell_cell(c)) else np.nan for c in distinct])
+        numbers = np.array([s.value if (s := parse_cell(c)) else np.nan for c in distinct])
         if np.isfinite(numbers).mean() > 0.9:
             edges = np.nanquantile(numbers, [0, 0.2, 0.4, 0.6, 0.8])
             bands = edges[np.searchsorted(edges, numbers, "right") - 1]

@@ -68,7 +68,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Places(Pool):
+class SpatialPool(Pool):
     """Rows about to be kriged. ``neighbours`` holds pairs of rows at nearest places, (2, n)."""
 
     neighbours: np.ndarray
@@ -92,7 +92,7 @@ class Places(Pool):
 
 
 @dataclass(frozen=True)
-class Days(Pool):
+class DailyPool(Pool):
     """Rows about to be averaged over each of their ``sites``."""
 
     sites: np.ndarray

@@ -9,18 +9,17 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ...runtime.task import SILENT, Task
-from ..observations import Monitors
-from ..space import site_ids
+from ..observations import Observations
 from ..table import row_groups
 from ..values.coded import Coded
 from ..values.directions import check_not_direction
 from .evidence import follows
 from .factors import factors_of
-from .guard import Finding, Places, check_pool, sample_of
+from .guard import Finding, SpatialPool, check_pool, sample_of
 
 
 def check_monitors(
-    monitors: Monitors,
+    monitors: Observations,
     others: Mapping[str, Coded],
     pooled: Collection[str],
     owners: Mapping[str, str],
@@ -33,8 +32,7 @@ def check_monitors(
     placed = np.flatnonzero(~np.isnan(monitors.xy).any(axis=1))
     if len(placed) < 2:
         return
-    points, sites = monitors.points, np.zeros(len(monitors), dtype=np.intp)
-    sites[placed] = site_ids(points[placed])
+    points, sites = monitors.points, monitors.sites
     # What the user has accounted for also accounts for its twins, such as a season's number.
     named = [*monitors.covariates.values.T, *(others[name].codes for name in pooled)]
     groups = row_groups(np.column_stack([sites, *named]))[1]
@@ -56,7 +54,7 @@ def check_monitors(
         if name not in pooled:
             check_not_direction(name, values[sample], pairs)
         if factors and len(sample) > 1:
-            pool = Places(name, values[sample], groups[sample], pairs())
+            pool = SpatialPool(name, values[sample], groups[sample], pairs())
             check_pool(
                 pool,
                 [f for f in factors if owners.get(f.name, name) == name],

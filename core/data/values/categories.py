@@ -110,12 +110,12 @@ def fold_numbers(cells: Sequence[Any]) -> np.ndarray:
 
 def holds_words(cells: Sequence[Any], rules: ValueRules | None = None) -> bool:
     """Tell a column of categories from a column of numbers with a stray word in it."""
-    words, numbers, spell = 0, 0, (rules or ValueRules()).spell
+    words, numbers, parse = 0, 0, (rules or ValueRules()).parse
     for cell, count in Counter(cells[:: len(cells) // 20_000 + 1]).items():
-        spelled = spell(cell)
-        if spelled is None:
+        parsed = parse(cell)
+        if parsed is None:
             words += count
-        elif not math.isnan(spelled.value):
+        elif not math.isnan(parsed.value):
             numbers += count
     return words > numbers
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...runtime.errors import InputError, counted
 from .codes import Code, CodesFound, find_codes, find_negative_limit, find_own_codes
-from .rules import ValueRules, spell_cell
-from .spelling import Spelled
+from .rules import ValueRules, parse_cell
+from .spelling import ParsedNumber
 
 _HUNDREDS = "hundreds"
 _NONDETECT, _LIMIT = 1, 2  # A cell's mark: any non-detect, or one whose value is its limit.
@@ -61,12 +61,12 @@ class NumberReader:
             return np.array(cells, dtype=float), marks
         if (values := self._plain_texts(cells)) is not None:
             return values, marks
-        spelled = self._spell(cells, rows)
-        numbers = {cell: self._resolve(cell, s) for cell, s in spelled.items()}
+        parsed = self._parse(cells, rows)
+        numbers = {cell: self._resolve(cell, s) for cell, s in parsed.items()}
         values = np.fromiter(map(numbers.__getitem__, cells), float, len(cells))
-        if any(s.nondetect or s.below_limit for s in spelled.values()):
+        if any(s.nondetect or s.below_limit for s in parsed.values()):
             kinds = {
-                c: _LIMIT if s.below_limit else _NONDETECT * s.nondetect for c, s in spelled.items()
+                c: _LIMIT if s.below_limit else _NONDETECT * s.nondetect for c, s in parsed.items()
             }
             marks = np.fromiter(map(kinds.__getitem__, cells), np.int8, len(cells))
         return values, marks
@@ -137,10 +137,10 @@ class NumberReader:
     def _row(self, position: int, rows: np.ndarray | None) -> int:
         return int(self._rows + position + 1 if rows is None else rows[position])
 
-    def _spell(self, cells: Sequence[Any], rows: np.ndarray | None) -> dict[Any, Spelled]:
-        spelled = {}
+    def _parse(self, cells: Sequence[Any], rows: np.ndarray | None) -> dict[Any, ParsedNumber]:
+        parsed = {}
         for cell in dict.fromkeys(cells):
-            reading = self._rules.spell(cell)
+            reading = self._rules.parse(cell)
             if reading is None:
                 # What stands in a field of coordinates may be somebody's address.
                 shown = f"'{str(cell)[:40]}'" if self._guarded else "a text"
@@ -149,29 +149,29 @@ class NumberReader:
                     f"{self._row(list(cells).index(cell), rows)}, which is not a number; correct "
                     "that cell, list it in MISSING_CODES, or give its value in VALUE_CODES."
                 )
-            spelled[cell] = reading
-        self._marks |= _proven_marks(spelled.values())
-        doubtful = {s.mark for s in spelled.values() if s.either_way}
+            parsed[cell] = reading
+        self._marks |= _proven_marks(parsed.values())
+        doubtful = {s.mark for s in parsed.values() if s.either_way}
         if doubtful and self._whole_column and ("," in doubtful or "." not in self._marks):
-            self._marks |= _proven_marks(map(spell_cell, self._whole_column()))
+            self._marks |= _proven_marks(map(parse_cell, self._whole_column()))
             self._whole_column = None
-        return spelled
+        return parsed
 
-    def _resolve(self, cell: Any, spelled: Spelled) -> float:
+    def _resolve(self, cell: Any, parsed: ParsedNumber) -> float:
         """Settle ``1,234`` and ``1.234`` by the decimal mark that the rest of the column uses."""
-        if not spelled.either_way:
-            return spelled.value
+        if not parsed.either_way:
+            return parsed.value
         marks = self._marks - {_HUNDREDS}
         # A point is a decimal one unless it stands among whole hundreds only, as in 640 and 1.022.
-        if len(marks) != 1 if spelled.mark == "," else self._marks == {_HUNDREDS}:
-            shown = f"'{cell}'" if self._guarded else f"numbers like '1{spelled.mark}234'"
+        if len(marks) != 1 if parsed.mark == "," else self._marks == {_HUNDREDS}:
+            shown = f"'{cell}'" if self._guarded else f"numbers like '1{parsed.mark}234'"
             raise InputError(
                 f"field '{self.name}' holds {shown}, and nothing in the field shows whether the "
-                f"'{spelled.mark}' marks decimals or thousands; save the numbers with a decimal "
+                f"'{parsed.mark}' marks decimals or thousands; save the numbers with a decimal "
                 "point and no thousands mark."
             )
-        thousands = len(marks) == 1 and spelled.mark not in marks
-        return float(round(spelled.value * 1000)) if thousands else spelled.value
+        thousands = len(marks) == 1 and parsed.mark not in marks
+        return float(round(parsed.value * 1000)) if thousands else parsed.value
 
     def _refuse_codes(self, values: np.ndarray, rows: np.ndarray | None) -> None:
         codes, customary = [], find_codes(values, measured=self._measured)
@@ -199,7 +199,7 @@ def _equal(values: np.ndarray, code: float) -> np.ndarray:
     return np.abs(values - code) <= (1e-6 if abs(code) > 1e7 else 1e-7) * abs(code)
 
 
-def _proven_marks(readings: Iterable[Spelled | None]) -> set[str]:
+def _proven_marks(readings: Iterable[ParsedNumber | None]) -> set[str]:
     return {
         s.mark or _HUNDREDS
         for s in readings

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...runtime.errors import InputError, listed
-from .spelling import Spelled, read_number, tidy
+from .spelling import ParsedNumber, read_number, tidy
 
 _COMMA_LIST = re.compile(r"-?[\d.]+(\s*,\s*-?[\d.]+)+")
 _CHOICES = {"nondetects": ("half", "limit", "missing"), "negatives": ("auto", "values", "limits")}
@@ -27,7 +27,7 @@ class ValueRules:
     missing_codes: tuple[float, ...] = ()
     nondetects: str = "half"
     negatives: str = "auto"
-    words: Mapping[str, Spelled] = field(default_factory=dict)
+    words: Mapping[str, ParsedNumber] = field(default_factory=dict)
     numbers: Mapping[float, float] = field(default_factory=dict)
 
     @classmethod
@@ -49,7 +49,7 @@ class ValueRules:
             elif _COMMA_LIST.fullmatch(code):
                 raise InputError(f"MISSING_CODES holds '{code}'; separate codes with ';'.")
             else:
-                words[tidy(code)] = Spelled(math.nan)
+                words[tidy(code)] = ParsedNumber(math.nan)
         for code, meaning in _pairs(value_codes):
             if (number := _as_number(code)) is None:
                 words[tidy(code)] = meaning
@@ -57,25 +57,25 @@ class ValueRules:
                 numbers[number] = meaning.value
         return cls(tuple(missing), nondetects, negatives, words, numbers)
 
-    def spell(self, cell: Any) -> Spelled | None:
+    def parse(self, cell: Any) -> ParsedNumber | None:
         """Return what a cell says; ``None`` if it is not a number."""
-        spelled = spell_cell(cell)
+        parsed = parse_cell(cell)
         if self.words and isinstance(cell, str) and tidy(cell) in self.words:
-            return self.words[tidy(cell)]._replace(nondetect=bool(spelled and spelled.nondetect))
-        return spelled
+            return self.words[tidy(cell)]._replace(nondetect=bool(parsed and parsed.nondetect))
+        return parsed
 
     def means_missing(self, cell: Any) -> bool:
         """Say whether MISSING_CODES lists a cell."""
         if isinstance(cell, str) and tidy(cell) in self.words:
             return math.isnan(self.words[tidy(cell)].value)
-        spelled = spell_cell(cell)
-        return spelled is not None and spelled.value in self.missing_codes
+        parsed = parse_cell(cell)
+        return parsed is not None and parsed.value in self.missing_codes
 
 
-def spell_cell(cell: Any) -> Spelled | None:
+def parse_cell(cell: Any) -> ParsedNumber | None:
     if cell is None:
-        return Spelled(math.nan)
-    return Spelled(float(cell)) if isinstance(cell, (int, float)) else read_number(str(cell))
+        return ParsedNumber(math.nan)
+    return ParsedNumber(float(cell)) if isinstance(cell, (int, float)) else read_number(str(cell))
 
 
 def _items(codes: Any) -> list[str]:
@@ -86,15 +86,15 @@ def _items(codes: Any) -> list[str]:
 
 
 def _as_number(code: str) -> float | None:
-    spelled = read_number(code)
-    plain = spelled and math.isfinite(spelled.value) and not spelled.below_limit
-    return spelled.value if spelled and plain else None
+    parsed = read_number(code)
+    plain = parsed and math.isfinite(parsed.value) and not parsed.below_limit
+    return parsed.value if parsed and plain else None
 
 
-def _pairs(codes: Any) -> Iterable[tuple[str, Spelled]]:
+def _pairs(codes: Any) -> Iterable[tuple[str, ParsedNumber]]:
     texts = [f"{k}={v}" for k, v in codes.items()] if isinstance(codes, Mapping) else _items(codes)
     for text in texts:
         code, _, meaning = (part.strip() for part in text.rpartition("="))
-        if not code or not meaning or (spelled := read_number(meaning)) is None:
+        if not code or not meaning or (parsed := read_number(meaning)) is None:
             raise InputError(f"VALUE_CODES holds '{text}'; write it like T=0;BDL=0.05.")
-        yield code, Spelled(spelled.value, below_limit=spelled.below_limit)
+        yield code, ParsedNumber(parsed.value, below_limit=parsed.below_limit)

@@ -26,7 +26,7 @@ _COMMA_GROUPS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?")
 
 
-class Spelled(NamedTuple):
+class ParsedNumber(NamedTuple):
     """``mark`` is the decimal mark that the text proves, or, with ``either_way``, that it has.
 
     ``value`` reads that mark as a decimal one; read as a thousands mark, it is 1000 times more.
@@ -48,13 +48,13 @@ def means_missing(text: str) -> bool:
     return tidy(text) in _MISSING
 
 
-def read_number(text: str) -> Spelled | None:
+def read_number(text: str) -> ParsedNumber | None:
     """Return what a text says, with NaN for a missing value; ``None`` if it is not a number."""
     if (plain := _plain(text)) is not None:
         return plain
     text = tidy(text).removeprefix("'")
     if text in _MISSING or text in _NO_LIMIT or re.fullmatch(r"< ?[a-z.]{2,5}", text):
-        return Spelled(math.nan, nondetect=text not in _MISSING)
+        return ParsedNumber(math.nan, nondetect=text not in _MISSING)
     if text.startswith("<"):
         limit = _marked(text[1:].removeprefix("=").strip())
         return limit._replace(below_limit=True, nondetect=True) if limit else None
@@ -66,7 +66,7 @@ def as_plain_text(text: str) -> str:
     return f"'{text}" if text.startswith(FORMULA_STARTS) and read_number(text) is None else text
 
 
-def _plain(text: str) -> Spelled | None:
+def _plain(text: str) -> ParsedNumber | None:
     try:
         value = float(text)
     except ValueError:
@@ -74,20 +74,22 @@ def _plain(text: str) -> Spelled | None:
     if "_" in text:
         return None
     if "." not in text:
-        return Spelled(value)
-    return Spelled(value, ".", _EITHER_WAY.fullmatch(text.strip()) is not None)
+        return ParsedNumber(value)
+    return ParsedNumber(value, ".", _EITHER_WAY.fullmatch(text.strip()) is not None)
 
 
-def _marked(text: str) -> Spelled | None:
+def _marked(text: str) -> ParsedNumber | None:
     if (plain := _plain(text)) is not None:
         return plain
     if _EITHER_WAY.fullmatch(text):
-        return Spelled(float(text.replace(",", ".")), ",", True)
+        return ParsedNumber(float(text.replace(",", ".")), ",", True)
     if _SPACED.fullmatch(text):
         digits = text.replace(" ", "").replace("'", "")
-        return Spelled(float(digits.replace(",", ".")), "".join(m for m in ".," if m in digits))
+        return ParsedNumber(
+            float(digits.replace(",", ".")), "".join(m for m in ".," if m in digits)
+        )
     if _DECIMAL_COMMA.fullmatch(text) or _DOT_GROUPS.fullmatch(text):
-        return Spelled(float(text.replace(".", "").replace(",", ".")), ",")
+        return ParsedNumber(float(text.replace(".", "").replace(",", ".")), ",")
     if _COMMA_GROUPS.fullmatch(text):
-        return Spelled(float(text.replace(",", "")), ".")
+        return ParsedNumber(float(text.replace(",", "")), ".")
     return None

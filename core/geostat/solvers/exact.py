@@ -7,14 +7,13 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.spatial.distance import cdist
 
 from ...runtime.blas import cholesky, product
 from ...runtime.task import SILENT, Task, slices
-from ..kernels import Covariance
+from ..kernels import Kernel
 from ..network import Network
 from .far_field import TERMS, Tile, tiles
-from .solver import HeldOut
+from .solver import LeaveOneOut
 
 _CHUNK_CELLS = 2**17
 _TILE = 4096
@@ -40,7 +39,7 @@ class GeneralisedTrend:
         values: np.ndarray,
         blocks: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]],
         task: Task,
-    ) -> HeldOut:
+    ) -> LeaveOneOut:
         """Leave out each row's site in closed form.
 
         With P the precision matrix less its projection on the trend, the errors of a group g
@@ -61,17 +60,17 @@ class GeneralisedTrend:
                 errors = covariance @ weights
                 mean[group], variance[group] = values[group] - errors, np.diag(covariance)
                 coefficients[group] -= self.inverse @ (on_trend.T @ errors)
-        return HeldOut(mean[rows], variance[rows], coefficients[rows])
+        return LeaveOneOut(mean[rows], variance[rows], coefficients[rows])
 
 
 class ExactKriging:
     """The kriging equations as gstat solves them, through a Cholesky factor."""
 
     def __init__(
-        self, network: Network, trend: np.ndarray, values: np.ndarray, covariance: Covariance
+        self, network: Network, trend: np.ndarray, values: np.ndarray, kernel: Kernel
     ) -> None:
-        self._network, self._values, self._covariance = network, values, covariance
-        self._factor = cholesky(covariance.among(cdist(network.points, network.points)))
+        self._network, self._values, self._kernel = network, values, kernel
+        self._factor = cholesky(kernel.among(network.points))
         self._trend = GeneralisedTrend(self._whiten(trend), self._whiten(values))
         self.weights = self._whiten(self._trend.residuals, transposed=True)
         self.coefficients = self._trend.coefficients
@@ -86,8 +85,7 @@ class ExactKriging:
         return np.ascontiguousarray(lapack.dtrtri(self._factor, lower=1)[0].T)
 
     def _correlations(self, xy: np.ndarray) -> np.ndarray:
-        network = self._network
-        return self._covariance.between(cdist(network.space.embed(xy), network.points))
+        return self._kernel(self._network.space.embed(xy), self._network.points)
 
     def spread(self, xy: np.ndarray, weights: np.ndarray, task: Task = SILENT) -> np.ndarray:
         """Sum each place's correlations to the monitors, with these weights."""
@@ -117,14 +115,18 @@ class ExactKriging:
                 directly(rows[piece])
 
         chunk = max(_CHUNK_CELLS // monitors, 256)
-        if dense and len(xy) >= _SMALLEST_TILE and monitors > 2 * TERMS:
+        if dense and self._kernel.smooth and len(xy) >= _SMALLEST_TILE and monitors > 2 * TERMS:
             task.map(by_tile, list(tiles(xy, self._network.space, max(_TILE, 8 * monitors))))
         else:
             task.map(directly, slices(len(xy), chunk))
         variance = 1 - terms[1] + row_squares(product(trend, self._trend.inverse) - terms[2:].T)
-        return trend @ self.coefficients + terms[0], self._covariance.total * np.maximum(
-            variance, 0
-        )
+        return trend @ self.coefficients + terms[0], self._kernel.total * np.maximum(variance, 0)
+
+    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        white = product(self._correlations(xy), self._whitening)
+        gap = trend @ self._trend.inverse - white @ self._trend.basis
+        prior = self._kernel.among(self._network.space.embed(xy))
+        return self._kernel.total * (prior - product(white, white.T) + product(gap, gap.T))
 
     def _direct_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray:
         """Stack the kriged residual, the variance explained, and the trend's columns kriged."""
@@ -138,7 +140,7 @@ class ExactKriging:
         """Like :meth:`_direct_terms`, or ``None`` if a tile would not be faster, or not as good."""
         if len(xy) < _SMALLEST_TILE:
             return None
-        tile = Tile(xy, self._network, self._covariance)
+        tile = Tile(xy, self._network, self._kernel)
         if TERMS + len(tile.near) > min(0.7 * len(self._network), _WIDEST_TILE):
             return None
         white = tile.expand(whitening)
@@ -160,28 +162,28 @@ class ExactKriging:
         exact = self._direct_terms(tile.corners, whitening)
         error = np.abs(evaluate(tile.corners) - exact)
         spread = np.sqrt(np.maximum(1 - exact[1], 0))
-        if (error[0] > _TOLERANCE * np.sqrt(self._covariance.total)).any() or (
+        if (error[0] > _TOLERANCE * np.sqrt(self._kernel.total)).any() or (
             error[1] > _TOLERANCE * spread
         ).any():
             return None
         return np.hstack([evaluate(xy[rows]) for rows in slices(len(xy), 2048)])
 
-    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
+    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut:
         def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             white = self._whitening[group]
             return white @ white.T, white @ self._trend.basis, self.weights[group]
 
         result = self._trend.held_out(rows, self._network.sites, self._values, blocks, task)
-        return result._replace(variance=self._covariance.total * result.variance)
+        return result._replace(variance=self._kernel.total * result.variance)
 
 
 class TrendOnly:
     """What kriging comes to without spatial structure: ordinary least squares, at any size."""
 
     def __init__(
-        self, network: Network, trend: np.ndarray, values: np.ndarray, covariance: Covariance
+        self, network: Network, trend: np.ndarray, values: np.ndarray, kernel: Kernel
     ) -> None:
-        self._network, self._values, self._nugget = network, values, covariance.nugget
+        self._network, self._values, self._nugget = network, values, kernel.nugget
         self._trend = GeneralisedTrend(trend, values)
         self.coefficients = self._trend.coefficients
 
@@ -195,7 +197,11 @@ class TrendOnly:
             1 + row_squares(product(trend, self._trend.inverse))
         )
 
-    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
+    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        gap = trend @ self._trend.inverse
+        return self._nugget * (np.eye(len(xy)) + product(gap, gap.T))
+
+    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut:
         def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             return np.eye(len(group)), self._trend.basis[group], self._trend.residuals[group]
 

@@ -12,11 +12,10 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
-from scipy.spatial.distance import cdist
 
 from ...data.space import Space
 from ...runtime.blas import product
-from ..kernels import Covariance
+from ..kernels import Kernel
 from ..network import Network
 
 _DEGREE = 8
@@ -49,18 +48,14 @@ def tiles(xy: np.ndarray, space: Space, size: int) -> Iterator[np.ndarray]:
 class Tile:
     """Correlations to the monitors ≈ :meth:`basis` transposed, times :meth:`expand` of them."""
 
-    def __init__(self, xy: np.ndarray, network: Network, covariance: Covariance) -> None:
-        self._network, self._covariance = network, covariance
+    def __init__(self, xy: np.ndarray, network: Network, kernel: Kernel) -> None:
+        self._network, self._kernel = network, kernel
         low, high = (np.array([f(xy[:, 0]), f(xy[:, 1])]) for f in (np.min, np.max))
         self._centre, self._half = (low + high) / 2, (high - low) / 2
         self.corners = self._centre + _CORNERS * self._half
         nodes = network.space.embed(self._centre + _NODES * self._half)
-        centre = nodes[len(nodes) // 2]
-        radius = np.linalg.norm(nodes - centre, axis=1).max() / _ROOTS[-1]
-        self.near = np.flatnonzero(
-            np.linalg.norm(network.points - centre, axis=1) <= _NEAR * radius
-        )
-        self._far = product(_TO_COEFFICIENTS, covariance.between(cdist(nodes, network.points)))
+        self.near = network.around(nodes[len(nodes) // 2], nodes, _NEAR / _ROOTS[-1])
+        self._far = product(_TO_COEFFICIENTS, kernel(nodes, network.points))
         self._far[:, self.near] = 0
 
     def expand(self, by_monitor: np.ndarray) -> np.ndarray:
@@ -82,7 +77,5 @@ class Tile:
             np.multiply(series[i, 0], series[:count, 1], out=basis[start : start + count])
             start += count
         network = self._network
-        basis[TERMS:] = self._covariance.between(
-            cdist(network.points[self.near], network.space.embed(xy))
-        )
+        basis[TERMS:] = self._kernel(network.points[self.near], network.space.embed(xy))
         return basis

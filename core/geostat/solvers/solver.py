@@ -9,7 +9,7 @@ import numpy as np
 from ...runtime.task import SILENT, Task
 
 
-class HeldOut(NamedTuple):
+class LeaveOneOut(NamedTuple):
     """Predictions at monitors whose whole location was left out, with the trend used for each.
 
     NaN marks a monitor that the others cannot predict, such as the only one of its category.
@@ -32,6 +32,9 @@ class Solver(Protocol):
     def predict(
         self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean and variance of a new measurement. See ``Model.predict`` on ``dense``."""
+        """Return the mean and variance of a new measurement. See ``Places`` on ``dense``."""
 
-    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> HeldOut: ...
+    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        """Return the joint covariance of the errors of :meth:`predict`."""
+
+    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut: ...

@@ -6,20 +6,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.observations import Monitors
+from ...data.observations import Observations
 from ...data.values.codes import MOST_NONDETECTS
-from ...geostat.estimation import Given
+from ...geostat.estimation import FixedParameters
+from ...geostat.kernels import KERNELS
 from ...geostat.network import Network
 from ...geostat.surfaces import Surfaces
-from ...geostat.system import FINAL, FOLD, Effort, Engine, approximation_notes, choose_neighbours
-from ...geostat.transforms import check_domain, forward, to_own_units
+from ...geostat.system import KrigingSystem, approximation_notes, choose_neighbours
+from ...geostat.transforms import TRANSFORMS, single_transforms
 from ...geostat.trends import learn_trend
+from ...runtime import sizes
 from ...runtime.blas import single_threaded
 from ...runtime.errors import InputError
 from ...runtime.task import SILENT, Task
-from ...validation.accuracy import Accuracy, r_squared
+from ...validation.accuracy import Accuracy
+from ...validation.cross_validation import cross_validate
 from ..study import SpatialSettings, Study, plan_study
-from .model import TRANSFORMS, KrigingModel
+from .model import KrigingModel
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,33 @@ class KrigingSettings(SpatialSettings):
     sill: float | None = None
     range: float | None = None
     neighbors: int | None = None
+
+
+@dataclass(frozen=True)
+class KrigingEstimator:
+    """Maximum likelihood for the trend and kernel of the observations' one measurement.
+
+    ``settings.neighbors`` is taken as it stands, so that folds predict as the final model does.
+    """
+
+    settings: KrigingSettings
+    size: sizes.LikelihoodSize = sizes.FINAL
+
+    def fit(self, observations: Observations, task: Task = SILENT) -> KrigingModel:
+        settings, monitors = self.settings, observations.take(observations.originals)
+        transform, family = TRANSFORMS[settings.transform](), KERNELS[settings.covariance]
+        design, trend, notes = learn_trend(
+            monitors, settings.covariate_prep, settings.covariate_pcs
+        )
+        values = transform.forward(monitors.measurements.values)
+        network = Network(monitors.xy, monitors.space, monitors.sites)
+        system = KrigingSystem(network, trend, settings.neighbors)
+        fixed = FixedParameters(settings.nugget, settings.sill, settings.range)
+        starts = system.grid(values, family, fixed, task).local_maxima(np.ones(1))
+        best = system.maximum_likelihood(values, family, starts, fixed, self.size, task)
+        surfaces = Surfaces(system, design, values, (best.kernel,))
+        (name,) = monitors.measurements.names
+        return KrigingModel(name, transform, surfaces, best.log_likelihood, tuple(notes))
 
 
 @dataclass(frozen=True)
@@ -49,7 +79,7 @@ class KrigingFit:
 
 @single_threaded()
 def fit_kriging(
-    monitors: Monitors, settings: KrigingSettings | None = None, task: Task = SILENT
+    monitors: Observations, settings: KrigingSettings | None = None, task: Task = SILENT
 ) -> KrigingFit:
     """Krige the monitors' one measurement. Each fold learns everything again without its rows."""
     settings = settings or KrigingSettings()
@@ -60,40 +90,35 @@ def fit_kriging(
             f"{share:.0%} of field '{name}' is below a detection limit, so a map would show the "
             "limits and not the pollutant; choose another field, or map whether it was detected."
         )
-    check_domain(settings.transform, monitors.measurements)
+    TRANSFORMS[settings.transform]().check_domain(monitors.measurements)
     missing = np.isnan(monitors.measurements.values[:, 0])
     study = plan_study(monitors, settings, {f"{name} is missing": missing})
-    observed = study.monitors.measurements.values[:, 0]
-    training = study.training()
-    _check_data(name, observed, training, settings)
+    monitors, observed = study.monitors, study.monitors.measurements.values[:, 0]
+    conflicting = monitors.sites.max() + 1 < monitors.originals.sum()
+    _check_data(name, observed, conflicting, settings)
 
-    settings = replace(
-        settings, neighbors=choose_neighbours(len(study.monitors), settings.neighbors)
-    )
-    surfaces, log_likelihood, notes = _fit(training, settings, FINAL, task.part(0, 0.2))
-    notes += approximation_notes(len(surfaces.values), settings.neighbors)
-    if surfaces.covariances[0].sill == 0:
+    settings = replace(settings, neighbors=choose_neighbours(len(monitors), settings.neighbors))
+    model = KrigingEstimator(settings).fit(monitors, task.part(0, 0.2))
+    notes = [*study.notes, *model.notes]
+    notes += approximation_notes(len(model.monitors), settings.neighbors)
+    if model.covariance.sill == 0:
         notes.append(f"'{name}' shows no spatial structure, so the trend alone predicts it.")
-    if settings.nugget == 0 and _conflicting(training):
-        log_likelihood = np.nan
+    if averaged := settings.nugget == 0 and conflicting:
         notes.append("With NUGGET=0, different values at one location are averaged.")
-    mean, variance = _cross_validate(study, settings, task.part(0.2, 1))
-    own = to_own_units(settings.transform, mean, variance)
-    accuracy = Accuracy(
-        name,
-        "pollutant",
-        r_squared(observed, own.mean),
-        float(np.mean((observed - own.mean) ** 2)),
-        float(np.mean((observed >= own.low) & (observed <= own.high))),
-    )
-    model = KrigingModel(name, settings.transform, surfaces)
-    return KrigingFit(
-        model, settings, study, log_likelihood, observed, own.mean, accuracy, study.notes + notes
-    )
+    mean, low, high = held_out = np.empty((3, len(monitors)))
+
+    def assess(fold: KrigingModel, held: np.ndarray) -> None:
+        at = fold.at(monitors.take(held).places(fold.features), task.worker())
+        held_out[:, held] = np.hstack([at.mean, at.quantile(0.025), at.quantile(0.975)]).T
+
+    cross_validate(KrigingEstimator(settings, sizes.FOLD), monitors, assess, task.part(0.2, 1))
+    accuracy = Accuracy.of(name, "pollutant", observed, mean, low, high)
+    log_likelihood = np.nan if averaged else model.log_likelihood
+    return KrigingFit(model, settings, study, log_likelihood, observed, mean, accuracy, notes)
 
 
 def _check_settings(settings: KrigingSettings) -> None:
-    settings.check_choices(transform=TRANSFORMS)
+    settings.check_choices(transform=single_transforms())
     if min(settings.nugget or 0, settings.sill or 0) < 0 or settings.nugget == settings.sill == 0:
         raise InputError("NUGGET and SILL cannot be negative or both zero; leave one empty.")
     if settings.range is not None and settings.range <= 0:
@@ -101,7 +126,7 @@ def _check_settings(settings: KrigingSettings) -> None:
 
 
 def _check_data(
-    name: str, observed: np.ndarray, training: Monitors, settings: KrigingSettings
+    name: str, observed: np.ndarray, conflicting: bool, settings: KrigingSettings
 ) -> None:
     if np.ptp(observed) == 0:
         raise InputError(
@@ -109,42 +134,8 @@ def _check_data(
             "interpolate; choose another field."
         )
     estimating = settings.sill is None or settings.range is None
-    if settings.nugget == 0 and estimating and _conflicting(training):
+    if settings.nugget == 0 and estimating and conflicting:
         raise InputError(
             f"field '{name}' has different values at the same location, which NUGGET=0 rules "
             "out; leave NUGGET empty."
         )
-
-
-def _conflicting(training: Monitors) -> bool:
-    return training.sites.max() + 1 < len(training)
-
-
-def _fit(
-    monitors: Monitors, settings: KrigingSettings, effort: Effort, task: Task
-) -> tuple[Surfaces, float, list[str]]:
-    design, trend, notes = learn_trend(monitors, settings.covariate_prep, settings.covariate_pcs)
-    values = forward(settings.transform, monitors.measurements.values)
-    engine = Engine(Network(monitors.xy, monitors.space, monitors.sites), trend, settings.neighbors)
-    given = Given(settings.nugget, settings.sill, settings.range)
-    starts = engine.grid(values, settings.covariance, given, task).hilltops(np.ones(1))
-    estimate = engine.polish(
-        values, settings.covariance, starts, given=given, effort=effort, task=task
-    )
-    return Surfaces(engine, design, values, (estimate.covariance,)), estimate.log_likelihood, notes
-
-
-def _cross_validate(
-    study: Study, settings: KrigingSettings, task: Task
-) -> tuple[np.ndarray, np.ndarray]:
-    mean, variance = np.empty((2, len(study.monitors), 1))
-
-    def hold_out(fold: int) -> None:
-        held = study.folds == fold
-        surfaces = _fit(study.training(~held), settings, FOLD, task.worker())[0]
-        test = study.monitors.take(held)
-        covariates = surfaces.design.select(test.covariates)
-        mean[held], variance[held] = surfaces.predict(covariates, test.xy, task.worker())
-
-    task.map(hold_out, np.unique(study.folds).tolist())
-    return mean[:, 0], variance[:, 0]

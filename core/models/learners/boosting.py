@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...data.table import Table
+from ...runtime import sizes
 from ...runtime.errors import InputError
 from ...runtime.task import SILENT, Task
 from ..links import apply_link, as_outputs, link_for
@@ -12,7 +13,6 @@ from .forest import Forest
 from .growing import MOST_BINS, Binned, grow_tree
 from .tree import Tree
 
-MOST_TRAINING_ROWS = 200_000
 _RATE = 0.1
 _MOST_ROUNDS = 300
 _PATIENCE = 20
@@ -31,7 +31,7 @@ def train_boosting(
 ) -> Forest:
     """Fit numbers (``classes`` 0) or class positions, until a tenth of the sites stops improving.
 
-    Of more than MOST_TRAINING_ROWS rows, a random sample is used.
+    Of more than sizes.BOOSTING_ROWS rows, a random sample is used.
     """
     for feature in table.features:
         if len(feature.levels or ()) > MOST_BINS:
@@ -68,7 +68,7 @@ def train_boosting(
 
 def _training_first(sites: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
     """Order a sample of the rows so that whole sites at the end can judge when to stop."""
-    rows = rng.permutation(len(sites))[:MOST_TRAINING_ROWS]
+    rows = rng.permutation(len(sites))[: sizes.BOOSTING_ROWS]
     distinct, sites = np.unique(sites[rows], return_inverse=True)
     judges = max(round(_STOPPING_SHARE * len(distinct)), min(len(distinct) // 4, 50), 1)
     judging = rng.permutation(len(distinct))[sites] < judges

@@ -9,14 +9,15 @@ import numpy as np
 
 from ...data.doubts import RELIABILITY_FIELDS, Doubts, any_doubt
 from ...data.names import short_name
+from ...data.observations import Places
 from ...data.table import UNSEEN, Feature
-from ...geostat.transforms import Z_95
+from ...geostat.posterior import Z_95
 from ...geostat.trends import beyond
 from ...runtime.errors import InputError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task, slices
 from ..links import LINKS, apply_link
-from ..protocol import Output, Prediction, Probe, check_component
+from ..protocol import Output, Prediction, Probe
 from .fingerprints import TrainedRows
 from .forest import Forest
 from .linear import Linear
@@ -69,7 +70,7 @@ class LearnedModel:
         scorer = self.scorer
         return scorer if isinstance(scorer, Linear) and scorer.spread is not None else None
 
-    def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]:
+    def outputs(self) -> tuple[Output, ...]:
         if len(self.classes) > 2:
             outputs = [Output("pred", f"Predicted {self.target}", "class", self.classes)]
             for name in self.classes:
@@ -97,16 +98,8 @@ class LearnedModel:
         predicted = apply_link(self.link, self.scorer.margins(values))
         return predicted if len(self.classes) > 2 else predicted[:, 0]
 
-    def predict(
-        self,
-        values: np.ndarray,
-        xy: np.ndarray,
-        *,
-        pollutants: bool = False,
-        dense: bool = False,
-        task: Task = SILENT,
-    ) -> Prediction:
-        self._require_settled(values)
+    def predict(self, places: Places, task: Task = SILENT) -> Prediction:
+        self._require_settled(values := places.values)
         pieces = slices(len(values), _PREDICTION_ROWS) or [slice(0)]
         estimate = np.concatenate(task.map(lambda rows: self.estimate(values[rows]), pieces))
         failed = ~np.isfinite(estimate if estimate.ndim == 1 else estimate.sum(axis=1))
@@ -141,12 +134,9 @@ class LearnedModel:
         doubts["the model gives no prediction"] = failed & ~any_doubt(doubts, len(values))
         return doubts
 
-    def probe(
-        self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
-    ) -> Probe:
-        check_component(component, 1)
-        self._require_settled(values)
-        trained = self.trained_rows.match(values, xy)
+    def probe(self, places: Places, task: Task = SILENT) -> Probe:
+        self._require_settled(values := places.values)
+        trained = self.trained_rows.match(values, places.xy)
         # A few training rows can escape their fingerprints.
         if trained.mean() > 0.99:
             raise InputError(

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ...data.doubts import Doubts, any_doubt, tally
-from ...data.response import Target
-from ...data.space import Space, site_ids
+from ...data.observations import Observations
+from ...data.response import Response
+from ...data.space import Space
 from ...data.table import UNSEEN, Feature, Table
+from ...runtime import sizes
 from ...runtime.errors import InputError, counted
 from ...runtime.task import SILENT, Task
+from ...validation.cross_validation import cross_validate
 from ...validation.folds import make_folds
 from ...validation.metrics import Metric, choose_metric
 from ..links import link_for
 from ..protocol import Probe
-from .boosting import MOST_TRAINING_ROWS, train_boosting
+from .boosting import train_boosting
 from .fingerprints import TrainedRows
 from .linear import train_linear
 from .model import LearnedModel, Scorer
@@ -27,40 +29,66 @@ MOST_FEATURES = 1000
 _SPATIAL_BLOCKS = 20
 
 
-@dataclass(frozen=True)
-class Samples:
-    """Features and a target. ``xy`` is in ``space``, and NaN for a row without a place."""
+def labelled(table: Table, response: Response, xy: np.ndarray, space: Space) -> Observations:
+    """Put features and their response together. In a layer with one location, rows stand alone."""
+    column = Feature(response.name, response.classes or None), response.values
+    samples = Observations(xy, space, Table.of([column], len(table)), table)
+    one = len(np.unique(samples.sites[~np.isnan(xy).any(axis=1)])) < 2
+    return replace(samples, known_sites=np.arange(len(xy)) if one else samples.sites)
 
-    table: Table
-    target: Target
-    xy: np.ndarray
-    space: Space
 
-    @cached_property
-    def points(self) -> np.ndarray:
-        return self.space.embed(self.xy)
+def response_of(samples: Observations) -> Response:
+    (feature,) = samples.measurements.features
+    return Response(feature.name, samples.measurements.values[:, 0], feature.levels or ())
 
-    def sites(self) -> np.ndarray:
-        """Number the locations. A row without one, or in a layer with only one, stands alone."""
-        sites = np.arange(len(self.table))
-        placed = np.flatnonzero(~np.isnan(self.points).any(axis=1))
-        if len(placed) and (ids := site_ids(self.points[placed])).max() > 0:
-            sites[placed] = len(sites) + ids
-        return np.unique(sites, return_inverse=True)[1]
 
-    def folds(self, count: int, validation: str, seed: int) -> np.ndarray:
-        unplaced = np.isnan(self.points).any(axis=1)
-        if validation == "spatial" and (
-            unplaced.all() or not np.ptp(self.points[~unplaced], axis=0).any()
-        ):
-            raise InputError("VALIDATION=spatial needs samples at different locations; use random.")
-        points = self.points.copy()
-        points[unplaced] = 0 if unplaced.all() else points[~unplaced].mean(axis=0)
-        return make_folds(points, self.sites(), count, validation=validation, seed=seed)
+def sample_folds(samples: Observations, count: int, validation: str, seed: int) -> np.ndarray:
+    points, unplaced = samples.points.copy(), np.isnan(samples.points).any(axis=1)
+    if validation == "spatial" and (unplaced.all() or not np.ptp(points[~unplaced], axis=0).any()):
+        raise InputError("VALIDATION=spatial needs samples at different locations; use random.")
+    points[unplaced] = 0 if unplaced.all() else points[~unplaced].mean(axis=0)
+    return make_folds(points, samples.sites, count, validation, seed)
 
 
 @dataclass(frozen=True)
-class Trained:
+class Learner:
+    """The estimator of ``boosting`` and ``linear`` models. It learns from rows with a response."""
+
+    kind: str = "boosting"
+    seed: int = 0
+
+    def fit(self, observations: Observations, task: Task = SILENT) -> LearnedModel:
+        if (unknown := np.isnan(observations.measurements.values[:, 0])).any():
+            observations = observations.take(~unknown)
+        table, response, sites = (
+            observations.covariates,
+            response_of(observations),
+            observations.sites,
+        )
+        values, classes = response.values, len(response.classes)
+        if not sites.any() or np.ptp(values) == 0:
+            raise InputError(
+                f"field '{response.name}' does not vary between the locations left to train on; "
+                "hold out less, or choose another TARGET."
+            )
+        scorer: Scorer = (
+            train_linear(table, values, classes, task)
+            if self.kind == "linear"
+            else train_boosting(table, values, classes, sites, seed=self.seed, task=task)
+        )
+        ranges = np.nan_to_num([np.fmin.reduce(table.values), np.fmax.reduce(table.values)]).T
+        return LearnedModel(
+            response.name,
+            table.features,
+            scorer,
+            link_for(classes),
+            response.classes,
+            ranges=ranges,
+        )
+
+
+@dataclass(frozen=True)
+class LearnerFit:
     """``trained`` marks the rows that the model saw.
 
     ``values``, ``target`` and ``predicted`` are those of the held-out rows behind ``score``.
@@ -77,51 +105,54 @@ class Trained:
 
 
 def train_model(
-    samples: Samples,
+    samples: Observations,
     *,
     learner: str = "boosting",
     holdout: float = 0.3,
     validation: str = "random",
     seed: int = 0,
     task: Task = SILENT,
-) -> Trained:
+) -> LearnerFit:
     """Hold out a share of the locations, at random or as whole clusters, and train on the rest."""
     if not 0 <= holdout < 1:
         raise InputError("HOLDOUT must be at least 0 and below 1.")
     usable, notes = _usable(samples, complete=learner == "linear")
-    sites = samples.sites()
-    units = samples.folds(_SPATIAL_BLOCKS, validation, seed) if validation == "spatial" else sites
+    sites = samples.sites
+    units = (
+        sample_folds(samples, _SPATIAL_BLOCKS, validation, seed)
+        if validation == "spatial"
+        else sites
+    )
     held = _hold_out(units, holdout, np.random.default_rng(seed))
     trained = usable & ~held
-    table = _with_trained_levels(samples.table, trained)
-    model = _fit(table, samples.target, trained, sites, learner, seed, task)
-
+    table = _with_trained_levels(samples.covariates, trained)
+    model = Learner(learner, seed).fit(replace(samples, covariates=table).take(trained), task)
     model = replace(
         model, trained_rows=TrainedRows.learn(table.values, samples.xy, samples.space, trained)
     )
     metric = choose_metric("auto", has_target=True, classes=len(model.classes))
-    values, target = table.values[held & usable], samples.target.values[held & usable]
+    values, target = table.values[held & usable], response_of(samples).values[held & usable]
     predicted = model.estimate(values)
     known = np.isfinite(predicted if predicted.ndim == 1 else predicted.sum(axis=1))
     values, target, predicted = values[known], target[known], predicted[known]
     score = metric.score_of(target, predicted) if len(target) > 1 else np.nan
-    if learner == "boosting" and trained.sum() > MOST_TRAINING_ROWS:
-        notes.append(f"The model learnt from a random {MOST_TRAINING_ROWS:,} of the training rows.")
-    return Trained(model, trained, metric, score, values, target, predicted, notes)
+    if learner == "boosting" and trained.sum() > sizes.BOOSTING_ROWS:
+        notes.append(
+            f"The model learnt from a random {sizes.BOOSTING_ROWS:,} of the training rows."
+        )
+    return LearnerFit(model, trained, metric, score, values, target, predicted, notes)
 
 
-def cross_fit(samples: Samples, folds: np.ndarray, *, seed: int = 0, task: Task = SILENT) -> Probe:
+def cross_fit(
+    samples: Observations, folds: np.ndarray, *, seed: int = 0, task: Task = SILENT
+) -> Probe:
     """Boost once per fold, and answer for each row with the model that did not see it."""
     usable, _ = _usable(samples, complete=False)
-    sites = samples.sites()
-    labels, folds = np.unique(folds, return_inverse=True)
-    count = len(labels)
-    models = []
-    for fold in range(count):
-        part = task.part(fold / count, (fold + 1) / count)
-        rows = usable & (folds != fold)
-        models.append(_fit(samples.table, samples.target, rows, sites, "boosting", seed, part))
-    classes = samples.target.classes
+    folds = np.unique(folds, return_inverse=True)[1]
+    # Growing trees holds Python's lock, so a second thread would only add memory.
+    folded, alone = replace(samples, folds=folds), replace(task, threads=1)
+    models = cross_validate(Learner(seed=seed), folded, lambda model, _: model, alone)
+    count, classes = len(models), models[0].classes
 
     def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         predicted = np.empty((len(rows), len(classes)) if len(classes) > 2 else len(rows))
@@ -131,13 +162,15 @@ def cross_fit(samples: Samples, folds: np.ndarray, *, seed: int = 0, task: Task 
         return predicted
 
     notes = [f"Cross-fitted boosted trees in {count} folds, so every sample is scored held out."]
-    if usable.sum() * (1 - 1 / count) > MOST_TRAINING_ROWS:
-        notes.append(f"Each fold's model learnt from a random {MOST_TRAINING_ROWS:,} samples.")
-    return Probe(samples.table.names, samples.table.values, predict, classes, notes=tuple(notes))
+    if usable.sum() * (1 - 1 / count) > sizes.BOOSTING_ROWS:
+        notes.append(f"Each fold's model learnt from a random {sizes.BOOSTING_ROWS:,} samples.")
+    return Probe(
+        samples.covariates.names, samples.covariates.values, predict, classes, notes=tuple(notes)
+    )
 
 
-def _usable(samples: Samples, *, complete: bool) -> tuple[np.ndarray, list[str]]:
-    table, target = samples.table, samples.target
+def _usable(samples: Observations, *, complete: bool) -> tuple[np.ndarray, list[str]]:
+    table, target = samples.covariates, response_of(samples)
     if not 1 <= len(table.features) <= MOST_FEATURES:
         raise InputError(f"FEATURES must list from 1 to {MOST_FEATURES:,} fields.")
     gaps: Doubts = {target.name: np.isnan(target.values)}
@@ -157,8 +190,8 @@ def _usable(samples: Samples, *, complete: bool) -> tuple[np.ndarray, list[str]]
 def _hold_out(units: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """Take whole units, in random order, until they come nearest to a share of the rows."""
     order = rng.permutation(units.max() + 1)[units]
-    sizes = np.concatenate([[0], np.cumsum(np.bincount(order))])
-    return order < np.argmin(np.abs(sizes[:-1] - share * len(units)))
+    totals = np.concatenate([[0], np.cumsum(np.bincount(order))])
+    return order < np.argmin(np.abs(totals[:-1] - share * len(units)))
 
 
 def _with_trained_levels(table: Table, trained: np.ndarray) -> Table:
@@ -172,29 +205,3 @@ def _with_trained_levels(table: Table, trained: np.ndarray) -> Table:
             column = np.where(np.isnan(column), np.nan, recoded)
         columns.append((feature, column))
     return Table.of(columns, len(table))
-
-
-def _fit(
-    table: Table,
-    target: Target,
-    rows: np.ndarray,
-    sites: np.ndarray,
-    learner: str,
-    seed: int,
-    task: Task,
-) -> LearnedModel:
-    table, values, classes = table.take(rows), target.values[rows], len(target.classes)
-    if len(np.unique(sites[rows])) < 2 or np.ptp(values) == 0:
-        raise InputError(
-            f"field '{target.name}' does not vary between the locations left to train on; hold "
-            "out less, or choose another TARGET."
-        )
-    scorer: Scorer = (
-        train_linear(table, values, classes, task)
-        if learner == "linear"
-        else train_boosting(table, values, classes, sites[rows], seed=seed, task=task)
-    )
-    ranges = np.nan_to_num([np.fmin.reduce(table.values), np.fmax.reduce(table.values)]).T
-    return LearnedModel(
-        target.name, table.features, scorer, link_for(classes), target.classes, ranges=ranges
-    )

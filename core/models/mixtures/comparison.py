@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.observations import Monitors
+from ...data.observations import Observations
 from ...runtime.blas import single_threaded
 from ...runtime.task import SILENT, Task
 from ...validation.accuracy import Accuracy, r_squared
 from ..study import Study
-from .fit import plan_mixture_study, train_on_all
+from .fit import plan_mixture_study, prepare_all
 from .penalty import MOST_CORRELATION
-from .preparation import Training, Trial
+from .preparation import Preparation, Split
 from .settings import METHODS, MixtureSettings
 from .sparse_pca import Mixtures, score_correlations
 from .tuning import Tuner
-from .validation import Setting, Validation, cross_validate
+from .validation import Validation, Variant, validate_mixtures
 
 RULES = ("balanced", "pollutants", "scores", "none")
 _MORE_COMPONENTS = 5
@@ -75,37 +75,37 @@ class Comparison:
 
 @single_threaded()
 def compare_methods(
-    monitors: Monitors, settings: MixtureSettings | None = None, task: Task = SILENT
+    monitors: Observations, settings: MixtureSettings | None = None, task: Task = SILENT
 ) -> Comparison:
     """Validate both methods under every rule, and under ``settings.penalty`` if that is given."""
     settings = settings or MixtureSettings()
     rules = RULES if settings.penalty is None else (*RULES, "fixed")
     settings = replace(settings, method="predictive", sparsity=rules[-1])
     study = plan_mixture_study(monitors, settings)
-    training = train_on_all(study, settings, task.part(0, 0.02))
+    preparation = prepare_all(study, settings, task.part(0, 0.02))
     tuner = Tuner(study, settings, nested=True, task=task.part(0.02, 0.3))
 
-    def final(pair: tuple[str, str]) -> Setting:
-        shares = tuner.shares(training, None, *pair, task.worker())
-        return Setting.of(*pair, training.mixtures(pair[0], shares[None])[0].loadings, training)
+    def final(pair: tuple[str, str]) -> Variant:
+        shares = tuner.shares(preparation, None, *pair, task.worker())
+        return Variant.of(
+            *pair, preparation.mixtures(pair[0], shares[None])[0].loadings, preparation
+        )
 
     candidates = task.part(0.3, 0.4).map(
         final, [(method, rule) for method in METHODS for rule in rules]
     )
     most = min(
-        settings.components + _MORE_COMPONENTS, len(training.gram), training.design_width - 1
+        settings.components + _MORE_COMPONENTS, len(preparation.gram), preparation.design_width - 1
     )
-    by_fold: dict[int, np.ndarray] = {}
 
-    def add_curves(fold: int, trial: Trial) -> None:
-        by_fold[fold] = np.array([_curve_errors(trial, method, most) for method in METHODS])
+    def curve_errors(split: Split) -> list[np.ndarray]:
+        return [_curve_errors(split, method, most) for method in METHODS]
 
-    validations, alone = cross_validate(
-        study, tuner, training.scale, candidates, task.part(0.4, 1), add_curves
+    validations, alone, by_fold = validate_mixtures(
+        study, tuner, preparation.scale, candidates, task.part(0.4, 1), curve_errors
     )
-    contenders = [_contender(c, v, training) for c, v in zip(candidates, validations)]
-    errors = np.sum([by_fold[fold] for fold in sorted(by_fold)], axis=0)
-    curves = {method: 1 - e[1:] / e[0] for method, e in zip(METHODS, errors)}
+    contenders = [_contender(c, v, preparation) for c, v in zip(candidates, validations)]
+    curves = {method: 1 - e[1:] / e[0] for method, e in zip(METHODS, np.sum(by_fold, axis=0))}
     observed = validations[0].pollutants.observed
     sd = np.nanstd(observed, axis=0)
     return Comparison(
@@ -116,40 +116,40 @@ def compare_methods(
         float(np.nanmean(((observed - alone) / sd) ** 2)),
         curves,
         *_recommend(contenders, validations, study.monitors.sites, settings.seed),
-        study.notes + training.notes,
+        study.notes + preparation.notes,
     )
 
 
-def _curve_errors(trial: Trial, method: str, most: int) -> np.ndarray:
+def _curve_errors(split: Split, method: str, most: int) -> np.ndarray:
     """Return (3, most): the total squares, and the errors with true and with kriged scores."""
-    training = trial.training
-    loadings = training.mixtures(method, np.zeros((1, most)))[0].loadings
-    scores = (trial.filled @ loadings, trial.krige_all(loadings))
-    errors = np.full((3, most), np.nansum(trial.observed**2))
+    preparation = split.preparation
+    loadings = preparation.mixtures(method, np.zeros((1, most)))[0].loadings
+    scores = (split.filled @ loadings, split.krige_all(loadings))
+    errors = np.full((3, most), np.nansum(split.observed**2))
     for k in range(1, most + 1):
         regression = Mixtures.learn(
-            loadings[:, :k], training.gram, len(training.pollutants)
+            loadings[:, :k], preparation.gram, len(preparation.pollutants)
         ).regression
         errors[1:, k - 1] = [
-            np.nansum((trial.observed - s[:, :k] @ regression) ** 2) for s in scores
+            np.nansum((split.observed - s[:, :k] @ regression) ** 2) for s in scores
         ]
     return errors
 
 
-def _contender(setting: Setting, validation: Validation, training: Training) -> Contender:
+def _contender(variant: Variant, validation: Validation, preparation: Preparation) -> Contender:
     held = validation.pollutants
     sd = np.nanstd(held.observed, axis=0)
     total, representation = (
         float(np.nanmean(((held.observed - values) / sd) ** 2))
         for values in (held.predicted, validation.represented)
     )
-    names = tuple(f"pc{k}" for k in range(1, setting.loadings.shape[1] + 1))
+    names = tuple(f"pc{k}" for k in range(1, variant.loadings.shape[1] + 1))
     return Contender(
-        setting.method,
-        setting.rule,
+        variant.method,
+        variant.rule,
         validation.scores.accuracies(names, "score"),
-        score_correlations(setting.loadings, training.gram),
-        float(np.mean(setting.loadings == 0)),
+        score_correlations(variant.loadings, preparation.gram),
+        float(np.mean(variant.loadings == 0)),
         held.r2,
         representation,
         total - representation,

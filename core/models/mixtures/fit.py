@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data.observations import Monitors
+from ...data.observations import Observations
 from ...data.table import Table
 from ...data.values.codes import MOST_NONDETECTS
 from ...geostat.system import approximation_notes, choose_neighbours
-from ...geostat.transforms import check_domain
+from ...geostat.transforms import TRANSFORMS
 from ...runtime.blas import single_threaded
 from ...runtime.errors import InputError
 from ...runtime.task import SILENT, Task
@@ -18,11 +18,11 @@ from ...validation.accuracy import Accuracy, r_squared
 from ..study import FEWEST_SITES, Study, plan_study
 from .model import MixtureModel
 from .penalty import Penalty
-from .preparation import Training
+from .preparation import Preparation
 from .settings import MixtureSettings
 from .sparse_pca import score_correlations
 from .tuning import TUNED_RULES, Tuner
-from .validation import Setting, Validation, cross_validate
+from .validation import Validation, Variant, validate_mixtures
 
 _LEAST_MEASURED = 0.1
 
@@ -66,51 +66,51 @@ class MixtureFit:
 
 @single_threaded()
 def fit_mixtures(
-    monitors: Monitors, settings: MixtureSettings | None = None, task: Task = SILENT
+    monitors: Observations, settings: MixtureSettings | None = None, task: Task = SILENT
 ) -> MixtureFit:
     """Find mixtures of the monitors' measurements, krige their scores, and cross-validate."""
     settings = settings or MixtureSettings()
     study = plan_mixture_study(monitors, settings)
-    training = train_on_all(study, settings, task.part(0, 0.03))
+    preparation = prepare_all(study, settings, task.part(0, 0.03))
     nested = settings.sparsity in TUNED_RULES
     tuner = Tuner(study, settings, nested=nested, task=task.part(0.03, 0.6))
-    penalty = tuner.choose(training, None, settings.method, settings.sparsity, task.worker())
-    (mixtures,) = training.mixtures(settings.method, penalty.shares[None])
-    surfaces = training.surfaces(mixtures.loadings, polish=True, task=task.part(0.6, 0.7))
-    model = MixtureModel(study.monitors.measurements.names, training.scale, mixtures, surfaces)
+    penalty = tuner.choose(preparation, None, settings.method, settings.sparsity, task.worker())
+    (mixtures,) = preparation.mixtures(settings.method, penalty.shares[None])
+    model = preparation.model(mixtures, task.part(0.6, 0.7))
 
-    setting = Setting.of(settings.method, settings.sparsity, mixtures.loadings, training)
-    (validation,), alone = cross_validate(
-        study, tuner, training.scale, [setting], task.part(0.7, 1)
+    variant = Variant.of(settings.method, settings.sparsity, mixtures.loadings, preparation)
+    (validation,), alone, _ = validate_mixtures(
+        study, tuner, preparation.scale, [variant], task.part(0.7, 1)
     )
     observed = validation.pollutants.observed
-    held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ training.gram)
+    held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ preparation.gram)
     return MixtureFit(
         model,
         settings,
         study,
         penalty,
-        training.standardised(study.monitors) @ mixtures.loadings,
+        preparation.standardised(study.monitors) @ mixtures.loadings,
         validation,
         np.array([r_squared(*columns) for columns in zip(observed.T, alone.T)]),
-        float(held / np.trace(training.gram)),
-        float(score_correlations(mixtures.loadings, training.gram).mean()),
-        study.notes + training.notes + _notes(training, model),
+        float(held / np.trace(preparation.gram)),
+        float(score_correlations(mixtures.loadings, preparation.gram).mean()),
+        study.notes + preparation.notes + _notes(preparation, model),
     )
 
 
-def train_on_all(study: Study, settings: MixtureSettings, task: Task = SILENT) -> Training:
-    training = Training(study.training(), settings, task, choose_neighbours(len(study.monitors)))
+def prepare_all(study: Study, settings: MixtureSettings, task: Task = SILENT) -> Preparation:
+    monitors = study.monitors.take(study.monitors.originals)
+    preparation = Preparation(monitors, settings, task, choose_neighbours(len(study.monitors)))
     if settings.method == "predictive":
-        training.check_design()
-    return training
+        preparation.check_design()
+    return preparation
 
 
-def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
+def plan_mixture_study(monitors: Observations, settings: MixtureSettings) -> Study:
     """Check the pollutants, drop those that do not vary, and pick the monitors that count."""
     settings.check(len(monitors.measurements.features))
     monitors, dropped = _detected(monitors, settings)
-    check_domain(settings.transform, monitors.measurements)
+    TRANSFORMS[settings.transform]().check_domain(monitors.measurements)
     monitors, constant = _varying(monitors)
     dropped += constant
     gaps = np.isnan(monitors.measurements.values)
@@ -138,7 +138,7 @@ def plan_mixture_study(monitors: Monitors, settings: MixtureSettings) -> Study:
     return replace(study, monitors=usable, notes=notes)
 
 
-def _varying(monitors: Monitors) -> tuple[Monitors, list[str]]:
+def _varying(monitors: Observations) -> tuple[Observations, list[str]]:
     table = monitors.measurements
     if len(monitors) < FEWEST_SITES:
         return monitors, []
@@ -154,7 +154,7 @@ def _varying(monitors: Monitors) -> tuple[Monitors, list[str]]:
     return _keeping(monitors, kept), notes
 
 
-def _detected(monitors: Monitors, settings: MixtureSettings) -> tuple[Monitors, list[str]]:
+def _detected(monitors: Observations, settings: MixtureSettings) -> tuple[Observations, list[str]]:
     table = monitors.measurements
     lost = {name: share for name, share in table.nondetects.items() if share > MOST_NONDETECTS}
     kept = [j for j, name in enumerate(table.names) if name not in lost]
@@ -169,30 +169,30 @@ def _detected(monitors: Monitors, settings: MixtureSettings) -> tuple[Monitors, 
     return _keeping(monitors, kept), notes
 
 
-def _keeping(monitors: Monitors, kept: list[int]) -> Monitors:
+def _keeping(monitors: Observations, kept: list[int]) -> Observations:
     table = monitors.measurements
     measurements = Table(tuple(table.features[j] for j in kept), table.values[:, kept])
     return replace(monitors, measurements=measurements)
 
 
-def _notes(training: Training, model: MixtureModel) -> list[str]:
-    settings = training.settings
+def _notes(preparation: Preparation, model: MixtureModel) -> list[str]:
+    settings = preparation.settings
     notes = [
         f"{name} shows no spatial structure, so the trend alone predicts it."
-        for name, covariance in zip(model.components, model.surfaces.covariances)
+        for name, covariance in zip(model.components, model.surfaces.kernels)
         if covariance.sill == 0
     ]
-    notes += approximation_notes(len(training.pollutants), training.engine.neighbours)
+    notes += approximation_notes(len(preparation.pollutants), preparation.system.neighbours)
     if settings.method != "predictive":
         return notes
-    if training.spline_rank < settings.spline_rank:
+    if preparation.spline_rank < settings.spline_rank:
         notes.append(
-            f"Lowered the spline's rank to {training.spline_rank}: with {training.sites} "
+            f"Lowered the spline's rank to {preparation.spline_rank}: with {preparation.sites} "
             "locations, more would turn predictive PCA into ordinary PCA."
         )
-    if training.design_width > training.sites / 2:
+    if preparation.design_width > preparation.sites / 2:
         notes.append(
-            f"The covariates and splines make {training.design_width} columns for "
-            f"{training.sites} locations, so predictive PCA is close to ordinary PCA here."
+            f"The covariates and splines make {preparation.design_width} columns for "
+            f"{preparation.sites} locations, so predictive PCA is close to ordinary PCA here."
         )
     return notes

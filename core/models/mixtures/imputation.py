@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...runtime import sizes
 from ...runtime.task import slices
 
 _MOST_STEPS = 30
 _TOLERANCE = 3e-3
-_MOST_ROWS = 5000
 _PRIOR_ROWS = 3.0
 
 
@@ -29,7 +29,7 @@ class Imputation:
     @classmethod
     def learn(cls, values: np.ndarray) -> Imputation:
         """Estimate by expectation-maximisation, shrunk a little towards no correlation."""
-        values = values[:: len(values) // _MOST_ROWS + 1]
+        values = values[:: len(values) // sizes.IMPUTATION_ROWS + 1]
         rows, columns = values.shape
         seen = np.maximum((~np.isnan(values)).sum(axis=0), 1)
         centre = np.nansum(values, axis=0) / seen

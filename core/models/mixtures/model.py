@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ...data.doubts import RELIABILITY_FIELDS
 from ...data.names import short_name, unique_name
+from ...data.observations import Places
 from ...geostat.surfaces import Surfaces
+from ...geostat.transforms import Transform
+from ...runtime.errors import InputError, counted
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
-from ..protocol import Output, Prediction, Probe, check_component
+from ..protocol import Model, Output, Prediction
 from ..spatial import SpatialModel
 from .pollutants import PollutantScale
 from .sparse_pca import Mixtures
@@ -30,10 +33,17 @@ class MixtureModel(SpatialModel):
     scale: PollutantScale
     mixtures: Mixtures
     surfaces: Surfaces
+    with_pollutants: bool = False
+    explained: int = 0
+    transform: Transform = field(default_factory=Transform)
 
     @property
     def components(self) -> tuple[str, ...]:
-        return tuple(f"pc{k}" for k in range(1, len(self.surfaces.covariances) + 1))
+        return tuple(f"pc{k}" for k in range(1, len(self.surfaces.kernels) + 1))
+
+    @property
+    def terms(self) -> dict[str, str]:
+        return {name: self.describe(k) for k, name in enumerate(self.components)}
 
     def describe(self, component: int) -> str:
         """Name a mixture, counted from 0, by its leading pollutants; a minus marks a contrast."""
@@ -44,13 +54,13 @@ class MixtureModel(SpatialModel):
         ]
         return f"{self.components[component]} ({', '.join(names)})"
 
-    def outputs(self, *, pollutants: bool = False) -> tuple[Output, ...]:
+    def outputs(self) -> tuple[Output, ...]:
         outputs = []
         for k, name in enumerate(self.components):
             outputs.append(Output(name, f"Mixture {self.describe(k)}", "score"))
             outputs.append(Output(f"{name}_se", f"Standard error of {name}", "error"))
-        for pollutant in self.pollutants if pollutants else ():
-            label = f"share of {pollutant}" if self.scale.transform == "clr" else pollutant
+        for pollutant in self.pollutants if self.with_pollutants else ():
+            label = f"share of {pollutant}" if self.scale.transform.compositional else pollutant
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
             name = unique_name(pollutant, taken)
             outputs.append(Output(name, f"Predicted {label}", "value"))
@@ -58,29 +68,14 @@ class MixtureModel(SpatialModel):
             outputs.append(Output(name, f"Standard error of {label}", "error"))
         return tuple(outputs)
 
-    def predict(
-        self,
-        values: np.ndarray,
-        xy: np.ndarray,
-        *,
-        pollutants: bool = False,
-        dense: bool = False,
-        task: Task = SILENT,
-    ) -> Prediction:
-        scores, variances = self.surfaces.predict(values, xy, task, dense=dense)
-        pairs = list(zip(scores.T, np.sqrt(variances.T)))
-        if pollutants:
-            mean, sd = self.scale.own_units(*self.mixtures.pollutants(scores, variances))
-            pairs += zip(mean.T, sd.T)
-        names = [output.name for output in self.outputs(pollutants=pollutants)]
-        columns = dict(zip(names, (column for pair in pairs for column in pair)))
-        return Prediction(columns, self.surfaces.doubts(values, xy))
-
-    def probe(
-        self, values: np.ndarray, xy: np.ndarray, *, component: int = 1, task: Task = SILENT
-    ) -> Probe:
-        check_component(component, len(self.components))
-        return self._probe(values, xy, component - 1, lambda mean, _: mean, task)
+    def predict(self, places: Places, task: Task = SILENT) -> Prediction:
+        scores = self.at(places, task)
+        pairs = list(zip(scores.mean.T, scores.sd.T))
+        if self.with_pollutants:
+            standardised = self.mixtures.pollutants(scores.mean, scores.normal_variance)
+            pairs += zip(*(array.T for array in self.scale.own_units(*standardised)))
+        columns = zip(self.outputs(), (column for pair in pairs for column in pair))
+        return Prediction({o.name: c for o, c in columns}, self.surfaces.doubts(places))
 
     def to_record(self) -> dict[str, Any]:
         return {
@@ -96,7 +91,7 @@ class MixtureModel(SpatialModel):
     def from_record(cls, record: Record) -> MixtureModel:
         pollutants = record.texts("pollutants")
         surfaces = Surfaces.from_record(record.record("surfaces"))
-        count, components = len(pollutants), len(surfaces.covariances)
+        count, components = len(pollutants), len(surfaces.kernels)
         mixtures = Mixtures(
             record.array("loadings", count, components),
             record.array("regression", components, count),
@@ -106,3 +101,14 @@ class MixtureModel(SpatialModel):
             raise record.wrong("residual_variance", "a list of variances, zero or more")
         scale = PollutantScale.from_record(record.record("scale"), count)
         return cls(pollutants, scale, mixtures, surfaces)
+
+
+def asked_for(model: Model, *, pollutants: bool = False, component: int = 1) -> Model:
+    """Apply POLLUTANTS and COMPONENT, which only a mixtures model has any use for."""
+    count = len(model.components) if isinstance(model, MixtureModel) else 1
+    if not 1 <= component <= count:
+        have = counted(count, "component")
+        raise InputError(f"COMPONENT is {component}, but the model has {have}.")
+    if not isinstance(model, MixtureModel):
+        return model
+    return replace(model, with_pollutants=pollutants, explained=component - 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.task import Task
-from .preparation import Training, Trial
+from .preparation import Preparation, Split
 from .sparse_pca import Mixtures, next_component, score_correlations
 
 COMMON_SHARES = np.arange(7) / 10
@@ -17,10 +17,10 @@ MOST_CORRELATION = 0.5
 R2_TOLERANCE = 0.005
 
 
-class Test(NamedTuple):
-    """Some of a trial's unseen monitors."""
+class InnerFold(NamedTuple):
+    """Some of a split's unseen monitors."""
 
-    trial: Trial
+    split: Split
     rows: np.ndarray
 
 
@@ -39,21 +39,23 @@ class Penalty:
     eligible: np.ndarray
 
 
-def common_errors(trial: Trial, method: str) -> np.ndarray:
+def common_errors(split: Split, method: str) -> np.ndarray:
     """Return each unseen monitor's squared pollutant error under each common share."""
-    candidates, errors = _common_mixtures(trial.training, method), []
-    scores = trial.krige_all(np.hstack([mixtures.loadings for mixtures in candidates]))
+    candidates, errors = _common_mixtures(split.preparation, method), []
+    scores = split.krige_all(np.hstack([mixtures.loadings for mixtures in candidates]))
     for mixtures, own in zip(candidates, np.hsplit(scores, len(candidates))):
-        errors.append(np.nansum((trial.observed - own @ mixtures.regression) ** 2, axis=1))
+        errors.append(np.nansum((split.observed - own @ mixtures.regression) ** 2, axis=1))
     return np.column_stack(errors)
 
 
-def _common_mixtures(training: Training, method: str) -> list[Mixtures]:
-    shares = np.repeat(COMMON_SHARES[:, None], training.settings.components, axis=1)
-    return training.mixtures(method, shares)
+def _common_mixtures(preparation: Preparation, method: str) -> list[Mixtures]:
+    shares = np.repeat(COMMON_SHARES[:, None], preparation.settings.components, axis=1)
+    return preparation.mixtures(method, shares)
 
 
-def balanced(training: Training, method: str, tests: list[Test], errors: np.ndarray) -> Penalty:
+def balanced(
+    preparation: Preparation, method: str, tests: list[InnerFold], errors: np.ndarray
+) -> Penalty:
     """Pick the sparsest common share that costs next to no pollutant R² and keeps scores apart.
 
     ``errors`` holds :func:`common_errors` summed over the tests.
@@ -61,39 +63,39 @@ def balanced(training: Training, method: str, tests: list[Test], errors: np.ndar
     r2 = 1 - errors / _total_squares(tests)
     eligible = np.array(
         [
-            score_correlations(mixtures.loadings, training.gram).max() <= MOST_CORRELATION
-            for mixtures in _common_mixtures(training, method)
+            score_correlations(mixtures.loadings, preparation.gram).max() <= MOST_CORRELATION
+            for mixtures in _common_mixtures(preparation, method)
         ]
     )
     eligible[0] = True
     close = eligible & (r2 >= r2[eligible].max() - R2_TOLERANCE)
-    shares = np.full(training.settings.components, COMMON_SHARES[close][-1])
+    shares = np.full(preparation.settings.components, COMMON_SHARES[close][-1])
     return Penalty(shares, COMMON_SHARES, r2[None], "Pollutant R²", eligible)
 
 
 def per_component(
-    rule: str, method: str, components: int, tests: list[Test], task: Task
+    rule: str, method: str, components: int, tests: list[InnerFold], task: Task
 ) -> Penalty:
     """Choose each component's share in turn, for the ``pollutants`` or the ``scores`` rule."""
-    matrices = [trial.training.reduced(method) for trial, _ in tests]
-    unexplained = [trial.observed[rows] for trial, rows in tests]
+    matrices = [split.preparation.reduced(method) for split, _ in tests]
+    unexplained = [split.observed[rows] for split, rows in tests]
     shares, curve = [], []
     for _ in range(components):
         errors, totals = np.zeros((2, len(COMPONENT_SHARES)))
         steps = []
-        for (trial, rows), matrix, rest in zip(tests, matrices, unexplained):
+        for (split, rows), matrix, rest in zip(tests, matrices, unexplained):
             task.check()
             stack = np.repeat(matrix[None], len(COMPONENT_SHARES), axis=0)
             loadings, deflated = next_component(stack, COMPONENT_SHARES)
-            kriged = trial.krige_all(loadings.T)[rows]
+            kriged = split.krige_all(loadings.T)[rows]
             left = rest - kriged.T[:, :, None] * loadings[:, None, :]
             if rule == "scores":
-                true = trial.filled[rows] @ loadings.T
+                true = split.filled[rows] @ loadings.T
                 errors += np.nansum((true - kriged) ** 2, axis=0)
                 totals += np.nansum(true**2, axis=0)
             else:
                 errors += np.nansum(left**2, axis=(1, 2))
-                totals += np.nansum(trial.observed[rows] ** 2)
+                totals += np.nansum(split.observed[rows] ** 2)
             steps.append((deflated, left))
         curve.append(1 - errors / np.maximum(totals, 1e-300))
         best = int(np.argmax(curve[-1]))
@@ -105,5 +107,5 @@ def per_component(
     return Penalty(np.array(shares), COMPONENT_SHARES, np.array(curve), measure, eligible)
 
 
-def _total_squares(tests: list[Test]) -> float:
-    return max(sum(float(np.nansum(trial.observed[rows] ** 2)) for trial, rows in tests), 1e-300)
+def _total_squares(tests: list[InnerFold]) -> float:
+    return max(sum(float(np.nansum(split.observed[rows] ** 2)) for split, rows in tests), 1e-300)

@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ...geostat.transforms import to_own_units, to_shares
+from ...geostat.transforms import TRANSFORMS, Transform
 from ...runtime.record import Record
-from .settings import TRANSFORMS
 
 
 @dataclass(frozen=True)
 class PollutantScale:
     """Standardised = (transformed - mean) / sd."""
 
-    transform: str
+    transform: Transform
     mean: np.ndarray
     sd: np.ndarray
 
     @classmethod
-    def learn(cls, transformed: np.ndarray, transform: str, *, standardize: bool) -> PollutantScale:
+    def learn(
+        cls, transformed: np.ndarray, transform: Transform, *, standardize: bool
+    ) -> PollutantScale:
         sd = transformed.std(axis=0, ddof=1)
         varies = sd > 1e-12 * np.abs(transformed).max(axis=0)
         if not standardize:
@@ -38,17 +39,15 @@ class PollutantScale:
 
     def own_units(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and SD of a standardised prediction in own units; shares for ``clr``."""
-        mean, variance = self.restore(mean, variance)
-        if self.transform == "clr":
-            return to_shares(mean, variance)
-        return to_own_units(self.transform, mean, variance)[:2]
+        return self.transform.moments(*self.restore(mean, variance))
 
     def to_record(self) -> dict[str, Any]:
-        return {"transform": self.transform, "mean": self.mean, "sd": self.sd}
+        return {"transform": self.transform.name, "mean": self.mean, "sd": self.sd}
 
     @classmethod
     def from_record(cls, record: Record, pollutants: int) -> PollutantScale:
         sd = record.array("sd", pollutants)
         if (sd <= 0).any():
             raise record.wrong("sd", "above zero")
-        return cls(record.choice("transform", TRANSFORMS), record.array("mean", pollutants), sd)
+        transform = TRANSFORMS[record.choice("transform", TRANSFORMS)]()
+        return cls(transform, record.array("mean", pollutants), sd)

@@ -7,67 +7,74 @@ from functools import cached_property
 
 import numpy as np
 
-from ...data.observations import Monitors
+from ...data.observations import Observations
 from ...data.space import flatten
-from ...geostat.estimation import Candidates, Estimate
+from ...geostat.estimation import Estimate, LikelihoodGrid
+from ...geostat.kernels import KERNELS
 from ...geostat.network import Network
 from ...geostat.splines import thin_plate_basis
 from ...geostat.surfaces import Surfaces
-from ...geostat.system import Engine
-from ...geostat.transforms import forward
+from ...geostat.system import KrigingSystem
+from ...geostat.transforms import TRANSFORMS
 from ...geostat.trends import learn_trend
+from ...runtime import sizes
 from ...runtime.errors import InputError
 from ...runtime.task import SILENT, Task, slices
 from .imputation import Imputation
+from .model import MixtureModel
 from .pollutants import PollutantScale
 from .settings import MixtureSettings
 from .sparse_pca import Mixtures, reduce, sparse_loadings
 
 _WIDEST_DESIGN = 0.8
-_WIDEST_GRID = 50
 
 
-class Training:
+class Preparation:
     """Scaling, the covariates' recipe, the spline basis and the likelihood grid of these rows."""
 
     def __init__(
         self,
-        monitors: Monitors,
+        monitors: Observations,
         settings: MixtureSettings,
         task: Task = SILENT,
         neighbours: int | None = None,
     ) -> None:
         self.settings, self._task = settings, task.worker()
-        self._measured = forward(settings.transform, monitors.measurements.values)
+        self._transform, self._family = (
+            TRANSFORMS[settings.transform](),
+            KERNELS[settings.covariance],
+        )
+        self._names = monitors.measurements.names
+        self._measured = self._transform.forward(monitors.measurements.values)
         transformed = self._complete(self._measured)
         self.scale = PollutantScale.learn(
-            transformed, settings.transform, standardize=settings.standardize
+            transformed, self._transform, standardize=settings.standardize
         )
         self.pollutants = self.scale.standardise(transformed)
         self.gram = self.pollutants.T @ self.pollutants
         self.design, trend, self.notes = learn_trend(
             monitors, settings.covariate_prep, settings.covariate_pcs
         )
-        self.engine = Engine(
+        self.system = KrigingSystem(
             Network(monitors.xy, monitors.space, monitors.sites), trend, neighbours
         )
         self.sites = int(monitors.sites.max()) + 1
-        narrow = self.pollutants.shape[1] <= _WIDEST_GRID
+        narrow = self.pollutants.shape[1] <= sizes.SHARED_GRID
         self._grid = self._grid_of(self.pollutants) if narrow else None
 
-    def _grid_of(self, values: np.ndarray) -> Candidates:
-        return self.engine.grid(values, self.settings.covariance, task=self._task)
+    def _grid_of(self, values: np.ndarray) -> LikelihoodGrid:
+        return self.system.grid(values, self._family, task=self._task)
 
-    def candidates(self, loadings: np.ndarray) -> Iterator[tuple[Candidates, np.ndarray]]:
+    def candidates(self, loadings: np.ndarray) -> Iterator[tuple[LikelihoodGrid, np.ndarray]]:
         """For each loading, yield a likelihood grid and the combination of it that is the score.
 
-        A grid grows with the square of its columns, and tuning keeps some sixty trainings. With
+        A grid grows with the square of its columns, and tuning keeps some sixty of them. With
         many pollutants, grids are therefore made for the scores, and not kept.
         """
         if self._grid is not None:
             yield from ((self._grid, loading) for loading in loadings.T)
             return
-        for columns in slices(loadings.shape[1], _WIDEST_GRID):
+        for columns in slices(loadings.shape[1], sizes.SHARED_GRID):
             scores = self.pollutants @ loadings[:, columns]
             grid = self._grid_of(scores)
             yield from ((grid, column) for column in np.eye(scores.shape[1]))
@@ -79,24 +86,24 @@ class Training:
     def _complete(self, transformed: np.ndarray) -> np.ndarray:
         if np.isnan(transformed).any():
             transformed = self._imputation.fill(transformed)
-        if self.settings.transform == "clr":
+        if self._transform.compositional:
             return transformed - transformed.mean(axis=1, keepdims=True)
         return transformed
 
-    def standardised(self, monitors: Monitors) -> np.ndarray:
+    def standardised(self, monitors: Observations) -> np.ndarray:
         """Return other monitors' pollutants as the components see them, with gaps filled."""
-        transformed = forward(self.settings.transform, monitors.measurements.values)
+        transformed = self._transform.forward(monitors.measurements.values)
         return self.scale.standardise(self._complete(transformed))
 
     @property
     def spline_rank(self) -> int:
         """The rank asked for, or less where it would take over half of a small network's rank."""
-        room = self.sites // 2 - (self.engine.trend.shape[1] - 1)
+        room = self.sites // 2 - (self.system.trend.shape[1] - 1)
         return min(self.settings.spline_rank, max(room, 3))
 
     @property
     def design_width(self) -> int:
-        return self.engine.trend.shape[1] + max(self.spline_rank - 1, 0)
+        return self.system.trend.shape[1] + max(self.spline_rank - 1, 0)
 
     def check_design(self) -> None:
         """Refuse a design that can hold no components, or any pollutant at all."""
@@ -115,10 +122,10 @@ class Training:
 
     @cached_property
     def _predictable(self) -> np.ndarray:
-        design = self.engine.trend
+        design = self.system.trend
         if self.spline_rank:
             splines = thin_plate_basis(
-                flatten(self.engine.network.points), self.spline_rank, self._task
+                flatten(self.system.network.points), self.spline_rank, self._task
             )
             design = np.hstack([design, splines[:, 1:]])
         return reduce(self.pollutants, design)
@@ -137,46 +144,48 @@ class Training:
         lost = self._imputation.lost_variance / self.scale.sd**2 if imputed else 0.0
         return [Mixtures.learn(v, self.gram, len(self.pollutants), lost) for v in loadings]
 
-    def surfaces(
-        self, loadings: np.ndarray, *, polish: bool = False, task: Task = SILENT
-    ) -> Surfaces:
-        """Krige the scores, with the grid's parameters or those of an optimiser started there."""
-        scores, grids = self.pollutants @ loadings, list(self.candidates(loadings))
+    def model(self, mixtures: Mixtures, task: Task | None = None) -> MixtureModel:
+        """Krige the scores with the grid's kernels, or given a task, those of an optimiser."""
+        scores, grids = (
+            self.pollutants @ mixtures.loadings,
+            list(self.candidates(mixtures.loadings)),
+        )
 
-        def polished(k: int) -> Estimate:
-            grid, combination = grids[k]
-            starts = grid.hilltops(combination)
-            family = self.settings.covariance
-            return self.engine.polish(scores[:, k], family, starts, task=task.worker())
+        def optimised(k: int) -> Estimate:
+            starts = grids[k][0].local_maxima(grids[k][1])
+            return self.system.maximum_likelihood(
+                scores[:, k], self._family, starts, task=self._task
+            )
 
-        if polish:
-            estimates = task.map(polished, range(loadings.shape[1]))
-        else:
+        if task is None:
             estimates = [grid.estimate(grid.best(v), v) for grid, v in grids]
-        return Surfaces(self.engine, self.design, scores, tuple(e.covariance for e in estimates))
+        else:
+            estimates = task.map(optimised, range(len(grids)))
+        surfaces = Surfaces(self.system, self.design, scores, tuple(e.kernel for e in estimates))
+        return MixtureModel(self._names, self.scale, mixtures, surfaces)
 
 
-class Trial:
-    """A training and some monitors that it has not seen, at which any loading can be kriged."""
+class Split:
+    """A preparation and some monitors that it has not seen, at which any loading can be kriged."""
 
-    def __init__(self, training: Training, unseen: Monitors, task: Task = SILENT) -> None:
+    def __init__(self, preparation: Preparation, unseen: Observations, task: Task = SILENT) -> None:
         self._task = task
-        self.training = training
-        self.filled = training.standardised(unseen)
+        self.preparation = preparation
+        self.filled = preparation.standardised(unseen)
         self.observed = np.where(np.isnan(unseen.measurements.values), np.nan, self.filled)
         self._xy = unseen.xy
-        self._trend = training.design.matrix(training.design.select(unseen.covariates))
+        self._trend = preparation.design.matrix(unseen.places(preparation.design.features).values)
         self._kriged: dict[int, np.ndarray] = {}
 
     def krige_all(self, loadings: np.ndarray) -> np.ndarray:
         """Return the kriged scores. Loadings with equal covariance parameters share one solve."""
-        training, scores = self.training, []
-        for loading, (grid, combination) in zip(loadings.T, training.candidates(loadings)):
+        preparation, scores = self.preparation, []
+        for loading, (grid, combination) in zip(loadings.T, preparation.candidates(loadings)):
             index = grid.best(combination)
             if index not in self._kriged:
                 self._task.check()
-                covariance = grid.estimate(index, combination).covariance
-                solver = training.engine.for_tuning().solver(training.pollutants, covariance)
+                kernel = grid.estimate(index, combination).kernel
+                solver = preparation.system.for_tuning().solver(preparation.pollutants, kernel)
                 self._kriged[index] = solver.mean(self._xy, self._trend)
             scores.append(self._kriged[index] @ loading)
         return np.column_stack(scores)

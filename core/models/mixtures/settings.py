@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...geostat.transforms import TRANSFORMS
 from ...runtime.errors import InputError, counted
 from ..study import SpatialSettings
 
 METHODS = ("predictive", "traditional")
 RULES = ("balanced", "pollutants", "scores", "none", "fixed")
-TRANSFORMS = ("sqrt", "log", "clr", "none")
 MOST_POLLUTANTS = 200
 
 
@@ -33,7 +33,7 @@ class MixtureSettings(SpatialSettings):
         self.check_choices(
             method=METHODS, sparsity=RULES, transform=TRANSFORMS, missing=("impute", "drop")
         )
-        needed = max(self.components + (self.transform == "clr"), 2)
+        needed = max(self.components + TRANSFORMS[self.transform].compositional, 2)
         if self.components < 1 or pollutants < needed:
             raise InputError(
                 f"COMPONENTS={self.components} needs at least {needed} pollutants that vary and "

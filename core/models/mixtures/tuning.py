@@ -7,20 +7,23 @@ the folds in i and those in j, which halves the work.
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...data.observations import Observations
 from ...geostat.system import choose_neighbours
-from ...runtime.task import Task
+from ...runtime import sizes
+from ...runtime.task import SILENT, Task
 from ..study import Study
-from .penalty import Penalty, Test, balanced, common_errors, per_component
-from .preparation import Training, Trial
+from .penalty import InnerFold, Penalty, balanced, common_errors, per_component
+from .preparation import Preparation, Split
 from .settings import MixtureSettings
+from .sparse_pca import Mixtures
 
 _BLOCKS = 10
 _FEWEST_BLOCKS = 5
-_MOST_ROWS = 3000
 
 TUNED_RULES = ("balanced", "pollutants", "scores")
 
@@ -39,7 +42,7 @@ class Tuner:
         rng = np.random.default_rng(settings.seed)
         sites = study.monitors.sites
         site_order = rng.permutation(sites.max() + 1)[sites]
-        self._sample = site_order < max(_MOST_ROWS * (sites.max() + 1) / len(sites), 50)
+        self._sample = site_order < max(sizes.TUNING_ROWS * (sites.max() + 1) / len(sites), 50)
         self._sample &= study.monitors.originals
         self._blocks = _blocks(study.folds, site_order)
         self._errors: dict[tuple[frozenset[int], str], np.ndarray] = {}
@@ -47,23 +50,21 @@ class Tuner:
         outer = [None, *np.unique(study.folds).tolist()] if nested else [None]
         needed = {without for fold in outer for without, _ in self._splits(fold)}
         keys = sorted(needed, key=sorted)
-        trials = task.map(lambda without: self._trial(without, task.worker()), keys)
-        self._trials = dict(zip(keys, trials))
+        made = task.map(lambda without: self._split(without, task.worker()), keys)
+        self._made = dict(zip(keys, made))
 
     def _outside(self, blocks: frozenset[int]) -> np.ndarray:
         return ~np.isin(self._blocks, list(blocks))
 
-    def _trial(self, without: frozenset[int], task: Task) -> Trial:
+    def _split(self, without: frozenset[int], task: Task) -> Split:
         kept = self._outside(without)
-        return Trial(
-            self._train(self._sample & kept, task),
-            self._study.monitors.take(self._sample & ~kept),
-            task,
-        )
+        monitors = self._study.monitors
+        preparation = self._prepare(monitors.take(self._sample & kept), task)
+        return Split(preparation, monitors.take(self._sample & ~kept), task)
 
-    def _train(self, rows: np.ndarray, task: Task) -> Training:
+    def _prepare(self, monitors: Observations, task: Task) -> Preparation:
         neighbours = choose_neighbours(len(self._study.monitors))
-        return Training(self._study.training(rows), self._settings, task, neighbours)
+        return Preparation(monitors.take(monitors.originals), self._settings, task, neighbours)
 
     def _splits(self, fold: int | None) -> list[tuple[frozenset[int], int]]:
         """List the blocks that each inner training goes without, and the one it is tested on."""
@@ -71,45 +72,64 @@ class Tuner:
         blocks = np.unique(self._blocks[self._sample]).tolist()
         return [(barred | {block}, block) for block in blocks if block not in barred]
 
-    def training(self, fold: int | None, task: Task) -> Training:
-        """Return the training without ``fold``, which tuning has often made already."""
+    def prepare(self, monitors: Observations, task: Task) -> tuple[Preparation, int | None]:
+        """Prepare the monitors, often done already for tuning, and name the fold that they lack."""
+        fold = next(iter(np.setdiff1d(self._study.folds, np.asarray(monitors.folds))), None)
         kept = self._study.folds != fold
         barred = frozenset(self._blocks[~kept].tolist())
         wanted = kept & self._study.monitors.originals
-        if barred in self._trials and np.array_equal(self._sample & self._outside(barred), wanted):
-            return self._trials[barred].training
-        return self._train(kept, task)
+        if barred in self._made and np.array_equal(self._sample & self._outside(barred), wanted):
+            return self._made[barred].preparation, fold
+        return self._prepare(monitors, task), fold
 
     def choose(
-        self, training: Training, fold: int | None, method: str, rule: str, task: Task
+        self, preparation: Preparation, fold: int | None, method: str, rule: str, task: Task
     ) -> Penalty:
         """Apply a rule without ``fold``'s rows. An untuned rule gets the curve it passed over."""
         splits = self._splits(fold)
         tests = [
-            Test(self._trials[without], self._blocks[self._sample & ~self._outside(without)] == b)
+            InnerFold(
+                self._made[without], self._blocks[self._sample & ~self._outside(without)] == b
+            )
             for without, b in splits
         ]
         if rule in ("pollutants", "scores"):
             return per_component(rule, method, self._settings.components, tests, task)
         errors = []
-        for (without, _), (trial, rows) in zip(splits, tests):
+        for (without, _), (split, rows) in zip(splits, tests):
             task.check()
             if (without, method) not in self._errors:
-                self._errors[without, method] = common_errors(trial, method)
+                self._errors[without, method] = common_errors(split, method)
             errors.append(self._errors[without, method][rows].sum(axis=0))
-        penalty = balanced(training, method, tests, np.sum(errors, axis=0))
+        penalty = balanced(preparation, method, tests, np.sum(errors, axis=0))
         return penalty if rule == "balanced" else replace(penalty, shares=self._untuned(rule))
 
     def shares(
-        self, training: Training, fold: int | None, method: str, rule: str, task: Task
+        self, preparation: Preparation, fold: int | None, method: str, rule: str, task: Task
     ) -> np.ndarray:
         if rule in TUNED_RULES:
-            return self.choose(training, fold, method, rule, task).shares
+            return self.choose(preparation, fold, method, rule, task).shares
         return self._untuned(rule)
 
     def _untuned(self, rule: str) -> np.ndarray:
         share = self._settings.penalty if rule == "fixed" else None
         return np.full(self._settings.components, share or 0.0)
+
+
+@dataclass(frozen=True)
+class MixtureEstimator:
+    """Fits mixtures by each (method, rule) of ``variants``. They share one preparation."""
+
+    tuner: Tuner
+    variants: Sequence[tuple[str, str]]
+
+    def fit(
+        self, observations: Observations, task: Task = SILENT
+    ) -> tuple[Preparation, list[Mixtures]]:
+        preparation, fold = self.tuner.prepare(observations, task)
+        shares = [self.tuner.shares(preparation, fold, *pair, task) for pair in self.variants]
+        pairs = zip(self.variants, shares)
+        return preparation, [preparation.mixtures(v[0], s[None])[0] for v, s in pairs]
 
 
 def _blocks(folds: np.ndarray, site_order: np.ndarray) -> np.ndarray:

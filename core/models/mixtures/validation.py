@@ -4,25 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from ...geostat.posterior import Z_95
+from ...runtime import sizes
 from ...runtime.task import Task
-from ...validation.accuracy import Accuracy, accuracy, r_squared
+from ...validation.accuracy import Accuracy, r_squared
+from ...validation.cross_validation import cross_validate
 from ..study import Study
 from .pollutants import PollutantScale
-from .preparation import Training, Trial
+from .preparation import Preparation, Split
 from .sparse_pca import Mixtures
-from .tuning import Tuner
+from .tuning import MixtureEstimator, Tuner
 
-_MOST_KRIGED_ALONE = 20_000
 _SAME_MIXTURE = 0.8
 _MOST_DIFFERING_FOLDS = 0.15
 
 
 @dataclass(frozen=True)
-class Setting:
+class Variant:
     """A method and rule to validate, with the final loadings and score SDs to match folds to."""
 
     method: str
@@ -31,8 +34,8 @@ class Setting:
     sd: np.ndarray
 
     @classmethod
-    def of(cls, method: str, rule: str, loadings: np.ndarray, training: Training) -> Setting:
-        return cls(method, rule, loadings, (training.pollutants @ loadings).std(axis=0))
+    def of(cls, method: str, rule: str, loadings: np.ndarray, preparation: Preparation) -> Variant:
+        return cls(method, rule, loadings, (preparation.pollutants @ loadings).std(axis=0))
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,9 @@ class HeldOut:
         self.variance[rows] = variance
 
     def accuracies(self, names: tuple[str, ...], kind: str) -> list[Accuracy]:
-        columns = zip(names, self.observed.T, self.predicted.T, self.variance.T)
-        return [accuracy(name, kind, *values) for name, *values in columns]
+        margin = Z_95 * np.sqrt(self.variance)
+        arrays = self.observed, self.predicted, self.predicted - margin, self.predicted + margin
+        return [Accuracy.of(n, kind, *(a[:, j] for a in arrays)) for j, n in enumerate(names)]
 
     @property
     def r2(self) -> float:
@@ -85,77 +89,72 @@ class Validation:
         return np.mean(np.array(self.likeness) < _SAME_MIXTURE, axis=0) > _MOST_DIFFERING_FOLDS
 
 
-def cross_validate(
+def validate_mixtures(
     study: Study,
     tuner: Tuner,
     scale: PollutantScale,
-    settings: list[Setting],
+    variants: list[Variant],
     task: Task,
-    inspect: Callable[[int, Trial], None] | None = None,
-) -> tuple[list[Validation], np.ndarray]:
-    """Validate several settings on the same folds.
+    inspect: Callable[[Split], Any] = id,
+) -> tuple[list[Validation], np.ndarray, list[Any]]:
+    """Validate several variants on the same folds.
 
     Also krige each pollutant alone: at a sample of many monitors, with NaN at the rest.
-    ``inspect`` gets each fold's trial on that sample.
+    ``inspect`` gets each fold's split on that sample, and returns a result for the fold.
     """
     rows = len(study.monitors)
-    pollutants, components = settings[0].loadings.shape
+    pollutants, components = variants[0].loadings.shape
     validations = [
         Validation(
             HeldOut.empty(rows, components),
             HeldOut.empty(rows, pollutants),
             np.empty((rows, pollutants)),
         )
-        for _ in settings
+        for _ in variants
     ]
     alone = np.full((rows, pollutants), np.nan)
     worker = task.worker()
 
-    def hold_out(fold: int) -> None:
-        held = study.folds == fold
-        unseen = study.monitors.take(held)
-        training = tuner.training(fold, worker)
-        true, gaps = training.standardised(unseen), np.isnan(unseen.measurements.values)
-        covariates = training.design.select(unseen.covariates)
-        observed = np.where(gaps, np.nan, _rescaled(training.scale, scale, true))
-        some = np.flatnonzero(held)[:: rows // _MOST_KRIGED_ALONE + 1]
-        trial = Trial(training, study.monitors.take(some), worker)
-        alone[some] = _rescaled(training.scale, scale, trial.krige_all(np.eye(pollutants)))
-        if inspect:
-            inspect(fold, trial)
-        for setting, validation in zip(settings, validations):
-            shares = tuner.shares(training, fold, setting.method, setting.rule, worker)
-            mixtures = _matched(training, setting, shares)
-            kriged = training.surfaces(mixtures.loadings).predict(covariates, unseen.xy, worker)
-            needed = (mixtures.loadings != 0) | (scale.transform == "clr")
+    def assess(fitted: tuple[Preparation, list[Mixtures]], held: np.ndarray) -> Any:
+        preparation, unseen = fitted[0], study.monitors.take(held)
+        true, gaps = preparation.standardised(unseen), np.isnan(unseen.measurements.values)
+        places = unseen.places(preparation.design.features)
+        observed = np.where(gaps, np.nan, _rescaled(preparation.scale, scale, true))
+        some = np.flatnonzero(held)[:: rows // sizes.KRIGED_ALONE_ROWS + 1]
+        split = Split(preparation, study.monitors.take(some), worker)
+        alone[some] = _rescaled(preparation.scale, scale, split.krige_all(np.eye(pollutants)))
+        for variant, validation, found in zip(variants, validations, fitted[1]):
+            mixtures = _matched(found, variant)
+            kriged = preparation.model(mixtures).surfaces.predict(places, worker)
+            needed = (mixtures.loadings != 0) | scale.transform.compositional
             scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
-            own, final = (training.pollutants @ v for v in (mixtures.loadings, setting.loadings))
+            own, final = (preparation.pollutants @ v for v in (mixtures.loadings, variant.loadings))
             spread = np.maximum(own.std(axis=0), 1e-150)
             likeness = (own * final).mean(axis=0) / spread / np.maximum(final.std(axis=0), 1e-150)
             # A fold that finds another mixture must not bring its variance into the pooled R².
-            ratio = np.where(likeness < _SAME_MIXTURE, setting.sd / spread, 1)
+            ratio = np.where(likeness < _SAME_MIXTURE, variant.sd / spread, 1)
             validation.scores.fill(held, scores * ratio, kriged[0] * ratio, kriged[1] * ratio**2)
             validation.likeness.append(likeness)
             represented = true @ mixtures.loadings @ mixtures.regression
-            validation.represented[held] = _rescaled(training.scale, scale, represented)
+            validation.represented[held] = _rescaled(preparation.scale, scale, represented)
             mean, variance = mixtures.pollutants(*kriged)
-            variance *= (training.scale.sd / scale.sd) ** 2
+            variance *= (preparation.scale.sd / scale.sd) ** 2
             validation.pollutants.fill(
-                held, observed, _rescaled(training.scale, scale, mean), variance
+                held, observed, _rescaled(preparation.scale, scale, mean), variance
             )
+        return inspect(split)
 
-    task.map(hold_out, np.unique(study.folds).tolist())
-    return validations, alone
+    estimator = MixtureEstimator(tuner, [(v.method, v.rule) for v in variants])
+    return validations, alone, cross_validate(estimator, study.monitors, assess, task)
 
 
 def _rescaled(source: PollutantScale, target: PollutantScale, values: np.ndarray) -> np.ndarray:
     return target.standardise(source.mean + source.sd * values)
 
 
-def _matched(training: Training, setting: Setting, shares: np.ndarray) -> Mixtures:
+def _matched(mixtures: Mixtures, variant: Variant) -> Mixtures:
     """Return a fold's mixtures, in the order and with the signs of the final ones."""
-    (mixtures,) = training.mixtures(setting.method, shares[None])
-    likeness = setting.loadings.T @ mixtures.loadings
+    likeness = variant.loadings.T @ mixtures.loadings
     final, order = linear_sum_assignment(-np.abs(likeness))
     signs = np.where(likeness[final, order] < 0, -1.0, 1.0)
     return Mixtures(

@@ -1,0 +1,28 @@
+"""The sizes at which a method gives way to a cheaper one. docs/limits.md has them for users."""
+
+from typing import NamedTuple
+
+
+class LikelihoodSize(NamedTuple):
+    """Exact up to ``exact`` monitors; past that, at most ``terms`` with so many ``neighbours``."""
+
+    exact: int
+    neighbours: int
+    terms: int
+
+
+GRID = LikelihoodSize(exact=450, neighbours=15, terms=600)  # The search for starting values.
+FOLD = LikelihoodSize(exact=600, neighbours=20, terms=3000)
+FINAL = LikelihoodSize(exact=1200, neighbours=30, terms=10_000)
+
+EXACT_KRIGING = 2500  # Monitors. Past this, each prediction uses its nearest.
+NEIGHBOURS, TUNING_NEIGHBOURS, TREND_NEIGHBOURS = 60, 25, 20
+TREND_TERMS = 20_000
+SHARED_GRID = 50  # Pollutants that one likelihood grid serves.
+
+# Past these many rows, a step works on a sample of that size.
+TUNING_ROWS = 3000
+IMPUTATION_ROWS = 5000
+KRIGED_ALONE_ROWS = CLUSTER_ROWS = OVERALL_IMPORTANCE_ROWS = 20_000
+BOOSTING_ROWS = 200_000
+SPLINE_KNOTS = 400
