@@ -130,3 +130,13 @@ class Matern52(Kernel):
     def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
         x = _exponent(lags, 5**0.5 / range_)
         return (1 + x * (x / 3 - 1)) * np.exp(x, out=x)
+
+
+@KERNELS.add
+class Spherical(Kernel):
+    name = "spherical"
+
+    @classmethod
+    def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
+        x = np.minimum(lags / range_, 1)
+        return 1 - x * (1.5 - 0.5 * x * x)

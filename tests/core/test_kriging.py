@@ -163,3 +163,10 @@ def test_a_site_with_differently_rounded_coordinates_does_not_validate_itself(me
     )
     assert fit.study.monitors.sites.max() == 154
     assert fit.accuracy.r2 < 0.05
+
+
+def test_the_spherical_family_equals_gstat(meuse):
+    gstat = read_csv(DATA / "meuse_spherical.csv")
+    model = fit_kriging(meuse, replace(GSTAT, covariance="spherical", range=900)).model
+    ours = model.predict(Places(gstat["dist"][:, None], coordinates(gstat))).columns
+    np.testing.assert_allclose([ours["pred"], ours["pred_se"]], [gstat["pred"], gstat["se"]])
