@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+
 from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from ..core.runtime.errors import missing_package
 from .framework.base import RESOURCES
 from .tools.annual_averages.algorithm import AnnualAverages
 from .tools.buffer_covariates.algorithm import BufferCovariates
@@ -39,6 +42,9 @@ class MixatlasProvider(QgsProcessingProvider):
 
     def name(self) -> str:
         return "Mixatlas"
+
+    def warningMessage(self) -> str:
+        return "" if find_spec("scipy") else missing_package(ImportError(name="scipy"))
 
     def icon(self) -> QIcon:
         return QIcon(self.svgIconPath())

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.inspection import permutation_importance
 
-from ..core import regional_importance
+from ..core import export_sklearn, load_model, regional_importance
 from ..core.data.response import Response
 from ..core.data.space import Space
 from ..core.data.table import Feature, Table
@@ -36,12 +35,13 @@ def forest_case() -> None:
     own = train_model(samples, holdout=0).model
     own = replace(own, trained_rows=TrainedRows())
 
+    export_sklearn(estimator, scratch("forest.json"))
+    exported = load_model(scratch("forest.json"))
     same_seconds, same = timed(
-        lambda: regional_importance(estimator, x, county, y, threads=THREADS), 2
+        lambda: regional_importance(exported, x, county, y, threads=THREADS), 2
     )
     own_seconds, _ = timed(lambda: regional_importance(own, x, county, y, threads=THREADS), 2)
-    opaque = SimpleNamespace(predict_proba=estimator.predict_proba, classes_=estimator.classes_)
-    opaque_seconds, _ = timed(lambda: regional_importance(opaque, x, county, y), 2)
+    object_seconds, _ = timed(lambda: regional_importance(estimator, x, county, y), 2)
     scored = [i for i, region in enumerate(same.regions) if region.reason is None]
 
     def per_region() -> np.ndarray:
@@ -53,8 +53,8 @@ def forest_case() -> None:
     peer_seconds, theirs = timed(per_region)
     agreement = np.corrcoef(theirs.ravel(), same.matrix[scored].ravel())[0, 1]
     for model, seconds, target in (
-        ("the same model object", same_seconds, 15),
-        ("the same, through its own `predict_proba`", opaque_seconds, 15),
+        ("the same model, exported", same_seconds, 15),
+        ("the same, through its own `predict_proba`", object_seconds, 15),
         ("our trees", own_seconds, 5),
     ):
         row(

@@ -26,7 +26,7 @@ from ..core.models.mixtures.sparse_pca import score_correlations
 from ..core.models.mixtures.tuning import Tuner
 from ..core.runtime.blas import single_threaded
 from ..core.runtime.task import SILENT
-from ..core.validation.accuracy import r_squared
+from ..core.validation.accuracy import reported_r2
 
 SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
 STRENGTHS = (1, 10)
@@ -90,8 +90,8 @@ def one_run(scenario: str, seed: int) -> Run:
         kriged = _kriged(models[-1], test)
         rows.append(
             (
-                sorted(map(r_squared, (observed @ mixtures.loadings).T, kriged.T), reverse=True),
-                r_squared(observed, kriged @ mixtures.regression),
+                sorted(map(reported_r2, (observed @ mixtures.loadings).T, kriged.T), reverse=True),
+                reported_r2(observed, kriged @ mixtures.regression),
                 score_correlations(mixtures.loadings, preparation.gram).mean(),
                 np.mean(mixtures.loadings == 0),
                 _found(models[-1], simulation, confounders),

@@ -1,7 +1,12 @@
 """The statistics of Mixatlas, on arrays. Nothing here imports QGIS or Qt.
 
 The names below are the API for notebooks: see docs/python.md. Each is imported on first use,
-because QGIS imports this package as it starts.
+because QGIS imports this package as it starts. Their examples go on from these lines, in a clone:
+
+>>> import pandas as pd
+>>> from mixatlas.core import *
+>>> meuse = pd.read_csv("tests/data/meuse.csv")
+>>> zinc_model = fit_kriging(meuse, "zinc", xy=("x", "y"), crs="EPSG:28992").model
 """
 
 from __future__ import annotations
@@ -15,7 +20,7 @@ _HOMES = {
     "fit_kriging": "api.fitting",
     "fit_mixtures": "api.fitting",
     "predict": "api.fitting",
-    "export_sklearn": "api.files",
+    "export_sklearn": "models.model_file",
     "load_model": "models.model_file",
     "regional_importance": "api.importance",
     "save_model": "models.model_file",

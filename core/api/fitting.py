@@ -36,7 +36,18 @@ _DEGREES = ("EPSG:4326", "EPSG:4269", "EPSG:4258")
 def fit_mixtures(
     data: Any, pollutants: Sequence[str], *, xy: Sequence[str], crs: str, **options: Any
 ) -> mixtures.MixtureFit:
-    """Do what the ``fitmixtures`` algorithm does. ``options`` are its parameters in lower case."""
+    """Find mixtures of pollutants that can be predicted, krige them, and cross-validate it all.
+
+    :param data: A data frame or a dictionary of columns, with a row per monitor.
+    :param pollutants: The columns to find mixtures of.
+    :param xy: The two columns of coordinates.
+    :param crs: Theirs, such as ``"EPSG:4326"``; ``""`` for a local grid.
+    :param options: The parameters of ``fitmixtures`` in lower case, and ``threads``.
+
+    >>> fit = fit_mixtures(meuse, ["lead", "zinc"], xy=("x", "y"), crs="EPSG:28992", components=1)
+    >>> fit.model.mixtures.loadings.round(1).tolist()
+    [[0.7], [0.7]]
+    """
 
     monitors, task = _monitors(data, pollutants, xy, crs, options)
     return mixtures.fit_mixtures(monitors, MixtureSettings(**options), task)
@@ -45,7 +56,14 @@ def fit_mixtures(
 def compare_methods(
     data: Any, pollutants: Sequence[str], *, xy: Sequence[str], crs: str, **options: Any
 ) -> comparison.Comparison:
-    """Do what ``comparemethods`` does, with the arguments of :func:`fit_mixtures`."""
+    """Compare the methods and penalty rules of :func:`fit_mixtures` on the same folds.
+
+    ``data``, ``pollutants``, ``xy``, ``crs`` and ``options`` are as there.
+
+    >>> c = compare_methods(meuse, ["lead", "zinc"], xy=("x", "y"), crs="EPSG:28992", components=1)
+    >>> len(c.contenders)
+    8
+    """
 
     monitors, task = _monitors(data, pollutants, xy, crs, options)
     return comparison.compare_methods(monitors, MixtureSettings(**options), task)
@@ -54,7 +72,17 @@ def compare_methods(
 def fit_kriging(
     data: Any, variable: str, *, xy: Sequence[str], crs: str, **options: Any
 ) -> kriging.KrigingFit:
-    """Do what the ``kriging`` algorithm does. ``options`` are its parameters in lower case."""
+    """Krige one variable, and cross-validate that.
+
+    ``data``, ``xy`` and ``crs`` are as in :func:`fit_mixtures`.
+
+    :param variable: The column to interpolate.
+    :param options: The parameters of ``kriging`` in lower case, and ``threads``.
+
+    >>> fit = fit_kriging(meuse, "zinc", xy=("x", "y"), crs="EPSG:28992", covariates=["dist"])
+    >>> round(fit.accuracy.r2, 1)
+    0.6
+    """
 
     monitors, task = _monitors(data, [variable], xy, crs, options)
     return kriging.fit_kriging(monitors, kriging.KrigingSettings(**options), task)
@@ -69,11 +97,17 @@ def predict(
     check_field: str | None = None,
     **options: Any,
 ) -> dict[str, np.ndarray]:
-    """Return the columns that ``predictpoints`` adds. Nothing is reprojected here.
+    """Apply a model, and return the columns that ``predictpoints`` adds, by name.
 
-    ``xy`` must be in the model's CRS, or longitude and latitude if ``model.space.geographic``.
-    ``options`` are ``missing_codes``, ``value_codes``, ``nondetects``, ``negatives`` and
-    ``read_as``.
+    :param model: That of a fit, or from :func:`load_model`.
+    :param data: A data frame or a dictionary of columns, with the model's covariates.
+    :param xy: The two columns of coordinates, in the model's CRS: nothing is reprojected here.
+    :param pollutants: Whether a mixtures model also predicts each pollutant.
+    :param check_field: A column of your own predictions, which ours must equal.
+    :param options: ``missing_codes``, ``value_codes``, ``nondetects``, ``negatives``, ``read_as``.
+
+    >>> predict(zinc_model, {"x": [179_500, 0], "y": [331_000, 9]}, xy=("x", "y"))["reliable"]
+    array([1, 0])
     """
     rules, words = take_rules(options), options.pop("read_as", ())
     if options:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,6 @@ from ..data.response import response_for
 from ..data.values.categories import label, name_codes
 from ..explain.regional import Importance, ImportanceSettings, Regions, measure_importance
 from ..models.foreign.settling import answered
-from ..models.foreign.sklearn_export import from_sklearn
 from ..models.mixtures.model import asked_for
 from ..models.protocol import Probe
 from ..runtime.errors import InputError
@@ -33,15 +31,23 @@ def regional_importance(
     threads: int = 1,
     **settings: Any,
 ) -> Importance:
-    """Measure which features ``model`` relies on in each region. Give it rows it has not seen.
+    """Measure which features a model relies on in each region. Give it rows it has not seen.
 
-    ``model`` is a Mixatlas model, an object with ``predict_proba`` or ``predict``, or a function.
-    It is called with rows in the form of ``data``: a data frame, a dictionary of columns or a
-    two-dimensional array. ``regions`` names each row's region. A spatial model needs ``xy``, the
-    names of the coordinate columns. ``settings`` are the fields of :class:`ImportanceSettings`,
-    and the options of :func:`predict`.
+    :param model: Ours, a function, or any object with ``predict_proba`` or ``predict``.
+    :param data: A data frame, a dictionary of columns or an array. ``model`` gets the same form.
+    :param regions: Each row's region.
+    :param target: The true values. Without them, importance is how far the prediction moves.
+    :param xy: The two columns of coordinates, for a spatial model.
+    :param component: Which mixture to explain, from 1.
+    :param positive_class: Of two classes, the one whose probability the model gives.
+    :param threads: How many may call the model at once.
+    :param settings: The fields of :class:`ImportanceSettings`, and the options of :func:`predict`.
+
+    >>> rows = meuse[["elev", "dist"]]
+    >>> regional_importance(lambda r: 900 * r["dist"], rows, meuse["soil"], min_samples=20).ranking
+    ['dist', 'elev']
     """
-    task, model = Task(threads=threads), _faster(model, data)
+    task = Task(threads=threads)
     rules, check_field = take_rules(settings), settings.pop("check_field", None)
     if hasattr(model, "probe"):
         model = asked_for(answered(model, settings.pop("read_as", ())), component=component)
@@ -69,19 +75,6 @@ def regional_importance(
     return measure_importance(
         probe, truth, Regions(names, codes), ImportanceSettings(**settings), task
     )
-
-
-def _faster(model: Any, data: Any) -> Any:
-    """Swap scikit-learn's boosting for our checked copy of its trees, which predicts sooner."""
-    kind = type(model)
-    if (
-        kind.__module__.startswith("sklearn.")
-        and "GradientBoosting" in kind.__name__
-        and hasattr(data, "keys")
-    ):
-        with suppress(InputError):
-            return from_sklearn(model)
-    return model
 
 
 def _probe(model: Any, data: Any) -> Probe:

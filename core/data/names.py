@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 
-from ..runtime.errors import InputError, listed
+from ..runtime.errors import DataError, listed
 
 SHAPEFILE_NAME_LENGTH = 10
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -54,7 +54,7 @@ def find_whole_name(name: str, available: Sequence[str]) -> int | None:
         return available.index(name)
     found = [position for position, other in enumerate(available) if _key(other) == _key(name)]
     if len(found) > 1:
-        raise InputError(
+        raise DataError(
             f"'{name}' could be any of {listed(available[i] for i in found)}; "
             "rename all but one of them."
         )

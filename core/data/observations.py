@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..runtime.errors import InputError
+from ..runtime.errors import DataError
 from .space import Space, site_ids
 from .table import Feature, Table, row_groups
 
@@ -88,9 +88,9 @@ class Observations:
 def check_size(monitors: int, covariates: int) -> None:
     """Refuse more monitors or covariates than the stated limits."""
     if monitors > MOST_MONITORS:
-        raise InputError(
+        raise DataError(
             f"it has {monitors:,} monitors and the limit is {MOST_MONITORS:,}; "
             "thin them, or split the study area."
         )
     if covariates > MOST_COVARIATES:
-        raise InputError(f"{covariates:,} covariates are past the limit of {MOST_COVARIATES:,}.")
+        raise DataError(f"{covariates:,} covariates are past the limit of {MOST_COVARIATES:,}.")

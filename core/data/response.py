@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError, listed
+from ..runtime.errors import DataError, InputError, listed
 from .table import UNSEEN
 from .values.categories import encode, holds_words, learn_levels, positive_level
 from .values.numbers import NumberReader
@@ -43,7 +43,7 @@ def read_response(
         categorical is None and (holds_words(present, rules) or _two_valued(present))
     ):
         if (count := len(learn_levels(present))) > most_classes:
-            raise InputError(
+            raise DataError(
                 f"field '{name}' has {count:,} classes, and the limit is {most_classes}; "
                 "choose another field, or list codes for unknown in MISSING_CODES."
             )
@@ -71,7 +71,7 @@ def response_for(
         name, cells, rules, categorical=False if numbers else None, positive=positive
     )
     if len(target.classes) > 2:
-        raise InputError(
+        raise DataError(
             f"field '{name}' has {len(target.classes)} classes, but the model gives one number; "
             "choose a TARGET of numbers or of two classes."
         )
@@ -92,7 +92,7 @@ def _as_model_classes(
         note = f"The model's classes 0, 1, 2 and so on are taken to be {listed(classes)}."
         return Response(name, encode(cells, classes), classes, [note])
     if not (values >= 0).any():
-        raise InputError(
+        raise DataError(
             f"field '{name}' holds none of the model's classes, {listed(classes)}; choose the "
             "TARGET that the model was trained for."
         )
@@ -112,12 +112,12 @@ def _read_classes(
 ) -> Response:
     classes = learn_levels(cells)
     if expected not in (None, len(classes)):
-        raise InputError(
+        raise DataError(
             f"field '{name}' has {len(classes):,} different values ({listed(classes, 5)}), but the "
             f"model has {expected} classes; give a TARGET that holds its class numbers, from 0."
         )
     if not 2 <= len(classes) <= MOST_CLASSES:
-        raise InputError(
+        raise DataError(
             f"field '{name}' has {len(classes):,} different values ({listed(classes, 5)}), but a "
             f"target of classes needs from 2 to {MOST_CLASSES}; choose another field."
         )

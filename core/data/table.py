@@ -65,6 +65,11 @@ class Table:
         return Table(self.features + other.features, np.hstack([self.values, other.values]))
 
 
+def indicators(codes: np.ndarray, levels: int) -> np.ndarray:
+    """Return a column of 0 or 1 for each level. A missing code gives NaN, an unseen one zeros."""
+    return (codes[:, None] == np.arange(levels)) + 0.0 * np.abs(codes[:, None])
+
+
 def row_groups(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Group equal rows. Return each group's first row, and each row's group.
 

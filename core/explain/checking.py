@@ -13,7 +13,7 @@ from ..data.values.categories import encode, holds_words
 from ..data.values.numbers import NumberReader
 from ..data.values.rules import ValueRules
 from ..models.protocol import Model
-from ..runtime.errors import InputError
+from ..runtime.errors import DataError, InputError
 from ..validation.metrics import METRICS
 
 _TOLERANCE = 1e-4
@@ -46,11 +46,11 @@ def check_predictions(
         tolerance = _TOLERANCE * spread + min(_rounding(theirs), spread / 20)
     given = ~np.isnan(theirs)
     if not given.any():
-        raise InputError(f"field '{name}', the CHECK_FIELD, is empty; fill it or leave it out.")
+        raise DataError(f"field '{name}', the CHECK_FIELD, is empty; fill it or leave it out.")
     differs = np.flatnonzero(given & ~(np.abs(ours - theirs) <= tolerance + 1e-6 * np.abs(theirs)))
     if len(differs):
         row = differs[0]
-        raise InputError(
+        raise DataError(
             f"the model's predictions differ from CHECK_FIELD '{name}' in {len(differs):,} of "
             f"{given.sum():,} rows (row {row + 1}: {ours[row]:.6g} against {theirs[row]:.6g}); "
             "check that it is the same model, and that the features have the same units and codes."

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import rankdata
 
 from ..data.names import find_name
 from ..runtime.blas import product
@@ -65,24 +67,22 @@ def correlated_sets(values: np.ndarray, groups: Mapping[str, Sequence[int]]) -> 
     """Find sets of columns that are shuffled apart although their ranks correlate strongly."""
     owner = {column: name for name, columns in groups.items() for column in columns}
     columns = sorted(owner)
+    if not columns:
+        return []
     sample = values[:: len(values) // _CORRELATION_SAMPLE + 1][:, columns]
-    ranks = np.column_stack([_centred_ranks(column) for column in sample.T] or [np.zeros(1)])
+    ranks = np.column_stack([_centred_ranks(column) for column in sample.T])
     strong = np.abs(product(ranks.T, ranks)) >= STRONG_CORRELATION
-    sets: list[set[int]] = []
-    for i, column in enumerate(columns):
-        linked = {c for j, c in enumerate(columns) if strong[i, j] or owner[c] == owner[column]}
-        touching = [other for other in sets if other & linked]
-        sets = [other for other in sets if other not in touching] + [linked.union(*touching)]
-    return sorted(sorted(found) for found in sets if len({owner[c] for c in found}) > 1)
+    owners = np.array([owner[column] for column in columns])
+    count, labels = connected_components(strong | (owners[:, None] == owners), directed=False)
+    sets = (np.array(columns)[labels == k].tolist() for k in range(count))
+    return sorted(found for found in sets if len({owner[c] for c in found}) > 1)
 
 
 def _centred_ranks(column: np.ndarray) -> np.ndarray:
     """Return ranks of unit length, with ties averaged and missing values at the centre."""
     seen = ~np.isnan(column)
     ranks = np.zeros(len(column))
-    if seen.any():
-        _, inverse, counts = np.unique(column[seen], return_inverse=True, return_counts=True)
-        ranks[seen] = (np.cumsum(counts) - counts / 2)[inverse] - seen.sum() / 2
+    ranks[seen] = rankdata(column[seen]) - (seen.sum() + 1) / 2
     return ranks / (np.linalg.norm(ranks) or 1)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import stdtrit
 
-from ..geostat.posterior import Z_95
 from .shuffling import Shuffled
 
 HIGH_ERROR = 1.25
@@ -98,8 +98,7 @@ def _margin(rises: np.ndarray, influence: np.ndarray) -> float:
     # A few large losses can carry a variance, which then has few degrees of freedom.
     kurtosis = np.mean((influence / (influence.std() or 1)) ** 4)
     freedom = float(np.clip(2 * rows / max(kurtosis - 1, 1e-9), 1, rows - 1))
-    student = Z_95 + (Z_95**3 + Z_95) / (4 * freedom) + 2.82 / freedom**2
-    return float(student * np.sqrt(variance))
+    return float(stdtrit(freedom, 0.975) * np.sqrt(variance))
 
 
 def diagnose(regions: list[RegionImportance]) -> list[RegionImportance]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from ..data.table import row_groups
 from ..runtime import sizes
-from ..runtime.blas import linear_algebra, product
+from ..runtime.blas import NUMPY_HAS_BLAS, product
 from ..runtime.task import SILENT, Task, slices
 
 
@@ -29,7 +30,8 @@ def thin_plate_basis(xy: np.ndarray, rank: int, task: Task = SILENT) -> np.ndarr
     if rank <= 3:
         return plane
 
-    eigenvalues, eigenvectors = linear_algebra().eigh(_radial(xy[knots], xy[knots]))
+    eigh = np.linalg.eigh if NUMPY_HAS_BLAS else linalg.eigh
+    eigenvalues, eigenvectors = eigh(_radial(xy[knots], xy[knots]))
     leading = eigenvectors[:, np.argsort(-np.abs(eigenvalues))[:rank]]
     # The radial coefficients must be orthogonal to 1, x and y, which leaves rank - 3 directions.
     free = np.linalg.qr(leading.T @ plane[knots], mode="complete")[0][:, 3:]

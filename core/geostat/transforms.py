@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from ..runtime.errors import InputError, counted
+from ..runtime.errors import DataError, counted
 from ..runtime.registry import Deferred, Registry
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Transform:
     def check_domain(self, measurements: Table) -> None:
         for name, column in zip(measurements.names, measurements.values.T):
             if self.positive and len(bad := np.flatnonzero(column <= 0)):
-                raise InputError(
+                raise DataError(
                     f"field '{name}' holds {column[bad[0]]:g} in row {bad[0] + 1} (zero or less in "
                     f"{counted(len(bad), 'row')}), which TRANSFORM={self.name} cannot take; use "
                     "TRANSFORM=sqrt, or list the value in MISSING_CODES if it means no measurement."

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..data.doubts import Doubts
 from ..data.observations import Observations
-from ..data.table import UNSEEN, Feature, Table
+from ..data.table import UNSEEN, Feature, Table, indicators
 from ..runtime.blas import product
-from ..runtime.errors import InputError, counted
+from ..runtime.errors import DataError, counted
 from ..runtime.record import Record
 
 SITES_PER_COVARIATE = 15
@@ -84,10 +84,8 @@ class Design:
         blocks = [np.ones((len(values), 1))]
         blocks.append(numeric if self.rotation is None else product(numeric, self.rotation))
         for column, shares in zip(self._categories(values), self.shares):
-            indicators = (column[:, None] == np.arange(len(shares))).astype(float)
-            indicators[_unseen(column, shares)] = shares
-            indicators[np.isnan(column)] = np.nan
-            blocks.append(indicators)
+            blocks.append(indicators(column, len(shares)))
+            blocks[-1][_unseen(column, shares)] = shares
         return np.hstack(blocks)
 
     def _categories(self, values: np.ndarray) -> list[np.ndarray]:
@@ -159,7 +157,7 @@ def learn_trend(
     """Return the covariates' recipe, the trend's columns at these rows, and notes."""
     sites = int(monitors.sites.max()) + 1
     if sites < 1 + _SPARE_SITES:
-        raise InputError(
+        raise DataError(
             f"holding out a fold leaves only {counted(sites, 'location')} to fit on; "
             "use more folds, or more even ones."
         )
@@ -168,7 +166,7 @@ def learn_trend(
     )
     terms = len(design.columns)
     if terms + _SPARE_SITES > sites:
-        raise InputError(
+        raise DataError(
             f"the covariates make {terms - 1} columns, too many for the {sites} monitor "
             "locations of a training fold; use fewer covariates or categories, or set "
             "COVARIATE_PREP=auto or a smaller COVARIATE_PCS."
@@ -215,7 +213,7 @@ def learn_design(
 
 def _level_shares(name: str, column: np.ndarray, levels: int) -> np.ndarray:
     if levels > MOST_LEVELS:
-        raise InputError(
+        raise DataError(
             f"field '{name}' has {levels:,} categories and the limit is {MOST_LEVELS}; "
             "merge them, or leave the field out."
         )

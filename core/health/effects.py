@@ -11,11 +11,11 @@ from scipy.special import stdtr, stdtrit
 from ..data.doubts import any_doubt, tally
 from ..data.observations import Places
 from ..data.response import Response
-from ..data.table import Table
+from ..data.table import Table, indicators
 from ..geostat.trends import independent_columns
 from ..models.spatial import SpatialModel
 from ..runtime.blas import single_threaded
-from ..runtime.errors import InputError, counted
+from ..runtime.errors import DataError, InputError, counted
 from ..runtime.task import SILENT, Task
 from .bootstrap import bootstrap_errors
 from .regression import regress
@@ -164,7 +164,7 @@ def _confounder_columns(
             columns.append(column)
             continue
         if len(feature.levels) > MOST_CONFOUNDER_LEVELS:
-            raise InputError(
+            raise DataError(
                 f"field '{feature.name}' has {len(feature.levels):,} categories and the limit is "
                 f"{MOST_CONFOUNDER_LEVELS}; merge them, or take it out of CONFOUNDERS."
             )
@@ -175,11 +175,11 @@ def _confounder_columns(
         sound = sizes[0] >= _SOUND_REFERENCE and not (
             logistic and np.ptp(outcome[column == codes[0]]) == 0
         )
-        reference = codes[0 if sound else np.argmax(sizes)]
-        for code, size in zip(codes[codes != reference], sizes[codes != reference]):
+        others = np.arange(len(codes)) != (0 if sound else np.argmax(sizes))
+        columns.append(indicators(np.searchsorted(codes, column), len(codes))[:, others])
+        for code, size in zip(codes[others], sizes[others]):
             shown = size >= SMALLEST_SHOWN_LEVEL
             names.append(f"{feature.name}={feature.levels[int(code)]}" if shown else None)
-            columns.append(column == code)
     return names, np.column_stack(columns)
 
 
@@ -207,12 +207,12 @@ def _cautions(
 
 def _check_enough(endpoint: Response, outcome: np.ndarray, terms: int) -> None:
     if len(outcome) < _SUBJECTS_PER_TERM * terms:
-        raise InputError(
+        raise DataError(
             f"too few subjects: {terms} terms need at least {_SUBJECTS_PER_TERM * terms}, but "
             f"{len(outcome)} have an exposure, the endpoint and all confounders."
         )
     if np.ptp(outcome) == 0:
-        raise InputError(f"field '{endpoint.name}' is the same for every subject that can be used.")
+        raise DataError(f"field '{endpoint.name}' is the same for every subject that can be used.")
 
 
 def _interval(estimate: float, error: float, freedom: float) -> Interval:

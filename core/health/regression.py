@@ -5,11 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from ..runtime.blas import product
-
-_MOST_STEPS = 30
+from ..models.glm import fit_glm, inverted
 
 
 @dataclass(frozen=True)
@@ -39,17 +36,12 @@ def regress(
     back[0] -= centre / scale
     columns = (design - centre) / scale
 
-    coefficients = np.zeros(len(scale)) if start is None else np.linalg.solve(back, start)
-    for _ in range(_MOST_STEPS):
-        fitted = expit(columns @ coefficients) if logistic else columns @ coefficients
-        curvature = weights * fitted * (1 - fitted) if logistic else weights
-        inverse = np.linalg.pinv(
-            product(columns.T * curvature, columns), rcond=1e-15, hermitian=True
-        )
-        step = inverse @ (columns.T @ (weights * (outcome - fitted)))
-        coefficients = coefficients + step
-        if not logistic or np.abs(step).max() < 1e-8:
-            break
+    first = np.zeros(len(scale)) if start is None else np.linalg.solve(back, start)
+    link = "logistic" if logistic else "identity"
+    fitted, hessian, last = fit_glm(
+        columns, outcome[:, None], link, first[:, None], weights=weights[:, None], most_steps=30
+    )
+    coefficients, inverse, step = fitted[:, 0], inverted(hessian), last[:, 0]
     residual = weights @ (outcome - columns @ coefficients) ** 2 / (weights.sum() - len(scale))
     errors = np.sqrt(np.abs(np.diag(back @ inverse @ back.T)) * (1 if logistic else residual))
     # An intercept far from the data, as with a year among the terms, rightly has a wide error.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -11,12 +12,12 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from ..data.space import Space
-from ..runtime.errors import InputError
-from ..runtime.files import write_text
+from ..runtime.errors import DataError, InputError
 from ..runtime.record import Record
 from .foreign.lightgbm_text import read_lightgbm
 from .foreign.onnx_graph import read_onnx
 from .foreign.settling import answered
+from .foreign.sklearn_export import from_sklearn
 from .foreign.ubjson import is_ubjson
 from .foreign.xgboost_json import read_binary_xgboost, read_xgboost
 from .kriging.model import KrigingModel
@@ -45,14 +46,43 @@ class Saveable(Protocol):
 
 
 def save_model(model: Saveable, path: str | os.PathLike[str]) -> None:
-    """Write a model. An earlier file at ``path`` stays whole unless the new one is complete."""
+    """Write ``model`` for QGIS. An earlier file at ``path`` stays unless the new one is complete.
+
+    >>> save_model(zinc_model, "zinc.json")
+    """
     document = {"format": FORMAT, "version": VERSION, "kind": model.kind, **model.to_record()}
-    text = json.dumps(document, allow_nan=False, separators=(",", ":"), default=_plain)
-    write_text(path, text + "\n")
+    text = json.dumps(
+        document, allow_nan=False, separators=(",", ":"), default=lambda a: a.tolist()
+    )
+    final = Path(path).resolve()
+    scratch = final.with_name(f".{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with open(scratch, "w", encoding="utf-8") as file:
+            print(text, file=file, flush=True)
+            os.fsync(file.fileno())
+        os.replace(scratch, final)
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
-def _plain(value: np.ndarray | np.generic) -> Any:
-    return value.tolist()
+def export_sklearn(
+    estimator: Any,
+    path: str | os.PathLike[str],
+    *,
+    feature_names: Sequence[str] | None = None,
+    target: str = "target",
+) -> None:
+    """Save a scikit-learn model as a model file, once the copy is seen to predict the same.
+
+    :param estimator: A forest, boosting or linear model; also in a pipeline or a search.
+    :param path: The file to write.
+    :param feature_names: Needed if the estimator was not fitted on a data frame.
+    :param target: The name of what it predicts.
+
+    >>> from sklearn.linear_model import Ridge
+    >>> export_sklearn(Ridge().fit(meuse[["dist"]], meuse["zinc"]), "line.json", target="zinc")
+    """
+    save_model(from_sklearn(estimator, feature_names, target), path)
 
 
 def load_model(
@@ -61,15 +91,20 @@ def load_model(
     *,
     read_as: str | Sequence[str] = (),
 ) -> Model:
-    """Open and validate our own file, XGBoost, LightGBM text or ONNX.
+    """Open and check a model file: our own, XGBoost's, LightGBM's text or ONNX.
 
-    ``feature_names``, in the order of training, serve a file that does not name its features.
-    ``read_as`` settles what an XGBoost file leaves open: see docs/models.md.
+    :param path: The file.
+    :param feature_names: In the order of training, for a file that does not name its features.
+    :param read_as: What an XGBoost file leaves open: see docs/models.md.
+
+    >>> save_model(zinc_model, "zinc.json")
+    >>> load_model("zinc.json").variable
+    'zinc'
     """
     file = Path(path)
     try:
         if file.stat().st_size > MOST_BYTES:
-            raise InputError("it is larger than the limit of 2 GB")
+            raise DataError("it is larger than the limit of 2 GB")
         model = _read_any(file.read_bytes(), file.suffix.lower(), feature_names)
     except OSError as error:
         raise InputError(
@@ -86,7 +121,7 @@ def _read_any(content: bytes, suffix: str, names: Sequence[str]) -> Model:
     if is_ubjson(content):
         return _read_foreign(read_binary_xgboost, content, names)
     if suffix in (".ubj", ".model", ".bst") and not content.startswith((b'{"', b"tree")):
-        raise InputError("it is in XGBoost's old binary format; call save_model('model.json')")
+        raise DataError("it is in XGBoost's old binary format; call save_model('model.json')")
     if suffix == ".onnx":
         return _read_foreign(read_onnx, content, names)
     if content.removeprefix(b"\xef\xbb\xbf").startswith((b"tree\n", b"tree\r")):
@@ -95,13 +130,13 @@ def _read_any(content: bytes, suffix: str, names: Sequence[str]) -> Model:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
-        raise InputError(
+        raise DataError(
             "it is not complete JSON, LightGBM text or ONNX; copy or save the model again"
         ) from None
     if isinstance(document, dict) and "learner" in document:
         return _read_foreign(read_xgboost, document, names)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise InputError(
+        raise DataError(
             "it is not a Mixatlas model; choose the MODEL output of a fit, or what the "
             "save_model of XGBoost or LightGBM writes (not their dump_model)"
         )
@@ -123,7 +158,7 @@ def _read_foreign(read: Callable[..., Model], content: Any, names: Sequence[str]
         TypeError,
         ValueError,
     ) as error:
-        raise InputError(
+        raise DataError(
             f"it is damaged or of an unknown version ({type(error).__name__}: {str(error)[:80]}); "
             "save the model again"
         ) from None
@@ -133,7 +168,7 @@ def _read_own(document: dict[str, Any]) -> Model:
     record = Record(document)
     version = record.integer("version", 1)
     if version > VERSION:
-        raise InputError(
+        raise DataError(
             f"it has format version {version}, newer than the {VERSION} that this Mixatlas "
             "reads; update the plugin"
         )

@@ -11,7 +11,7 @@ from ..data.doubts import Doubts, any_doubt, tally
 from ..data.observations import Observations, check_size
 from ..data.values.codes import find_spikes
 from ..geostat.kernels import KERNELS
-from ..runtime.errors import InputError, counted, listed
+from ..runtime.errors import DataError, InputError, counted, listed
 from ..validation.folds import given_folds, make_folds
 
 FEWEST_SITES = 10
@@ -115,7 +115,7 @@ def _check_enough(usable: Observations, rows: int, causes: str) -> None:
     sites = int(usable.sites.max()) + 1 if len(usable) else 0
     if sites < FEWEST_SITES:
         why = f" (left out, {causes})" if causes else ""
-        raise InputError(
+        raise DataError(
             f"too few monitors: at least {FEWEST_SITES} at different locations are needed, but "
             f"its {counted(rows, 'row')} give {counted(sites, 'usable location')}{why}."
         )

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import ctypes.util
-import importlib.util
 import sys
 import threading
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 _LINKING_MODULES = ("numpy.linalg._umath_linalg", "scipy.linalg._fblas")
 _SYMBOLS = (
@@ -44,28 +44,18 @@ NUMPY_HAS_BLAS = _numpy_has_blas()
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return ``a @ b`` of large arrays, through SciPy's own BLAS if NumPy has none."""
-    if (
-        (library := linear_algebra()) is np.linalg
-        or (a.ndim, b.ndim) != (2, 2)
-        or not a.size * b.size
-    ):
+    if NUMPY_HAS_BLAS or (a.ndim, b.ndim) != (2, 2) or not a.size * b.size:
         return a @ b
     # BLAS reads a matrix by columns, and so takes one that is stored by rows as its transpose.
     (left, turn_left), (right, turn_right) = (
         (m, 1) if m.flags.f_contiguous else (m.T, 0) for m in (b, a)
     )
-    return library.blas.dgemm(1.0, left, right, trans_a=turn_left, trans_b=turn_right).T
-
-
-def linear_algebra() -> Any:
-    """Return ``numpy.linalg`` or ``scipy.linalg``, whichever has a BLAS to decompose with."""
-    use_scipy = not NUMPY_HAS_BLAS and importlib.util.find_spec("scipy")
-    return importlib.import_module("scipy.linalg") if use_scipy else np.linalg
+    return scipy.linalg.blas.dgemm(1.0, left, right, trans_a=turn_left, trans_b=turn_right).T
 
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """Return the lower factor of a large matrix."""
-    return linear_algebra().cholesky(matrix, **({} if NUMPY_HAS_BLAS else {"lower": True}))
+    return np.linalg.cholesky(matrix) if NUMPY_HAS_BLAS else scipy.linalg.cholesky(matrix, True)
 
 
 def _libraries(module: Any) -> list[str]:

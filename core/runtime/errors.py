@@ -1,12 +1,35 @@
-"""The two ways in which work ends early without being a bug."""
+"""What the user is told: why work ended early, and advice."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """The input cannot be used. The message gives the cause and the remedy, for the user."""
+
+
+class DataError(InputError):
+    """A fault inside one input. The message follows its ``source``, which :func:`blame` names."""
+
+    source = ""
+
+    def __str__(self) -> str:
+        return f"{self.source}: " * bool(self.source) + super().__str__()
+
+
+@contextmanager
+def blame(source: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        error.source = error.source or source
+        raise
+
+
+class Advice(str):
+    """A note on what to do next, unlike those that say what was done or found."""
 
 
 class Cancelled(Exception):
@@ -26,7 +49,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def missing_package(error: ImportError) -> str:
-    """Say how to install the optional package that failed to import; empty for any other."""
+    """Say how to install a package that failed to import; empty for any other."""
     package = (error.name or "").partition(".")[0]
     if package not in ("numpy", "scipy", "pandas", "matplotlib"):
         return ""

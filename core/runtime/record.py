@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError, listed
+from .errors import DataError, InputError, listed
 
 _LARGEST = 1e100  # Anything that can be squared and summed without overflow.
 
@@ -18,12 +18,12 @@ class Record:
 
     def __init__(self, data: object, path: str = "") -> None:
         if not isinstance(data, dict):
-            raise InputError(f"its entry '{path.rstrip('.')}' must be an object")
+            raise DataError(f"its entry '{path.rstrip('.')}' must be an object")
         self._data: dict[str, Any] = data
         self._path = path
 
     def wrong(self, key: str, expected: str) -> InputError:
-        return InputError(f"its entry '{self._path}{key}' must be {expected}")
+        return DataError(f"its entry '{self._path}{key}' must be {expected}")
 
     def has(self, key: str) -> bool:
         return self._data.get(key) is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +28,18 @@ class Accuracy:
             return cls(name, kind, np.nan, np.nan, np.nan)
         mse = float(np.mean((observed - predicted) ** 2))
         coverage = float(np.mean((observed >= low) & (observed <= high)))
-        return cls(name, kind, r_squared(observed, predicted), mse, coverage)
+        return cls(name, kind, reported_r2(observed, predicted), mse, coverage)
 
 
-def r_squared(observed: np.ndarray, predicted: np.ndarray) -> float:
-    """Return max(0, 1 - SSE/SST) over the cells that have both. Several columns are pooled."""
+def r_squared(errors: Any, totals: Any, constant: float = np.nan) -> Any:
+    """Return 1 - SSE/SST, which can be below 0, or ``constant`` where nothing varies."""
+    return np.where(totals > 0, 1 - errors / np.where(totals > 0, totals, 1), constant)
+
+
+def reported_r2(observed: np.ndarray, predicted: np.ndarray) -> float:
+    """Pool R² over the cells that have both, and show no skill as 0. Do not choose by this."""
     observed = np.where(np.isnan(predicted), np.nan, observed)
     if np.isnan(observed).all():
         return float("nan")
     total = np.nansum((observed - np.nanmean(observed, axis=0)) ** 2)
-    return max(0.0, float(1 - np.nansum((observed - predicted) ** 2) / total)) if total else 0.0
+    return max(0.0, float(r_squared(np.nansum((observed - predicted) ** 2), total, 0.0)))

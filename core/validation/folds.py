@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import numpy as np
+import warnings
 
+import numpy as np
+from scipy.cluster.vq import kmeans2, vq
+
+from ..runtime import sizes
 from ..runtime.errors import InputError, counted
 
 MOST_FOLDS = 1000
-_CLUSTER_SAMPLE = 20_000
 
 
 def make_folds(
@@ -41,38 +44,27 @@ def given_folds(labels: np.ndarray, sites: np.ndarray) -> tuple[np.ndarray, list
 
 def region_folds(regions: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Deal whole regions to folds, largest first and each to the emptiest fold."""
-    _, regions, sizes = np.unique(regions, return_inverse=True, return_counts=True)
-    if len(sizes) < 2:
+    _, regions, counts = np.unique(regions, return_inverse=True, return_counts=True)
+    if len(counts) < 2:
         raise InputError("VALIDATION=regions needs samples in at least two regions; use random.")
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    loads, folds = np.zeros(min(count, len(sizes))), np.empty(len(sizes), dtype=np.int64)
-    for region in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+    shuffled = np.random.default_rng(seed).permutation(len(counts))
+    loads, folds = np.zeros(min(count, len(counts))), np.empty(len(counts), dtype=np.int64)
+    for region in shuffled[np.argsort(-counts[shuffled], kind="stable")]:
         folds[region] = np.argmin(loads)
-        loads[folds[region]] += sizes[region]
+        loads[folds[region]] += counts[region]
     return folds[regions] + 1
 
 
 def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Lloyd's algorithm from a k-means++ start."""
+    """k-means. The k-means++ start is ours, because that of SciPy 1.5 takes no seed."""
     points = points - points.mean(axis=0)
-    sample = points[rng.permutation(len(points))[:_CLUSTER_SAMPLE]]
+    sample = points[rng.permutation(len(points))[: sizes.CLUSTER_ROWS]]
     centres = np.repeat(sample[:1], count, axis=0)
     squared = np.full(len(sample), np.inf)
     for k in range(1, count):
         squared = np.minimum(squared, ((sample - centres[k - 1]) ** 2).sum(axis=1))
         if squared.any():
             centres[k] = sample[rng.choice(len(sample), p=squared / squared.sum())]
-    labels = _nearest(sample, centres)
-    for _ in range(50):
-        for cluster in np.unique(labels):
-            centres[cluster] = sample[labels == cluster].mean(axis=0)
-        previous, labels = labels, _nearest(sample, centres)
-        if np.array_equal(previous, labels):
-            break
-    return _nearest(points, centres)
-
-
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    half_norms = (centres**2).sum(axis=1) / 2
-    pieces = np.array_split(points, len(points) // _CLUSTER_SAMPLE + 1)
-    return np.concatenate([np.argmin(half_norms - piece @ centres.T, axis=1) for piece in pieces])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # An empty cluster is one fold fewer.
+        return vq(points, kmeans2(sample, centres, 50, minit="matrix")[0])[0]

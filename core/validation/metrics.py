@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.errors import InputError, listed
+from .accuracy import r_squared
 
 Measured = tuple[np.ndarray, np.ndarray]
 """The error of each repeat, (repeats,), and each row's centred influence, (repeats, rows)."""
@@ -56,7 +57,8 @@ def _unexplained(target: np.ndarray, predictions: np.ndarray) -> Measured:
     mse, influence = _mean((predictions - target) ** 2)
     variance = target.var() or np.nan
     spread = (target - target.mean()) ** 2 - variance
-    return mse / variance, (influence - np.outer(mse / variance, spread)) / variance
+    error = 1 - r_squared(mse, variance)
+    return error, (influence - np.outer(error, spread)) / variance
 
 
 def _log_loss(target: np.ndarray, predictions: np.ndarray) -> Measured:

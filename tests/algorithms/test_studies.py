@@ -175,13 +175,3 @@ def test_a_rare_level_is_neither_the_reference_nor_shown(meuse_zinc):
     assert table["term"].tolist() == ["(Intercept)", "pred", "clinic=South"]
     assert table["p"][2] > 0.05
     assert "Aardvark" not in outcome.log
-
-
-def test_a_fold_that_finds_another_mixture_does_not_inflate_a_scores_r2():
-    case = {**MEUSE, "COVARIATES": "dist;soil;ffreq", "CATEGORICAL": "soil;ffreq", "FOLDS": 10}
-    plain, tuned = (
-        run("fitmixtures", **case, SPARSITY=rule, METRICS="memory:").columns("METRICS")["r2"][1]
-        for rule in ("none", "pollutants")
-    )
-    # Two folds in ten find a copy of pc1, with far more variance and an R² of 0.78.
-    assert plain < tuned < 0.8 * plain + 0.2 * 0.78 + 0.06

@@ -180,3 +180,11 @@ def test_training_rows_without_their_places_stop_but_the_grid_they_came_from_doe
     cells = np.repeat(np.arange(300.0), 10)[:, None]
     left_out = model.probe(Places(cells, rng.random((3000, 2)) * 1e4)).left_out
     assert left_out["that the model was trained on"].mean() < 0.6
+
+
+def test_importance_calls_the_users_own_estimator():
+    frame, calls = pd.DataFrame({"a": np.arange(200.0)}), []
+    estimator = ensemble.HistGradientBoostingRegressor(max_iter=5).fit(frame, frame["a"])
+    estimator.predict = lambda rows: calls.append(len(rows)) or np.zeros(len(rows))
+    assert regional_importance(estimator, frame, ["r"] * 200).matrix.tolist() == [[0]]
+    assert sum(calls) >= 2200

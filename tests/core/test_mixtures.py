@@ -4,8 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from datasets import (
+    DATA,
     EPA_COVARIATES,
     EPA_POLLUTANTS,
+    METALS,
     coordinates,
     gaussian_field,
     monitors,
@@ -13,7 +15,9 @@ from datasets import (
     read_csv,
     shared,
 )
+from scipy import stats
 
+from mixatlas import core
 from mixatlas.core.data.observations import Places
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.imputation import Imputation
@@ -53,6 +57,21 @@ def test_loadings_equal_those_from_r(method, tolerance, penalty):
     preparation = Preparation(data, MixtureSettings(covariate_prep="none"))
     (mixtures,) = preparation.mixtures(method, np.full((1, 3), penalty))
     np.testing.assert_allclose(mixtures.loadings, expected, atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("method", ["traditional", "predictive"])
+@pytest.mark.parametrize("penalty", [0, 0.3])
+def test_juras_loadings_equal_those_from_r(method, penalty):
+    reference, jura = read_csv(DATA / "jura_loadings.csv"), read_csv(DATA / "jura_pred.csv")
+    rows = (reference["method"] == method) & (reference["penalty"] == penalty)
+    rocks = {rock: (jura["Rock"] == rock) * 1.0 for rock in np.unique(jura["Rock"])}
+    data = monitors(
+        coordinates(jura, "Xloc", "Yloc"), pick(jura, reference["variable"][rows]), rocks
+    )
+    preparation = Preparation(data, MixtureSettings(covariate_prep="none"))
+    (mixtures,) = preparation.mixtures(method, np.full((1, 3), penalty))
+    expected = np.column_stack([reference[f"pc{k}"][rows] for k in (1, 2, 3)])
+    np.testing.assert_allclose(mixtures.loadings, expected, atol=1e-6, rtol=0)
 
 
 def test_the_small_matrix_gives_what_the_literal_alternation_gives():
@@ -225,3 +244,19 @@ def test_a_training_of_200_pollutants_keeps_little():
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert 56 * held < 300e6  # Tuning in ten folds keeps 56 of them.
+
+
+def test_a_fold_that_finds_another_mixture_does_not_bring_its_variance_into_a_scores_r2():
+    meuse = read_csv(DATA / "meuse.csv")
+    options = {"covariates": ["dist", "soil", "ffreq"], "categorical": ["soil", "ffreq"]}
+    options.update(xy=("x", "y"), crs="EPSG:28992", components=2, sparsity="pollutants")
+    fit = core.fit_mixtures(meuse, METALS, **options)
+    other = np.isin(
+        fit.study.folds, 1 + np.flatnonzero(np.array(fit.validation.likeness)[:, 1] < 0.8)
+    )
+    # Those folds find a copy of pc1, whose variance is over ten times that of pc2.
+    assert other.any()
+    assert fit.scores[:, 0].var() > 10 * fit.scores[:, 1].var()
+    # Scaled to pc2, their mean square is its variance, up to the sampling error of a chi-square.
+    most = stats.chi2.ppf(0.999, other.sum()) / other.sum()
+    assert np.mean(fit.validation.scores.observed[other, 1] ** 2) < most * fit.scores[:, 1].var()

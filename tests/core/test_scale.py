@@ -8,7 +8,6 @@ from mixatlas.core import InputError, load_model, save_model
 from mixatlas.core.data.grid import grid_over
 from mixatlas.core.data.observations import Places, check_size
 from mixatlas.core.data.space import Space
-from mixatlas.core.geostat import system as system
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.network import Network
 from mixatlas.core.geostat.system import KrigingSystem

@@ -4,7 +4,10 @@ library(gstat)
 
 jura <- read.csv("jura_pred.csv")
 metals <- c("Cd", "Co", "Cr", "Cu", "Ni", "Pb", "Zn")
-spline <- smoothCon(s(Xloc, Yloc, k = 10), jura, absorb.cons = FALSE)[[1]]$X
+# The basis depends a little on the unit of length, which Mixatlas sets by the sites' spread.
+xy <- scale(jura[c("Xloc", "Yloc")], scale = FALSE)
+xy <- data.frame(xy / sqrt(mean(xy^2)))
+spline <- smoothCon(s(Xloc, Yloc, k = 10), xy, absorb.cons = FALSE)[[1]]$X
 design <- qr(cbind(spline, model.matrix(~ factor(Rock), jura)[, -1]))
 
 loadings <- function(method, share) {

@@ -119,22 +119,29 @@ def test_pip_gives_the_core_and_models_pass_both_ways(installed, tmp_path):
     assert columns_of(tmp_path / "p.gpkg")["pc1"][0] == pytest.approx(score)
 
 
-def test_without_scipy_pandas_and_matplotlib(installed, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import sys\nsys.modules.update(scipy=None, pandas=None, matplotlib=None)\n"
-    )
-    paths = [str(tmp_path), installed.environment.get("PYTHONPATH", "")]
+def without(installed, folder, monkeypatch, *packages):
+    blocked = dict.fromkeys(packages)
+    (folder / "sitecustomize.py").write_text(f"import sys\nsys.modules.update({blocked})\n")
+    paths = [str(folder), installed.environment.get("PYTHONPATH", "")]
     monkeypatch.setitem(installed.environment, "PYTHONPATH", os.pathsep.join(filter(None, paths)))
+
+
+def test_without_scipy_the_plugin_loads_and_says_what_to_install(installed, tmp_path, monkeypatch):
+    without(installed, tmp_path, monkeypatch, "scipy")
+    refused = installed.attempt("mixatlas:kriging", INPUT=SAMPLES, FIELD="zinc")
+    assert refused.returncode == 1
+    assert "install python3-scipy" in refused.stderr
+    assert "Traceback" not in refused.stderr
+
+
+def test_without_pandas_and_matplotlib(installed, tmp_path, monkeypatch):
+    without(installed, tmp_path, monkeypatch, "pandas", "matplotlib")
     report, model = tmp_path / "report.html", tmp_path / "model.json"
     installed.run("mixatlas:trainmodel", INPUT=SAMPLES, TARGET="zinc", FEATURES="dist", MODEL=model)
     installed.run(
         "mixatlas:regionalimportance", INPUT=CELLS, REGIONS=BLOCKS, MODEL=model, REPORT=report
     )
     assert "install python3-matplotlib" in report.read_text(encoding="utf-8")
-    refused = installed.attempt("mixatlas:kriging", INPUT=SAMPLES, FIELD="zinc")
-    assert refused.returncode == 1
-    assert "install python3-scipy" in refused.stderr
-    assert "Traceback" not in refused.stderr
     fields = {"SITE_FIELDS": "soil", "DATE_FIELD": "lime", "VALUE_FIELDS": "zinc"}
     refused = installed.attempt("mixatlas:annualaverages", INPUT=SAMPLES, **fields)
     assert "install python3-pandas" in refused.stderr

@@ -14,7 +14,7 @@ from qgis.core import (
 )
 
 from ....core.data.space import Space
-from ....core.runtime.errors import InputError
+from ....core.runtime.errors import DataError
 from ... import compat
 
 LONGITUDE_LATITUDE = "EPSG:4326"
@@ -68,16 +68,16 @@ class Reprojection:
         other: str,
     ) -> None:
         if is_known(target) and not is_known(source):
-            raise InputError(f"it has no CRS, unlike {other}; set one with 'Assign projection'.")
+            raise DataError(f"it has no CRS, unlike {other}; set one with 'Assign projection'.")
         if is_known(source) and not is_known(target):
-            raise InputError(
+            raise DataError(
                 f"it has a CRS, unlike {other}; set one there with 'Assign projection'."
             )
         self.transform = None
         if is_known(source) and source != target:
             self.transform = QgsCoordinateTransform(source, target, transform_context)
             if not self.transform.isValid():
-                raise InputError(f"its CRS cannot be converted to that of {other}; check both.")
+                raise DataError(f"its CRS cannot be converted to that of {other}; check both.")
 
     def __call__(self, xy: np.ndarray) -> np.ndarray:
         if self.transform is None:
@@ -113,7 +113,7 @@ def on_the_globe(xy: np.ndarray, crs: QgsCoordinateReferenceSystem) -> np.ndarra
             if swapped
             else "they are probably metres or feet; set the right CRS, as with 'Assign projection'"
         )
-        raise InputError(
+        raise DataError(
             f"its CRS is in degrees, but its coordinates are not on the globe: {cause}."
         )
     xy[impossible] = np.nan

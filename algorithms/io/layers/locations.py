@@ -11,7 +11,7 @@ import numpy as np
 from qgis.core import QgsGeometry
 
 from ....core.data.values.coordinates import axis_named, fit_the_globe, is_stray, look_like_degrees
-from ....core.runtime.errors import InputError, counted
+from ....core.runtime.errors import DataError, InputError, counted
 from ... import compat
 from ..datasets import quietly
 from .crs import LONGITUDE_LATITUDE, Reprojection, crs_named, is_known
@@ -80,7 +80,7 @@ def check_not_degrees(xy: np.ndarray, crs: Any, fields: Sequence[str]) -> None:
     by_name = bool(fields) and all((axis_named(name) or (False,))[0] for name in fields)
     if (by_name and fit_the_globe(xy)) or look_like_degrees(xy):
         remedy = "set CRS" if fields else "use 'Assign projection' to set it"
-        raise InputError(
+        raise DataError(
             f"its CRS, {crs.authid() or crs.description()}, is not in degrees, but its coordinates "
             f"look like longitudes and latitudes; {remedy} to EPSG:4326, or to none for a local "
             "grid."

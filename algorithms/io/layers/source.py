@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,7 +15,7 @@ import numpy as np
 from qgis.core import QgsFeatureRequest, QgsWkbTypes
 
 from ....core.data.names import find_name
-from ....core.runtime.errors import InputError, listed
+from ....core.runtime.errors import InputError, blame, listed
 from ....core.runtime.task import SILENT, Task
 from ... import compat
 from .cells import csv_batches, plain_cell, plain_cells
@@ -92,16 +92,8 @@ class Source:
         with open(self._plain_csv, "rb") as file:
             return sum(block.count(b"\n") for block in iter(lambda: file.read(2**22), b""))
 
-    @contextmanager
-    def blame(self) -> Iterator[None]:
-        """Put the layer's name before a message that starts in lower case."""
-        try:
-            yield
-        except InputError as error:
-            if str(error)[:1].isupper():
-                raise
-            error.args = (f"Layer '{self.name}': {error}",)
-            raise
+    def blame(self) -> AbstractContextManager[None]:
+        return blame(f"Layer '{self.name}'")
 
     def require_geometry(self) -> None:
         if not self.is_spatial:

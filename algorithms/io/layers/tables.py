@@ -25,7 +25,7 @@ from qgis.PyQt.QtCore import QDate, QDateTime, QUrl, QUrlQuery
 from ....core.data.names import unique_name
 from ....core.data.values.categories import label
 from ....core.data.values.dates import DAY_ZERO
-from ....core.runtime.errors import InputError
+from ....core.runtime.errors import DataError, InputError
 from ... import compat
 from ..datasets import layer_names
 from .cells import plain_cell
@@ -128,7 +128,7 @@ def text_from_header(
     codec = _codec(encoding or "utf-8", strict=True)
     garbled = _scan(path, codec)[0]
     if garbled and codec.startswith(_WIDE):
-        raise InputError(f"'{path.name}' is not {codec.upper()}; correct ENCODING.")
+        raise DataError(f"'{path.name}' is not {codec.upper()}; correct ENCODING.")
     with open(path, encoding="utf-8-sig" if codec == "utf-8" else codec, errors="replace") as file:
         text = (line.replace("\0", "") for line in file)
         lines = list(islice(text, _MOST_TITLE_ROWS))

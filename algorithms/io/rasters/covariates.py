@@ -12,7 +12,7 @@ from ....core.data.table import Feature, Table
 from ....core.data.values.categories import encode, learn_levels
 from ....core.data.values.numbers import NumberReader
 from ....core.data.values.rules import ValueRules
-from ....core.runtime.errors import InputError, listed
+from ....core.runtime.errors import InputError, blame, listed
 from ....core.runtime.task import SILENT, Task
 from .bands import Band, Raster, sample
 
@@ -57,10 +57,8 @@ class RasterReader:
                 self._untouched.remove(raster)
         columns = []
         for band, reader in zip(self._bands, self._readers):
-            try:
+            with blame(f"Raster '{band.raster.name}'"):
                 columns.append(reader.interpret(found[band]))
-            except InputError as error:
-                raise InputError(f"Raster '{band.raster.name}': {error}") from None
         return columns
 
     def learn(self, xy: np.ndarray, categorical: Collection[Band], task: Task = SILENT) -> Table:
@@ -101,7 +99,7 @@ class RasterReader:
                 )
 
     def notes(self) -> list[str]:
-        return [note.replace("Field", "Raster", 1) for r in self._readers for note in r.notes()]
+        return [note for r in self._readers for note in r.notes()]
 
 
 def _coded(feature: Feature, values: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from ....core.data.daily.annual import Annual
 from ....core.data.daily.keys import SiteName, match_sites
 from ....core.data.values.categories import label
 from ....core.data.values.coded import Coded
-from ....core.runtime.errors import InputError
+from ....core.runtime.errors import DataError, InputError
 from ....core.runtime.task import Task
 from ...framework.run import Run
 from ...io.layers.crs import in_degrees, space_of
@@ -86,7 +86,7 @@ class RowLocator:
         astray = np.abs(xy[rows] - found[owners]).max(axis=1, initial=0) * scale > _SAME_SITE_METRES
         if astray.any():
             name = " ".join(filter(None, names[owners[np.argmax(astray)]]))
-            raise InputError(
+            raise DataError(
                 f"site '{name}' is over a kilometre from its first place in row "
                 f"{rows[np.argmax(astray)] + 1}, so SITE_FIELDS does not tell the sites apart; "
                 "add the other fields that name a site, or correct that row."
@@ -132,7 +132,7 @@ class TableLocator:
     def places(self, annual: Annual, names: Sequence[SiteName]) -> SiteLocations:
         rows = match_sites(names, self._names)
         if max(rows) < 0:
-            raise InputError(f"none of its sites is in layer '{self._table.name}'; check SITES.")
+            raise DataError(f"none of its sites is in layer '{self._table.name}'; check SITES.")
         xy = None if self._xy is None else np.vstack([self._xy, [np.nan, np.nan]])[rows]
         copied = {
             f: [cells[row] if row >= 0 else None for row in rows]

@@ -13,7 +13,7 @@ from ....core.data.grid import Grid
 from ....core.data.values.numbers import NumberReader
 from ....core.data.values.rules import ValueRules
 from ....core.geostat.trends import MOST_LEVELS
-from ....core.runtime.errors import InputError
+from ....core.runtime.errors import InputError, blame
 from ....core.runtime.task import Task
 from ...io.rasters.bands import Band, sample
 from .centres import Centres, Measured
@@ -36,10 +36,8 @@ def measure_band(
     reader = NumberReader(band.name, rules, in_rows=False)
 
     def checked(values: np.ndarray) -> np.ndarray:
-        try:
+        with blame(f"Raster '{raster.name}'"):
             return reader.interpret(values.ravel()).reshape(values.shape)
-        except InputError as error:
-            raise InputError(f"Raster '{raster.name}': {error}") from None
 
     classes = _classes(band, rules, task.part(0, 0.3)) if categorical else None
     size, ellipses = (raster.columns, raster.rows), _ellipses(band, places, xy)

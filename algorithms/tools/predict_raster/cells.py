@@ -14,7 +14,7 @@ from qgis.core import QgsProcessingUtils
 
 from ....core.data.grid import Box, Grid
 from ....core.models.protocol import Model
-from ....core.runtime.errors import InputError, listed
+from ....core.runtime.errors import InputError, blame, listed
 from ... import compat
 from ...framework.run import Run
 from ...io.layers.crs import Reprojection, crs_named, in_degrees, is_known, working_crs
@@ -57,10 +57,8 @@ def plan_grid(run: Run, model: Model) -> Plan:
     )
     locate: Callable[[np.ndarray], np.ndarray] = np.asarray
     if model.space is not None:
-        try:
+        with blame("The grid cannot be placed"):
             locate = Reprojection(crs, working_crs(model.space), context, "the model's monitors")
-        except InputError as error:
-            raise InputError(f"The grid cannot be placed: {error}") from None
     source = run.optional_source("MASK")
     mask = Mask(source, crs, run.task) if source else None
     if run.given("PIXEL_SIZE") and run.number("PIXEL_SIZE") <= 0:

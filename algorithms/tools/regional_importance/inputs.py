@@ -15,7 +15,7 @@ from ....core.explain.regional import predict_all
 from ....core.models.learners.model import LearnedModel
 from ....core.models.learners.training import cross_fit, response_of, sample_folds
 from ....core.models.protocol import Model, Probe
-from ....core.runtime.errors import InputError
+from ....core.runtime.errors import DataError, InputError
 from ....core.validation.folds import given_folds, region_folds
 from ....core.validation.metrics import choose_metric
 from ...framework.run import Run
@@ -172,7 +172,7 @@ def _folds(
     for field in run.fields("FOLD_FIELD", source):
         labels = fold_numbers(rows.cells[field])
         if np.isnan(labels).any():
-            raise InputError(
+            raise DataError(
                 f"field '{field}', the FOLD_FIELD, is empty in row "
                 f"{np.argmax(np.isnan(labels)) + 1}; give every sample a fold."
             )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ....core.explain.groups import STRONG_CORRELATION
 from ....core.explain.regional import Importance
 from ....core.explain.summary import HIGH_ERROR, LOW_IMPORTANCE
-from ....core.runtime.errors import counted
+from ....core.runtime.errors import Advice, counted
 from ...io.layers.regions import RegionMap
 from ...reports.page import Page, significant
 from ...styles import palette
@@ -40,9 +40,9 @@ def verdict(result: Importance) -> list[str]:
     else:
         sentences.append("Without a target, this shows what moves the prediction, right or wrong.")
     if result.correlated:
+        hint = f"to shuffle them together, set GROUPS to {result.groups_hint}"
         sentences.append(
-            "Some features are strongly correlated, and hide each other; to shuffle them together, "
-            f"set GROUPS to {result.groups_hint}"
+            Advice(f"Some features are strongly correlated, and hide each other; {hint}")
         )
     return sentences
 
@@ -50,7 +50,7 @@ def verdict(result: Importance) -> list[str]:
 def importance_report(
     result: Importance, model: str, region_map: RegionMap, notes: Sequence[str]
 ) -> str:
-    page = Page("Regional importance", [s for s in verdict(result) if "GROUPS" not in s])
+    page = Page("Regional importance", [s for s in verdict(result) if not isinstance(s, Advice)])
     page.paragraph(
         f"Model: {model}. Importance is the {result.metric.change} when a feature is shuffled. It "
         "shows what the model uses, not what causes the outcome."

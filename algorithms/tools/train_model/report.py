@@ -13,7 +13,7 @@ from ....core.explain.regional import ImportanceSettings, Regions, measure_impor
 from ....core.models.learners.forest import Forest
 from ....core.models.learners.training import LearnerFit
 from ....core.runtime.task import Task
-from ....core.validation.accuracy import r_squared
+from ....core.validation.accuracy import reported_r2
 from ....core.validation.metrics import METRICS
 from ...reports import trust
 from ...reports.page import Page, significant
@@ -41,7 +41,7 @@ def verdict(trained: LearnerFit, validation: str) -> list[str]:
             f"commonest class would be right for {guess:.0%}."
         )
     else:
-        r2 = r_squared(truth, trained.predicted)
+        r2 = reported_r2(truth, trained.predicted)
         result = f"{model.target} is predicted {trust.quality(r2)}: R² {r2:.2f}, {score}."
     scope = (
         "They were whole clusters, so this holds for new areas like them."

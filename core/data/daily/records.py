@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...runtime.errors import InputError, counted, listed
+from ...runtime.errors import DataError, InputError, counted, listed
 from ..pooling.factors import Factor, factors_of
 from ..pooling.hints import are_units, unit_key
 from ..values.categories import category_key, label
@@ -84,7 +84,7 @@ class DailyRecords:
         """
         layout, column = self._layout, self._labels[self._layout.date]
         if not column.distinct:
-            raise InputError("it is empty; at least one row of measurements is needed.")
+            raise DataError("it is empty; at least one row of measurements is needed.")
         self._values = {n: tuple(map(np.concatenate, zip(*c))) for n, c in self._chunks.items()}
         self._chunks = {}
         self._check_flags()
@@ -107,10 +107,10 @@ class DailyRecords:
         table["year"] = years = column.spread(dates.astype("datetime64[Y]").astype(np.int32) + 1970)
         if year is not None:
             if year not in (present := np.unique(years[usable]).tolist()):
-                raise InputError(f"no row is from YEAR {year}; its years are {listed(present)}.")
+                raise DataError(f"no row is from YEAR {year}; its years are {listed(present)}.")
             usable &= years == year
         if not usable.any():
-            raise InputError("no row has both a site and a date; check SITE_FIELDS and DATE_FIELD.")
+            raise DataError("no row has both a site and a date; check SITE_FIELDS and DATE_FIELD.")
         table.loc[~usable, "site"] = -1
 
     def _keys(self, field: str) -> tuple[list[str], np.ndarray]:
@@ -151,7 +151,7 @@ class DailyRecords:
         flags = self._labels[field]
         valid = flags.spread([_flag_key(flag) in self._valid for flag in flags.distinct])
         if not valid.any():
-            raise InputError(
+            raise DataError(
                 f"field '{field}', the FLAG_FIELD, holds "
                 f"{listed(label(flag) or 'empty' for flag in flags.distinct)}; list those that "
                 "mark a valid row in VALID_FLAGS."
@@ -161,7 +161,7 @@ class DailyRecords:
     def _check_one_pollutant(self) -> None:
         field = self._layout.unused_pollutant
         if field and len(names := self._keys(field)[0]) > 1:
-            raise InputError(
+            raise DataError(
                 f"field '{field}' names several pollutants ({listed(names, 3)}), which would be "
                 f"averaged together; set POLLUTANT_FIELD to '{field}', or if they do belong "
                 f"together, set POOL_FIELDS={field}."
@@ -205,7 +205,7 @@ class DailyRecords:
         texts = (label(column.distinct[code]) for code in np.unique(column.codes[rows]))
         used = {unit_key(text): text for text in texts if text and not means_missing(text)}
         if len(used) > 1 and field not in self._layout.pooled and self._layout.units:
-            raise InputError(
+            raise DataError(
                 f"'{pollutant}' comes in different units ({listed(used.values())}), as field "
                 f"'{field}' shows; convert the values to one of them, or filter the others out."
             )
@@ -229,7 +229,7 @@ class DailyRecords:
         else:
             names, codes = self._keys(self._layout.pollutant)
         if not 1 <= len(names) <= MOST_POLLUTANTS:
-            raise InputError(
+            raise DataError(
                 f"field '{self._layout.pollutant}' names {len(names):,} pollutants, but from 1 to "
                 f"{MOST_POLLUTANTS:,} are possible; check POLLUTANT_FIELD."
             )

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...runtime.errors import InputError, listed
+from ...runtime.errors import DataError, listed
 from . import evidence
 from .factors import Factor
 from .hints import are_samplers, mentions_pollutant, unit_key
@@ -174,7 +174,7 @@ def check_pool(
     }[first.kind]
     others = [other for other in findings if other != name]
     also = f", and so does {listed(others)}" if others else ""
-    raise InputError(
+    raise DataError(
         f"{cause}{also}; {remedy(first)}, or if the rows do belong together, set "
         f"POOL_FIELDS={';'.join(findings)}."
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...runtime.errors import InputError, counted
+from ...runtime.errors import DataError, counted
 
 Result = TypeVar("Result")
 
@@ -30,7 +30,7 @@ class Code(NamedTuple):
     row: int
 
 
-class CodesFound(InputError):
+class CodesFound(DataError):
     """Values look like codes for no data. ``known`` are those that the user has listed already."""
 
     def __init__(self, codes: Sequence[Code], known: Sequence[float]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError
 from ...runtime.task import SILENT, Task
 from ..table import Feature, Table
 from .categories import encode, holds_words, learn_levels
@@ -39,7 +39,7 @@ def learn_table(
             notes.append(f"Field '{name}' is read as {len(feature.levels or ()):,} categories.")
         values = read_column(feature, column, reader)
         if feature.levels is None and is_total(values):
-            raise InputError(
+            raise DataError(
                 f"row {np.flatnonzero(~np.isnan(values))[-1] + 1} of field '{name}' is the total "
                 "of the rows above it; delete that row."
             )

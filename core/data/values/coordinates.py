@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.errors import InputError, listed
+from ...runtime.errors import DataError, listed
 from ..names import words_of
 from .numbers import NumberReader
 from .rules import ValueRules
@@ -85,7 +85,7 @@ def coordinate_pairs(names: Sequence[str], *, projected: bool = False) -> list[P
 def find_coordinates(names: Sequence[str], *, projected: bool = False) -> Pair | None:
     pairs = coordinate_pairs(names, projected=projected)
     if len(pairs) > 1:
-        raise InputError(
+        raise DataError(
             f"it has several pairs of coordinates ({listed(f'{p.x}, {p.y}' for p in pairs)}); "
             "choose one with X_FIELD and Y_FIELD."
         )
@@ -123,12 +123,12 @@ class CoordinateReader:
         if not marked or degrees > 360 or max(minutes, seconds) >= 60 or (before and after):
             return None
         if letter == "o":
-            raise InputError(
+            raise DataError(
                 f"field '{self.name}' holds an angle marked 'O', which is east in some languages "
                 "and west in others; replace it by E or W."
             )
         if letter not in self._hemispheres:
-            raise InputError(
+            raise DataError(
                 f"field '{self.name}' holds an angle marked '{letter.upper()}', which belongs to "
                 "the other axis; swap X_FIELD and Y_FIELD."
             )

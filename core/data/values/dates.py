@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError, InputError
 from .categories import label
 from .spelling import means_missing
 
@@ -52,7 +52,7 @@ def read_dates(
             if not means_missing(text):
                 dates[i] = _date(text, order, day_zero)
         except ValueError:
-            raise InputError(
+            raise DataError(
                 f"field '{name}' holds '{str(cells[i])[:40]}' in row {rows[i]}, which is not a "
                 "date; correct it to a form such as 2020-12-31, and check DATE_ORDER."
             ) from None
@@ -100,13 +100,13 @@ def _order(name: str, texts: Sequence[str]) -> str:
     day_first = next((text for text, (a, b) in pairs.items() if 12 < a <= 31 and b <= 12), None)
     month_first = next((text for text, (a, b) in pairs.items() if 12 < b <= 31 and a <= 12), None)
     if day_first and month_first:
-        raise InputError(
+        raise DataError(
             f"field '{name}' has the day first in '{day_first}' and the month first in "
             f"'{month_first}'; write all dates one way, best as 2020-12-31."
         )
     unclear = next((text for text, (a, b) in pairs.items() if a != b), None)
     if unclear and not (day_first or month_first):
-        raise InputError(
+        raise DataError(
             f"field '{name}' holds dates such as '{unclear}', and none shows whether the day or "
             "the month comes first; set DATE_ORDER to dmy or mdy."
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError
 from ..names import words_of
 
 _NAMED = re.compile(
@@ -22,7 +22,7 @@ def check_not_direction(name: str, values: np.ndarray, pairs: Callable[[], np.nd
     if len(seen) < 10 or not (0 <= seen.min() < 60 and 300 < seen.max() <= 360):
         return
     if _NAMED.search(" ".join(words_of(name))) or _wraps(seen, np.diff(values[pairs()], axis=0)):
-        raise InputError(
+        raise DataError(
             f"'{name}' holds directions in degrees, where 359 and 1 are neighbours and their mean "
             f'is not 180; use sin(radians("{name}")) and cos(radians("{name}")) as two fields, '
             "krige or average each, and turn them back with degrees(atan2(sine, cosine)). If it "

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import InputError, counted
+from ...runtime.errors import DataError, counted
 from .codes import Code, CodesFound, find_codes, find_negative_limit, find_own_codes
 from .rules import ValueRules, parse_cell
 from .spelling import ParsedNumber
@@ -20,10 +20,10 @@ class NumberReader:
     """Reads one field, whole or in consecutive chunks. A cell is ``None``, a number or text.
 
     Only a ``measured`` field can hold negative detection limits, and only a ``guarded`` one is
-    searched for codes or quoted. Messages name no rows unless the values are ``in_rows``. When
-    reading in chunks, pass ``whole_column``: it is consulted if a chunk cannot tell which mark is
-    the decimal one. A ``patient`` reader keeps its ``suspicion`` of an agency's own code for the
-    caller to raise, because a field of flags may explain those rows better.
+    searched for codes or quoted. Values that are not ``in_rows`` are a raster's. When reading in
+    chunks, pass ``whole_column``: it is consulted if a chunk cannot tell which mark is the decimal
+    one. A ``patient`` reader keeps its ``suspicion`` of an agency's own code for the caller to
+    raise, because a field of flags may explain those rows better.
     """
 
     def __init__(
@@ -122,13 +122,13 @@ class NumberReader:
 
     def notes(self) -> list[str]:
         """Say how many of the cells read so far were missing or below a limit."""
-        notes = []
+        notes, subject = [], f"{'Field' if self._in_rows else 'Raster'} '{self.name}'"
         if self._missing:
-            notes.append(f"Field '{self.name}': {self._missing:,} of {self._rows:,} missing.")
+            notes.append(f"{subject}: {self._missing:,} of {self._rows:,} missing.")
         if self._below_limit:
             reading = {"half": "half the limit", "limit": "the limit", "missing": "missing"}
             notes.append(
-                f"Field '{self.name}': {counted(self._below_limit, 'value')} "
+                f"{subject}: {counted(self._below_limit, 'value')} "
                 f"({self._below_limit / self._rows:.1%}) below a detection limit, read as "
                 f"{reading[self._rules.nondetects]}."
             )
@@ -144,7 +144,7 @@ class NumberReader:
             if reading is None:
                 # What stands in a field of coordinates may be somebody's address.
                 shown = f"'{str(cell)[:40]}'" if self._guarded else "a text"
-                raise InputError(
+                raise DataError(
                     f"field '{self.name}' holds {shown} in row "
                     f"{self._row(list(cells).index(cell), rows)}, which is not a number; correct "
                     "that cell, list it in MISSING_CODES, or give its value in VALUE_CODES."
@@ -165,7 +165,7 @@ class NumberReader:
         # A point is a decimal one unless it stands among whole hundreds only, as in 640 and 1.022.
         if len(marks) != 1 if parsed.mark == "," else self._marks == {_HUNDREDS}:
             shown = f"'{cell}'" if self._guarded else f"numbers like '1{parsed.mark}234'"
-            raise InputError(
+            raise DataError(
                 f"field '{self.name}' holds {shown}, and nothing in the field shows whether the "
                 f"'{parsed.mark}' marks decimals or thousands; save the numbers with a decimal "
                 "point and no thousands mark."
@@ -188,7 +188,7 @@ class NumberReader:
         if not self._measured or self._rules.negatives != "auto":
             return
         if (limit := find_negative_limit(values)) is not None:
-            raise InputError(
+            raise DataError(
                 f"field '{self.name}' holds {limit:g} in {counted((values == limit).sum(), 'row')}"
                 f", which looks like a code for 'below {-limit:g}'; set NEGATIVES=limits if so, "
                 f"MISSING_CODES={limit:g} if it means no data, or NEGATIVES=values if it is real."

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...data.table import Feature
 from ...data.values.categories import label
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError, InputError
 from ..learners.forest import TINY, Forest
 from ..learners.model import LearnedModel
 from ..learners.questions import Question
@@ -39,7 +39,7 @@ _MOST_READINGS = 20
 def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
     body, end, trailer = text.replace("\r\n", "\n").partition("\nend of trees")
     if not end:
-        raise InputError("it stops before the end of its trees; copy or save the model again")
+        raise DataError("it stops before the end of its trees; copy or save the model again")
     header, *blocks = (_entries(block) for block in body.split("\nTree="))
     objective, *options = header.get("objective", "custom").split()
     if objective not in _LINKS or "sqrt" in options:
@@ -47,7 +47,7 @@ def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
             f"LightGBM's objective '{header.get('objective', 'custom')}' is not supported"
         )
     if "tree_sizes" in header and len(header["tree_sizes"].split()) != len(blocks):
-        raise InputError("some of its trees are missing; copy or save the model again")
+        raise DataError("some of its trees are missing; copy or save the model again")
     link, outputs = _LINKS[objective], int(header["num_tree_per_iteration"])
     classes = numbered_classes(outputs if link == "softmax" else 2 * (objective == "binary"))
     scale = next((float(o.partition(":")[2]) for o in options if o.startswith("sigmoid:")), 1.0)
@@ -144,7 +144,7 @@ def _zero_is_missing(blocks: list[dict[str, str]]) -> list[int]:
         ):
             zero = decision >> 2 == _ZERO_MISSING and not decision & _CATEGORICAL
             if seen.setdefault(feature, zero) != zero:
-                raise InputError("its trees disagree on zero_as_missing, which is not supported")
+                raise DataError("its trees disagree on zero_as_missing, which is not supported")
     return [feature for feature, zero in seen.items() if zero]
 
 
@@ -183,7 +183,7 @@ def _levels(header: dict[str, str], trailer: str) -> list[dict[int, tuple[str, .
 
     found = sorted(islice(pairings(0, 0), _MOST_READINGS), key=lambda p: -len(categorical & set(p)))
     if not found:
-        raise InputError(
+        raise DataError(
             "it does not show which features its pandas categories belong to; train with every "
             "category column unordered and categorical, or with integer codes"
         )

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...runtime.errors import InputError, counted
+from ...runtime.errors import DataError, counted
 
 
 def feature_names(stored: Sequence[str], count: int, given: Sequence[str]) -> Sequence[str]:
     """Return the file's names or, if it has none, those that the user gave in training order."""
     names = stored or given
     if len(names) != count and stored:
-        raise InputError(f"it names {len(stored)} features but takes {count}")
+        raise DataError(f"it names {len(stored)} features but takes {count}")
     if len(names) != count:
-        raise InputError(
+        raise DataError(
             f"it takes {counted(count, 'feature')} but does not name them; list all {count} in "
             "FEATURES, in the order of training, or train on a table with column names"
         )
@@ -22,5 +22,5 @@ def feature_names(stored: Sequence[str], count: int, given: Sequence[str]) -> Se
 
 def numbered_classes(count: int) -> tuple[str, ...]:
     if count > 10_000:
-        raise InputError(f"it claims {count:,} classes")
+        raise DataError(f"it claims {count:,} classes")
     return tuple(map(str, range(count)))

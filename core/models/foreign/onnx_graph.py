@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...data.table import Feature
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError, InputError
 from ..learners.model import LearnedModel
 from .naming import feature_names, numbered_classes
 from .onnx_labels import class_labels
@@ -27,7 +27,7 @@ _NO_PROBABILITIES = (
 )
 
 
-class _Refused(InputError):
+class _Refused(DataError):
     """The graph does not take these rows."""
 
 
@@ -36,7 +36,7 @@ def read_onnx(content: bytes, names: Sequence[str] = ()) -> LearnedModel:
     try:
         import onnxruntime
     except ImportError:
-        raise InputError(
+        raise DataError(
             "an ONNX model needs onnxruntime; run 'pip install onnxruntime' with QGIS's Python, "
             "or save the model as XGBoost JSON or LightGBM text"
         ) from None
@@ -46,7 +46,7 @@ def read_onnx(content: bytes, names: Sequence[str] = ()) -> LearnedModel:
     try:
         runtime = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no base class.
-        raise InputError(
+        raise DataError(
             f"onnxruntime cannot load it ({' '.join(str(error).split())[:200]})"
         ) from None
     graph = _Graph(runtime, class_labels(content))
@@ -69,14 +69,14 @@ class _Graph:
         for item in self._inputs:
             flat = len(item.shape) == 1 or (len(item.shape) == 2 and isinstance(item.shape[1], int))
             if item.type not in _TYPES or not flat or isinstance(item.shape[0], int):
-                raise InputError(
+                raise DataError(
                     f"its input '{item.name}' is {item.type} of shape {item.shape}, but only "
                     "numbers of shape [None, features] are supported; convert the model again"
                 )
         self.widths = [item.shape[1] if len(item.shape) == 2 else 1 for item in self._inputs]
         outputs = [o for o in runtime.get_outputs() if "float" in o.type or "double" in o.type]
         if len(outputs) != 1:
-            raise InputError("it must have exactly one output of numbers or probabilities")
+            raise DataError("it must have exactly one output of numbers or probabilities")
         self._output, others = (
             outputs[0],
             [o for o in runtime.get_outputs() if o.name != outputs[0].name],
@@ -127,7 +127,7 @@ class _Graph:
         # Where the file lists no labels, they must be the positions of the probabilities.
         unlisted = labels is not None and not self._labelled and len(known) == len(table)
         if unlisted and np.mean(np.ravel(labels).astype(str) == table.argmax(1).astype(str)) < 0.9:
-            raise InputError(
+            raise DataError(
                 "its graph does not show which class each probability is of; convert it "
                 "again with the option zipmap"
             )

@@ -11,12 +11,12 @@ import numpy as np
 from ...data.table import Feature
 from ...data.values.categories import label
 from ...runtime.errors import InputError
+from ..glm import link_for
 from ..learners.forest import Forest
 from ..learners.linear import Linear
 from ..learners.model import LearnedModel
 from ..learners.prepared import Derived, Prepared, plain_features
 from ..learners.tree import LEAF, Tree
-from ..links import link_for
 from .sklearn_pipeline import as_column, as_input, derive_columns, find_categories
 
 _FORESTS = ("RandomForest", "ExtraTrees", "DecisionTree", "ExtraTree")

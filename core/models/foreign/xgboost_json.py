@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...data.table import Feature
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError, InputError
 from ..learners.forest import Forest
 from ..learners.model import LearnedModel
 from ..learners.tree import LEAF, Tree, as_log_odds
@@ -46,7 +46,7 @@ def read_xgboost(document: dict[str, Any], names: Sequence[str] = ()) -> Learned
     if objective not in _LINKS:
         raise InputError(f"XGBoost's objective '{objective}' is not supported; export it as ONNX")
     if booster["name"] not in ("gbtree", "dart") or int(settings.get("num_target", 1)) > 1:
-        raise InputError("only XGBoost's tree boosters with one target are supported")
+        raise DataError("only XGBoost's tree boosters with one target are supported")
     link, ensemble = _LINKS[objective], booster.get("gbtree", booster)["model"]
     classes = (
         int(settings["num_class"]) if link == "softmax" else 2 * objective.startswith("binary")

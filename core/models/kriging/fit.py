@@ -17,7 +17,7 @@ from ...geostat.transforms import TRANSFORMS, single_transforms
 from ...geostat.trends import learn_trend
 from ...runtime import sizes
 from ...runtime.blas import single_threaded
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError, InputError
 from ...runtime.task import SILENT, Task
 from ...validation.accuracy import Accuracy
 from ...validation.cross_validation import cross_validate
@@ -86,7 +86,7 @@ def fit_kriging(
     _check_settings(settings)
     (name,) = monitors.measurements.names
     if (share := monitors.measurements.nondetects.get(name, 0)) > MOST_NONDETECTS:
-        raise InputError(
+        raise DataError(
             f"{share:.0%} of field '{name}' is below a detection limit, so a map would show the "
             "limits and not the pollutant; choose another field, or map whether it was detected."
         )
@@ -129,13 +129,13 @@ def _check_data(
     name: str, observed: np.ndarray, conflicting: bool, settings: KrigingSettings
 ) -> None:
     if np.ptp(observed) == 0:
-        raise InputError(
+        raise DataError(
             f"field '{name}' is {observed[0]:g} at every monitor, so there is nothing to "
             "interpolate; choose another field."
         )
     estimating = settings.sill is None or settings.range is None
     if settings.nugget == 0 and estimating and conflicting:
-        raise InputError(
+        raise DataError(
             f"field '{name}' has different values at the same location, which NUGGET=0 rules "
             "out; leave NUGGET empty."
         )

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...data.table import Table
 from ...runtime import sizes
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError
 from ...runtime.task import SILENT, Task
-from ..links import apply_link, as_outputs, link_for
+from ..glm import apply_link, as_outputs, link_for
 from .forest import Forest
 from .growing import MOST_BINS, Binned, grow_tree
 from .tree import Tree
@@ -35,7 +35,7 @@ def train_boosting(
     """
     for feature in table.features:
         if len(feature.levels or ()) > MOST_BINS:
-            raise InputError(
+            raise DataError(
                 f"field '{feature.name}' has {len(feature.levels or ()):,} categories and the "
                 f"limit is {MOST_BINS}; merge them, or leave the field out of FEATURES."
             )

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...data.table import Feature
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError
 from ...runtime.record import Record
 from .leaf_finding import Evaluator
 from .tree import Tree
@@ -39,7 +39,7 @@ class Forest:
         for tree in self.trees:
             tree.check(self.features, len(self.base))
         if not np.isfinite(self.base).all():
-            raise InputError("its base score is not a finite number")
+            raise DataError("its base score is not a finite number")
 
     @property
     def width(self) -> int:

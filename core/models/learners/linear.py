@@ -8,16 +8,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...data.table import Feature, Table
+from ...data.table import Feature, Table, indicators
 from ...geostat.trends import MOST_LEVELS
-from ...runtime.blas import product
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
-from ..links import apply_link, as_outputs, link_for
+from ..glm import as_outputs, fit_glm, link_for
 
 _RIDGE = 1e-4  # On standardised columns. It only keeps separable classes' weights finite.
-_MOST_STEPS = 100
 _MOST_WEIGHTS = 2000
 
 
@@ -71,20 +69,17 @@ def expand(features: Sequence[Feature], values: np.ndarray) -> np.ndarray:
     """Replace each category by its indicators, which are NaN where it is missing."""
     if all(feature.levels is None for feature in features):
         return values
-    blocks = [
-        column[:, None]
-        if feature.levels is None
-        else (column[:, None] == np.arange(len(feature.levels))) + 0 * column[:, None]
-        for feature, column in zip(features, values.T)
-    ]
-    return np.hstack(blocks)
+    pairs = zip(features, values.T)
+    return np.column_stack(
+        [c if f.levels is None else indicators(c, len(f.levels)) for f, c in pairs]
+    )
 
 
 def train_linear(table: Table, target: np.ndarray, classes: int, task: Task = SILENT) -> Linear:
     """Fit complete rows by least squares or maximum likelihood. Collinear ones share a weight."""
     for feature in table.features:
         if len(feature.levels or ()) > MOST_LEVELS:
-            raise InputError(
+            raise DataError(
                 f"field '{feature.name}' has more than {MOST_LEVELS} categories, too many for "
                 "LEARNER=linear; merge them, or use LEARNER=boosting."
             )
@@ -96,45 +91,18 @@ def train_linear(table: Table, target: np.ndarray, classes: int, task: Task = SI
     basis, to_weights = basis[:, kept], axes[kept].T / strengths[kept] / scale[:, None]
     rows, rank = basis.shape
     if rows < rank + 3 or rank * max(classes - 1, 1) > _MOST_WEIGHTS:
-        raise InputError(
+        raise DataError(
             f"the features make {rank:,} columns, too many for LEARNER=linear on {rows:,} "
             "training rows; use fewer features, or LEARNER=boosting."
         )
     if classes:
         design = np.column_stack([np.ones(rows), basis * np.sqrt(rows)])
-        fitted = _logistic(design, as_outputs(target, classes), link_for(classes), task)
+        truth = as_outputs(target, classes)
+        start = np.zeros((rank + 1, truth.shape[1]))
+        fitted = fit_glm(design, truth, link_for(classes), start, ridge=_RIDGE, task=task)[0]
         return Linear(table.features, centre, to_weights @ fitted[1:] * np.sqrt(rows), fitted[0])
     projected = basis.T @ target
     variance = ((target - target.mean() - basis @ projected) ** 2).sum() / (rows - rank - 1)
     weights, intercept = (to_weights @ projected)[:, None], target.mean(keepdims=True)
     spread = to_weights * np.sqrt(variance)
     return Linear(table.features, centre, weights, intercept, spread, variance * (1 + 1 / rows))
-
-
-def _logistic(design: np.ndarray, truth: np.ndarray, link: str, task: Task) -> np.ndarray:
-    """Newton's method, halving any step that does not help. Return (columns, outputs)."""
-    size, outputs = design.shape[1], truth.shape[1]
-
-    def loss(weights: np.ndarray) -> float:
-        margins = design @ weights
-        total = np.logaddexp(0, margins) if outputs == 1 else np.logaddexp.reduce(margins, axis=1)
-        return float(total.sum() - (truth * margins).sum() + _RIDGE * (weights**2).sum() / 2)
-
-    weights = np.zeros((size, outputs))
-    for _ in range(_MOST_STEPS):
-        p = apply_link(link, design @ weights)
-        gradient = design.T @ (p - truth) + _RIDGE * weights
-        blocks = []
-        for j in range(outputs):
-            task.check()
-            curvature = p[:, [j]] * (np.eye(outputs)[j] - p)
-            blocks.append([product(design.T * column, design) for column in curvature.T])
-        hessian = np.block(blocks) + _RIDGE * np.eye(size * outputs)
-        step = np.linalg.solve(hessian, gradient.T.ravel()).reshape(outputs, size).T
-        before = loss(weights)
-        while loss(weights - step) > before and np.abs(step).max() > 1e-10:
-            step /= 2
-        weights -= step
-        if np.abs(step).max() < 1e-7:
-            break
-    return weights

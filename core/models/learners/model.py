@@ -13,10 +13,10 @@ from ...data.observations import Places
 from ...data.table import UNSEEN, Feature
 from ...geostat.posterior import Z_95
 from ...geostat.trends import beyond
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError, InputError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task, slices
-from ..links import LINKS, apply_link
+from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
 from .fingerprints import TrainedRows
 from .forest import Forest
@@ -61,9 +61,9 @@ class LearnedModel:
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
-            raise InputError("it has several outputs that are not classes, which is not supported")
+            raise DataError("it has several outputs that are not classes, which is not supported")
         if len({feature.name for feature in self.features}) < max(len(self.features), 1):
-            raise InputError("its features must have different names")
+            raise DataError("its features must have different names")
 
     @property
     def _with_errors(self) -> Linear | None:

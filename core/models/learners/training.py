@@ -12,12 +12,12 @@ from ...data.response import Response
 from ...data.space import Space
 from ...data.table import UNSEEN, Feature, Table
 from ...runtime import sizes
-from ...runtime.errors import InputError, counted
+from ...runtime.errors import DataError, InputError, counted
 from ...runtime.task import SILENT, Task
 from ...validation.cross_validation import cross_validate
 from ...validation.folds import make_folds
 from ...validation.metrics import Metric, choose_metric
-from ..links import link_for
+from ..glm import link_for
 from ..protocol import Probe
 from .boosting import train_boosting
 from .fingerprints import TrainedRows
@@ -67,7 +67,7 @@ class Learner:
         )
         values, classes = response.values, len(response.classes)
         if not sites.any() or np.ptp(values) == 0:
-            raise InputError(
+            raise DataError(
                 f"field '{response.name}' does not vary between the locations left to train on; "
                 "hold out less, or choose another TARGET."
             )
@@ -179,7 +179,7 @@ def _usable(samples: Observations, *, complete: bool) -> tuple[np.ndarray, list[
     usable = ~any_doubt(gaps, len(table))
     causes = tally({f"{name} is missing": rows for name, rows in gaps.items()})
     if usable.sum() < FEWEST_SAMPLES:
-        raise InputError(
+        raise DataError(
             f"too few samples: at least {FEWEST_SAMPLES} are needed to train on, but "
             f"{usable.sum()} can be used" + (f" ({causes})." if causes else ".")
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError
 from ...runtime.record import Record
 
 LEAF = -1
@@ -41,26 +41,26 @@ class Tree:
         nodes = len(self.feature)
         arrays = (self.feature, self.threshold, self.left, self.right, self.missing_left)
         if not nodes or any(a.shape != (nodes,) for a in arrays) or len(self.value) != nodes:
-            raise InputError("a tree's lists of nodes differ in length")
+            raise DataError("a tree's lists of nodes differ in length")
         splits = self.feature != LEAF
         children = np.concatenate([self.left[splits], self.right[splits]])
         # With no way back to the root and one way into each other node, no walk can loop.
         if ((children < 1) | (children >= nodes)).any() or len(set(children.tolist())) < len(
             children
         ):
-            raise InputError("a tree has a cycle, or points to a node that is not there")
+            raise DataError("a tree has a cycle, or points to a node that is not there")
         if ((self.feature < LEAF) | (self.feature >= features)).any():
-            raise InputError("a tree splits on a feature that the model does not have")
+            raise DataError("a tree splits on a feature that the model does not have")
         if not 0 <= self.output <= outputs - self.value.shape[1] or not self.value.shape[1]:
-            raise InputError("a tree adds to an output that the model does not have")
+            raise DataError("a tree adds to an output that the model does not have")
         if not (np.abs(self.value) <= ABOVE_ALL).all() or np.isnan(self.threshold).any():
-            raise InputError("a tree holds a number that is not finite")
+            raise DataError("a tree holds a number that is not finite")
         for node, codes in self.categories.items():
             if (
                 not (0 <= node < nodes and splits[node])
                 or ((codes < 0) | (codes >= _MOST_CODE)).any()
             ):
-                raise InputError("a tree has a wrong list of categories")
+                raise DataError("a tree has a wrong list of categories")
 
     def to_record(self) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ import numpy as np
 from ...data.observations import Observations
 from ...runtime.blas import single_threaded
 from ...runtime.task import SILENT, Task
-from ...validation.accuracy import Accuracy, r_squared
+from ...validation.accuracy import Accuracy, r_squared, reported_r2
 from ..study import Study
 from .fit import plan_mixture_study, prepare_all
 from .penalty import MOST_CORRELATION
@@ -105,14 +105,14 @@ def compare_methods(
         study, tuner, preparation.scale, candidates, task.part(0.4, 1), curve_errors
     )
     contenders = [_contender(c, v, preparation) for c, v in zip(candidates, validations)]
-    curves = {method: 1 - e[1:] / e[0] for method, e in zip(METHODS, np.sum(by_fold, axis=0))}
+    curves = {method: r_squared(e[1:], e[0]) for method, e in zip(METHODS, np.sum(by_fold, axis=0))}
     observed = validations[0].pollutants.observed
     sd = np.nanstd(observed, axis=0)
     return Comparison(
         settings,
         study,
         contenders,
-        r_squared(observed / sd, alone / sd),
+        reported_r2(observed / sd, alone / sd),
         float(np.nanmean(((observed - alone) / sd) ** 2)),
         curves,
         *_recommend(contenders, validations, study.monitors.sites, settings.seed),
@@ -180,7 +180,7 @@ def _recommend(
             )
             for other in (predicted, centre)
         )
-        return np.where(total > 0, 1 - error / np.maximum(total, 1e-300), 1.0)
+        return r_squared(error, total, 1.0)
 
     def near_the_top(statistics: list[np.ndarray], among: list[int]) -> list[int]:
         gaps = statistics[max(among, key=lambda i: statistics[i][0])] - np.array(statistics)

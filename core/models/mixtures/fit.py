@@ -12,9 +12,9 @@ from ...data.values.codes import MOST_NONDETECTS
 from ...geostat.system import approximation_notes, choose_neighbours
 from ...geostat.transforms import TRANSFORMS
 from ...runtime.blas import single_threaded
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError, InputError
 from ...runtime.task import SILENT, Task
-from ...validation.accuracy import Accuracy, r_squared
+from ...validation.accuracy import Accuracy, reported_r2
 from ..study import FEWEST_SITES, Study, plan_study
 from .model import MixtureModel
 from .penalty import Penalty
@@ -91,7 +91,7 @@ def fit_mixtures(
         penalty,
         preparation.standardised(study.monitors) @ mixtures.loadings,
         validation,
-        np.array([r_squared(*columns) for columns in zip(observed.T, alone.T)]),
+        np.array([reported_r2(*columns) for columns in zip(observed.T, alone.T)]),
         float(held / np.trace(preparation.gram)),
         float(score_correlations(mixtures.loadings, preparation.gram).mean()),
         study.notes + preparation.notes + _notes(preparation, model),
@@ -125,7 +125,7 @@ def plan_mixture_study(monitors: Observations, settings: MixtureSettings) -> Stu
     settings.check(len(usable.measurements.features))
     needed = 3 * settings.components
     if usable.sites.max() + 1 < needed:
-        raise InputError(
+        raise DataError(
             f"too few monitors: COMPONENTS={settings.components} needs at least {needed} "
             f"locations, but there are {usable.sites.max() + 1}; lower COMPONENTS."
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.task import Task
+from ...validation.accuracy import r_squared
 from .preparation import Preparation, Split
 from .sparse_pca import Mixtures, next_component, score_correlations
 
@@ -60,7 +61,8 @@ def balanced(
 
     ``errors`` holds :func:`common_errors` summed over the tests.
     """
-    r2 = 1 - errors / _total_squares(tests)
+    total = sum(np.nansum(split.observed[rows] ** 2) for split, rows in tests)
+    r2 = r_squared(errors, total, 1.0)
     eligible = np.array(
         [
             score_correlations(mixtures.loadings, preparation.gram).max() <= MOST_CORRELATION
@@ -97,7 +99,7 @@ def per_component(
                 errors += np.nansum(left**2, axis=(1, 2))
                 totals += np.nansum(split.observed[rows] ** 2)
             steps.append((deflated, left))
-        curve.append(1 - errors / np.maximum(totals, 1e-300))
+        curve.append(r_squared(errors, totals, 1.0))
         best = int(np.argmax(curve[-1]))
         shares.append(COMPONENT_SHARES[best])
         matrices = [deflated[best] for deflated, _ in steps]
@@ -105,7 +107,3 @@ def per_component(
     measure = "Score R²" if rule == "scores" else "Pollutant R²"
     eligible = np.ones(len(COMPONENT_SHARES), dtype=bool)
     return Penalty(np.array(shares), COMPONENT_SHARES, np.array(curve), measure, eligible)
-
-
-def _total_squares(tests: list[InnerFold]) -> float:
-    return max(sum(float(np.nansum(split.observed[rows] ** 2)) for split, rows in tests), 1e-300)

@@ -18,7 +18,7 @@ from ...geostat.system import KrigingSystem
 from ...geostat.transforms import TRANSFORMS
 from ...geostat.trends import learn_trend
 from ...runtime import sizes
-from ...runtime.errors import InputError
+from ...runtime.errors import DataError
 from ...runtime.task import SILENT, Task, slices
 from .imputation import Imputation
 from .model import MixtureModel
@@ -108,13 +108,13 @@ class Preparation:
     def check_design(self) -> None:
         """Refuse a design that can hold no components, or any pollutant at all."""
         if self.design_width <= self.settings.components:
-            raise InputError(
+            raise DataError(
                 f"the covariates and splines span {self.design_width - 1} directions, fewer than "
                 f"COMPONENTS={self.settings.components}; add covariates or monitors, raise "
                 "SPLINE_RANK or lower COMPONENTS."
             )
         if self.design_width > _WIDEST_DESIGN * self.sites:
-            raise InputError(
+            raise DataError(
                 f"the covariates and splines make {self.design_width} columns for {self.sites} "
                 "monitor locations, which would turn predictive PCA into ordinary PCA; use fewer "
                 "covariates, a smaller COVARIATE_PCS, or METHOD=traditional."

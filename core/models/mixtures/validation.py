@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from ...geostat.posterior import Z_95
 from ...runtime import sizes
 from ...runtime.task import Task
-from ...validation.accuracy import Accuracy, r_squared
+from ...validation.accuracy import Accuracy, reported_r2
 from ...validation.cross_validation import cross_validate
 from ..study import Study
 from .pollutants import PollutantScale
@@ -66,7 +66,7 @@ class HeldOut:
     def r2(self) -> float:
         """R² pooled over the standardised columns."""
         sd = np.nanstd(self.observed, axis=0)
-        return r_squared(self.observed / sd, self.predicted / sd)
+        return reported_r2(self.observed / sd, self.predicted / sd)
 
 
 @dataclass(frozen=True)
