@@ -26,7 +26,7 @@ from ..core.models.mixtures.sparse_pca import score_correlations
 from ..core.models.mixtures.tuning import Tuner
 from ..core.runtime.blas import single_threaded
 from ..core.runtime.task import SILENT
-from ..core.validation.accuracy import reported_r2
+from ..core.validation.metrics import reported_r2
 
 SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
 STRENGTHS = (1, 10)

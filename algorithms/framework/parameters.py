@@ -120,26 +120,20 @@ class Declare:
         self.field("CATEGORICAL", label, help_, many=True, optional=True)
 
     def covariate_rasters(self) -> None:
-        self.layers(
-            "COVARIATE_RASTERS",
-            "Covariate rasters",
+        help_ = (
             "Each band is a covariate, named by its description or else by its layer. A place "
-            "takes the value of the cell that holds it.",
-            compat.RASTERS,
+            "takes the value of the cell that holds it."
         )
+        self.layers("COVARIATE_RASTERS", "Covariate rasters", help_, compat.RASTERS)
 
     def categorical_rasters(self) -> None:
-        self.text(
-            "CATEGORICAL_RASTERS",
-            "Rasters that are codes",
+        help_ = (
             "The names of those whose values stand for classes, separated by semicolons. Where a "
-            "raster could hold classes or amounts, the run stops to ask.",
+            "raster could hold classes or amounts, the run stops to ask."
         )
-        self.text(
-            "NUMERIC_RASTERS",
-            "Rasters that are amounts",
-            "The names of those to read as numbers, even with a palette or few values.",
-        )
+        self.text("CATEGORICAL_RASTERS", "Rasters that are codes", help_)
+        help_ = "The names of those to read as numbers, even with a palette or few values."
+        self.text("NUMERIC_RASTERS", "Rasters that are amounts", help_)
 
     def coordinates(self) -> None:
         """Add the parameters that make points of a table."""
@@ -168,62 +162,47 @@ class Declare:
         self.field("CHECK_FIELD", "Your own predictions", help_, optional=True)
 
     def read_as(self) -> None:
-        self.text(
-            "READ_AS",
-            "How the model's library predicts",
+        help_ = (
             "Only where a message asks, for XGBoost: 'best' or 'all' trees, 'dense' or 'sparse' "
-            "data, categories as 'codes'. Separate several with semicolons.",
+            "data, categories as 'codes'. Separate several with semicolons."
         )
+        self.text("READ_AS", "How the model's library predicts", help_)
 
     def pollutants(self) -> None:
-        self.flag(
-            "POLLUTANTS",
-            "Also predict each pollutant",
-            "For a mixtures model: each pollutant in its own units, with its standard error.",
-            default=False,
-        )
+        help_ = "For a mixtures model: each pollutant in its own units, with its standard error."
+        self.flag("POLLUTANTS", "Also predict each pollutant", help_, default=False)
 
     def positive_class(self) -> None:
-        self.text(
-            "POSITIVE_CLASS",
-            "Positive class",
+        help_ = (
             "Of two classes, the one whose probability the model gives. By default the one that "
-            "means yes, or else the last.",
+            "means yes, or else the last."
         )
+        self.text("POSITIVE_CLASS", "Positive class", help_)
 
     def feature_order(self) -> None:
-        self.text(
-            "FEATURES",
-            "Features of a model without names",
+        help_ = (
             "Only for a model file that does not name its features: their names in the order of "
-            "training, separated by semicolons.",
+            "training, separated by semicolons."
         )
+        self.text("FEATURES", "Features of a model without names", help_)
 
     def value_rules(self) -> None:
         """Add the parameters that say how to read measurements."""
-        self.text(
-            "MISSING_CODES",
-            "Values that mean no data",
-            "Numbers or words to read as missing, separated by semicolons, such as -999;M.",
-        )
-        self.text(
-            "VALUE_CODES",
-            "Codes that stand for a value",
-            "Each with its value, separated by semicolons, such as T=0;BDL=0.05.",
-        )
+        help_ = "Numbers or words to read as missing, separated by semicolons, such as -999;M."
+        self.text("MISSING_CODES", "Values that mean no data", help_)
+        help_ = "Each with its value, separated by semicolons, such as T=0;BDL=0.05."
+        self.text("VALUE_CODES", "Codes that stand for a value", help_)
         self.choice(
             "NONDETECTS",
             "Values below a detection limit",
             "Read a value such as '<0.5' as half the limit, as the limit, or as missing.",
             ("half", "limit", "missing"),
         )
-        self.choice(
-            "NEGATIVES",
-            "Negative measurements",
-            "'values' takes them as they are. 'limits' reads -10 as 'below 10'. 'auto' takes "
-            "them as they are, but stops if they look like codes.",
-            ("auto", "values", "limits"),
+        help_ = (
+            "'values' takes them as they are. 'limits' reads -10 as 'below 10'. 'auto' takes them "
+            "as they are, but stops if they look like codes."
         )
+        self.choice("NEGATIVES", "Negative measurements", help_, ("auto", "values", "limits"))
         help_ = "For a CSV or shapefile that is not UTF-8, such as windows-1252."
         self.text("ENCODING", "Encoding of text files", help_)
 

@@ -38,6 +38,10 @@ class Run(Arguments):
             self.feedback.pushInfo(note)
             self.notes.append(note)
 
+    def conclude(self, notes: Iterable[str], verdict: Iterable[str]) -> None:
+        self.note(notes)
+        self.feedback.pushInfo(" ".join(verdict))
+
     def optional_source(self, name: str) -> Source | None:
         return self.inputs.source(name) if self.given(name) else None
 

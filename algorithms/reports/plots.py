@@ -60,13 +60,7 @@ def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> Non
     page.table(
         ("", "Covariance", "Nugget", "Partial sill", "Range"),
         [
-            (
-                title,
-                c.name,
-                c.nugget,
-                c.sill,
-                space.describe(c.range) if c.sill else "no structure",
-            )
+            (title, c.name, c.nugget, c.sill, space.describe(c.range) if c.sill else "no structure")
             for title, c in zip(titles, surfaces.kernels)
         ],
     )

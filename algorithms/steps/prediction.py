@@ -14,7 +14,7 @@ from ...core.data.table import Feature
 from ...core.models.protocol import Model, Output
 from ...core.runtime.errors import InputError, listed
 from ...core.runtime.task import Task
-from ..framework.run import Run
+from ..framework import Run
 from ..io.layers.crs import crs_named, working_crs
 from ..io.layers.source import Source
 from ..io.outputs.layout import Column

@@ -6,7 +6,7 @@ from ...core.data.observations import Observations
 from ...core.data.response import read_response
 from ...core.models.learners.training import labelled
 from ...core.runtime.errors import InputError
-from ..framework.run import Run
+from ..framework import Run
 from ..io.layers.crs import space_of
 from ..io.layers.source import Rows, Source
 from .columns import check_among, read_table

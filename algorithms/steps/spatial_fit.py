@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,14 +14,13 @@ from ...core.data.pooling.monitors import check_monitors
 from ...core.data.values.categories import fold_numbers
 from ...core.data.values.coded import Coded
 from ...core.data.values.codes import read_each
-from ...core.models.kriging.model import KrigingModel
+from ...core.models.kriging import KrigingModel
 from ...core.models.mixtures.model import MixtureModel
-from ...core.models.model_file import save_model
 from ...core.models.protocol import Output
 from ...core.models.study import Study
 from ...core.runtime.errors import InputError
-from ...core.validation.accuracy import Accuracy
-from ..framework.run import Run
+from ...core.validation.metrics import Accuracy
+from ..framework import Run
 from ..io.layers.crs import crs_named, is_known, space_of
 from ..io.layers.source import Source
 from ..io.outputs.layout import Column
@@ -30,6 +28,7 @@ from ..io.outputs.sink import RELIABILITY, reliability
 from ..io.rasters.covariates import find_band, open_bands
 from ..styles.layers import prediction_style
 from .columns import check_among, raster_reader, read_table
+from .model_files import write_model
 from .prediction import categorical_bands, check_targets, feature_reader, locator, write_predictions
 
 METRIC_COLUMNS = (
@@ -46,18 +45,6 @@ class MonitorLayer:
     source: Source
     ids: list[int]
     monitors: Observations
-
-
-def spatial_settings(run: Run) -> dict[str, Any]:
-    """Return the fields of ``SpatialSettings``."""
-    return {
-        "covariate_prep": run.choice("COVARIATE_PREP"),
-        "covariate_pcs": run.optional_integer("COVARIATE_PCS"),
-        "covariance": run.choice("COVARIANCE"),
-        "folds": run.integer("FOLDS"),
-        "validation": run.choice("VALIDATION"),
-        "seed": run.integer("SEED"),
-    }
 
 
 def read_monitors(run: Run, parameter: str) -> MonitorLayer:
@@ -178,7 +165,4 @@ def write_fit(
     if targets is not None:
         write_predictions(run, "PREDICTIONS", model, targets, run.task.part(0.88, 0.97))
     run.outputs.report("REPORT", report)
-    run.task.at(1)
-    if run.outputs.wanted("MODEL"):
-        with run.outputs.file("MODEL") as path:
-            save_model(model, path)
+    write_model(run, model)

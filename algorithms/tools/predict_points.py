@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import compat
-from ..framework.base import Algorithm
-from ..framework.parameters import Declare
-
-if TYPE_CHECKING:
-    from ..framework.run import Run
+from ..framework import Algorithm, Declare, Run
 
 
 class PredictPoints(Algorithm):
@@ -27,12 +23,8 @@ class PredictPoints(Algorithm):
 
     def declare(self, add: Declare) -> None:
         add.model("A Mixatlas model, XGBoost JSON, LightGBM text or ONNX.")
-        add.source(
-            "INPUT",
-            "Places to predict at",
-            "Points, polygons or a table with coordinates, and the model's covariates.",
-            [compat.TABLES],
-        )
+        help_ = "Points, polygons or a table with coordinates, and the model's covariates."
+        add.source("INPUT", "Places to predict at", help_, [compat.TABLES])
         add.covariate_rasters()
         add.pollutants()
         add.advanced.feature_order()
@@ -40,16 +32,14 @@ class PredictPoints(Algorithm):
         add.advanced.read_as()
         add.advanced.coordinates()
         add.advanced.value_rules()
-        add.sink(
-            "OUTPUT",
-            "Predictions",
+        help_ = (
             "The input with pc1, pc1_se and so on for mixtures, or pred, pred_se, pred_lo and "
-            "pred_hi for one variable; then reliable and reason.",
-            compat.ANY_GEOMETRY,
+            "pred_hi for one variable; then reliable and reason."
         )
+        add.sink("OUTPUT", "Predictions", help_, compat.ANY_GEOMETRY)
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ..steps.model_reading import checked_model, open_model
+        from ..steps.model_files import checked_model, open_model
         from ..steps.prediction import check_targets, open_targets, write_predictions
 
         model = open_model(run)

@@ -19,8 +19,8 @@ from ..data.values.categories import fold_numbers
 from ..data.values.coded import Coded
 from ..data.values.codes import read_each
 from ..data.values.columns import learn_table
+from ..models import kriging
 from ..models.foreign.settling import answered
-from ..models.kriging import fit as kriging
 from ..models.mixtures import comparison
 from ..models.mixtures import fit as mixtures
 from ..models.mixtures.model import asked_for

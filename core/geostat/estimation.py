@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from ..runtime.task import SILENT, Task
 from .kernels import Kernel
-from .likelihood import Likelihood
+from .likelihoods import Likelihood
 from .network import Network
 
 _RANGES = 12

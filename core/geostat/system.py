@@ -19,12 +19,11 @@ from .estimation import (
     search_grid,
 )
 from .kernels import Kernel
-from .likelihood import ExactLikelihood, Likelihood
+from .likelihoods import ExactLikelihood, Likelihood, NeighbourLikelihood
 from .network import Network
 from .solvers.exact import ExactKriging, TrendOnly
 from .solvers.local import LocalKriging
 from .solvers.solver import Solver
-from .vecchia import NeighbourLikelihood
 
 MOST_NEIGHBOURS = 300
 _TERMS_PER_COEFFICIENT = 15

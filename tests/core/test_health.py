@@ -5,7 +5,7 @@ from datasets import monitors, textbook_kriging
 from mixatlas.core.data.observations import Places
 from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
 from mixatlas.core.health.regression import regress
-from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.models.kriging import KrigingSettings, fit_kriging
 from mixatlas.core.runtime.task import SILENT
 
 

@@ -16,9 +16,9 @@ from scipy import integrate, special, stats
 from mixatlas.core.data.observations import Places
 from mixatlas.core.data.space import Space
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
-from mixatlas.core.geostat.likelihood import ExactLikelihood
+from mixatlas.core.geostat.likelihoods import ExactLikelihood
 from mixatlas.core.geostat.transforms import Log, SignedRoot
-from mixatlas.core.models.kriging.fit import KrigingSettings, fit_kriging
+from mixatlas.core.models.kriging import KrigingSettings, fit_kriging
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
 

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ....core.runtime.errors import InputError
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-
-if TYPE_CHECKING:
-    from ...framework.run import Run
+from ...framework import Algorithm, Declare, Run
 
 
 class AnnualAverages(Algorithm):
@@ -39,14 +35,11 @@ class AnnualAverages(Algorithm):
         help_ = "For a long table: the field that names the pollutant."
         add.field("POLLUTANT_FIELD", "Pollutant", help_, optional=True)
         add.integer("YEAR", "Year", "If empty, every year gets its own rows.", least=1)
-        add.source(
-            "SITES",
-            "Table of sites",
-            "If the measurements have no coordinates: points or a table with the same site "
-            "fields. Its other fields, such as covariates, are copied.",
-            [compat.TABLES],
-            optional=True,
+        help_ = (
+            "If the measurements have no coordinates: points or a table with the same site fields. "
+            "Its other fields, such as covariates, are copied."
         )
+        add.source("SITES", "Table of sites", help_, [compat.TABLES], optional=True)
         more = add.advanced
         help_ = "The site fields as that table names them, if it has other names."
         more.field(
@@ -60,12 +53,10 @@ class AnnualAverages(Algorithm):
         more.integer("MIN_HOURS", "Fewest hours in a day", "For a day of hourly rows to count.", 18)
         more.integer("MIN_PER_QUARTER", "Fewest days in each quarter", "For a mean to count.", 10)
         more.integer("MAX_GAP", "Longest gap in days", "Between two measurements.", 45, least=1)
-        more.choice(
-            "DATE_ORDER",
-            "Order of day and month",
-            "For dates such as 03/04/2020. 'auto' stops if no date in the field shows the order.",
-            ("auto", "dmy", "mdy"),
+        help_ = (
+            "For dates such as 03/04/2020. 'auto' stops if no date in the field shows the order."
         )
+        more.choice("DATE_ORDER", "Order of day and month", help_, ("auto", "dmy", "mdy"))
         help_ = "Mixed units stop the run. If empty, a field of units is found by itself."
         more.field("UNITS_FIELD", "Units", help_, optional=True)
         more.pool_fields()

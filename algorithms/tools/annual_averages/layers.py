@@ -15,7 +15,7 @@ from ....core.data.names import unique_name
 from ....core.models.protocol import Output
 from ....core.runtime.task import slices
 from ... import compat
-from ...framework.run import Run
+from ...framework import Run
 from ...io.layers.source import Source
 from ...io.outputs.layout import Column
 from ...io.outputs.sink import RELIABILITY
@@ -53,12 +53,7 @@ def write_averages(
         taken.append(unique_name(pollutant.name.replace(";", ","), taken))
         renamed = "" if taken[-1] == pollutant.name else f" of {pollutant.name}"
         unit = f" ({pollutant.unit})" if pollutant.unit else ""
-        means.append(
-            Column(
-                taken[-1],
-                f"Annual mean{renamed}{unit}",
-            )
-        )
+        means.append(Column(taken[-1], f"Annual mean{renamed}{unit}"))
     sites = [_column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
     copied = [_column_like(places.table, field, taken) for field in places.copied if places.table]
 

@@ -14,7 +14,7 @@ from ....core.data.values.categories import label
 from ....core.data.values.coded import Coded
 from ....core.runtime.errors import DataError, InputError
 from ....core.runtime.task import Task
-from ...framework.run import Run
+from ...framework import Run
 from ...io.layers.crs import in_degrees, space_of
 from ...io.layers.source import Source
 from ...io.layers.table_points import TablePoints

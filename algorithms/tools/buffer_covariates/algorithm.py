@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ....core.runtime.errors import InputError
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-
-if TYPE_CHECKING:
-    from ...framework.run import Run
+from ...framework import Algorithm, Declare, Run
 
 
 class BufferCovariates(Algorithm):
@@ -49,12 +45,8 @@ class BufferCovariates(Algorithm):
         more.number("MAX_DISTANCE", "Longest distance", help_, 10_000)
         more.coordinates()
         more.value_rules()
-        add.sink(
-            "OUTPUT",
-            "Places with covariates",
-            "The input with the new fields.",
-            compat.ANY_GEOMETRY,
-        )
+        help_ = "The input with the new fields."
+        add.sink("OUTPUT", "Places with covariates", help_, compat.ANY_GEOMETRY)
 
     def execute(self, run: Run) -> dict[str, Any]:
         import numpy as np

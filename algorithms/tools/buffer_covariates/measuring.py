@@ -14,7 +14,7 @@ from ....core.models.protocol import Output
 from ....core.runtime.errors import InputError, listed
 from ....core.runtime.task import Task
 from ... import compat
-from ...framework.run import Run
+from ...framework import Run
 from ...io.layers.crs import is_known
 from ...io.layers.source import Source
 from ...io.outputs.layout import Column

@@ -5,18 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-from ...steps import spatial_parameters as shared
-from ...steps.mixture_parameters import (
-    declare_mixture_options,
-    declare_pollutants,
-    mixture_settings,
-)
+from ...framework import Algorithm, Declare, Run
+from ...steps import fit_parameters as shared
 
 if TYPE_CHECKING:
     from ....core.models.mixtures.comparison import Comparison
-    from ...framework.run import Run
 
 
 class CompareMethods(Algorithm):
@@ -33,9 +26,9 @@ class CompareMethods(Algorithm):
 
     def declare(self, add: Declare) -> None:
         shared.declare_monitors(add)
-        declare_pollutants(add)
+        shared.declare_pollutants(add)
         shared.declare_covariates(add)
-        declare_mixture_options(add, compared=True)
+        shared.declare_mixture_options(add, compared=True)
         shared.declare_spatial_options(add.advanced)
         help_ = "A row per method and rule, and one for kriging each pollutant alone."
         add.sink("METRICS", "Comparison", help_, compat.TABLES)
@@ -46,15 +39,14 @@ class CompareMethods(Algorithm):
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.models.mixtures.comparison import compare_methods
         from ....core.models.mixtures.settings import MixtureSettings
-        from ...steps.spatial_fit import read_monitors, spatial_settings
+        from ...steps.spatial_fit import read_monitors
         from .report import comparison_report, verdict
 
-        settings = MixtureSettings(**spatial_settings(run), **mixture_settings(run))
+        settings = MixtureSettings(**shared.spatial_settings(run), **shared.mixture_settings(run))
         layer = read_monitors(run, "FIELDS")
         with layer.source.blame():
             result = compare_methods(layer.monitors, settings, run.task.part(0.02, 0.97))
-        run.note(result.notes)
-        run.feedback.pushInfo(" ".join(verdict(result)))
+        run.conclude(result.notes, verdict(result))
         _write_metrics(run, result)
         run.outputs.report(
             "REPORT", lambda: comparison_report(result, layer.source.name, run.notes)

@@ -5,18 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-from ...steps import spatial_parameters as shared
-from ...steps.mixture_parameters import (
-    declare_mixture_options,
-    declare_pollutants,
-    mixture_settings,
-)
+from ...framework import Algorithm, Declare, Run
+from ...steps import fit_parameters as shared
 
 if TYPE_CHECKING:
     from ....core.models.mixtures.fit import MixtureFit
-    from ...framework.run import Run
     from ...steps.spatial_fit import MonitorLayer
 
 
@@ -37,9 +30,9 @@ class FitMixtures(Algorithm):
 
     def declare(self, add: Declare) -> None:
         shared.declare_monitors(add)
-        declare_pollutants(add)
+        shared.declare_pollutants(add)
         shared.declare_covariates(add)
-        declare_mixture_options(add)
+        shared.declare_mixture_options(add)
         shared.declare_targets(add)
         shared.declare_spatial_options(add.advanced)
         shared.declare_fit_outputs(
@@ -54,12 +47,12 @@ class FitMixtures(Algorithm):
         from ....core.models.mixtures.fit import fit_mixtures
         from ....core.models.mixtures.settings import MixtureSettings
         from ...io.outputs.layout import Column
-        from ...steps.spatial_fit import read_monitors, read_targets, spatial_settings, write_fit
+        from ...steps.spatial_fit import read_monitors, read_targets, write_fit
         from .report import mixtures_report, verdict
 
         settings = MixtureSettings(
-            **spatial_settings(run),
-            **mixture_settings(run),
+            **shared.spatial_settings(run),
+            **shared.mixture_settings(run),
             method=run.choice("METHOD"),
             sparsity=run.choice("SPARSITY"),
         )
@@ -69,8 +62,7 @@ class FitMixtures(Algorithm):
         targets = read_targets(run, layer.monitors)
         with layer.source.blame():
             fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85))
-        run.note(fit.notes)
-        run.feedback.pushInfo(" ".join(verdict(fit)))
+        run.conclude(fit.notes, verdict(fit))
 
         model = fit.model
         _write_scores(run, layer, fit)

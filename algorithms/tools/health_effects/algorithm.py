@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from ....core.runtime.errors import InputError
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
+from ...framework import Algorithm, Declare, Run
 
 if TYPE_CHECKING:
     from ....core.health.effects import HealthFit
-    from ...framework.run import Run
 
 
 class HealthEffects(Algorithm):
@@ -46,21 +44,18 @@ class HealthEffects(Algorithm):
         more.seed()
         more.coordinates()
         more.value_rules()
-        add.sink(
-            "OUTPUT",
-            "Effects",
+        help_ = (
             "A row per term: its effect per unit and, for exposures, per interquartile range, with "
-            "95% intervals. A logistic effect is in log-odds, with odds ratios beside it.",
-            compat.TABLES,
+            "95% intervals. A logistic effect is in log-odds, with odds ratios beside it."
         )
+        add.sink("OUTPUT", "Effects", help_, compat.TABLES)
         add.report("A forest plot of the exposures' effects.")
 
     def execute(self, run: Run) -> dict[str, Any]:
         from .report import health_report, verdict
 
         fit, confounders = _fit(run)
-        run.note(fit.notes)
-        run.feedback.pushInfo(" ".join(verdict(fit)))
+        run.conclude(fit.notes, verdict(fit))
         _write_effects(run, fit)
         run.outputs.report("REPORT", lambda: health_report(fit, confounders, run.notes))
         return {}

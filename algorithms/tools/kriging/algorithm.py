@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ....core.geostat.transforms import single_transforms
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-from ...steps import spatial_parameters as shared
-
-if TYPE_CHECKING:
-    from ...framework.run import Run
+from ...framework import Algorithm, Declare, Run
+from ...steps import fit_parameters as shared
 
 
 class Kriging(Algorithm):
@@ -31,27 +27,19 @@ class Kriging(Algorithm):
         shared.declare_monitors(add)
         add.field("FIELD", "Variable", "The measurement to interpolate.")
         shared.declare_covariates(add)
-        add.choice(
-            "TRANSFORM",
-            "Transform",
-            "'sqrt' or 'log' suits a skewed variable, such as a concentration.",
-            single_transforms(),
-        )
+        help_ = "'sqrt' or 'log' suits a skewed variable, such as a concentration."
+        add.choice("TRANSFORM", "Transform", help_, single_transforms())
         shared.declare_targets(add)
         more = add.advanced
         more.number("NUGGET", "Nugget", "On the transformed scale. Estimated if empty.")
         more.number("SILL", "Partial sill", "The sill less the nugget. Estimated if empty.")
-        more.number(
-            "RANGE",
-            "Range",
-            "The r of exp(-d/r), in the CRS's units, or in metres if the CRS is geographic or Web "
-            "Mercator. Estimated if empty.",
+        help_ = (
+            "The r of exp(-d/r), or where the spherical model levels off. In the CRS's units, or "
+            "in metres if the CRS is geographic or Web Mercator. Estimated if empty."
         )
-        more.integer(
-            "NEIGHBORS",
-            "Nearest monitors to use",
-            "For each prediction, at most 300. If empty: all, or 60 past 2,500 monitors.",
-        )
+        more.number("RANGE", "Range", help_)
+        help_ = "For each prediction, at most 300. If empty: all, or 60 past 2,500 monitors."
+        more.integer("NEIGHBORS", "Nearest monitors to use", help_)
         shared.declare_spatial_options(more)
         shared.declare_fit_outputs(
             add,
@@ -65,13 +53,13 @@ class Kriging(Algorithm):
         add.result("LOGLIK", "Log-likelihood")
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ....core.models.kriging.fit import KrigingSettings, fit_kriging
+        from ....core.models.kriging import KrigingSettings, fit_kriging
         from ....core.models.protocol import Output
         from ...steps import spatial_fit
         from .report import kriging_report, verdict
 
         settings = KrigingSettings(
-            **spatial_fit.spatial_settings(run),
+            **shared.spatial_settings(run),
             transform=run.choice("TRANSFORM"),
             nugget=run.optional_number("NUGGET"),
             sill=run.optional_number("SILL"),
@@ -82,8 +70,7 @@ class Kriging(Algorithm):
         targets = spatial_fit.read_targets(run, layer.monitors)
         with layer.source.blame():
             fit = fit_kriging(layer.monitors, settings, run.task.part(0.02, 0.85))
-        run.note(fit.notes)
-        run.feedback.pushInfo(" ".join(verdict(fit)))
+        run.conclude(fit.notes, verdict(fit))
 
         columns = [
             (Output("pred_cv", "Held-out prediction", "value"), fit.predicted),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qgis.core import (
     QgsProcessingParameterCrs,
@@ -11,11 +11,7 @@ from qgis.core import (
 )
 
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-
-if TYPE_CHECKING:
-    from ...framework.run import Run
+from ...framework import Algorithm, Declare, Run
 
 
 class PredictRaster(Algorithm):
@@ -38,12 +34,11 @@ class PredictRaster(Algorithm):
         add.covariate_rasters()
         help_ = "By default that of the first raster, or else of the mask or the monitors."
         add.parameter(QgsProcessingParameterExtent, "EXTENT", "Extent", help_, optional=True)
-        add.number(
-            "PIXEL_SIZE",
-            "Pixel size",
+        help_ = (
             "In the grid's units. By default the first raster's, or one that gives up to 1,000 "
-            "cells across.",
+            "cells across."
         )
+        add.number("PIXEL_SIZE", "Pixel size", help_)
         help_ = "Only cells whose centre is in one of these polygons are predicted."
         add.source("MASK", "Mask", help_, [compat.POLYGONS], optional=True)
         more = add.advanced
@@ -65,7 +60,7 @@ class PredictRaster(Algorithm):
         add.sink("UNRELIABLE", "Unreliable areas", help_, compat.POLYGONS)
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ...steps.model_reading import open_model
+        from ...steps.model_files import open_model
         from .cells import plan_grid, write_grid
 
         model = open_model(run)

@@ -16,7 +16,7 @@ from ....core.data.grid import Box, Grid
 from ....core.models.protocol import Model
 from ....core.runtime.errors import InputError, blame, listed
 from ... import compat
-from ...framework.run import Run
+from ...framework import Run
 from ...io.layers.crs import Reprojection, crs_named, in_degrees, is_known, working_crs
 from ...io.outputs.sink import RELIABILITY
 from ...io.rasters.bands import Raster

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ....core.runtime.errors import InputError, listed
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-from . import parameters as names
+from qgis.core import QgsProcessingParameterExpression
 
-if TYPE_CHECKING:
-    from ....core.explain.regional import ImportanceSettings
-    from ....core.models.protocol import Probe
-    from ...framework.run import Run
+from ... import compat
+from ...framework import Algorithm, Declare, Run
 
 
 class RegionalImportance(Algorithm):
@@ -35,25 +30,24 @@ class RegionalImportance(Algorithm):
     )
 
     def declare(self, add: Declare) -> None:
-        names.declare_inputs(add)
-        names.declare_options(add.advanced)
-        names.declare_outputs(add)
+        _declare_inputs(add)
+        _declare_options(add.advanced)
+        _declare_outputs(add)
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.explain.regional import measure_importance
-        from .inputs import read_inputs
+        from .inputs import map_feature, read_inputs, read_settings
         from .layers import write_importances, write_regions
         from .report import importance_report, verdict
 
         inputs = read_inputs(run)
-        settings = _settings(run, inputs.probe)
-        shown = _map_feature(run, inputs.probe, settings)
+        settings = read_settings(run, inputs.probe)
+        shown = map_feature(run, inputs.probe, settings)
         region_map = inputs.region_map
         target = inputs.target.values if inputs.target else None
         task = run.task.part(0.6, 0.95)
         result = measure_importance(inputs.probe, target, region_map.regions, settings, task)
-        run.note(result.notes)
-        run.feedback.pushInfo(" ".join(verdict(result)))
+        run.conclude(result.notes, verdict(result))
 
         outputs = run.outputs
         write_regions(outputs, "OUTPUT", result, region_map, diagnosis=False)
@@ -65,34 +59,87 @@ class RegionalImportance(Algorithm):
         return {"N_UNASSIGNED": result.unassigned, "SCORE": result.score}
 
 
-def _settings(run: Run, probe: Probe) -> ImportanceSettings:
-    from ....core.data.names import find_name
-    from ....core.explain.groups import parse_groups
-    from ....core.explain.regional import ImportanceSettings
-
-    features = run.names("FEATURES")
-    unused = [name for name in features if find_name(name, probe.names) is None]
-    run.inputs.source("INPUT").find(unused, "named in FEATURES")
-    run.note(f"The model does not use '{name}', so its importance is 0." for name in unused)
-    return ImportanceSettings(
-        metric=run.choice("METRIC"),
-        repeats=run.integer("REPEATS"),
-        min_samples=run.integer("MIN_SAMPLES"),
-        seed=run.integer("SEED"),
-        features=features,
-        groups=parse_groups(run.text("GROUPS")),
-        overall=run.outputs.wanted("REPORT"),
+def _declare_inputs(add: Declare) -> None:
+    help_ = "Points, polygons or a table with coordinates, and the model's features."
+    add.source("INPUT", "Samples", help_, [compat.TABLES])
+    help_ = "Polygons. A sample on a border or in an overlap counts once, for the smallest region."
+    add.source("REGIONS", "Regions", help_, [compat.POLYGONS], optional=True)
+    help_ = "Polygons with the same name form one region. If empty, each polygon is a region."
+    add.field("REGION_FIELD", "Field of region names", help_, of="REGIONS", optional=True)
+    help_ = "For polygon samples, instead of a layer of regions: the field that names their region."
+    add.field("DISSOLVE_FIELD", "Or dissolve the samples by", help_, optional=True)
+    help_ = "The true values. Without them, importance is how far the prediction moves."
+    add.field("TARGET", "Target", help_, optional=True)
+    add.model(
+        "A Mixatlas model, XGBoost JSON, LightGBM text or ONNX. For any but our own, give samples "
+        "that the model was not trained on. Leave this and the formula empty to have boosted "
+        "trees trained on the features.",
+        optional=True,
     )
+    add.parameter(
+        QgsProcessingParameterExpression,
+        "FORMULA",
+        "Or a formula",
+        "A QGIS expression over the fields, such as a published regression equation.",
+        parentLayerParameterName="INPUT",
+        optional=True,
+    )
+    help_ = (
+        "Those to shuffle; by default all that the model uses. Without a model, those to train on. "
+        "For a model file that does not name its features, all of them in the order of training."
+    )
+    add.field("FEATURES", "Features", help_, many=True, optional=True)
+    help_ = "A region with fewer gets no result, and is hatched."
+    add.integer("MIN_SAMPLES", "Fewest samples in a region", help_, 100, least=1)
 
 
-def _map_feature(run: Run, probe: Probe, settings: ImportanceSettings) -> str | None:
-    from ....core.data.names import find_name
-    from ....core.explain.groups import resolve_groups
+def _declare_options(add: Declare) -> None:
+    add.integer("COMPONENT", "Mixture", "Which mixture of a mixtures model to explain.", 1, least=1)
+    help_ = (
+        "Correlated features hide each other, so shuffle them together: "
+        "people=pop_5km,pop_10km;terrain=elev_m,relief_m"
+    )
+    add.text("GROUPS", "Groups of features", help_)
+    add.choice(
+        "METRIC",
+        "Metric",
+        "'auto' is auc for two classes, logloss for more, rmse for numbers and shift without a "
+        "target. Larger always means more important.",
+        ("auto", "auc", "logloss", "accuracy", "rmse", "mae", "r2", "shift"),
+    )
+    add.positive_class()
+    add.covariate_rasters()
+    add.check_field()
+    add.read_as()
+    add.categorical("Fields that are codes, when training")
+    add.integer(
+        "FOLDS", "Folds, when training", "Each is scored by a model of the others.", 5, least=2
+    )
+    help_ = (
+        "'random' samples, 'spatial' clusters or whole 'regions'. The last two show what a model "
+        "relies on where it has no training data."
+    )
+    add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial", "regions"))
+    add.field(
+        "FOLD_FIELD", "Field of folds", "Your own folds, instead of made ones.", optional=True
+    )
+    add.integer(
+        "REPEATS", "Shuffles", "How often each feature is shuffled in a region.", 10, least=2
+    )
+    help_ = "The one that is switched on in the importance layer; by default the strongest."
+    add.text("MAP_FEATURE", "Feature to show first", help_)
+    add.seed()
+    add.coordinates()
+    add.value_rules()
 
-    if not run.given("MAP_FEATURE"):
-        return None
-    shuffled = list(resolve_groups(probe.names, settings.features, settings.groups))
-    position = find_name(name := run.text("MAP_FEATURE"), shuffled)
-    if position is None:
-        raise InputError(f"MAP_FEATURE is '{name}', but must be one of {listed(shuffled)}.")
-    return shuffled[position]
+
+def _declare_outputs(add: Declare) -> None:
+    help_ = "A row per region: its score, its dominant feature and whether that clearly leads."
+    add.sink("OUTPUT", "Dominant feature", help_, compat.POLYGONS)
+    help_ = "A row per region and feature, with a 95% interval. Switch features in the legend."
+    add.sink("IMPORTANCE", "Importance by feature", help_, compat.POLYGONS)
+    help_ = "A row per region, coloured as healthy, easy, missing driver or over-reliant."
+    add.sink("DIAGNOSIS", "Diagnosis", help_, compat.POLYGONS, default=False)
+    add.report("The global ranking beside the regional results.")
+    add.result("N_UNASSIGNED", "Samples in no region")
+    add.result("SCORE", "Score over all scored samples")

@@ -1,4 +1,4 @@
-"""Read the samples, the regions and the model of ``regionalimportance``."""
+"""Read the samples, the regions, the model and the settings of ``regionalimportance``."""
 
 from __future__ import annotations
 
@@ -6,24 +6,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ....core.data.names import find_name
 from ....core.data.observations import Observations, Places
 from ....core.data.response import Response, response_for
 from ....core.data.space import Space
 from ....core.data.values.categories import fold_numbers, has_leading_zeros, holds_words
 from ....core.explain.checking import check_class_order, check_predictions
-from ....core.explain.regional import predict_all
+from ....core.explain.groups import parse_groups, resolve_groups
+from ....core.explain.regional import ImportanceSettings, predict_all
 from ....core.models.learners.model import LearnedModel
 from ....core.models.learners.training import cross_fit, response_of, sample_folds
 from ....core.models.protocol import Model, Probe
-from ....core.runtime.errors import DataError, InputError
+from ....core.runtime.errors import DataError, InputError, listed
 from ....core.validation.folds import given_folds, region_folds
 from ....core.validation.metrics import choose_metric
-from ...framework.run import Run
+from ...framework import Run
 from ...io.layers.crs import is_known
 from ...io.layers.regions import RegionMap, dissolved_regions, regions_containing
 from ...io.layers.source import Rows, Source
 from ...steps.columns import read_table
-from ...steps.model_reading import open_model, settled_model
+from ...steps.model_files import open_model, settled_model
 from ...steps.prediction import check_targets, feature_reader, locator, open_targets
 from ...steps.samples import check_sample_count, read_samples, training_fields
 from .formula import Formula
@@ -183,3 +185,29 @@ def _folds(
     if validation == "regions":
         return region_folds(region_map.regions.codes, count, seed)
     return sample_folds(samples, count, validation, seed)
+
+
+def read_settings(run: Run, probe: Probe) -> ImportanceSettings:
+    features = run.names("FEATURES")
+    unused = [name for name in features if find_name(name, probe.names) is None]
+    run.inputs.source("INPUT").find(unused, "named in FEATURES")
+    run.note(f"The model does not use '{name}', so its importance is 0." for name in unused)
+    return ImportanceSettings(
+        metric=run.choice("METRIC"),
+        repeats=run.integer("REPEATS"),
+        min_samples=run.integer("MIN_SAMPLES"),
+        seed=run.integer("SEED"),
+        features=features,
+        groups=parse_groups(run.text("GROUPS")),
+        overall=run.outputs.wanted("REPORT"),
+    )
+
+
+def map_feature(run: Run, probe: Probe, settings: ImportanceSettings) -> str | None:
+    if not run.given("MAP_FEATURE"):
+        return None
+    shuffled = list(resolve_groups(probe.names, settings.features, settings.groups))
+    position = find_name(name := run.text("MAP_FEATURE"), shuffled)
+    if position is None:
+        raise InputError(f"MAP_FEATURE is '{name}', but must be one of {listed(shuffled)}.")
+    return shuffled[position]

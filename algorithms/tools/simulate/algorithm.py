@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-
-if TYPE_CHECKING:
-    from ...framework.run import Run
+from ...framework import Algorithm, Declare, Run
 
 
 class Simulate(Algorithm):

@@ -9,7 +9,7 @@ from ....core.health.simulation import REGIONS_ACROSS, SIDE, Population
 from ....core.models.protocol import Output
 from ....core.runtime.task import Task, slices
 from ... import compat
-from ...framework.run import Run
+from ...framework import Run
 from ...io.layers.crs import crs_named
 from ...io.outputs.layout import Column
 from ...styles import rules

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ... import compat
-from ...framework.base import Algorithm
-from ...framework.parameters import Declare
-
-if TYPE_CHECKING:
-    from ....core.models.learners.training import LearnerFit
-    from ...framework.run import Run
-    from ...io.layers.source import Rows, Source
+from ...framework import Algorithm, Declare, Run
 
 
 class TrainModel(Algorithm):
@@ -34,44 +28,36 @@ class TrainModel(Algorithm):
         add.field("TARGET", "Target", "What the model should predict.")
         add.field("FEATURES", "Features", "What it may predict from.", many=True)
         add.categorical("Fields that are codes")
-        add.choice(
-            "LEARNER",
-            "Kind of model",
+        help_ = (
             "'boosting' finds curves and interactions, and predicts through missing features. "
-            "'linear' is least squares or logistic regression.",
-            ("boosting", "linear"),
+            "'linear' is least squares or logistic regression."
         )
+        add.choice("LEARNER", "Kind of model", help_, ("boosting", "linear"))
         more = add.advanced
         more.number("HOLDOUT", "Share held out", "Rows at one location stay together.", 0.3)
-        more.choice(
-            "VALIDATION",
-            "How to hold out",
+        help_ = (
             "'random' tests among the samples. 'spatial' holds out whole clusters, which tests "
-            "prediction in new areas.",
-            ("random", "spatial"),
+            "prediction in new areas."
         )
+        more.choice("VALIDATION", "How to hold out", help_, ("random", "spatial"))
         more.positive_class()
         more.seed()
         more.coordinates()
         more.value_rules()
         add.model_file()
-        add.sink(
-            "HELD_OUT",
-            "Held-out samples",
-            "The rows that the model never saw, with its predictions.",
-            compat.ANY_GEOMETRY,
-            default=False,
-        )
+        help_ = "The rows that the model never saw, with its predictions."
+        add.sink("HELD_OUT", "Held-out samples", help_, compat.ANY_GEOMETRY, default=False)
         add.report("How well the model predicts the held-out samples.")
         add.result("SCORE", "Score on the held-out samples")
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.models.learners.training import train_model
-        from ....core.models.model_file import save_model
+        from ...steps.model_files import write_model
+        from ...steps.prediction import write_predictions
         from ...steps.samples import check_sample_count, read_samples, training_fields
         from .report import training_report, verdict
 
-        source = run.inputs.points()
+        source, validation = run.inputs.points(), run.choice("VALIDATION")
         check_sample_count(source)
         rows = source.read(training_fields(run, source), run.task.part(0, 0.1))
         samples = read_samples(run, source, rows)
@@ -80,33 +66,21 @@ class TrainModel(Algorithm):
                 samples,
                 learner=run.choice("LEARNER"),
                 holdout=run.number("HOLDOUT"),
-                validation=run.choice("VALIDATION"),
+                validation=validation,
                 seed=run.integer("SEED"),
                 task=run.task.part(0.1, 0.8),
             )
-        run.note(trained.notes)
-        run.feedback.pushInfo(" ".join(verdict(trained, run.choice("VALIDATION"))))
+        run.conclude(trained.notes, verdict(trained, validation))
 
-        _write_held_out(run, source, rows, trained)
+        if run.outputs.wanted("HELD_OUT"):
+            held = source.only(
+                {i for i, seen in zip(rows.ids, trained.trained.tolist()) if not seen}
+            )
+            write_predictions(run, "HELD_OUT", trained.model, held, run.task.part(0.8, 0.9))
         report_task = run.task.part(0.9, 1)
         run.outputs.report(
             "REPORT",
-            lambda: training_report(
-                trained, run.choice("VALIDATION"), source.name, run.notes, report_task
-            ),
+            lambda: training_report(trained, validation, source.name, run.notes, report_task),
         )
-        run.task.at(1)
-        if run.outputs.wanted("MODEL"):
-            with run.outputs.file("MODEL") as path:
-                save_model(trained.model, path)
+        write_model(run, trained.model)
         return {"SCORE": trained.score}
-
-
-def _write_held_out(run: Run, source: Source, rows: Rows, trained: LearnerFit) -> None:
-    from ...steps.prediction import write_predictions
-
-    if run.outputs.wanted("HELD_OUT"):
-        held = {id_ for id_, seen in zip(rows.ids, trained.trained.tolist()) if not seen}
-        write_predictions(
-            run, "HELD_OUT", trained.model, source.only(held), run.task.part(0.8, 0.9)
-        )

@@ -13,8 +13,7 @@ from ....core.explain.regional import ImportanceSettings, Regions, measure_impor
 from ....core.models.learners.forest import Forest
 from ....core.models.learners.training import LearnerFit
 from ....core.runtime.task import Task
-from ....core.validation.accuracy import reported_r2
-from ....core.validation.metrics import METRICS
+from ....core.validation.metrics import METRICS, reported_r2
 from ...reports import trust
 from ...reports.page import Page, significant
 from ...reports.plots import add_scatter, draw_ranking

@@ -35,8 +35,9 @@ class GeneralisedTrend:
     def held_out(
         self,
         rows: np.ndarray,
-        sites: np.ndarray,
+        network: Network,
         values: np.ndarray,
+        total: float,
         blocks: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]],
         task: Task,
     ) -> LeaveOneOut:
@@ -46,6 +47,7 @@ class GeneralisedTrend:
         are P[g, g]⁻¹ (Py)[g], with covariance P[g, g]⁻¹. ``blocks(g)`` returns the precision's
         block, and the whitening's columns times ``basis`` and ``residuals``.
         """
+        sites = network.sites
         mean, variance = np.full((2, len(sites)), np.nan)
         coefficients = np.tile(self.coefficients, (len(sites), 1))
         order = np.argsort(sites, kind="stable")
@@ -60,7 +62,7 @@ class GeneralisedTrend:
                 errors = covariance @ weights
                 mean[group], variance[group] = values[group] - errors, np.diag(covariance)
                 coefficients[group] -= self.inverse @ (on_trend.T @ errors)
-        return LeaveOneOut(mean[rows], variance[rows], coefficients[rows])
+        return LeaveOneOut(mean[rows], total * variance[rows], coefficients[rows])
 
 
 class ExactKriging:
@@ -173,8 +175,9 @@ class ExactKriging:
             white = self._whitening[group]
             return white @ white.T, white @ self._trend.basis, self.weights[group]
 
-        result = self._trend.held_out(rows, self._network.sites, self._values, blocks, task)
-        return result._replace(variance=self._kernel.total * result.variance)
+        return self._trend.held_out(
+            rows, self._network, self._values, self._kernel.total, blocks, task
+        )
 
 
 class TrendOnly:
@@ -205,8 +208,7 @@ class TrendOnly:
         def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             return np.eye(len(group)), self._trend.basis[group], self._trend.residuals[group]
 
-        result = self._trend.held_out(rows, self._network.sites, self._values, blocks, task)
-        return result._replace(variance=self._nugget * result.variance)
+        return self._trend.held_out(rows, self._network, self._values, self._nugget, blocks, task)
 
 
 def row_squares(matrix: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from ...runtime import sizes
 from ...runtime.task import SILENT, Task, slices
 from ..estimation import ridged
 from ..kernels import Kernel
+from ..likelihoods import NeighbourLikelihood
 from ..network import Network
-from ..vecchia import NeighbourLikelihood
 from .exact import row_squares
 from .solver import LeaveOneOut
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...data.observations import Observations
 from ...runtime.blas import single_threaded
 from ...runtime.task import SILENT, Task
-from ...validation.accuracy import Accuracy, r_squared, reported_r2
+from ...validation.metrics import Accuracy, r_squared, reported_r2
 from ..study import Study
 from .fit import plan_mixture_study, prepare_all
 from .penalty import MOST_CORRELATION

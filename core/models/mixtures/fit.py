@@ -14,7 +14,7 @@ from ...geostat.transforms import TRANSFORMS
 from ...runtime.blas import single_threaded
 from ...runtime.errors import DataError, InputError
 from ...runtime.task import SILENT, Task
-from ...validation.accuracy import Accuracy, reported_r2
+from ...validation.metrics import Accuracy, reported_r2
 from ..study import FEWEST_SITES, Study, plan_study
 from .model import MixtureModel
 from .penalty import Penalty

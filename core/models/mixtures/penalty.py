@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.task import Task
-from ...validation.accuracy import r_squared
+from ...validation.metrics import r_squared
 from .preparation import Preparation, Split
 from .sparse_pca import Mixtures, next_component, score_correlations
 

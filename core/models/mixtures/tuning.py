@@ -1,7 +1,7 @@
-"""Nested cross-validation of the penalty, arranged so that few trainings are needed.
+"""Nested cross-validation of the penalty, arranged so that few preparations are needed.
 
 The monitors are cut into about ten blocks. A fold's penalty is tuned on the blocks that hold
-none of its rows, leaving each out in turn. A training without blocks i and j then serves both
+none of its rows, leaving each out in turn. A preparation without blocks i and j then serves both
 the folds in i and those in j, which halves the work.
 """
 

@@ -12,8 +12,8 @@ from scipy.optimize import linear_sum_assignment
 from ...geostat.posterior import Z_95
 from ...runtime import sizes
 from ...runtime.task import Task
-from ...validation.accuracy import Accuracy, reported_r2
 from ...validation.cross_validation import cross_validate
+from ...validation.metrics import Accuracy, reported_r2
 from ..study import Study
 from .pollutants import PollutantScale
 from .preparation import Preparation, Split

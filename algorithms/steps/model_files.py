@@ -1,4 +1,4 @@
-"""Open MODEL, and hold it against the user's own predictions."""
+"""Save and open MODEL, and hold it against the user's own predictions."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from ...core.data.observations import Places
 from ...core.explain.checking import check_predictions, predictions_to_check
 from ...core.models.foreign.settling import settled
 from ...core.models.mixtures.model import asked_for
-from ...core.models.model_file import load_model
+from ...core.models.model_file import Saveable, load_model, save_model
 from ...core.models.protocol import Model
-from ..framework.run import Run
+from ..framework import Run
 from ..io.layers.source import Rows, Source
 from .prediction import feature_reader, locator
 
@@ -25,6 +25,13 @@ def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
     if run.has("COMPONENT"):
         return asked_for(model, component=run.integer("COMPONENT"))
     return asked_for(model, pollutants=run.flag("POLLUTANTS"))
+
+
+def write_model(run: Run, model: Saveable) -> None:
+    run.task.at(1)
+    if run.outputs.wanted("MODEL"):
+        with run.outputs.file("MODEL") as path:
+            save_model(model, path)
 
 
 def settled_model(run: Run, model: Model, source: Source) -> Model:

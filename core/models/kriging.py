@@ -1,28 +1,73 @@
-"""Fit and cross-validate universal kriging of one variable."""
+"""Universal kriging of one variable: the model, its estimator and its validation."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ...data.observations import Observations
-from ...data.values.codes import MOST_NONDETECTS
-from ...geostat.estimation import FixedParameters
-from ...geostat.kernels import KERNELS
-from ...geostat.network import Network
-from ...geostat.surfaces import Surfaces
-from ...geostat.system import KrigingSystem, approximation_notes, choose_neighbours
-from ...geostat.transforms import TRANSFORMS, single_transforms
-from ...geostat.trends import learn_trend
-from ...runtime import sizes
-from ...runtime.blas import single_threaded
-from ...runtime.errors import DataError, InputError
-from ...runtime.task import SILENT, Task
-from ...validation.accuracy import Accuracy
-from ...validation.cross_validation import cross_validate
-from ..study import SpatialSettings, Study, plan_study
-from .model import KrigingModel
+from ..data.observations import Observations, Places
+from ..data.values.codes import MOST_NONDETECTS
+from ..geostat.estimation import FixedParameters
+from ..geostat.kernels import KERNELS, Kernel
+from ..geostat.network import Network
+from ..geostat.surfaces import Surfaces
+from ..geostat.system import KrigingSystem, approximation_notes, choose_neighbours
+from ..geostat.transforms import TRANSFORMS, Transform, single_transforms
+from ..geostat.trends import learn_trend
+from ..runtime import sizes
+from ..runtime.blas import single_threaded
+from ..runtime.errors import DataError, InputError
+from ..runtime.record import Record
+from ..runtime.task import SILENT, Task
+from ..validation.cross_validation import cross_validate
+from ..validation.metrics import Accuracy
+from .protocol import Output, Prediction
+from .spatial import SpatialModel
+from .study import SpatialSettings, Study, plan_study
+
+
+@dataclass(frozen=True)
+class KrigingModel(SpatialModel):
+    """Predicts ``variable`` in its own units. ``log_likelihood`` and ``notes`` are not saved."""
+
+    kind: ClassVar[str] = "kriging"
+
+    variable: str
+    transform: Transform
+    surfaces: Surfaces
+    log_likelihood: float = float("nan")
+    notes: tuple[str, ...] = ()
+
+    @property
+    def covariance(self) -> Kernel:
+        return self.surfaces.kernels[0]
+
+    @property
+    def terms(self) -> dict[str, str]:
+        return {"pred": self.variable}
+
+    def outputs(self) -> tuple[Output, ...]:
+        return (Output("pred", f"Predicted {self.variable}", "value"), *Output.errors())
+
+    def predict(self, places: Places, task: Task = SILENT) -> Prediction:
+        posterior = self.at(places, task)
+        arrays = posterior.mean, posterior.sd, posterior.quantile(0.025), posterior.quantile(0.975)
+        columns = {output.name: array[:, 0] for output, array in zip(self.outputs(), arrays)}
+        return Prediction(columns, self.surfaces.doubts(places))
+
+    def to_record(self) -> dict[str, Any]:
+        surfaces = self.surfaces.to_record()
+        return {"variable": self.variable, "transform": self.transform.name, "surfaces": surfaces}
+
+    @classmethod
+    def from_record(cls, record: Record) -> KrigingModel:
+        surfaces = Surfaces.from_record(record.record("surfaces"))
+        if len(surfaces.kernels) != 1:
+            raise record.wrong("surfaces.covariances", "a list of one")
+        transform = TRANSFORMS[record.choice("transform", single_transforms())]()
+        return cls(record.text("variable"), transform, surfaces)
 
 
 @dataclass(frozen=True)

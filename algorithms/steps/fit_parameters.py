@@ -1,0 +1,145 @@
+"""The parameters of the tools that fit to monitors, and the settings that they give."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core.geostat.kernels import KERNELS
+from ...core.geostat.transforms import TRANSFORMS
+from .. import compat
+from ..framework import Declare, Run
+
+
+def declare_monitors(add: Declare) -> None:
+    add.source("INPUT", "Monitors", "Points, or a table with coordinates.", [compat.TABLES])
+
+
+def declare_covariates(add: Declare) -> None:
+    help_ = (
+        "Fields that help to predict, such as population or elevation. The places that you predict "
+        "at need them too."
+    )
+    add.field("COVARIATES", "Covariates", help_, many=True, optional=True)
+    add.covariate_rasters()
+    add.categorical("Covariates that are codes")
+    add.advanced.categorical_rasters()
+
+
+def declare_targets(add: Declare) -> None:
+    help_ = (
+        "Points, polygons or a table with coordinates, to predict at in the same run. They enter "
+        "neither the model nor the report."
+    )
+    add.source("TARGETS", "Places to predict at", help_, [compat.TABLES], optional=True)
+
+
+def declare_spatial_options(add: Declare) -> None:
+    help_ = (
+        "'auto' takes logarithms of skewed covariates, drops nearly constant ones, clips at 7 "
+        "standard deviations and condenses many into principal components. 'strict' drops a "
+        "covariate instead of clipping it. 'none' only standardises."
+    )
+    add.choice("COVARIATE_PREP", "Covariate preparation", help_, ("auto", "strict", "none"))
+    help_ = (
+        "How many to keep. If empty, covariates are condensed only when there is more than one for "
+        "every 15 monitor locations."
+    )
+    add.integer("COVARIATE_PCS", "Principal components of the covariates", help_, least=1)
+    help_ = "The Matérn forms give smoother surfaces than the exponential and the spherical."
+    add.choice("COVARIANCE", "Covariance model", help_, list(KERNELS))
+    add.integer(
+        "FOLDS", "Cross-validation folds", "Rows at one location share a fold.", 10, least=2
+    )
+    help_ = (
+        "'random' tests prediction among the monitors. 'spatial' holds out whole clusters, which "
+        "tests prediction far from any monitor."
+    )
+    add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial"))
+    add.field(
+        "FOLD_FIELD", "Field of folds", "Your own folds, instead of made ones.", optional=True
+    )
+    add.seed()
+    add.coordinates()
+    add.pool_fields()
+    add.value_rules()
+
+
+def declare_fit_outputs(add: Declare, monitors_help: str) -> None:
+    add.model_file()
+    add.sink("OUTPUT", "Validated monitors", monitors_help, compat.POINTS)
+    help_ = (
+        "The places to predict at, with the fields that 'Predict at points' adds. Made only if "
+        "such places are given."
+    )
+    add.sink("PREDICTIONS", "Predictions", help_, compat.ANY_GEOMETRY)
+    help_ = "Held-out R², mean squared error and coverage of the 95% intervals."
+    add.sink("METRICS", "Validation metrics", help_, compat.TABLES, default=False)
+    add.report("How far to trust the fit, with plots and what was dropped.")
+    add.result("CV_R2", "Cross-validated R²")
+
+
+def spatial_settings(run: Run) -> dict[str, Any]:
+    """Return the fields of ``SpatialSettings``."""
+    return {
+        "covariate_prep": run.choice("COVARIATE_PREP"),
+        "covariate_pcs": run.optional_integer("COVARIATE_PCS"),
+        "covariance": run.choice("COVARIANCE"),
+        "folds": run.integer("FOLDS"),
+        "validation": run.choice("VALIDATION"),
+        "seed": run.integer("SEED"),
+    }
+
+
+def declare_pollutants(add: Declare) -> None:
+    add.field("FIELDS", "Pollutants", "The measurements to find mixtures of.", many=True)
+
+
+def _declare_method(add: Declare) -> None:
+    help_ = (
+        "'predictive' finds mixtures that the covariates and location can predict. 'traditional' "
+        "is sparse PCA of the pollutants alone."
+    )
+    add.choice("METHOD", "Method", help_, ("predictive", "traditional"))
+    add.choice(
+        "SPARSITY",
+        "Rule for the sparsity penalty",
+        "'balanced' takes the sparsest mixtures that still predict the pollutants about as well "
+        "as any and stay distinct. 'pollutants' and 'scores' tune each mixture to predict the "
+        "pollutants or its own score. 'none' keeps every pollutant. 'fixed' uses the penalty.",
+        ("balanced", "pollutants", "scores", "none", "fixed"),
+    )
+
+
+def declare_mixture_options(add: Declare, *, compared: bool = False) -> None:
+    """Where methods and rules are ``compared``, there is no choosing among them."""
+    add.integer("COMPONENTS", "Number of mixtures", "How many components to find.", 3, least=1)
+    add = add.advanced
+    if not compared:
+        _declare_method(add)
+    add.number("PENALTY", "Penalty, for the 'fixed' rule", "From 0 to below 1; larger is sparser.")
+    help_ = (
+        "'sqrt' keeps the sign of slightly negative means. 'log' and 'clr' need positive values; "
+        "'clr' is for compositions, and predicts shares."
+    )
+    add.choice("TRANSFORM", "Transform of the pollutants", help_, list(TRANSFORMS))
+    help_ = "Give each the same variance. Otherwise the largest concentrations decide the mixtures."
+    add.flag("STANDARDIZE", "Standardise the pollutants", help_, default=True)
+    help_ = "How much smooth spatial pattern a predictive mixture may follow; 0 for none."
+    add.integer("SPLINE_RANK", "Rank of the spatial spline", help_, 10)
+    help_ = (
+        "'impute' keeps a monitor that has at least half of them, and estimates the rest from "
+        "those. 'drop' keeps complete monitors only."
+    )
+    add.choice("MISSING", "Monitors with missing pollutants", help_, ("impute", "drop"))
+
+
+def mixture_settings(run: Run) -> dict[str, Any]:
+    """Return the fields that ``MixtureSettings`` adds, but for the method and the rule."""
+    return {
+        "components": run.integer("COMPONENTS"),
+        "penalty": run.optional_number("PENALTY"),
+        "transform": run.choice("TRANSFORM"),
+        "standardize": run.flag("STANDARDIZE"),
+        "spline_rank": run.integer("SPLINE_RANK"),
+        "missing": run.choice("MISSING"),
+    }

@@ -1,1 +1,0 @@
-"""Universal kriging of one variable."""
