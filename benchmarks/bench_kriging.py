@@ -213,7 +213,7 @@ def _against_gstat(path: str, xy: np.ndarray, neighbours: int) -> None:
         model for model in (load_model(path) for _ in range(4)) if isinstance(model, KrigingModel)
     ]
     ours, mean = timed(lambda: predict(models.pop()), 3)
-    surfaces, c = models[0].surfaces, models[0].covariance
+    surfaces, c = models[0].surfaces, models[0].kernel
     known, wanted = surfaces.system.network.points, surfaces.space.embed(xy)
     seconds, theirs, _ = gstat(
         known, surfaces.values[:, 0], wanted, c.nugget, c.sill, c.range, neighbours

@@ -12,7 +12,6 @@ from ..core.data.space import Space
 from ..core.data.table import Feature, Table
 from ..core.data.values.columns import learn_table
 from ..core.data.values.rules import ValueRules
-from ..core.geostat.posterior import Z_95
 from ..core.geostat.trends import independent_columns
 from ..core.health.effects import health_effects
 from ..core.health.regression import regress
@@ -26,7 +25,7 @@ from ..core.models.mixtures.sparse_pca import score_correlations
 from ..core.models.mixtures.tuning import Tuner
 from ..core.runtime.blas import single_threaded
 from ..core.runtime.task import SILENT
-from ..core.validation.metrics import reported_r2
+from ..core.validation.metrics import Z_95, reported_r2
 
 SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
 STRENGTHS = (1, 10)
@@ -74,7 +73,7 @@ def one_run(scenario: str, seed: int) -> Run:
     study = plan_mixture_study(_monitors(simulation.monitors.take(slice(300))), settings)
     preparation, tuner = (
         prepare_all(study, settings),
-        Tuner(study, settings, nested=False, task=SILENT),
+        Tuner(study.monitors, settings, nested=False, task=SILENT),
     )
     observed = preparation.standardised(_monitors(test))
     cells = {name: simulation.subjects[name].tolist() for name in _CONFOUNDERS}
@@ -86,7 +85,7 @@ def one_run(scenario: str, seed: int) -> Run:
         (mixtures,) = preparation.mixtures(
             method, tuner.shares(preparation, None, method, rule, SILENT)[None]
         )
-        models.append(preparation.model(mixtures, None if models else SILENT))
+        models.append(preparation.model(mixtures, optimise=not models))
         kriged = _kriged(models[-1], test)
         rows.append(
             (

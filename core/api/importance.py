@@ -41,7 +41,7 @@ def regional_importance(
     :param component: Which mixture to explain, from 1.
     :param positive_class: Of two classes, the one whose probability the model gives.
     :param threads: How many may call the model at once.
-    :param settings: The fields of :class:`ImportanceSettings`, and the options of :func:`predict`.
+    :param settings: ``metric``, ``repeats``, ``groups`` and the others in docs/python.md.
 
     >>> rows = meuse[["elev", "dist"]]
     >>> regional_importance(lambda r: 900 * r["dist"], rows, meuse["soil"], min_samples=20).ranking

@@ -80,6 +80,10 @@ class Observations:
         tables = self.measurements.take(rows), self.covariates.take(rows)
         return Observations(self.xy[rows], self.space, *tables, folds, sites)
 
+    def equals(self, other: Observations) -> bool:
+        parts = ((o.xy, o.measurements.values, o.covariates.values) for o in (self, other))
+        return all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*parts))
+
     def places(self, features: Sequence[Feature]) -> Places:
         """Return these rows as a model with some of their covariates predicts at them."""
         return Places(self.covariates.select(features), self.xy)

@@ -13,7 +13,8 @@ from .kernels import Kernel
 from .likelihoods import Likelihood
 from .network import Network
 
-_RANGES = 12
+_RANGES, _STARTS = 12, 2
+_FINER = 4  # The likelihood of a family that is not smooth has many local maxima in the range.
 _SHARES = np.array([0.001, 0.01, 0.03, 0.07, 0.13, 0.2, 0.3, 0.42, 0.55, 0.7, 0.82, 0.92])
 _SHARE_BOUNDS = (1e-7, 1 - 1e-7)
 _LONGEST_RANGE = 10.0  # Network diameters. The likelihood is all but flat beyond.
@@ -103,7 +104,7 @@ class LikelihoodGrid:
         return Estimate(kernel, float(log_likelihoods[index]))
 
     def local_maxima(self, loading: np.ndarray) -> list[tuple[float, float]]:
-        """Return (range, share) at the two highest peaks of the profile over ranges."""
+        """Return (range, share) at the highest peaks of the profile over ranges."""
         heights = np.where(self._shares < 1, self.score(loading)[0], -np.inf)
         ridge = [
             int(np.argmax(np.where(self._ranges == range_, heights, -np.inf)))
@@ -112,7 +113,8 @@ class LikelihoodGrid:
         profile = np.concatenate([[-np.inf], heights[ridge], [-np.inf]])
         peaks = [k for i, k in enumerate(ridge) if profile[i] < profile[i + 1] >= profile[i + 2]]
         peaks.sort(key=lambda k: -heights[k])
-        return [(float(self._ranges[k]), float(self._shares[k])) for k in peaks[:2]]
+        del peaks[_STARTS * (1 if self._family.smooth else _FINER) :]
+        return [(float(self._ranges[k]), float(self._shares[k])) for k in peaks]
 
 
 def ridged(gram: np.ndarray) -> np.ndarray:
@@ -129,8 +131,8 @@ def search_grid(
     task: Task = SILENT,
 ) -> LikelihoodGrid:
     """Lay candidates from the monitors' spacing to twice their extent, and add the trend alone."""
-    shortest = _shortest_range(network) * 4
-    ranges = np.geomspace(shortest, 2 * network.diameter, _RANGES)
+    shortest, finer = _shortest_range(network) * 4, 1 if likelihood.family.smooth else _FINER
+    ranges = np.geomspace(shortest, 2 * network.diameter, _RANGES * finer)
     if fixed.range is not None:
         ranges = np.array([fixed.range])
     shares = _SHARES if fixed.share is None else np.array([fixed.share])

@@ -16,8 +16,6 @@ from .resampling import draw_monitors, resampled_means
 from .surfaces import Surfaces
 from .transforms import Transform
 
-Z_95 = 1.959963984540054  # Half the width of a normal 95% interval, in standard errors.
-
 
 @dataclass(frozen=True)
 class Posterior:
@@ -73,6 +71,8 @@ class Posterior:
         self, weights: np.ndarray, draws: int = 2000, seed: int = 0, task: Task = SILENT
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each surface's weighted mean, and its SD: from ``draws`` under a transform."""
+        if not (weights := np.asarray(weights, dtype=float)).sum() > 0:
+            return (nothing := np.full(len(self.surfaces.kernels), np.nan)), nothing
         part, weights = self.take(weights != 0), weights[weights != 0] / weights.sum()
         if self.transform.name == "none":
             return weights @ part.mean, np.sqrt(np.abs(part.covariance(task) @ weights @ weights))

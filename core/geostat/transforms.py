@@ -19,24 +19,27 @@ _special = Deferred("scipy.special")
 
 
 class Transform:
-    """A rising map to the scale on which values are normal. This base class changes nothing.
+    """A rising map to the scale on which values are normal.
 
     A ``compositional`` one needs all the parts of a row together, so only mixtures offer it.
     """
 
-    name: ClassVar[str] = "none"
+    name: ClassVar[str]
     positive: ClassVar[bool] = False
     compositional: ClassVar[bool] = False
 
     def forward(self, values: np.ndarray) -> np.ndarray:
-        return values
+        raise NotImplementedError
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
-        return values
+        raise NotImplementedError
 
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean (not the median) and SD, in own units, of a normal value."""
-        return mean, np.sqrt(variance)
+        """Return a normal value's mean and SD in own units: by quadrature, if not overridden."""
+        nodes, weights = _special.roots_hermitenorm(40)
+        own = self.inverse(mean[..., None] + np.sqrt(variance)[..., None] * nodes)
+        centre = own @ (weights := weights / weights.sum())
+        return centre, np.sqrt((own - centre[..., None]) ** 2 @ weights)
 
     def check_domain(self, measurements: Table) -> None:
         for name, column in zip(measurements.names, measurements.values.T):
@@ -97,7 +100,17 @@ class CentredLogRatio(Log):
         return shares, shares * np.sqrt(np.maximum((1 - 2 * shares) * variance + weighted, 0))
 
 
-TRANSFORMS.add(Transform)
+@TRANSFORMS.add
+class Identity(Transform):
+    name = "none"
+
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    inverse = forward
+
+    def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return mean, np.sqrt(variance)
 
 
 def single_transforms() -> list[str]:

@@ -18,7 +18,6 @@ def bootstrap_errors(
     kept: np.ndarray,
     outcome: np.ndarray,
     fit: Regression,
-    *,
     replicates: int,
     seed: int,
     task: Task,

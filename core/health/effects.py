@@ -93,16 +93,8 @@ def health_effects(
     notes += _cautions(endpoint, outcome, terms, design.shape[1])
     kept = independent_columns(np.column_stack([design[:, 0], design[:, 1:] - design[0, 1:]]))
     fit, count = regress(design[:, kept], outcome, logistic=logistic), len(model.terms)
-    spread = bootstrap_errors(
-        exposure,
-        design,
-        kept,
-        outcome,
-        fit,
-        replicates=replicates,
-        seed=seed,
-        task=task.part(0.1, 1),
-    )
+    task = task.part(0.1, 1)
+    spread = bootstrap_errors(exposure, design, kept, outcome, fit, replicates, seed, task)
     freedom = _NORMAL if logistic else len(outcome) - len(kept)
     names = ["(Intercept)", *model.terms, *terms]
     labels = ["(Intercept)", *model.terms.values(), *terms]

@@ -41,7 +41,7 @@ class KrigingModel(SpatialModel):
     notes: tuple[str, ...] = ()
 
     @property
-    def covariance(self) -> Kernel:
+    def kernel(self) -> Kernel:
         return self.surfaces.kernels[0]
 
     @property
@@ -115,11 +115,14 @@ class KrigingFit:
     model: KrigingModel
     settings: KrigingSettings
     study: Study
-    log_likelihood: float
     observed: np.ndarray
     predicted: np.ndarray
     accuracy: Accuracy
     notes: list[str]
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.model.log_likelihood
 
 
 @single_threaded()
@@ -146,9 +149,10 @@ def fit_kriging(
     model = KrigingEstimator(settings).fit(monitors, task.part(0, 0.2))
     notes = [*study.notes, *model.notes]
     notes += approximation_notes(len(model.monitors), settings.neighbors)
-    if model.covariance.sill == 0:
+    if model.kernel.sill == 0:
         notes.append(f"'{name}' shows no spatial structure, so the trend alone predicts it.")
-    if averaged := settings.nugget == 0 and conflicting:
+    if settings.nugget == 0 and conflicting:
+        model = replace(model, log_likelihood=np.nan)
         notes.append("With NUGGET=0, different values at one location are averaged.")
     mean, low, high = held_out = np.empty((3, len(monitors)))
 
@@ -158,8 +162,7 @@ def fit_kriging(
 
     cross_validate(KrigingEstimator(settings, sizes.FOLD), monitors, assess, task.part(0.2, 1))
     accuracy = Accuracy.of(name, "pollutant", observed, mean, low, high)
-    log_likelihood = np.nan if averaged else model.log_likelihood
-    return KrigingFit(model, settings, study, log_likelihood, observed, mean, accuracy, notes)
+    return KrigingFit(model, settings, study, observed, mean, accuracy, notes)
 
 
 def _check_settings(settings: KrigingSettings) -> None:

@@ -1,4 +1,4 @@
-"""The sizes at which a method gives way to a cheaper one. docs/limits.md has them for users."""
+"""The sizes at which a method gives way to a cheaper one. See also docs/limits.md."""
 
 from typing import NamedTuple
 

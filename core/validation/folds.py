@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
@@ -65,6 +63,4 @@ def _cluster(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
         squared = np.minimum(squared, ((sample - centres[k - 1]) ** 2).sum(axis=1))
         if squared.any():
             centres[k] = sample[rng.choice(len(sample), p=squared / squared.sum())]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # An empty cluster is one fold fewer.
-        return vq(points, kmeans2(sample, centres, 50, minit="matrix")[0])[0]
+    return vq(points, kmeans2(sample, centres, 50, minit="matrix")[0])[0]

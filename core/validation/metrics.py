@@ -10,6 +10,7 @@ import numpy as np
 
 from ..runtime.errors import InputError, listed
 
+Z_95 = 1.959963984540054  # Half the width of a normal 95% interval, in standard errors.
 FEWEST_TO_SCORE = 10
 Measured = tuple[np.ndarray, np.ndarray]
 """The error of each repeat, (repeats,), and each row's centred influence, (repeats, rows)."""

@@ -17,8 +17,8 @@ from mixatlas.core.data.observations import Places
 from mixatlas.core.data.space import Space
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.likelihoods import ExactLikelihood
-from mixatlas.core.geostat.transforms import Log, SignedRoot
-from mixatlas.core.models.kriging import KrigingSettings, fit_kriging
+from mixatlas.core.geostat.transforms import Log, SignedRoot, Transform
+from mixatlas.core.models.kriging import KrigingEstimator, KrigingSettings, fit_kriging
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
 
@@ -49,7 +49,7 @@ def test_maximum_likelihood_equals_nlme(meuse, given):
     fit = fit_kriging(meuse, settings)
     assert fit.log_likelihood == pytest.approx(nlme["loglik"], abs=1e-4)
     for name in ("nugget", "sill", "range"):
-        assert getattr(fit.model.covariance, name) == pytest.approx(nlme[name], rel=0.02)
+        assert getattr(fit.model.kernel, name) == pytest.approx(nlme[name], rel=0.02)
 
 
 @pytest.mark.parametrize(("family", "nu"), list(zip(KERNELS, (0.5, 1.5, 2.5))))
@@ -112,6 +112,7 @@ def test_the_signed_square_has_the_moments_of_its_integral(mean):
 def test_a_logarithm_comes_back_as_the_lognormal():
     own, truth = Log().moments(np.array(1.0), np.array(0.25)), stats.lognorm(0.5, scale=np.e)
     assert own == pytest.approx([truth.mean(), truth.std()])
+    assert Transform.moments(Log(), np.array(1.0), np.array(0.25)) == pytest.approx(own)
 
 
 def test_chords_are_right_across_the_antimeridian():
@@ -124,13 +125,13 @@ def test_noise_gets_the_trend_alone():
     rng = np.random.default_rng(2)
     z = rng.normal(size=120)
     fit = fit_kriging(monitors(rng.random((120, 2)), {"v": z + rng.normal(size=120)}, {"z": z}))
-    assert fit.model.covariance.sill == 0
+    assert fit.model.kernel.sill == 0
     assert any("no spatial structure" in note for note in fit.notes)
 
 
 def test_exact_copies_change_nothing(meuse):
     once, twice = fit_kriging(meuse), fit_kriging(meuse.take(np.tile(np.arange(155), 2)))
-    assert twice.model.covariance == once.model.covariance
+    assert twice.model.kernel == once.model.kernel
     assert twice.accuracy.r2 == pytest.approx(once.accuracy.r2)
 
 
@@ -138,8 +139,8 @@ def test_units_and_offsets_do_not_matter():
     rng = np.random.default_rng(3)
     xy = rng.random((80, 2))
     values = gaussian_field(rng, xy, 0.3, 0.1)
-    plain = fit_kriging(monitors(xy, {"v": values})).model.covariance
-    moved = fit_kriging(monitors(xy * 1e5 + 5e6, {"v": values * 1e-6 + 1e-2})).model.covariance
+    plain = fit_kriging(monitors(xy, {"v": values})).model.kernel
+    moved = fit_kriging(monitors(xy * 1e5 + 5e6, {"v": values * 1e-6 + 1e-2})).model.kernel
     assert (moved.sill * 1e12, moved.range / 1e5) == pytest.approx(
         (plain.sill, plain.range), rel=0.01
     )
@@ -170,3 +171,14 @@ def test_the_spherical_family_equals_gstat(meuse):
     model = fit_kriging(meuse, replace(GSTAT, covariance="spherical", range=900)).model
     ours = model.predict(Places(gstat["dist"][:, None], coordinates(gstat))).columns
     np.testing.assert_allclose([ours["pred"], ours["pred_se"]], [gstat["pred"], gstat["se"]])
+
+
+@pytest.mark.parametrize("metal", ["Cd", "Co", "Cr", "Ni", "Zn"])
+def test_the_spherical_fit_finds_the_highest_of_its_many_maxima(metal):
+    jura = read_csv(DATA / "jura_pred.csv")
+    data = monitors(coordinates(jura, "Xloc", "Yloc")[:130], {metal: jura[metal][:130]})
+    free, *fixed = (
+        KrigingEstimator(KrigingSettings(covariance="spherical", range=r)).fit(data).log_likelihood
+        for r in (None, *np.geomspace(0.2, 4, 40))
+    )
+    assert free > max(fixed) - 1e-3

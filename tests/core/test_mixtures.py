@@ -25,6 +25,7 @@ from mixatlas.core.models.mixtures.model import asked_for
 from mixatlas.core.models.mixtures.preparation import Preparation
 from mixatlas.core.models.mixtures.settings import MixtureSettings
 from mixatlas.core.models.mixtures.sparse_pca import reduce, sparse_loadings
+from mixatlas.core.models.mixtures.tuning import MixtureEstimator, Tuner
 from mixatlas.core.runtime import sizes
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
@@ -260,3 +261,17 @@ def test_a_fold_that_finds_another_mixture_does_not_bring_its_variance_into_a_sc
     # Scaled to pc2, their mean square is its variance, up to the sampling error of a chi-square.
     most = stats.chi2.ppf(0.999, other.sum()) / other.sum()
     assert np.mean(fit.validation.scores.observed[other, 1] ** 2) < most * fit.scores[:, 1].var()
+
+
+@pytest.mark.parametrize("rows", [np.arange(90) % 6 > 0, np.arange(90) % 6 > 1, np.arange(90) < 60])
+def test_the_estimator_learns_only_from_the_rows_that_it_is_given(rows):
+    def loadings(others):
+        data = replace(planted(), folds=np.arange(90) % 6)
+        data.measurements.values[~rows] *= others
+        tuner = Tuner(data, QUICK, nested=True, task=Task())
+        estimator = MixtureEstimator(tuner, [("predictive", "pollutants")])
+        preparation, (mixtures,) = estimator.fit(data.take(rows))
+        assert len(preparation.pollutants) == rows.sum()
+        return mixtures.loadings
+
+    np.testing.assert_array_equal(loadings(1), loadings(np.arange(6)))

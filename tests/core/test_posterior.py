@@ -134,3 +134,7 @@ def test_likelihoods_and_solvers_take_their_distances_from_the_kernel(form, monk
     ours = posterior(places=places, xy=XY * [1, 3], covariance="stretched", **options)
     np.testing.assert_allclose(ours.mean, plain.mean, atol=1e-5)
     np.testing.assert_allclose(ours.covariance(), plain.covariance(), atol=1e-5)
+
+
+def test_an_average_without_weight_is_missing():
+    assert np.isnan(posterior().average([0] * 12)).all()

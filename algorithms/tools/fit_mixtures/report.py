@@ -98,17 +98,8 @@ def _add_pollutants(page: Page, fit: MixtureFit) -> None:
             + (fixed(a.r2), fixed(alone), percent(a.coverage))
             + tuple(fixed(loading) if loading else "" for loading in loadings)
         )
-    header = (
-        "Pollutant",
-        "Monitors",
-        "Mean",
-        "SD",
-        "Min",
-        "Max",
-        "R² by mixtures",
-        "R² kriged alone",
-    )
-    page.table((*header, "In the 95% interval", *fit.model.components), rows)
+    header = ("Pollutant", "Monitors", "Mean", "SD", "Min", "Max", "R² by mixtures")
+    page.table((*header, "R² kriged alone", "In the 95% interval", *fit.model.components), rows)
 
 
 def _add_loadings(page: Page, model: MixtureModel) -> None:
@@ -138,14 +129,8 @@ def _add_penalty_curve(page: Page, penalty: Penalty, components: Sequence[str]) 
         ):
             axes.plot(x, y, "o-", color=BLUE)
             if barred.any():
-                axes.plot(
-                    x[barred],
-                    y[barred],
-                    "o",
-                    color=BLUE,
-                    mfc="white",
-                    label="Scores correlate over 0.5",
-                )
+                label = "Scores correlate over 0.5"
+                axes.plot(x[barred], y[barred], "o", color=BLUE, mfc="white", label=label)
             axes.axvline(share, color=RED, ls="--", lw=1, label="Used")
             axes.set(title=title, xlabel="Penalty (larger is sparser)", ylabel=penalty.measure)
             axes.legend(loc="lower left")

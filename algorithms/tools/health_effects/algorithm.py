@@ -87,13 +87,9 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     rows = source.read([*reader.fields, name, *confounders], run.task.part(0, 0.1))
     table, notes = read_table(source, rows, confounders, rules, categorical=codes, task=run.task)
     with source.blame():
+        classes, positive = name in codes or None, run.text("POSITIVE_CLASS")
         endpoint = read_response(
-            name,
-            rows.cells[name],
-            rules,
-            categorical=name in codes or None,
-            positive=run.text("POSITIVE_CLASS"),
-            most_classes=2,
+            name, rows.cells[name], rules, categorical=classes, positive=positive, most_classes=2
         )
         places = Places(reader.read(rows), locator(source, model.space)(rows.xy))
         run.note(endpoint.notes + notes + reader.notes())
@@ -132,18 +128,6 @@ def _write_effects(run: Run, fit: HealthFit) -> None:
     for e in fit.effects:
         per_iqr = np.array([e.estimate, e.interval.low, e.interval.high]) * e.iqr
         odds = np.exp(np.minimum([e.estimate, per_iqr[0]], 700)) if fit.logistic else [None, None]
-        rows.append(
-            [
-                e.term,
-                e.estimate,
-                *e.interval,
-                *e.naive,
-                e.iqr,
-                *per_iqr,
-                *odds,
-                e.label,
-                e.reason is None,
-                e.reason,
-            ]
-        )
+        effects = [e.estimate, *e.interval, *e.naive, e.iqr, *per_iqr, *odds]
+        rows.append([e.term, *effects, e.label, e.reason is None, e.reason])
     run.outputs.table("OUTPUT", columns, rows)

@@ -84,12 +84,7 @@ class Kriging(Algorithm):
             targets,
             lambda: kriging_report(fit, layer.source.name, run.notes),
         )
-        covariance = fit.model.covariance
-        return {
-            "CV_R2": fit.accuracy.r2,
-            "CV_RMSE": fit.accuracy.mse**0.5,
-            "NUGGET": covariance.nugget,
-            "SILL": covariance.sill,
-            "RANGE": covariance.range,
-            "LOGLIK": fit.log_likelihood,
-        }
+        kernel, accuracy = fit.model.kernel, fit.accuracy
+        results = {"NUGGET": kernel.nugget, "SILL": kernel.sill, "RANGE": kernel.range}
+        results.update(CV_R2=accuracy.r2, CV_RMSE=accuracy.mse**0.5, LOGLIK=fit.log_likelihood)
+        return results

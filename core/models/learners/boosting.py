@@ -31,7 +31,7 @@ def train_boosting(
 ) -> Forest:
     """Fit numbers (``classes`` 0) or class positions, until a tenth of the sites stops improving.
 
-    Of more than sizes.BOOSTING_ROWS rows, a random sample is used.
+    Of very many rows, a random sample is used.
     """
     for feature in table.features:
         if len(feature.levels or ()) > MOST_BINS:

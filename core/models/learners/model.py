@@ -11,11 +11,11 @@ from ...data.doubts import RELIABILITY_FIELDS, Doubts, any_doubt
 from ...data.names import short_name
 from ...data.observations import Places
 from ...data.table import UNSEEN, Feature
-from ...geostat.posterior import Z_95
 from ...geostat.trends import beyond
 from ...runtime.errors import DataError, InputError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task, slices
+from ...validation.metrics import Z_95
 from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
 from .fingerprints import TrainedRows

@@ -60,31 +60,22 @@ class Learner:
     def fit(self, observations: Observations, task: Task = SILENT) -> LearnedModel:
         if (unknown := np.isnan(observations.measurements.values[:, 0])).any():
             observations = observations.take(~unknown)
-        table, response, sites = (
-            observations.covariates,
-            response_of(observations),
-            observations.sites,
-        )
-        values, classes = response.values, len(response.classes)
+        table, sites = observations.covariates, observations.sites
+        response = response_of(observations)
+        values, classes = response.values, response.classes
         if not sites.any() or np.ptp(values) == 0:
             raise DataError(
                 f"field '{response.name}' does not vary between the locations left to train on; "
                 "hold out less, or choose another TARGET."
             )
         scorer: Scorer = (
-            train_linear(table, values, classes, task)
+            train_linear(table, values, len(classes), task)
             if self.kind == "linear"
-            else train_boosting(table, values, classes, sites, seed=self.seed, task=task)
+            else train_boosting(table, values, len(classes), sites, seed=self.seed, task=task)
         )
         ranges = np.nan_to_num([np.fmin.reduce(table.values), np.fmax.reduce(table.values)]).T
-        return LearnedModel(
-            response.name,
-            table.features,
-            scorer,
-            link_for(classes),
-            response.classes,
-            ranges=ranges,
-        )
+        link = link_for(len(classes))
+        return LearnedModel(response.name, table.features, scorer, link, classes, ranges=ranges)
 
 
 @dataclass(frozen=True)
@@ -117,12 +108,9 @@ def train_model(
     if not 0 <= holdout < 1:
         raise InputError("HOLDOUT must be at least 0 and below 1.")
     usable, notes = _usable(samples, complete=learner == "linear")
-    sites = samples.sites
-    units = (
-        sample_folds(samples, _SPATIAL_BLOCKS, validation, seed)
-        if validation == "spatial"
-        else sites
-    )
+    units = samples.sites
+    if validation == "spatial":
+        units = sample_folds(samples, _SPATIAL_BLOCKS, validation, seed)
     held = _hold_out(units, holdout, np.random.default_rng(seed))
     trained = usable & ~held
     table = _with_trained_levels(samples.covariates, trained)

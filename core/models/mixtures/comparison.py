@@ -83,7 +83,7 @@ def compare_methods(
     settings = replace(settings, method="predictive", sparsity=rules[-1])
     study = plan_mixture_study(monitors, settings)
     preparation = prepare_all(study, settings, task.part(0, 0.02))
-    tuner = Tuner(study, settings, nested=True, task=task.part(0.02, 0.3))
+    tuner = Tuner(study.monitors, settings, nested=True, task=task.part(0.02, 0.3))
 
     def final(pair: tuple[str, str]) -> Variant:
         shares = tuner.shares(preparation, None, *pair, task.worker())

@@ -73,10 +73,10 @@ def fit_mixtures(
     study = plan_mixture_study(monitors, settings)
     preparation = prepare_all(study, settings, task.part(0, 0.03))
     nested = settings.sparsity in TUNED_RULES
-    tuner = Tuner(study, settings, nested=nested, task=task.part(0.03, 0.6))
+    tuner = Tuner(study.monitors, settings, nested=nested, task=task.part(0.03, 0.6))
     penalty = tuner.choose(preparation, None, settings.method, settings.sparsity, task.worker())
     (mixtures,) = preparation.mixtures(settings.method, penalty.shares[None])
-    model = preparation.model(mixtures, task.part(0.6, 0.7))
+    model = preparation.model(mixtures, task.part(0.6, 0.7), optimise=True)
 
     variant = Variant.of(settings.method, settings.sparsity, mixtures.loadings, preparation)
     (validation,), alone, _ = validate_mixtures(

@@ -11,7 +11,7 @@ from ...data.doubts import RELIABILITY_FIELDS
 from ...data.names import short_name, unique_name
 from ...data.observations import Places
 from ...geostat.surfaces import Surfaces
-from ...geostat.transforms import Transform
+from ...geostat.transforms import Identity, Transform
 from ...runtime.errors import InputError, counted
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
@@ -35,7 +35,7 @@ class MixtureModel(SpatialModel):
     surfaces: Surfaces
     with_pollutants: bool = False
     explained: int = 0
-    transform: Transform = field(default_factory=Transform)
+    transform: Transform = field(default_factory=Identity)
 
     @property
     def components(self) -> tuple[str, ...]:

@@ -55,13 +55,13 @@ def _common_mixtures(preparation: Preparation, method: str) -> list[Mixtures]:
 
 
 def balanced(
-    preparation: Preparation, method: str, tests: list[InnerFold], errors: np.ndarray
+    preparation: Preparation, method: str, inner: list[InnerFold], errors: np.ndarray
 ) -> Penalty:
     """Pick the sparsest common share that costs next to no pollutant R² and keeps scores apart.
 
-    ``errors`` holds :func:`common_errors` summed over the tests.
+    ``errors`` holds :func:`common_errors` summed over the inner folds.
     """
-    total = sum(np.nansum(split.observed[rows] ** 2) for split, rows in tests)
+    total = sum(np.nansum(split.observed[rows] ** 2) for split, rows in inner)
     r2 = r_squared(errors, total, 1.0)
     eligible = np.array(
         [
@@ -76,16 +76,16 @@ def balanced(
 
 
 def per_component(
-    rule: str, method: str, components: int, tests: list[InnerFold], task: Task
+    rule: str, method: str, components: int, inner: list[InnerFold], task: Task
 ) -> Penalty:
     """Choose each component's share in turn, for the ``pollutants`` or the ``scores`` rule."""
-    matrices = [split.preparation.reduced(method) for split, _ in tests]
-    unexplained = [split.observed[rows] for split, rows in tests]
+    matrices = [split.preparation.reduced(method) for split, _ in inner]
+    unexplained = [split.observed[rows] for split, rows in inner]
     shares, curve = [], []
     for _ in range(components):
         errors, totals = np.zeros((2, len(COMPONENT_SHARES)))
         steps = []
-        for (split, rows), matrix, rest in zip(tests, matrices, unexplained):
+        for (split, rows), matrix, rest in zip(inner, matrices, unexplained):
             task.check()
             stack = np.repeat(matrix[None], len(COMPONENT_SHARES), axis=0)
             loadings, deflated = next_component(stack, COMPONENT_SHARES)

@@ -144,8 +144,10 @@ class Preparation:
         lost = self._imputation.lost_variance / self.scale.sd**2 if imputed else 0.0
         return [Mixtures.learn(v, self.gram, len(self.pollutants), lost) for v in loadings]
 
-    def model(self, mixtures: Mixtures, task: Task | None = None) -> MixtureModel:
-        """Krige the scores with the grid's kernels, or given a task, those of an optimiser."""
+    def model(
+        self, mixtures: Mixtures, task: Task = SILENT, *, optimise: bool = False
+    ) -> MixtureModel:
+        """Krige the scores with the grid's kernels, or those of an optimiser started there."""
         scores, grids = (
             self.pollutants @ mixtures.loadings,
             list(self.candidates(mixtures.loadings)),
@@ -157,10 +159,10 @@ class Preparation:
                 scores[:, k], self._family, starts, task=self._task
             )
 
-        if task is None:
-            estimates = [grid.estimate(grid.best(v), v) for grid, v in grids]
-        else:
+        if optimise:
             estimates = task.map(optimised, range(len(grids)))
+        else:
+            estimates = [grid.estimate(grid.best(v), v) for grid, v in grids]
         surfaces = Surfaces(self.system, self.design, scores, tuple(e.kernel for e in estimates))
         return MixtureModel(self._names, self.scale, mixtures, surfaces)
 

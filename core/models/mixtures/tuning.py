@@ -16,7 +16,6 @@ from ...data.observations import Observations
 from ...geostat.system import choose_neighbours
 from ...runtime import sizes
 from ...runtime.task import SILENT, Task
-from ..study import Study
 from .penalty import InnerFold, Penalty, balanced, common_errors, per_component
 from .preparation import Preparation, Split
 from .settings import MixtureSettings
@@ -36,18 +35,18 @@ class Tuner:
     """
 
     def __init__(
-        self, study: Study, settings: MixtureSettings, *, nested: bool, task: Task
+        self, monitors: Observations, settings: MixtureSettings, *, nested: bool, task: Task
     ) -> None:
-        self._study, self._settings = study, settings
+        self._monitors, self._folds, self._settings = monitors, np.asarray(monitors.folds), settings
         rng = np.random.default_rng(settings.seed)
-        sites = study.monitors.sites
+        sites = monitors.sites
         site_order = rng.permutation(sites.max() + 1)[sites]
         self._sample = site_order < max(sizes.TUNING_ROWS * (sites.max() + 1) / len(sites), 50)
-        self._sample &= study.monitors.originals
-        self._blocks = _blocks(study.folds, site_order)
+        self._sample &= monitors.originals
+        self._blocks = _blocks(self._folds, site_order)
         self._errors: dict[tuple[frozenset[int], str], np.ndarray] = {}
 
-        outer = [None, *np.unique(study.folds).tolist()] if nested else [None]
+        outer = [None, *np.unique(self._folds).tolist()] if nested else [None]
         needed = {without for fold in outer for without, _ in self._splits(fold)}
         keys = sorted(needed, key=sorted)
         made = task.map(lambda without: self._split(without, task.worker()), keys)
@@ -58,50 +57,55 @@ class Tuner:
 
     def _split(self, without: frozenset[int], task: Task) -> Split:
         kept = self._outside(without)
-        monitors = self._study.monitors
-        preparation = self._prepare(monitors.take(self._sample & kept), task)
-        return Split(preparation, monitors.take(self._sample & ~kept), task)
+        preparation = self._prepare(self._sample & kept, task)
+        return Split(preparation, self._monitors.take(self._sample & ~kept), task)
 
-    def _prepare(self, monitors: Observations, task: Task) -> Preparation:
-        neighbours = choose_neighbours(len(self._study.monitors))
-        return Preparation(monitors.take(monitors.originals), self._settings, task, neighbours)
+    def _prepare(self, rows: np.ndarray, task: Task) -> Preparation:
+        monitors = self._monitors.take(rows & self._monitors.originals)
+        return Preparation(monitors, self._settings, task, choose_neighbours(len(self._monitors)))
 
     def _splits(self, fold: int | None) -> list[tuple[frozenset[int], int]]:
-        """List the blocks that each inner training goes without, and the one it is tested on."""
-        barred = frozenset(self._blocks[self._study.folds == fold].tolist())
+        """List the blocks that each inner split goes without, and the one it is tested on."""
+        barred = frozenset(self._blocks[self._folds == fold].tolist())
         blocks = np.unique(self._blocks[self._sample]).tolist()
         return [(barred | {block}, block) for block in blocks if block not in barred]
 
-    def prepare(self, monitors: Observations, task: Task) -> tuple[Preparation, int | None]:
-        """Prepare the monitors, often done already for tuning, and name the fold that they lack."""
-        fold = next(iter(np.setdiff1d(self._study.folds, np.asarray(monitors.folds))), None)
-        kept = self._study.folds != fold
+    def serving(self, monitors: Observations, task: Task) -> tuple[Tuner, int | None]:
+        """Return this tuner and a fold, if ``monitors`` are its own less that; else a new tuner."""
+        fold = next(iter(np.setdiff1d(self._folds, np.asarray(monitors.folds))), None)
+        if monitors.equals(self._monitors.take(self._folds != fold)):
+            return self, fold
+        return Tuner(monitors, self._settings, nested=False, task=task), None
+
+    def prepare(self, fold: int | None, task: Task) -> Preparation:
+        """Return the preparation without ``fold``, which tuning has often made already."""
+        kept = self._folds != fold
         barred = frozenset(self._blocks[~kept].tolist())
-        wanted = kept & self._study.monitors.originals
+        wanted = kept & self._monitors.originals
         if barred in self._made and np.array_equal(self._sample & self._outside(barred), wanted):
-            return self._made[barred].preparation, fold
-        return self._prepare(monitors, task), fold
+            return self._made[barred].preparation
+        return self._prepare(kept, task)
 
     def choose(
         self, preparation: Preparation, fold: int | None, method: str, rule: str, task: Task
     ) -> Penalty:
         """Apply a rule without ``fold``'s rows. An untuned rule gets the curve it passed over."""
         splits = self._splits(fold)
-        tests = [
+        inner = [
             InnerFold(
                 self._made[without], self._blocks[self._sample & ~self._outside(without)] == b
             )
             for without, b in splits
         ]
         if rule in ("pollutants", "scores"):
-            return per_component(rule, method, self._settings.components, tests, task)
+            return per_component(rule, method, self._settings.components, inner, task)
         errors = []
-        for (without, _), (split, rows) in zip(splits, tests):
+        for (without, _), (split, rows) in zip(splits, inner):
             task.check()
             if (without, method) not in self._errors:
                 self._errors[without, method] = common_errors(split, method)
             errors.append(self._errors[without, method][rows].sum(axis=0))
-        penalty = balanced(preparation, method, tests, np.sum(errors, axis=0))
+        penalty = balanced(preparation, method, inner, np.sum(errors, axis=0))
         return penalty if rule == "balanced" else replace(penalty, shares=self._untuned(rule))
 
     def shares(
@@ -126,10 +130,10 @@ class MixtureEstimator:
     def fit(
         self, observations: Observations, task: Task = SILENT
     ) -> tuple[Preparation, list[Mixtures]]:
-        preparation, fold = self.tuner.prepare(observations, task)
-        shares = [self.tuner.shares(preparation, fold, *pair, task) for pair in self.variants]
-        pairs = zip(self.variants, shares)
-        return preparation, [preparation.mixtures(v[0], s[None])[0] for v, s in pairs]
+        tuner, fold = self.tuner.serving(observations, task)
+        preparation = tuner.prepare(fold, task)
+        shares = ((m, tuner.shares(preparation, fold, m, rule, task)) for m, rule in self.variants)
+        return preparation, [preparation.mixtures(m, s[None])[0] for m, s in shares]
 
 
 def _blocks(folds: np.ndarray, site_order: np.ndarray) -> np.ndarray:

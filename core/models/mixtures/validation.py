@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ...geostat.posterior import Z_95
 from ...runtime import sizes
 from ...runtime.task import Task
 from ...validation.cross_validation import cross_validate
-from ...validation.metrics import Accuracy, reported_r2
+from ...validation.metrics import Z_95, Accuracy, reported_r2
 from ..study import Study
 from .pollutants import PollutantScale
 from .preparation import Preparation, Split
@@ -45,10 +44,6 @@ class HeldOut:
     observed: np.ndarray
     predicted: np.ndarray
     variance: np.ndarray
-
-    @classmethod
-    def empty(cls, rows: int, columns: int) -> HeldOut:
-        return cls(*np.full((3, rows, columns), np.nan))
 
     def fill(
         self, rows: np.ndarray, observed: np.ndarray, predicted: np.ndarray, variance: np.ndarray
@@ -95,7 +90,7 @@ def validate_mixtures(
     scale: PollutantScale,
     variants: list[Variant],
     task: Task,
-    inspect: Callable[[Split], Any] = id,
+    inspect: Callable[[Split], Any] = lambda _: None,
 ) -> tuple[list[Validation], np.ndarray, list[Any]]:
     """Validate several variants on the same folds.
 
@@ -104,12 +99,9 @@ def validate_mixtures(
     """
     rows = len(study.monitors)
     pollutants, components = variants[0].loadings.shape
+    of_scores, of_all = (3, rows, components), (3, rows, pollutants)
     validations = [
-        Validation(
-            HeldOut.empty(rows, components),
-            HeldOut.empty(rows, pollutants),
-            np.empty((rows, pollutants)),
-        )
+        Validation(HeldOut(*np.empty(of_scores)), HeldOut(*np.empty(of_all)), np.empty(of_all[1:]))
         for _ in variants
     ]
     alone = np.full((rows, pollutants), np.nan)
@@ -157,8 +149,5 @@ def _matched(mixtures: Mixtures, variant: Variant) -> Mixtures:
     likeness = variant.loadings.T @ mixtures.loadings
     final, order = linear_sum_assignment(-np.abs(likeness))
     signs = np.where(likeness[final, order] < 0, -1.0, 1.0)
-    return Mixtures(
-        mixtures.loadings[:, order] * signs,
-        mixtures.regression[order] * signs[:, None],
-        mixtures.residual_variance,
-    )
+    regression = mixtures.regression[order] * signs[:, None]
+    return Mixtures(mixtures.loadings[:, order] * signs, regression, mixtures.residual_variance)
