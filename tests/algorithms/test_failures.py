@@ -133,6 +133,12 @@ def test_a_kill_changes_nothing_and_the_next_run_clears_up(job):
         assert row_counts(job.output) in ({"out": ROWS}, {"out": ROWS, "foreign": 155})
 
 
+def test_a_scratch_folder_killed_before_its_lock_is_cleared_too(tmp_path, meuse_zinc):
+    (tmp_path / ".mixatlas-0a1b2c3d.partial").mkdir()
+    run("predictpoints", MODEL=meuse_zinc, INPUT=SAMPLES, OUTPUT=tmp_path / "out.gpkg")
+    assert not list(tmp_path.glob(".*"))
+
+
 def is_writing(job):
     def scratch():
         return {name for name in os.listdir(job.folder) if name.startswith(".")}

@@ -25,9 +25,11 @@ class Scratch:
         self._id = uuid.uuid4().hex[:8]
         # Not tempfile: on Windows it retries all but forever in a folder that cannot be written.
         self.root = beside / f".mixatlas-{self._id}.partial"
-        self.root.mkdir()
         self._lock = _lock_file(self.root / "lock")
-        self._lock.tryLock(0)
+        for _ in range(3):  # Until it is locked, another run may sweep it away.
+            self.root.mkdir(exist_ok=True)
+            if self._lock.tryLock(100):
+                break
         self.folder = self.root / "new"
         try:
             self.folder.mkdir()
@@ -66,16 +68,18 @@ def _lock_file(path: Path) -> QLockFile:
 
 def _sweep(folder: Path) -> None:
     """Clear away what killed runs have left, or show it if one was killed as it delivered."""
-    with suppress(OSError):
-        for left in folder.glob(".mixatlas-*.partial"):
-            lock = _lock_file(left / "lock")
-            if not ((left / "new").exists() and lock.tryLock(0)):
-                continue
-            lock.unlock()
+    for left in folder.glob(".mixatlas-*.partial"):
+        lock, started = _lock_file(left / "lock"), os.path.exists(left / "new")
+        if not lock.tryLock(0):
+            continue
+        lock.unlock()
+        with suppress(OSError):
             if (left / EARLIER).exists():
                 left.rename(left.with_name(f"{left.stem[1:]}-interrupted"))
-            else:
+            elif started:
                 shutil.rmtree(left, ignore_errors=True)
+            else:
+                left.rmdir()
 
 
 @contextmanager
