@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingException, QgsProcessingUtils
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingAlgorithm,
+    QgsProcessingException,
+    QgsProcessingUtils,
+)
 from qgis.PyQt.QtGui import QIcon
 
 from ...core.runtime.errors import Cancelled, InputError, missing_package
@@ -79,6 +85,13 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         self.declare(Declare(self))
+
+    def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
+        # Python would otherwise collect the widgets of closed dialogs on the run's own thread,
+        # which crashes QGIS. This method is called on the main one.
+        if QgsApplication.platform() == "desktop":
+            gc.collect()
+        return True
 
     def processAlgorithm(
         self, parameters: dict[str, Any], context: Any, feedback: Any

@@ -1,5 +1,6 @@
 """Run inside the QGIS desktop by test_desktop.py. It writes what it saw to ``seen.json``."""
 
+import faulthandler
 import json
 import os
 import sys
@@ -119,6 +120,7 @@ def drive(seen):
 
 
 def main():
+    faulthandler.enable(sys.__stderr__)
     seen = {"errors": []}
     sys.excepthook = lambda *error: seen["errors"].append(
         "".join(traceback.format_exception(*error))

@@ -37,7 +37,8 @@ def seen(installed, tmp_path_factory):
     command += ["--nologo", "--noversioncheck", "--profiles-path", installed.folder]
     command += ["--code", Path(__file__).with_name("desktop_driver.py")]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert (folder / "seen.json").exists(), done.stderr[-3000:]
+    frames = [line[:200] for line in done.stdout.splitlines() if line.startswith("#")]
+    assert (folder / "seen.json").exists(), "\n".join([*frames, done.stderr[-6000:]])
     found = json.loads((folder / "seen.json").read_text())
     assert not found["errors"], "\n".join(found["errors"])
     return found
