@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -119,9 +120,7 @@ def test_a_full_disk_does_not_exit_with_0(job):
 
 def test_a_kill_changes_nothing_and_the_next_run_clears_up(job):
     process = job.start()
-    # The first scratch folder is only a trial of the format, and stays empty of rows.
-    while process.poll() is None and not is_writing(job):
-        time.sleep(0.002)
+    pause_while_writing(process, job.folder)
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
     assert process.returncode == -signal.SIGKILL
@@ -139,13 +138,15 @@ def test_a_scratch_folder_killed_before_its_lock_is_cleared_too(tmp_path, meuse_
     assert not list(tmp_path.glob(".*"))
 
 
-def is_writing(job):
-    def scratch():
-        return {name for name in os.listdir(job.folder) if name.startswith(".")}
-
-    first = scratch()
-    time.sleep(0.1)
-    return bool(first & scratch())
+def pause_while_writing(process, folder):
+    """Let it run in short slices, so that a busy machine cannot carry it on to the delivery."""
+    slices = Counter()
+    # The first scratch folder is only a brief trial of the format.
+    while process.poll() is None and max(slices.values(), default=0) < 15:
+        os.killpg(process.pid, signal.SIGCONT)
+        time.sleep(0.004)
+        os.killpg(process.pid, signal.SIGSTOP)
+        slices = Counter({path: slices[path] + 1 for path in folder.glob(".*.partial/new")})
 
 
 def test_a_geopackage_that_cannot_grow_is_left_as_it_was(tmp_path, meuse_zinc):
