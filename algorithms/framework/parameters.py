@@ -149,8 +149,7 @@ class Declare:
     def pool_fields(self) -> None:
         help_ = (
             "The run stops if a field shows that the rows are different things, such as "
-            "pollutants, "
-            "depths or years. List it here if they do belong together."
+            "pollutants, depths or years. List it here if they do belong together."
         )
         self.field("POOL_FIELDS", "Fields to pool across", help_, many=True, optional=True)
 

@@ -68,7 +68,7 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
         if name in covariates:
             raise InputError(
                 f"Field '{name}' is in both {parameter} and COVARIATES, so it would "
-                f"predict itself; take it out of COVARIATES."
+                "predict itself; take it out of COVARIATES."
             )
     with source.blame():
         check_size(source.count, len(covariates) + len(bands))

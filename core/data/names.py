@@ -38,6 +38,11 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", "".join(c for c in letters if not unicodedata.combining(c)))
 
 
+def has_words(pattern: re.Pattern[str], name: str) -> bool:
+    """Search a name's :func:`words_of`, joined by spaces."""
+    return pattern.search(" ".join(words_of(name))) is not None
+
+
 def first_like(names: Iterable[str], available: Sequence[str]) -> str | None:
     """Return the first of ``names`` that is available under any punctuation, as spelled there."""
     keys = ["".join(words_of(other)) for other in available]

@@ -77,7 +77,7 @@ def plan_study(monitors: Observations, settings: SpatialSettings, unmeasured: Do
         left_out["its fold is missing"] = np.isnan(monitors.folds)
     left_out = {reason: rows for reason, rows in left_out.items() if rows.any()}
     used = ~any_doubt(left_out, len(monitors))
-    usable = monitors.take(used)
+    usable = monitors if used.all() else monitors.take(used)  # The guard has found their sites.
     causes = tally(left_out)
     _check_enough(usable, len(monitors), causes)
 

@@ -1,4 +1,4 @@
-"""Turn what QGIS and GDAL return for a cell into plain Python values."""
+"""Turn what QGIS and GDAL return for a cell or a URI into plain Python values."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from osgeo import gdal, ogr
+from qgis.core import QgsProviderRegistry
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime, QVariant
 
 from ..datasets import open_dataset
@@ -27,6 +28,12 @@ def plain_cells(cells: list[Any]) -> list[Any]:
         return cells
     plain = (cell if type(cell) in _PLAIN else plain_cell(cell) for cell in cells)
     return [cell if type(cell) in _PLAIN else str(cell) for cell in plain]
+
+
+def uri_parts(provider: str, uri: str) -> dict[str, Any]:
+    """Return the parts of a URI that it has."""
+    parts = QgsProviderRegistry.instance().decodeUri(provider, uri)
+    return {key: value for key, value in parts.items() if plain_cell(value) not in (None, "")}
 
 
 def csv_batches(

@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsGeometry
 
-from ....core.data.values.coordinates import axis_named, fit_the_globe, is_stray, look_like_degrees
+from ....core.data.values.coordinates import (
+    fit_the_globe,
+    is_stray,
+    look_like_degrees,
+    names_degrees,
+)
 from ....core.runtime.errors import DataError, InputError, counted
 from ... import compat
 from ..datasets import quietly
@@ -77,7 +82,7 @@ def check_not_degrees(xy: np.ndarray, crs: Any, fields: Sequence[str]) -> None:
     """Refuse degrees that are labelled as metres. ``fields`` hold them, if they are a table's."""
     if not is_known(crs) or crs.isGeographic():
         return
-    by_name = bool(fields) and all((axis_named(name) or (False,))[0] for name in fields)
+    by_name = bool(fields) and all(map(names_degrees, fields))
     if (by_name and fit_the_globe(xy)) or look_like_degrees(xy):
         remedy = "set CRS" if fields else "use 'Assign projection' to set it"
         raise DataError(

@@ -132,8 +132,8 @@ def _locate(
     shapes = [(g.area(), code, g) for code, g in enumerate(geometries) if g is not None]
     for done, (_, code, geometry) in enumerate(sorted(shapes, key=lambda shape: shape[:2])):
         task.at(done / len(shapes))
-        system = QgsGeometry.createGeometryEngine(geometry.constGet())
-        system.prepareGeometry()
+        engine = QgsGeometry.createGeometryEngine(geometry.constGet())
+        engine.prepareGeometry()
         box = geometry.boundingBox()
         # One layer's longitudes may run to 360 where the other's turn negative.
         for turn in (0, 360, -360) if wraps else (0,):
@@ -144,7 +144,7 @@ def _locate(
             for piece in slices(len(rows), 20_000):
                 task.check()
                 inside = [
-                    system.intersects(QgsPoint(x + turn, y)) for x, y in xy[rows[piece]].tolist()
+                    engine.intersects(QgsPoint(x + turn, y)) for x, y in xy[rows[piece]].tolist()
                 ]
                 membership[rows[piece][inside]] = code
     return membership

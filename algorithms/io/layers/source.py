@@ -100,8 +100,7 @@ class Source:
             raise InputError(
                 f"Layer '{self.name}' is a table without geometry, and no fields are named like "
                 f"coordinates (it has {listed(self.fields.names())}); set X_FIELD, Y_FIELD and "
-                "CRS, "
-                "or run 'Create points layer from table' on it first."
+                "CRS, or run 'Create points layer from table' on it first."
             )
 
     def find(self, names: Sequence[str], purpose: str) -> list[str]:

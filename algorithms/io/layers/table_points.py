@@ -13,10 +13,10 @@ from ....core.data.grid import bounds
 from ....core.data.values.coordinates import (
     CoordinateReader,
     Pair,
-    axis_named,
     find_coordinates,
     fit_the_globe,
     look_like_degrees,
+    names_degrees,
 )
 from ....core.data.values.rules import ValueRules
 from ....core.runtime.errors import InputError
@@ -93,7 +93,7 @@ def find_pair(table: Source, named: list[str], measured: Collection[str], crs: A
     """Return the fields that the user ``named``, or for a table those named like coordinates."""
     if named:
         x, y = table.find(named, "named in X_FIELD and Y_FIELD")
-        return Pair(x, y, all((axis_named(name) or (False,))[0] for name in (x, y)))
+        return Pair(x, y, names_degrees(x) and names_degrees(y))
     if table.is_spatial:
         return None
     names = [name for name in table.fields.names() if name.lower() not in measured]

@@ -19,7 +19,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsFeature, QgsProcessingUtils, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import QgsFeature, QgsProcessingUtils, QgsVectorLayer
 from qgis.PyQt.QtCore import QDate, QDateTime, QUrl, QUrlQuery
 
 from ....core.data.names import unique_name
@@ -28,7 +28,7 @@ from ....core.data.values.dates import DAY_ZERO
 from ....core.runtime.errors import DataError, InputError
 from ... import compat
 from ..datasets import layer_names
-from .cells import plain_cell
+from .cells import plain_cell, uri_parts
 
 Score = Callable[[Sequence[str]], float]
 """The share of the wanted fields that a header holds."""
@@ -56,13 +56,13 @@ class Opened:
 
 def as_meant(layer: Any, score: Score, encoding: str, cleanup: ExitStack) -> Opened:
     """Return ``layer`` itself, or another that shows the same file rightly."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    path = Path(plain_cell(parts.get("path")) or "")
+    parts = uri_parts(layer.providerType(), layer.source())
+    path = Path(parts.get("path", ""))
     suffix = path.suffix.lower()
     if not path.is_file():
         return Opened(layer)
     if layer.providerType() == "ogr" and suffix in _WORKBOOKS:
-        return _workbook(layer, path, score, named=bool(plain_cell(parts.get("layerName"))))
+        return _workbook(layer, path, score, named="layerName" in parts)
     if suffix in (".shp", ".dbf"):
         declared = path.with_suffix(".cpg").exists()
         return Opened(

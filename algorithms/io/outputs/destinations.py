@@ -15,9 +15,10 @@ from qgis.core import QgsDataSourceUri, QgsProviderRegistry
 
 from ....core.runtime.errors import InputError, listed
 from ..datasets import file_list, layer_names, open_dataset
+from ..layers.cells import uri_parts
 from .databases import is_database, is_raster, is_view
 from .scratch import Scratch
-from .storage import Place, decoded, place_of
+from .storage import Place, place_of
 
 DATABASES = (".gpkg", ".sqlite")
 WORKBOOKS = (".xlsx", ".ods")
@@ -156,7 +157,7 @@ def vector_destination(parameter: str, text: str, try_out: Callable[[str], str])
         place = place_of(provider, uri.removeprefix("//"))
         return Table(parameter, (place,) if place else ())
     else:
-        path, layer = text.partition("|")[0], decoded("ogr", text).get("layerName")
+        path, layer = text.partition("|")[0], uri_parts("ogr", text).get("layerName")
     if path.startswith("/vsi") or (layer and Path(path).is_dir()):
         return Table(parameter, (Place(Path(path).resolve(), layer),))
     if Path(path).is_dir():

@@ -19,6 +19,7 @@ from ....core.data.values.spelling import as_plain_text
 from ... import compat
 from ..layers.crs import in_degrees
 from ..layers.source import Source
+from .destinations import WORKBOOKS
 
 
 class Column(NamedTuple):
@@ -48,7 +49,7 @@ class Layout:
         self.wkb_type = beside.wkb_type if beside else wkb_type
         self.crs = (beside.crs if beside else crs) or QgsCoordinateReferenceSystem()
         self.is_spatial = self.wkb_type != compat.WKB_NONE
-        self.is_text = not has_geometry and suffix not in (".xlsx", ".ods")
+        self.is_text = not has_geometry and suffix not in WORKBOOKS
         self.notes: list[str] = []
         self.fields = QgsFields()
         new = self._new_names()

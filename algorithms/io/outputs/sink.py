@@ -14,6 +14,7 @@ from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
 from ..layers.locations import location_of
 from ..layers.source import Source
+from .destinations import WORKBOOKS
 from .layout import Column, Layout
 
 _MOST_SHEET_ROWS = 1_048_575
@@ -108,7 +109,7 @@ class Sink:
 
     def _write(self, features: list[Any]) -> None:
         self.rows += len(features)
-        if self.rows > _MOST_SHEET_ROWS and self._layout.suffix in (".xlsx", ".ods"):
+        if self.rows > _MOST_SHEET_ROWS and self._layout.suffix in WORKBOOKS:
             raise InputError(
                 f"{self._name} has more than the {_MOST_SHEET_ROWS:,} rows that a sheet can hold; "
                 "choose a GeoPackage or a CSV."

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from osgeo import gdal
-from qgis.core import QgsProviderRegistry, QgsVirtualLayerDefinition
+from qgis.core import QgsVirtualLayerDefinition
 from qgis.PyQt.QtCore import QUrl
 
 from ..datasets import file_list, layer_names
-from ..layers.cells import plain_cell
+from ..layers.cells import uri_parts
 from .databases import is_view
 
 _KINDS = {"ogr": gdal.OF_VECTOR, "gdal": gdal.OF_RASTER}
@@ -42,15 +41,9 @@ class Place:
         )
 
 
-def decoded(provider: str, uri: str) -> dict[str, Any]:
-    """Return the parts of a URI that it has."""
-    parts = QgsProviderRegistry.instance().decodeUri(provider, uri)
-    return {key: value for key, value in parts.items() if plain_cell(value) not in (None, "")}
-
-
 def place_of(provider: str, uri: str) -> Place | None:
     """Return the file or table that a URI names; ``None`` for a layer in memory or on the web."""
-    parts = decoded(provider, uri)
+    parts = uri_parts(provider, uri)
     if "path" in parts:
         return Place(Path(parts["path"]).resolve(), parts.get("layerName"))
     if "table" in parts:
@@ -69,7 +62,7 @@ def places_behind(provider: str, uri: str) -> Iterator[Place]:
             yield from places_behind(source.provider(), source.source())
     if (place := place_of(provider, uri)) is None:
         return
-    parts = decoded(provider, uri)
+    parts = uri_parts(provider, uri)
     if provider == "ogr" and place.layer is None and Path(place.store).suffix.lower() == ".gpkg":
         names, position = layer_names(place.store), parts.get("layerId", 0)
         place = Place(place.store, names[position] if position < len(names) else None)

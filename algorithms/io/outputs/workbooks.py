@@ -12,6 +12,8 @@ import re
 import zipfile
 from pathlib import Path
 
+from ....core.data.values.dates import DAY_ZERO
+
 Parts = dict[str, bytes]
 
 _WORKBOOK, _RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
@@ -20,7 +22,7 @@ _SCHEMA = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
 _CELL = re.compile(r'<c r="(\w+)"([^>]+)>\s*<v>([^<]*)</v>\s*</c>')
 _TABLE = re.compile(r"<table:table\s[^>]*?(?:/>|(?<!/)>.*?</table:table>)", re.DOTALL)
-_DAY_ZERO = datetime.datetime(1899, 12, 30)
+_DAY_ZERO = datetime.datetime.combine(DAY_ZERO, datetime.time())
 
 
 def merge_workbooks(staged: Path, earlier: Path) -> int:

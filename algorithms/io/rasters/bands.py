@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from osgeo import gdal
-from qgis.core import QgsProviderRegistry
 
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import SILENT, Task
 from ..datasets import open_dataset
+from ..layers.cells import uri_parts
 from ..layers.crs import Reprojection, in_degrees, is_known
 
 _STOCK_NAME = re.compile(r"(layer|band)[ _]?\d+", re.IGNORECASE)
@@ -89,7 +89,7 @@ class Raster:
 
 
 def _open(layer: Any) -> Any:
-    options = QgsProviderRegistry.instance().decodeUri("gdal", layer.source()).get("openOptions")
+    options = uri_parts("gdal", layer.source()).get("openOptions")
     dataset = open_dataset(layer.source().partition("|")[0], gdal.OF_RASTER, tuple(options or ()))
     if dataset is None:
         raise InputError(f"Raster '{layer.name()}' cannot be opened again; export it as GeoTIFF.")

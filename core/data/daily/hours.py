@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..names import words_of
+from ..names import has_words
 from ..pooling.hints import names_period_or_depth
 from ..values.coded import Coded
 from ..values.dates import minutes_of
@@ -23,19 +23,15 @@ def find_times(others: Mapping[str, Coded], days: np.ndarray) -> tuple[str, np.n
 
     ``days`` numbers each day of each site, sampler and pollutant.
     """
-    for name in sorted(others, key=lambda name: not _names_hour(name)):
+    for name in sorted(others, key=lambda name: not has_words(_HOUR, name)):
         if (minutes := _as_minutes(name, others[name])) is None:
             continue
         minutes = others[name].spread(minutes)
         most = pd.Series(minutes // 60).groupby(days).nunique().max()
         once_each = pd.DataFrame({"day": days, "minute": minutes}).duplicated().mean() < 0.05
-        if most >= _FEWEST_TO_BE_HOURLY and (once_each or _names_hour(name)):
+        if most >= _FEWEST_TO_BE_HOURLY and (once_each or has_words(_HOUR, name)):
             return name, minutes
     return None
-
-
-def _names_hour(name: str) -> bool:
-    return _HOUR.search(" ".join(words_of(name))) is not None
 
 
 def _as_minutes(name: str, column: Coded) -> np.ndarray | None:
@@ -45,7 +41,7 @@ def _as_minutes(name: str, column: Coded) -> np.ndarray | None:
     known = numbers[~np.isnan(numbers)]
     if len(known) and (known >= 0).all():
         hours = numbers / 100 if (known % 100 == 0).all() else numbers
-        likely = _names_hour(name) or (len(known) == 24 and not names_period_or_depth(name))
+        likely = has_words(_HOUR, name) or (len(known) == 24 and not names_period_or_depth(name))
         whole = len(numbers) == len(column.distinct) and (known % 1 == 0).all()
         return hours * 60 if likely and whole and np.nanmax(hours) <= 24 else None
     minutes = minutes_of(column.distinct)

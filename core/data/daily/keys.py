@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..names import folded
-from ..values.categories import label
+from ..values.categories import label, natural_order
 from ..values.coded import Coded
-from ..values.spelling import read_number
 
 SiteName = tuple[Optional[str], ...]
 
@@ -40,7 +39,9 @@ def read_keys(
         meant[code] = next((other for other in alike if not _differ(frame, code, other)), code)
         if meant[code] == code:
             alike.append(code)
-    kept = sorted(set(meant[:-1].tolist()), key=lambda code: _order(spellings[code]))
+    kept = sorted(
+        set(meant[:-1].tolist()), key=lambda code: (natural_order(spellings[code]), spellings[code])
+    )
     positions = np.full(len(spellings) + 1, -1, dtype=np.int32)
     positions[kept] = np.arange(len(kept))
     return [spellings[code] for code in kept], positions[meant][rows]
@@ -55,11 +56,6 @@ def _differ(by_spelling: Any, first: int, second: int) -> bool:
         return True
     sizes = sorted([a.abs().median(), b.abs().median()])
     return min(len(a), len(b)) >= 3 and sizes[1] > _FAR_APART * sizes[0]
-
-
-def _order(name: str) -> tuple[float, str, str]:
-    number = read_number(name)
-    return number.value if number and np.isfinite(number.value) else np.inf, folded(name), name
 
 
 def match_sites(wanted: Sequence[SiteName], listed: Sequence[SiteName]) -> list[int]:

@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from ..names import words_of
+from ..names import has_words, words_of
 
 _UNIT = re.compile(
     r"([munpk]?g|[mun]?mol|[mk]?bq|meq|(micro|milli|nano)gramm?s?)/?"
@@ -48,10 +48,6 @@ _INVALID = re.compile(
 _NO = ("0", "false", "f", "n", "no", "nein", "non", "nee")
 
 
-def _has(pattern: re.Pattern[str], name: str) -> bool:
-    return pattern.search(" ".join(words_of(name))) is not None
-
-
 def unit_key(text: str) -> str:
     """Return the form in which ``µg/m³``, ``ug/m3`` and ``ug.m-3`` are equal."""
     text = unicodedata.normalize("NFKC", text).lower().replace("μ", "u").replace("−", "-")
@@ -67,8 +63,8 @@ def are_pollutants(name: str, labels: Sequence[str]) -> bool:
     known = sum(
         bool(_POLLUTANT.fullmatch(unicodedata.normalize("NFKC", t).lower())) for t in labels
     )
-    named = _has(_SUBSTANCE, name) or known >= max(2, len(labels) / 2)
-    return len(labels) > 1 and named and not _has(_LEADING, name)
+    named = has_words(_SUBSTANCE, name) or known >= max(2, len(labels) / 2)
+    return len(labels) > 1 and named and not has_words(_LEADING, name)
 
 
 def mentions_pollutant(name: str) -> bool:
@@ -76,31 +72,32 @@ def mentions_pollutant(name: str) -> bool:
 
 
 def are_samplers(name: str, labels: Sequence[str]) -> bool:
-    return _has(_SAMPLER, name) or all(re.fullmatch(r"\d{1,2}|[A-Da-d]", text) for text in labels)
+    numbered = all(re.fullmatch(r"\d{1,2}|[A-Da-d]", text) for text in labels)
+    return numbered or has_words(_SAMPLER, name)
 
 
 def names_period_or_depth(name: str) -> bool:
-    return _has(_PERIOD_OR_DEPTH, name)
+    return has_words(_PERIOD_OR_DEPTH, name)
 
 
 def are_periods_or_depths(name: str, labels: Sequence[str], *, dates: bool) -> bool:
     """The year in which a site opened is not when it was measured."""
     years = all(re.fullmatch(r"(19|20)\d\d", text) for text in labels)
     seasons = sum(bool(_SEASON.fullmatch("".join(words_of(text)))) for text in labels) > 1
-    return (dates or years or seasons or names_period_or_depth(name)) and not _has(
-        _OF_THE_SITE, name
-    )
+    is_period_or_depth = dates or years or seasons or names_period_or_depth(name)
+    return is_period_or_depth and not has_words(_OF_THE_SITE, name)
 
 
 def names_flag(name: str) -> bool:
-    return _has(_FLAG, name) or _has(_VALIDITY, name)
+    return has_words(_FLAG, name) or has_words(_VALIDITY, name)
 
 
 def say_invalid(name: str, labels: Sequence[str]) -> bool:
     """Notice a label that says in so many words that a row is not valid."""
     if len(labels) > 8:
         return False
-    if len(labels) == 2 and _has(_VALIDITY, name) and any(text.lower() in _NO for text in labels):
+    yes_or_no = len(labels) == 2 and any(text.lower() in _NO for text in labels)
+    if yes_or_no and has_words(_VALIDITY, name):
         return True
     return any(
         _INVALID.fullmatch(" ".join(words_of(text)))

@@ -62,10 +62,10 @@ def learn_levels(cells: Sequence[Any], *, names: bool = False) -> tuple[str, ...
     levels: dict[str, str] = {}
     for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
         levels.setdefault(key(text), text)
-    return tuple(sorted(levels.values(), key=_natural_order))
+    return tuple(sorted(levels.values(), key=natural_order))
 
 
-def _natural_order(level: str) -> tuple[float, str]:
+def natural_order(level: str) -> tuple[float, str]:
     number = read_number(level)
     return (number.value if number and math.isfinite(number.value) else math.inf, folded(level))
 

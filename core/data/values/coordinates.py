@@ -66,6 +66,12 @@ def axis_named(name: str) -> tuple[bool, int, tuple[str, ...]] | None:
     return (geographic, axis, rest) if plausible else None
 
 
+def names_degrees(name: str) -> bool:
+    """Say whether a field is named as a longitude or a latitude."""
+    axis = axis_named(name)
+    return axis is not None and axis[0]
+
+
 def coordinate_pairs(names: Sequence[str], *, projected: bool = False) -> list[Pair]:
     """Return the likeliest pairs of fields: those with the plainest names, of the kind wanted."""
     axes = {name: axis for name in names if (axis := axis_named(name))}
@@ -97,7 +103,7 @@ class CoordinateReader:
 
     def __init__(self, name: str, axis: int, rules: ValueRules, **options: Any) -> None:
         self.name, self._hemispheres = name, ("ew", "ns")[axis]
-        self._degrees = (axis_named(name) or (False,))[0]
+        self._degrees = names_degrees(name)
         plain = ValueRules(rules.missing_codes, negatives="values", words=rules.words)
         self._reader = NumberReader(name, plain, guarded=False, **options)
 

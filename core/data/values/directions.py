@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...runtime.errors import DataError
-from ..names import words_of
+from ..names import has_words
 
 _NAMED = re.compile(
     r"\b(w ?d|wdir|dir|direc(tion|cion|c?ao)|direzione|\w*richt(ung|ing)|winddir\w*"
@@ -21,7 +21,7 @@ def check_not_direction(name: str, values: np.ndarray, pairs: Callable[[], np.nd
     seen = values[~np.isnan(values)]
     if len(seen) < 10 or not (0 <= seen.min() < 60 and 300 < seen.max() <= 360):
         return
-    if _NAMED.search(" ".join(words_of(name))) or _wraps(seen, np.diff(values[pairs()], axis=0)):
+    if has_words(_NAMED, name) or _wraps(seen, np.diff(values[pairs()], axis=0)):
         raise DataError(
             f"'{name}' holds directions in degrees, where 359 and 1 are neighbours and their mean "
             f'is not 180; use sin(radians("{name}")) and cos(radians("{name}")) as two fields, '

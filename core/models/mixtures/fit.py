@@ -179,8 +179,8 @@ def _notes(preparation: Preparation, model: MixtureModel) -> list[str]:
     settings = preparation.settings
     notes = [
         f"{name} shows no spatial structure, so the trend alone predicts it."
-        for name, covariance in zip(model.components, model.surfaces.kernels)
-        if covariance.sill == 0
+        for name, kernel in zip(model.components, model.surfaces.kernels)
+        if kernel.sill == 0
     ]
     notes += approximation_notes(len(preparation.pollutants), preparation.system.neighbours)
     if settings.method != "predictive":
