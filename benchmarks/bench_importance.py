@@ -15,20 +15,16 @@ from ..core.data.space import Space
 from ..core.data.table import Feature, Table
 from ..core.models.learners.fingerprints import TrainedRows
 from ..core.models.learners.training import labelled, train_model
-from .cases import THREADS, data
+from .cases import FOREST, THREADS, data
 from .harness import measured_process, row, scratch, timed, write_points, write_polygons
-
-FEATURES = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
-FEATURES += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
-FEATURES += ["vapor_min", "vapor_max"]
 
 
 def forest_case() -> None:
     """Both models learn from all plots and are scored on all: only the time is of interest."""
     frame = pd.read_csv(data("forested/forested_wa.csv"))
-    x, y, county = frame[FEATURES], (frame["forested"] == "Yes").to_numpy(), frame["county"]
+    x, y, county = frame[FOREST], (frame["forested"] == "Yes").to_numpy(), frame["county"]
     estimator = HistGradientBoostingClassifier(random_state=0).fit(x, y)
-    table = Table(tuple(map(Feature, FEATURES)), x.to_numpy(float))
+    table = Table(tuple(map(Feature, FOREST)), x.to_numpy(float))
     samples = labelled(
         table, Response("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan), Space()
     )
@@ -38,11 +34,15 @@ def forest_case() -> None:
     export_sklearn(estimator, scratch("forest.json"))
     exported = load_model(scratch("forest.json"))
     same_seconds, same = timed(
-        lambda: regional_importance(exported, x, county, y, threads=THREADS), 2
+        lambda: regional_importance(exported, x, county, y, groups="none", threads=THREADS), 2
     )
-    own_seconds, _ = timed(lambda: regional_importance(own, x, county, y, threads=THREADS), 2)
-    object_seconds, _ = timed(lambda: regional_importance(estimator, x, county, y), 2)
-    scored = [i for i, region in enumerate(same.regions) if region.reason is None]
+    own_seconds, _ = timed(
+        lambda: regional_importance(own, x, county, y, groups="none", threads=THREADS), 2
+    )
+    object_seconds, _ = timed(
+        lambda: regional_importance(estimator, x, county, y, groups="none"), 2
+    )
+    scored = [i for i, region in enumerate(same.regions) if region.features[0].measured]
 
     def per_region() -> np.ndarray:
         masks = [(county == same.regions[i].name).to_numpy() for i in scored]

@@ -11,6 +11,11 @@ EPA_CASE = {
     "FIELDS": "PM25;EC;OC;Al;As;Br;Ca;Cr;Cu;Fe;K;Mn;Na;Ni;S;Se;Si;V;Zn",
     "COVARIATES": "pop_2500m;pop_5km;pop_10km;pop_25km;pop_50km;dist_coast_km;elev_m;relief_m",
 }
+FOREST = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
+FOREST += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
+FOREST += ["vapor_min", "vapor_max"]
+CALIFORNIA = ["housing_median_age", "total_rooms", "total_bedrooms", "population", "households"]
+CALIFORNIA += ["median_income"]
 GEMAS = "Al;Ba;Ca;Cr;Fe;K;Mg;Mn;Na;Nb;P;Si;Sr;Ti;V;Y;Zn;Zr"
 
 

@@ -74,10 +74,10 @@ class Declare:
         self.parameter(QgsProcessingParameterField, name, label, help_, **options)
 
     def choice(self, name: str, label: str, help_: str, options: Sequence[str]) -> None:
-        """The first option is the default."""
+        """The default is ``auto`` if that is an option, else the first."""
         definition = QgsProcessingParameterEnum(name, tr(label), list(options))
         definition.setUsesStaticStrings(True)
-        definition.setDefaultValue(options[0])
+        definition.setDefaultValue("auto" if "auto" in options else options[0])
         self._add(definition, help_)
 
     def integer(
@@ -152,6 +152,13 @@ class Declare:
             "pollutants, depths or years. List it here if they do belong together."
         )
         self.field("POOL_FIELDS", "Fields to pool across", help_, many=True, optional=True)
+
+    def group_field(self) -> None:
+        help_ = (
+            "Rows with the same value, such as the pixels of one polygon, are held out together "
+            "and count as one cluster."
+        )
+        self.field("GROUP_FIELD", "Field of groups to keep together", help_, optional=True)
 
     def check_field(self) -> None:
         help_ = (

@@ -68,7 +68,7 @@ def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> Non
 
 def draw_ranking(axes: Any, features: Sequence[FeatureImportance], change: str) -> None:
     for row, feature in enumerate(features):
-        if feature.rank:
+        if feature.measured:
             axes.barh(row, feature.importance, color=palette.SEQUENTIAL[3])
             axes.plot([feature.low, feature.high], [row, row], color=palette.INK, lw=1)
     name_rows(axes, [literal(feature.name) for feature in features])

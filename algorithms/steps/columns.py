@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ...core.data.table import Feature, Table
+from ...core.data.values.categories import name_codes
 from ...core.data.values.columns import learn_table, read_column
 from ...core.data.values.numbers import NumberReader
 from ...core.data.values.rules import ValueRules
 from ...core.runtime.errors import InputError
 from ...core.runtime.task import SILENT, Task
+from ..framework import Run
 from ..io.layers.source import Rows, Source
 from ..io.rasters.bands import Band
 from ..io.rasters.covariates import RasterReader, find_band
@@ -28,6 +30,12 @@ def read_table(
     """Apply :func:`learn_table` to some of a layer's fields."""
     with source.blame():
         return learn_table({name: rows.cells[name] for name in names}, len(rows), rules, **options)
+
+
+def group_numbers(run: Run, source: Source, rows: Rows, parameter: str) -> np.ndarray | None:
+    """Number the values of the field that a parameter names; -1 where a cell is empty."""
+    fields = run.fields(parameter, source)
+    return name_codes(rows.cells[fields[0]])[1] if fields else None
 
 
 def check_among(chosen: Sequence[str], parameter: str, among: Sequence[str], owner: str) -> None:

@@ -27,10 +27,15 @@ def declare_covariates(add: Declare) -> None:
 
 def declare_targets(add: Declare) -> None:
     help_ = (
-        "Points, polygons or a table with coordinates, to predict at in the same run. They enter "
-        "neither the model nor the report."
+        "Points, polygons or a table with coordinates, to predict at in the same run. Validation "
+        "imitates their distances from the monitors. They enter neither the model nor the report."
     )
     add.source("TARGETS", "Places to predict at", help_, [compat.TABLES], optional=True)
+
+
+def declare_by_field(add: Declare) -> None:
+    help_ = "Validation is also reported for each of its values, such as a state or a network."
+    add.field("BY_FIELD", "Field to report validation by", help_, optional=True)
 
 
 def declare_spatial_options(add: Declare) -> None:
@@ -51,10 +56,12 @@ def declare_spatial_options(add: Declare) -> None:
         "FOLDS", "Cross-validation folds", "Rows at one location share a fold.", 10, least=2
     )
     help_ = (
-        "'random' tests prediction among the monitors. 'spatial' holds out whole clusters, which "
-        "tests prediction far from any monitor."
+        "'auto' holds out monitors as far from the rest as the places to predict are: the targets, "
+        "or else the monitors' area. 'random' tests prediction next to a monitor. 'spatial' holds "
+        "out a whole part of the map at a time."
     )
-    add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial"))
+    add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial", "auto"))
+    add.group_field()
     add.field(
         "FOLD_FIELD", "Field of folds", "Your own folds, instead of made ones.", optional=True
     )

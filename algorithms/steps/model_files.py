@@ -15,6 +15,7 @@ from ...core.models.model_file import Saveable, load_model, save_model
 from ...core.models.protocol import Model
 from ..framework import Run
 from ..io.layers.source import Rows, Source
+from ..reports import trust
 from .prediction import feature_reader, locator
 
 
@@ -22,6 +23,7 @@ def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
     model = load_model(
         run.file("MODEL"), names or run.texts("FEATURES"), read_as=run.texts("READ_AS")
     )
+    run.note(trust.cautions(model.verdict))
     if run.has("COMPONENT"):
         return asked_for(model, component=run.integer("COMPONENT"))
     return asked_for(model, pollutants=run.flag("POLLUTANTS"))

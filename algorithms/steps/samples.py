@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...core.data.observations import Observations
 from ...core.data.response import read_response
+from ...core.data.space import Space
 from ...core.models.learners.training import labelled
 from ...core.runtime.errors import InputError
 from ..framework import Run
 from ..io.layers.crs import space_of
 from ..io.layers.source import Rows, Source
-from .columns import check_among, read_table
+from .columns import check_among, group_numbers, read_table
 from .prediction import locator
 
 MOST_SAMPLES = 10_000_000
@@ -45,6 +48,13 @@ def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False)
         positive = run.text("POSITIVE_CLASS")
         target = read_response(name, rows.cells[name], rules, categorical=kind, positive=positive)
     run.note(notes + target.notes)
+    return labelled(table, target, *sample_places(run, source, rows))
+
+
+def sample_places(
+    run: Run, source: Source, rows: Rows
+) -> tuple[np.ndarray, Space, np.ndarray | None]:
+    """Return the samples' coordinates, how to read those, and their groups."""
     space = space_of(source.crs)
     xy = locator(source, space)(rows.xy) if space.geographic and source.is_spatial else rows.xy
-    return labelled(table, target, xy, space)
+    return xy, space, group_numbers(run, source, rows, "GROUP_FIELD")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from ...core.data.pooling.monitors import check_monitors
 from ...core.data.values.categories import fold_numbers
 from ...core.data.values.coded import Coded
 from ...core.data.values.codes import read_each
+from ...core.data.values.columns import by_table
 from ...core.models.kriging import KrigingModel
 from ...core.models.mixtures.model import MixtureModel
 from ...core.models.protocol import Output
-from ...core.models.study import Study
+from ...core.models.study import Part, Study
 from ...core.runtime.errors import InputError
 from ...core.validation.metrics import Accuracy
 from ..framework import Run
@@ -27,10 +29,11 @@ from ..io.outputs.layout import Column
 from ..io.outputs.sink import RELIABILITY, reliability
 from ..io.rasters.covariates import find_band, open_bands
 from ..styles.layers import prediction_style
-from .columns import check_among, raster_reader, read_table
+from .columns import check_among, group_numbers, raster_reader, read_table
 from .model_files import write_model
 from .prediction import categorical_bands, check_targets, feature_reader, locator, write_predictions
 
+_TARGET_SAMPLE = 5000
 METRIC_COLUMNS = (
     Column("name", "Name", str),
     Column("kind", "Kind", str),
@@ -72,7 +75,9 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
             )
     with source.blame():
         check_size(source.count, len(covariates) + len(bands))
-    named, pooled = [*measured, *covariates, *fold_field], run.fields("POOL_FIELDS", source)
+    by_field = run.fields("BY_FIELD", source) if run.has("BY_FIELD") else []
+    named = [*measured, *covariates, *fold_field, *by_field, *run.fields("GROUP_FIELD", source)]
+    pooled = run.fields("POOL_FIELDS", source)
     # A field of folds says how to validate, not that its values may be pooled.
     first = source.first_rows(
         [n for n in source.fields.names() if n not in source.coordinate_fields]
@@ -97,8 +102,10 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     run.note(notes + more + sampler.notes())
     space = space_of(source.crs)
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
-    monitors = Observations(locator(source, space)(rows.xy), space, measurements, table, folds)
+    xy, groups = locator(source, space)(rows.xy), group_numbers(run, source, rows, "GROUP_FIELD")
     with source.blame():
+        by = by_table(by_field[0], rows.cells[by_field[0]]) if by_field else None
+        monitors = Observations(xy, space, measurements, table, folds, groups=groups, by=by)
         check_monitors(
             monitors,
             {name: Coded(rows.cells[name]) for name in others},
@@ -109,25 +116,38 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     return MonitorLayer(source, rows.ids, monitors)
 
 
-def read_targets(run: Run, monitors: Observations) -> Source | None:
-    """Open and check TARGETS, if PREDICTIONS are to be made."""
+@dataclass(frozen=True)
+class Targets:
+    """``source`` is there if PREDICTIONS are to be made. ``sample`` holds some of their places."""
+
+    source: Source | None = None
+    sample: np.ndarray | None = None
+
+
+def read_targets(run: Run, monitors: Observations) -> Targets:
+    """Open and check TARGETS."""
     if not run.given("TARGETS"):
-        return None
+        return Targets()
     partner = crs_named(monitors.space.crs)
     targets = run.inputs.points("TARGETS", partner, monitors.covariates.names)
-    if not run.outputs.wanted("PREDICTIONS"):
-        return None
+    predicted, matched = run.outputs.wanted("PREDICTIONS"), run.choice("VALIDATION") == "auto"
+    if not (predicted or matched):
+        return Targets()
     placed = monitors.xy[~np.isnan(monitors.xy).any(axis=1)]
     space = monitors.space if len(np.unique(placed[:1000], axis=0)) > 1 else None
-    check_targets(run, targets, monitors.covariates.features, space, placed)
-    reader = feature_reader(run, targets, monitors.covariates.features)
-    for chunk in (
-        targets.chunks(reader.fields, run.task.worker(), locate=reader.needs_locations)
-        if reader.fields
-        else ()
-    ):
-        reader.read(chunk)
-    return targets
+    features = monitors.covariates.features if predicted else ()
+    check_targets(run, targets, features, space, placed)
+    reader, places = feature_reader(run, targets, features), [np.empty((0, 2))]
+    rng, share = np.random.default_rng(0), _TARGET_SAMPLE / max(targets.count, 1)
+    if matched or reader.fields:
+        locate = matched or reader.needs_locations
+        for chunk in targets.chunks(reader.fields, run.task.worker(), locate=locate):
+            if reader.fields:
+                reader.read(chunk)
+            places.append(chunk.xy[rng.random(len(chunk)) < share])
+    sample = locator(targets, space)(np.vstack(places))
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    return Targets(targets if predicted else None, sample if matched and len(sample) else None)
 
 
 def write_monitors(
@@ -142,7 +162,7 @@ def write_monitors(
         return
     fields = [Column(output.name, output.label) for output, _ in columns]
     fields += [Column("fold", "Validation fold", int), *RELIABILITY]
-    values = [study.spread(column) for column in (*(c for _, c in columns), study.folds)]
+    values = [study.spread(column) for column in (*(c for _, c in columns), study.folds.numbers)]
     doubts = {f"left out of the fit: {reason}": rows for reason, rows in study.left_out.items()}
     doubts.update({reason: study.spread(rows) == 1 for reason, rows in study.spikes.items()})
     with run.outputs.sink("OUTPUT", fields, beside=layer.source) as sink:
@@ -156,13 +176,19 @@ def write_fit(
     run: Run,
     model: KrigingModel | MixtureModel,
     accuracies: Sequence[Accuracy],
-    targets: Source | None,
+    parts: Sequence[Part],
+    targets: Targets,
     report: Callable[[], str],
 ) -> None:
     """Write METRICS, PREDICTIONS, REPORT and MODEL."""
-    rows = [(a.name, a.kind, a.r2, a.mse, a.coverage) for a in accuracies]
-    run.outputs.table("METRICS", METRIC_COLUMNS, rows)
-    if targets is not None:
-        write_predictions(run, "PREDICTIONS", model, targets, run.task.part(0.88, 0.97))
+    columns = list(METRIC_COLUMNS)
+    rows: list[list[Any]] = [[a.name, a.kind, a.r2, a.mse, a.coverage] for a in accuracies]
+    if run.given("BY_FIELD"):
+        columns.append(Column("by", "Value of BY_FIELD", str))
+        rows = [[*row, None] for row in rows]
+        rows += [[a.name, a.kind, a.r2, a.mse, a.coverage, label] for _, label, _, a in parts]
+    run.outputs.table("METRICS", columns, rows)
+    if targets.source is not None:
+        write_predictions(run, "PREDICTIONS", model, targets.source, run.task.part(0.88, 0.97))
     run.outputs.report("REPORT", report)
     write_model(run, model)

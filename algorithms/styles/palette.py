@@ -19,6 +19,7 @@ DIAGNOSIS = {
     "easy": ("#b5dcf2", "low error, low importance"),
     "missing driver": ("#f0e442", "high error, low importance"),
     "over-reliant": ("#d55e00", "high error, high importance"),
+    "no skill": ("#999999", "no better than the local mean or chance"),
 }
 NEUTRAL = "#cccccc"
 INK = "#333333"

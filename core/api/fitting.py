@@ -18,7 +18,7 @@ from ..data.table import Table
 from ..data.values.categories import fold_numbers
 from ..data.values.coded import Coded
 from ..data.values.codes import read_each
-from ..data.values.columns import learn_table
+from ..data.values.columns import by_table, learn_table
 from ..models import kriging
 from ..models.foreign.settling import answered
 from ..models.mixtures import comparison
@@ -28,7 +28,15 @@ from ..models.mixtures.settings import MixtureSettings
 from ..models.protocol import Model
 from ..runtime.errors import InputError, listed
 from ..runtime.task import Task
-from .frames import cells_of, columns_named, locations, model_inputs, row_count, take_rules
+from .frames import (
+    cells_of,
+    columns_named,
+    group_numbers,
+    locations,
+    model_inputs,
+    row_count,
+    take_rules,
+)
 
 _DEGREES = ("EPSG:4326", "EPSG:4269", "EPSG:4258")
 
@@ -167,7 +175,10 @@ def _monitors(
         raise InputError("A measurement cannot also be a covariate; take it out of covariates.")
     field = options.pop("fold_field", None)
     folds = fold_numbers(columns_named(data, [field])[0]) if field else None
-    monitors = Observations(coordinates, space, measurements, covariates, folds)
+    groups, by = group_numbers(data, options.pop("group_field", None)), None
+    if field := options.pop("by_field", None):
+        by = by_table(field, columns_named(data, [field])[0])
+    monitors = Observations(coordinates, space, measurements, covariates, folds, None, groups, by)
     names, pooled = [str(key) for key in data], options.pop("pool_fields", ())
     pooled = pooled.split(";") if isinstance(pooled, str) else pooled
     used = {find_name(name, names) for name in (*measured, *covariates.names, *xy, *pooled)}

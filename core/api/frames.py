@@ -11,6 +11,7 @@ import numpy as np
 from ..data.names import find_name
 from ..data.observations import Places
 from ..data.table import Feature, Table
+from ..data.values.categories import name_codes
 from ..data.values.codes import read_each
 from ..data.values.columns import read_column
 from ..data.values.coordinates import CoordinateReader, without_strays
@@ -40,6 +41,10 @@ def columns_named(data: Any, names: Sequence[str]) -> list[list[Any]]:
 
 def row_count(data: Any) -> int:
     return len(data[next(iter(data))])
+
+
+def group_numbers(data: Any, field: str | None) -> np.ndarray | None:
+    return name_codes(columns_named(data, [field])[0])[1] if field else None
 
 
 def take_rules(options: dict[str, Any]) -> ValueRules:

@@ -8,15 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from ..data.observations import located
 from ..data.response import response_for
+from ..data.space import Space
 from ..data.values.categories import label, name_codes
+from ..explain.groups import parse_groups
 from ..explain.regional import Importance, ImportanceSettings, Regions, measure_importance
 from ..models.foreign.settling import answered
 from ..models.mixtures.model import asked_for
 from ..models.protocol import Probe
 from ..runtime.errors import InputError
 from ..runtime.task import Task
-from .frames import cells_of, model_inputs, take_rules
+from ..validation.folds import find_clusters
+from .frames import cells_of, group_numbers, locations, model_inputs, take_rules
 
 
 def regional_importance(
@@ -37,7 +41,7 @@ def regional_importance(
     :param data: A data frame, a dictionary of columns or an array. ``model`` gets the same form.
     :param regions: Each row's region.
     :param target: The true values. Without them, importance is how far the prediction moves.
-    :param xy: The two columns of coordinates, for a spatial model.
+    :param xy: The two columns of coordinates: for a spatial model, and to find clustered rows.
     :param component: Which mixture to explain, from 1.
     :param positive_class: Of two classes, the one whose probability the model gives.
     :param threads: How many may call the model at once.
@@ -49,6 +53,9 @@ def regional_importance(
     """
     task = Task(threads=threads)
     rules, check_field = take_rules(settings), settings.pop("check_field", None)
+    validation, group_field = settings.pop("validation", "auto"), settings.pop("group_field", None)
+    if isinstance(settings.get("groups"), str):
+        settings["groups"] = parse_groups(settings["groups"])
     if hasattr(model, "probe"):
         model = asked_for(answered(model, settings.pop("read_as", ())), component=component)
         model, places = model_inputs(model, data, xy, rules, check_field)
@@ -72,9 +79,12 @@ def regional_importance(
             metric,
         )
         probe, truth = replace(probe, classes=read.classes), read.values
-    return measure_importance(
-        probe, truth, Regions(names, codes), ImportanceSettings(**settings), task
-    )
+    space = getattr(model, "space", None) or Space()
+    where = locations(data, xy, rules, space.crs) if xy else np.full((len(codes), 2), np.nan)
+    chosen = ImportanceSettings(**settings)
+    rows = located(where, space, group_numbers(data, group_field), truth)
+    clusters = find_clusters(rows, validation, seed=chosen.seed).labels
+    return measure_importance(probe, truth, Regions(names, codes), chosen, task, clusters)
 
 
 def _probe(model: Any, data: Any) -> Probe:

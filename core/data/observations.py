@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +35,9 @@ class Places:
 class Observations:
     """A row per monitor or sample. ``xy`` is in ``space``, and NaN for a row without a location.
 
-    ``folds`` holds whole numbers, once there are folds. ``known_sites`` passes to subsets.
+    ``folds`` holds whole numbers, once there are folds. ``known_sites`` passes to subsets. Rows
+    with the same number in ``groups`` are held out together, and -1 is no group. Validation is
+    also reported for each category of ``by``.
     """
 
     xy: np.ndarray
@@ -44,6 +46,8 @@ class Observations:
     covariates: Table
     folds: np.ndarray | None = None
     known_sites: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    by: Table | None = None
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -63,6 +67,11 @@ class Observations:
             sites[~unplaced] = unplaced.sum() + site_ids(self.points[~unplaced])
         return sites
 
+    @property
+    def clusters(self) -> np.ndarray:
+        """The units that count as independent, once folds are made."""
+        return self.sites if self.groups is None else self.groups
+
     @cached_property
     def originals(self) -> np.ndarray:
         """Mark the rows that are not exact copies of an earlier one.
@@ -76,9 +85,13 @@ class Observations:
         return marked
 
     def take(self, rows: np.ndarray) -> Observations:
-        folds, sites = (None if a is None else a[rows] for a in (self.folds, self.known_sites))
+        labels = (
+            None if a is None else a[rows] for a in (self.folds, self.known_sites, self.groups)
+        )
+        folds, sites, groups = labels
         tables = self.measurements.take(rows), self.covariates.take(rows)
-        return Observations(self.xy[rows], self.space, *tables, folds, sites)
+        by = None if self.by is None else self.by.take(rows)
+        return Observations(self.xy[rows], self.space, *tables, folds, sites, groups, by)
 
     def equals(self, other: Observations) -> bool:
         parts = ((o.xy, o.measurements.values, o.covariates.values) for o in (self, other))
@@ -87,6 +100,17 @@ class Observations:
     def places(self, features: Sequence[Feature]) -> Places:
         """Return these rows as a model with some of their covariates predicts at them."""
         return Places(self.covariates.select(features), self.xy)
+
+
+def located(
+    xy: np.ndarray, space: Space, groups: np.ndarray | None = None, target: np.ndarray | None = None
+) -> Observations:
+    """Return samples without covariates. In a layer with one location, rows stand alone."""
+    measured = Table.of([] if target is None else [(Feature("target"), target)], len(xy))
+    samples = Observations(xy, space, measured, Table.of([], len(xy)), groups=groups)
+    placed = samples.sites[~np.isnan(xy).any(axis=1)]
+    several = len(placed) and np.ptp(placed)
+    return replace(samples, known_sites=samples.sites if several else np.arange(len(xy)))
 
 
 def check_size(monitors: int, covariates: int) -> None:

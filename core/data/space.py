@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.cluster.vq import kmeans2, vq
 
+from ..runtime import sizes
 from ..runtime.record import Record
 from .table import row_groups
 
@@ -56,13 +58,17 @@ class Space:
         return cls(record.flag("geographic"), record.text("crs"), record.text("unit"))
 
 
-def flatten(points: np.ndarray) -> np.ndarray:
-    """Lay embedded points on a plane: azimuthal equidistant about their centre if geographic."""
+def flatten(points: np.ndarray, about: int | None = None) -> np.ndarray:
+    """Lay embedded points on a plane: if geographic, azimuthal equidistant about their centre.
+
+    With ``about``, the centre is that of so many first points.
+    """
     if points.shape[1] == 2:
         return points
     directions = points / np.linalg.norm(points, axis=1, keepdims=True)
-    axes = np.linalg.svd(directions.mean(axis=0, keepdims=True))[2]
-    centre = axes[0] if axes[0] @ directions.sum(axis=0) >= 0 else -axes[0]
+    mean = directions[:about].mean(axis=0)
+    axes = np.linalg.svd(mean[None])[2]
+    centre = axes[0] if axes[0] @ mean >= 0 else -axes[0]
     tangent = directions @ axes[1:].T
     sine = np.linalg.norm(tangent, axis=1)
     angle = np.arctan2(sine, directions @ centre)
@@ -94,8 +100,23 @@ def site_ids(points: np.ndarray) -> np.ndarray:
         keys = cells.astype(np.int64) @ np.array([2**42, 2**21, 1])[: points.shape[1]]
         _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
         labels = np.minimum(labels, labels[first][cell])
-    _, sites, sizes = np.unique(labels[labels], return_inverse=True, return_counts=True)
+    _, sites, counts = np.unique(labels[labels], return_inverse=True, return_counts=True)
     # A crowd is a dense survey within a wide network, not one address.
-    crowded = sizes[sites] > _MOST_SPELLINGS
-    sites[crowded] = len(sizes) + np.arange(crowded.sum())
+    crowded = counts[sites] > _MOST_SPELLINGS
+    sites[crowded] = len(counts) + np.arange(crowded.sum())
     return np.unique(sites, return_inverse=True)[1][exact]
+
+
+def k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return each point's cluster. The k-means++ start is ours: that of SciPy 1.5 takes no seed."""
+    points = points - points.mean(axis=0)
+    sample = points[rng.permutation(len(points))[: sizes.CLUSTER_ROWS]]
+    centres = np.repeat(sample[:1], count, axis=0)
+    squared = np.full(len(sample), np.inf)
+    for k in range(1, count):
+        squared = np.minimum(squared, ((sample - centres[k - 1]) ** 2).sum(axis=1))
+        if not squared.any():
+            centres = centres[:k]
+            break
+        centres[k] = sample[rng.choice(len(sample), p=squared / squared.sum())]
+    return vq(points, kmeans2(sample, centres, 50, minit="matrix")[0])[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -14,10 +14,13 @@ from ..runtime.errors import InputError, listed
 
 STRONG_CORRELATION = 0.8
 _CORRELATION_SAMPLE = 20_000
+_LONGEST_NAME = 50
 
 
-def parse_groups(text: str) -> dict[str, list[str]]:
-    """Read ``people=pop_5km,pop_10km;terrain=elev_m,relief_m``."""
+def parse_groups(text: str) -> dict[str, list[str]] | None:
+    """Read ``people=pop_5km,pop_10km;terrain=elev_m,relief_m``. ``none`` gives ``None``."""
+    if text.strip().lower() == "none":
+        return None
     groups: dict[str, list[str]] = {}
     for part in filter(str.strip, text.split(";")):
         name, _, members = (piece.strip() for piece in part.partition("="))
@@ -25,7 +28,7 @@ def parse_groups(text: str) -> dict[str, list[str]]:
         if not name or not features or name in groups:
             raise InputError(
                 f"GROUPS cannot be read at '{part.strip()}'; give each group its own name, as in "
-                "people=pop_5km,pop_10km;terrain=elev_m,relief_m."
+                "people=pop_5km,pop_10km;terrain=elev_m,relief_m, or set it to none."
             )
         groups[name] = features
     return groups
@@ -76,6 +79,25 @@ def correlated_sets(values: np.ndarray, groups: Mapping[str, Sequence[int]]) -> 
     count, labels = connected_components(strong | (owners[:, None] == owners), directed=False)
     sets = (np.array(columns)[labels == k].tolist() for k in range(count))
     return sorted(found for found in sets if len({owner[c] for c in found}) > 1)
+
+
+def automatic_groups(
+    names: Sequence[str],
+    values: np.ndarray,
+    shuffled: Mapping[str, Sequence[int]],
+    own: Collection[str],
+) -> dict[str, list[str]]:
+    """Name a group for each correlated set of ``shuffled`` features, outside the user's ``own``."""
+    single = {name: columns for name, columns in shuffled.items() if name not in own}
+    groups: dict[str, list[str]] = {}
+    for found in correlated_sets(values, single):
+        members = [names[column] for column in found]
+        name, shown = " + ".join(members), len(members) - 1
+        while len(name) > _LONGEST_NAME and shown > 1:
+            shown -= 1
+            name = f"{' + '.join(members[:shown])} + {len(members) - shown} more"
+        groups[f"{name} (group)" if name in shuffled else name] = members
+    return groups
 
 
 def _centred_ranks(column: np.ndarray) -> np.ndarray:

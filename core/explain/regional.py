@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,26 +15,30 @@ from ..runtime import sizes
 from ..runtime.errors import InputError, counted
 from ..runtime.task import SILENT, Task, slices
 from ..validation.metrics import Metric, choose_metric
-from .groups import correlated_sets, resolve_groups, suggest_groups
-from .shuffling import Block, Shuffler
-from .summary import RegionImportance, diagnose, summarise, unscored
+from ..validation.skill import Skill, skill_of
+from .diagnosis import diagnose, judged
+from .groups import automatic_groups, correlated_sets, resolve_groups, suggest_groups
+from .shuffling import Block, Shuffled, Shuffler
+from .summary import Cause, RegionImportance, summarise, unscored
 
 FEWEST_OUTSIDE_COMMONEST_CLASS = 10
-MOST_DOUBTFUL_SHARE = 0.25
 MOST_REPEATS = 1000
 _PREDICTION_ROWS = 65_536
 
 
 @dataclass(frozen=True)
 class ImportanceSettings:
-    """``features`` defaults to the model's. ``overall`` adds a shuffle across all regions."""
+    """``features`` defaults to the model's. ``overall`` adds a shuffle across all regions.
+
+    Strongly correlated features outside the ``groups`` are grouped too, unless that is ``None``.
+    """
 
     metric: str = "auto"
     repeats: int = 10
     min_samples: int = 100
     seed: int = 0
     features: Sequence[str] = ()
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    groups: Mapping[str, Sequence[str]] | None = field(default_factory=dict)
     overall: bool = False
 
 
@@ -47,13 +52,20 @@ class Regions:
 
 @dataclass(frozen=True)
 class Importance:
-    """``score`` is over all scored samples. ``groups_hint`` would join the ``correlated`` sets."""
+    """``score`` and ``skill`` are over all scored samples. ``objection`` is a want of skill.
+
+    ``features`` ends with the automatic ``groups``, which compete in place of their members.
+    ``groups_hint`` would join the ``correlated`` sets that are still shuffled apart.
+    """
 
     metric: Metric
     features: list[str]
     regions: list[RegionImportance]
     overall: RegionImportance | None
     score: float
+    skill: Skill | None
+    objection: str | None
+    groups: dict[str, list[str]]
     unassigned: int
     correlated: list[list[str]]
     groups_hint: str
@@ -65,10 +77,20 @@ class Importance:
         return np.array([[f.importance for f in region.features] for region in self.regions])
 
     @property
+    def causes(self) -> dict[Cause, int]:
+        """How many regions are hatched for each cause, commonest first."""
+        return dict(Counter(r.cause for r in self.regions if r.cause).most_common())
+
+    @property
+    def group_of(self) -> dict[str, str]:
+        return {member: group for group, members in self.groups.items() for member in members}
+
+    @property
     def ranking(self) -> list[str]:
-        """The features, strongest first, by their row-weighted mean importance over regions."""
+        """Strongest first, by row-weighted mean importance; members of groups after the rest."""
         totals = np.array([region.n for region in self.regions]) @ np.nan_to_num(self.matrix)
-        return [self.features[j] for j in np.argsort(-totals, kind="stable")]
+        ranked = [self.features[j] for j in np.argsort(-totals, kind="stable")]
+        return sorted(ranked, key=self.group_of.__contains__)
 
     @property
     def leaders(self) -> list[str]:
@@ -83,11 +105,13 @@ def measure_importance(
     regions: Regions,
     settings: ImportanceSettings | None = None,
     task: Task = SILENT,
+    clusters: np.ndarray | None = None,
 ) -> Importance:
     """Shuffle each feature within each region, and record how much worse that region scores.
 
     ``target`` holds numbers, or positions in ``probe.classes``, with NaN for missing. With two
-    classes, the second is the positive one and the probe returns its probability.
+    classes, the second is the positive one and the probe returns its probability. Samples are
+    independent, unless they have the same number in ``clusters``.
     """
     settings = settings or ImportanceSettings()
     if not 2 <= settings.repeats <= MOST_REPEATS:
@@ -95,12 +119,10 @@ def measure_importance(
     metric = choose_metric(
         settings.metric, has_target=target is not None, classes=len(probe.classes)
     )
-    groups = resolve_groups(probe.names, settings.features, settings.groups)
-    if not groups:
-        raise InputError("The model uses no features, so there is nothing to shuffle.")
+    groups, automatic = what_to_shuffle(probe, settings)
+    grouped = {member for members in automatic.values() for member in members}
     baseline = predict_all(probe, task.part(0, 0.05))
-    if metric.name == "shift":
-        target = None
+    observed, target = target, None if metric.name == "shift" else target
     scored, notes = _scorable(probe, baseline, target, regions)
     if metric.name in ("logloss", "accuracy"):
         _check_probabilities(baseline[scored], metric)
@@ -122,26 +144,70 @@ def measure_importance(
     with_overall = settings.overall and _too_thin(sample, target, probe, metric, 2) is None
     if with_overall:
         blocks.append(Block.of("all regions", sample, truth, baseline, metric))
-    results = _shuffle(probe, blocks, groups, metric, settings, task.part(0.05, 1))
+    units = np.arange(len(baseline)) if clusters is None else clusters
+
+    def skill_at(rows: np.ndarray) -> Skill | None:
+        if observed is None:
+            return None
+        rows = rows[observed[rows] >= 0 if probe.classes else ~np.isnan(observed[rows])]
+        if len(rows) < 2:
+            return None
+        own = _own_numbers(units[rows])
+        return skill_of(observed[rows], baseline[rows], own, classes=bool(probe.classes))
+
+    skill = skill_at(everywhere)
+    objection = probe.objection
+    if skill and not skill.shown and not objection:
+        objection = f"the model has no skill: on these samples it does not beat {skill.rival}"
+    shuffler = Shuffler(probe, blocks, groups, metric, settings.repeats, settings.seed)
+    results = [
+        _summarised(probe, block, shuffled, groups, grouped, metric, units)
+        for shuffled, block in zip(shuffler.run(task.part(0.05, 1)), blocks)
+    ]
     overall = results.pop() if with_overall else None
 
-    computed = iter(results)
+    computed = (
+        judged(result, probe, block.rows, skill_at(block.rows), objection)
+        for result, block in zip(results, blocks)
+    )
     by_region = [
-        next(computed) if reason is None else unscored(name, len(rows), list(groups), reason)
-        for name, rows, reason in zip(regions.names, members, thin)
+        next(computed) if why is None else unscored(name, len(rows), list(groups), *why)
+        for name, rows, why in zip(regions.names, members, thin)
     ]
-    sets = correlated_sets(probe.values[sample], groups)
+    competing = {name: columns for name, columns in groups.items() if name not in grouped}
+    sets = correlated_sets(probe.values, competing)
     return Importance(
         metric,
         list(groups),
         diagnose(by_region),
         overall,
         np.nan if target is None else metric.score_of(target[scored], baseline[scored]),
+        skill,
+        objection,
+        automatic,
         int((regions.codes < 0).sum()),
         [[probe.names[column] for column in found] for found in sets],
-        suggest_groups(probe.names, groups, sets),
+        suggest_groups(probe.names, {n: c for n, c in groups.items() if n not in automatic}, sets),
         [*probe.notes, *notes],
     )
+
+
+def what_to_shuffle(
+    probe: Probe, settings: ImportanceSettings
+) -> tuple[dict[str, tuple[int, ...]], dict[str, list[str]]]:
+    """Return the columns of each feature and group, and the members of the automatic groups."""
+    groups = resolve_groups(probe.names, settings.features, settings.groups or {})
+    if not groups:
+        raise InputError("The model uses no features, so there is nothing to shuffle.")
+    if settings.groups is None:
+        return groups, {}
+    automatic = automatic_groups(probe.names, probe.values, groups, settings.groups)
+    joined = {name: sum((groups[m] for m in members), ()) for name, members in automatic.items()}
+    return {**groups, **joined}, automatic
+
+
+def _own_numbers(clusters: np.ndarray) -> np.ndarray:
+    return np.unique(clusters, return_inverse=True)[1]
 
 
 def predict_all(probe: Probe, task: Task = SILENT) -> np.ndarray:
@@ -190,52 +256,37 @@ def _members(regions: Regions, scored: np.ndarray) -> list[np.ndarray]:
 
 def _too_thin(
     rows: np.ndarray, target: np.ndarray | None, probe: Probe, metric: Metric, min_samples: int
-) -> str | None:
+) -> tuple[Cause, str] | None:
     needed = max(min_samples, 2)
     if len(rows) < needed:
-        return f"too few samples: {len(rows):,} of the {needed:,} needed"
+        return Cause.FEW_SAMPLES, f"too few samples: {len(rows):,} of the {needed:,} needed"
     if target is None:
         return None
     if probe.classes:
         others = len(rows) - int(np.bincount(target[rows].astype(int)).max())
         if others < FEWEST_OUTSIDE_COMMONEST_CLASS:
-            return (
+            return Cause.FEW_OF_A_CLASS, (
                 f"too few samples outside the commonest class: {others} of the "
                 f"{FEWEST_OUTSIDE_COMMONEST_CLASS} needed"
             )
     if metric.name == "r2" and np.ptp(target[rows]) == 0:
-        return "the target is constant here, so R² has no meaning"
+        return Cause.CONSTANT, "the target is constant here, so R² has no meaning"
     return None
 
 
-def _shuffle(
+def _summarised(
     probe: Probe,
-    blocks: list[Block],
+    block: Block,
+    shuffled: Shuffled,
     groups: Mapping[str, Sequence[int]],
+    grouped: Collection[str],
     metric: Metric,
-    settings: ImportanceSettings,
-    task: Task,
-) -> list[RegionImportance]:
-    shuffler = Shuffler(probe, blocks, groups, metric, settings.repeats, settings.seed)
-    results = []
-    for shuffled, block in zip(shuffler.run(task), blocks):
-        values = probe.values[block.rows]
-        varies = ((values != values[0]) & ~(np.isnan(values) & np.isnan(values[0]))).any(axis=0)
-        constant = [bool(cols) and not varies[list(cols)].any() for cols in groups.values()]
-        region = summarise(block.name, list(groups), shuffled, constant)
-        if metric.name != "shift":
-            region = replace(region, error=block.error, score=metric.score(block.error))
-        results.append(_with_doubts(region, probe, block.rows))
-    return results
-
-
-def _with_doubts(region: RegionImportance, probe: Probe, rows: np.ndarray) -> RegionImportance:
-    """Keep but doubt the result of a region where the model itself is often unreliable."""
-    doubts = {reason: mask[rows] for reason, mask in probe.doubts.items()}
-    share = any_doubt(doubts, len(rows)).mean()
-    if share <= MOST_DOUBTFUL_SHARE:
+    clusters: np.ndarray,
+) -> RegionImportance:
+    values, clusters = probe.values[block.rows], _own_numbers(clusters[block.rows])
+    varies = ((values != values[0]) & ~(np.isnan(values) & np.isnan(values[0]))).any(axis=0)
+    constant = [bool(cols) and not varies[list(cols)].any() for cols in groups.values()]
+    region = summarise(block.name, list(groups), shuffled, constant, clusters, grouped)
+    if metric.name == "shift":
         return region
-    commonest = max(doubts, key=lambda reason: doubts[reason].sum())
-    reason = f"the model is not reliable at {share:.0%} of the samples: {commonest}"
-    features = tuple(replace(f, reason=f.reason or reason) for f in region.features)
-    return replace(region, features=features, reason=reason)
+    return replace(region, error=block.error, score=metric.score(block.error))

@@ -1,21 +1,36 @@
-"""Summarise a region's shuffles: importances, their intervals, the leader and the diagnosis."""
+"""Summarise a region's shuffles: importances, their intervals and the leader."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from enum import Enum
 
 import numpy as np
 from scipy.special import stdtrit
 
 from .shuffling import Shuffled
 
-HIGH_ERROR = 1.25
-LOW_IMPORTANCE = 0.5
+
+class Cause(Enum):
+    """The kinds of reason for which a region is hatched."""
+
+    FEW_SAMPLES = "too few samples"
+    FEW_OF_A_CLASS = "too few samples outside the commonest class"
+    CONSTANT = "a constant target"
+    NO_SKILL_AT_ALL = "a model without skill"
+    NO_SKILL_HERE = "no skill there"
+    FEW_CLUSTERS = "too few clusters of samples"
+    DOUBTFUL = "unreliable predictions"
+    UNSHUFFLED = "features that could not be shuffled"
 
 
 @dataclass(frozen=True)
 class FeatureImportance:
-    """``sd`` is over the repeats: shuffle noise only. ``low`` to ``high`` adds sampling error."""
+    """``sd`` is over the repeats: shuffle noise only. ``low`` to ``high`` adds sampling error.
+
+    A feature that is judged within a group has no ``rank`` of its own.
+    """
 
     name: str
     importance: float = np.nan
@@ -26,10 +41,17 @@ class FeatureImportance:
     reason: str | None = None
     repeats: np.ndarray = field(default_factory=lambda: np.empty(0))
 
+    @property
+    def measured(self) -> bool:
+        return bool(np.isfinite(self.importance))
+
 
 @dataclass(frozen=True)
 class RegionImportance:
-    """``n`` counts the samples scored. A ``reason`` says why the result is absent or doubtful."""
+    """``n`` samples were scored, in so many ``clusters``.
+
+    A ``reason`` says why the result is absent or doubtful, and ``cause`` is its kind.
+    """
 
     name: str
     n: int
@@ -41,27 +63,41 @@ class RegionImportance:
     clear: bool | None = None
     diagnosis: str | None = None
     reason: str | None = None
+    cause: Cause | None = None
+    clusters: int = 0
+
+    def doubted(self, cause: Cause, reason: str) -> RegionImportance:
+        features = tuple(replace(f, reason=f.reason or reason) for f in self.features)
+        return replace(self, features=features, reason=reason, cause=cause)
 
 
-def unscored(name: str, n: int, groups: list[str], reason: str) -> RegionImportance:
-    features = tuple(FeatureImportance(group, reason=reason) for group in groups)
-    return RegionImportance(name, n, features, reason=reason)
+def unscored(name: str, n: int, groups: list[str], cause: Cause, reason: str) -> RegionImportance:
+    return RegionImportance(name, n, tuple(map(FeatureImportance, groups))).doubted(cause, reason)
 
 
 def summarise(
-    name: str, groups: list[str], shuffled: Shuffled, constant: list[bool]
+    name: str,
+    groups: list[str],
+    shuffled: Shuffled,
+    constant: list[bool],
+    clusters: np.ndarray,
+    unranked: Collection[str] = (),
 ) -> RegionImportance:
-    """Rank a region's features. ``constant`` marks those that take one value in it."""
+    """Rank a region's features. ``constant`` marks those that take one value in it.
+
+    ``clusters`` numbers the rows' independent units from 0.
+    """
     rises, influences = shuffled.rises, shuffled.influences
     means = rises.mean(axis=1)
     order = [int(g) for g in np.argsort(-means, kind="stable") if np.isfinite(means[g])]
+    order = [g for g in order if groups[g] not in unranked]
     features = []
     for g, group in enumerate(groups):
-        if g not in order:
+        if not np.isfinite(means[g]):
             reason = "the model gives no prediction for some shuffled samples"
             features.append(FeatureImportance(group, reason=reason))
             continue
-        mean, margin = float(means[g]), _margin(rises[g], influences[g])
+        mean, margin = float(means[g]), _margin(rises[g], influences[g], clusters)
         features.append(
             FeatureImportance(
                 group,
@@ -69,59 +105,41 @@ def summarise(
                 float(rises[g].std(ddof=1)),
                 mean - margin,
                 mean + margin,
-                order.index(g) + 1,
+                order.index(g) + 1 if g in order else None,
                 "constant in this region, so shuffling cannot show its effect"
                 if constant[g]
                 else None,
                 rises[g],
             )
         )
-    region = RegionImportance(name, influences.shape[1], tuple(features), clear=False)
-    if len(order) < len(groups):
-        region = replace(region, reason="some features could not be shuffled")
+    region = RegionImportance(
+        name, influences.shape[1], tuple(features), clear=False, clusters=int(clusters.max()) + 1
+    )
+    if not np.isfinite(means).all():
+        region = replace(
+            region, reason="some features could not be shuffled", cause=Cause.UNSHUFFLED
+        )
     if not order or means[order[0]] <= 0:
         return region
     first, second = order[0], order[1] if len(order) > 1 else None
     if second is None or means[second] <= 0:
         return replace(region, dominant=features[first], clear=features[first].low > 0)
     lead = rises[first] - rises[second]
-    clear = bool(lead.mean() > _margin(lead, influences[first] - influences[second]))
+    clear = bool(lead.mean() > _margin(lead, influences[first] - influences[second], clusters))
     return replace(region, dominant=features[first], runner_up=features[second], clear=clear)
 
 
-def _margin(rises: np.ndarray, influence: np.ndarray) -> float:
-    """Half a 95% interval, by the infinitesimal jackknife: row resampling in closed form."""
-    rows = len(influence)
+def _margin(rises: np.ndarray, influence: np.ndarray, clusters: np.ndarray) -> float:
+    """Half a 95% interval, by the infinitesimal jackknife: resampling clusters in closed form."""
+    rows, sizes = len(influence), np.bincount(clusters)
+    if len(sizes) < 2:
+        return np.nan
+    # A large cluster pulls the mean towards itself, and so understates its own influence.
+    sums = np.bincount(clusters, influence - influence.mean()) / np.sqrt(1 - sizes / rows)
     shuffle_noise = rises.var(ddof=1) / len(rises)
     # Each shuffled pair enters the influences twice, so its noise is taken out once.
-    variance = max(influence.var(ddof=1) / rows - shuffle_noise, shuffle_noise)
+    variance = max(sums @ sums / rows**2 - shuffle_noise, shuffle_noise)
     # A few large losses can carry a variance, which then has few degrees of freedom.
-    kurtosis = np.mean((influence / (influence.std() or 1)) ** 4)
-    freedom = float(np.clip(2 * rows / max(kurtosis - 1, 1e-9), 1, rows - 1))
+    kurtosis = np.mean((sums / (np.sqrt(np.mean(sums**2)) or 1)) ** 4)
+    freedom = float(np.clip(2 * len(sums) / max(kurtosis - 1, 1e-9), 1, len(sums) - 1))
     return float(stdtrit(freedom, 0.975) * np.sqrt(variance))
-
-
-def diagnose(regions: list[RegionImportance]) -> list[RegionImportance]:
-    """Cross each region's error with its top importance, against their means over regions.
-
-    The pooled error would be the wrong yardstick: it also credits a model for telling regions
-    apart, so most regions would fall short of it.
-    """
-    scored = [region for region in regions if np.isfinite(region.error)]
-    if not scored:
-        return regions
-
-    def top(region: RegionImportance) -> float:
-        return region.dominant.importance if region.dominant else 0.0
-
-    weights = [region.n for region in scored]
-    high_error = HIGH_ERROR * np.average([region.error for region in scored], weights=weights)
-    low_importance = LOW_IMPORTANCE * np.average([top(r) for r in scored], weights=weights)
-
-    def diagnosis(region: RegionImportance) -> str:
-        relies = top(region) > 0 and top(region) >= low_importance
-        if region.error > high_error:
-            return "over-reliant" if relies else "missing driver"
-        return "healthy" if relies else "easy"
-
-    return [replace(r, diagnosis=diagnosis(r)) if np.isfinite(r.error) else r for r in regions]

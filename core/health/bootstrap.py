@@ -1,4 +1,4 @@
-"""Standard errors from drawing both the monitors' locations and the subjects again."""
+"""What the exposures' error adds to a standard error, from drawing the monitors again."""
 
 from __future__ import annotations
 
@@ -12,11 +12,10 @@ _CELLS_PER_BATCH = 5_000_000
 _MOST_PER_BATCH = 50
 
 
-def bootstrap_errors(
+def monitor_errors(
     exposure: Posterior,
     design: np.ndarray,
     kept: np.ndarray,
-    outcome: np.ndarray,
     fit: Regression,
     replicates: int,
     seed: int,
@@ -24,7 +23,8 @@ def bootstrap_errors(
 ) -> np.ndarray:
     """Return the SD of each ``kept`` column's coefficient; NaN unless nine draws in ten gave one.
 
-    The exposures follow the intercept in ``design``.
+    The exposures follow the intercept in ``design``. Each draw is fitted to the expected outcomes,
+    because the subjects' own noise is counted elsewhere.
     """
     subjects, count = exposure.normal_mean.shape
     start = fit.coefficients if fit.settled.all() else None
@@ -32,18 +32,11 @@ def bootstrap_errors(
     def replicate(batch: slice) -> list[np.ndarray]:
         rngs = [np.random.default_rng([seed, number]) for number in range(batch.start, batch.stop)]
         results, again = [], design.copy()
-        for rng, mean in zip(rngs, exposure.resampled(rngs, task.worker())):
+        for mean in exposure.resampled(rngs, task.worker()):
             task.check()
             again[:, 1 : 1 + count] = mean
-            times = np.bincount(rng.integers(subjects, size=subjects), minlength=subjects)
-            rows = np.flatnonzero(times)
-            columns = again[rows][:, kept]
-            result = regress(
-                columns, outcome[rows], logistic=fit.logistic, weights=times[rows], start=start
-            )
-            results.append(
-                np.where(result.settled & columns.any(axis=0), result.coefficients, np.nan)
-            )
+            result = regress(again[:, kept], fit.fitted, logistic=fit.logistic, start=start)
+            results.append(np.where(result.settled, result.coefficients, np.nan))
         return results
 
     batches = slices(replicates, min(_CELLS_PER_BATCH // (subjects * count), _MOST_PER_BATCH))

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from ..data.doubts import any_doubt, tally
+from ..data.doubts import Doubts, any_doubt, tally
 from ..data.observations import Places
 from ..data.response import Response
 from ..data.table import Table, indicators
+from ..geostat.posterior import Posterior
 from ..geostat.trends import independent_columns
 from ..models.spatial import SpatialModel
 from ..runtime.blas import single_threaded
 from ..runtime.errors import DataError, InputError, counted
 from ..runtime.task import SILENT, Task
-from .bootstrap import bootstrap_errors
-from .regression import regress
+from ..validation.units import renumbered
+from ..validation.verdict import Verdict
+from .bootstrap import monitor_errors
+from .clustering import FEWEST_CLUSTERS, jackknife, neighbourhoods
+from .intervals import Interval, Uncertainty
+from .regression import Regression, regress
 
 MOST_REPLICATES = 10_000
 FEWEST_REPLICATES = 20
@@ -28,13 +31,7 @@ _SOUND_REFERENCE = 30
 _EVENTS_PER_TERM = 10
 _SUBJECTS_PER_TERM = 3
 _NORMAL = 1e12
-
-
-class Interval(NamedTuple):
-    se: float = np.nan
-    low: float = np.nan
-    high: float = np.nan
-    p: float = np.nan
+MOSTLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,14 +49,20 @@ class Effect:
 
 @dataclass(frozen=True)
 class HealthFit:
-    """``interval`` is from the bootstrap, or the naive one if there were no ``replicates``."""
+    """``verdict`` is the exposure model's. ``doubts`` are about the subjects' exposures."""
 
     endpoint: str
     logistic: bool
     subjects: int
-    replicates: int
+    uncertainty: Uncertainty
+    verdict: Verdict
+    doubts: Doubts
     effects: list[Effect]
     notes: list[str]
+
+    @property
+    def doubtful(self) -> int:
+        return int(any_doubt(self.doubts, self.subjects).sum())
 
     @property
     def exposures(self) -> list[Effect]:
@@ -73,19 +76,23 @@ def health_effects(
     endpoint: Response,
     confounders: Table,
     *,
+    clusters: np.ndarray | None = None,
     replicates: int = 200,
     seed: int = 0,
     task: Task = SILENT,
 ) -> HealthFit:
-    """``endpoint`` holds numbers, or two classes for a logistic regression."""
+    """``endpoint`` holds numbers, or two classes for a logistic regression.
+
+    Subjects with the same number in ``clusters`` may share risk, and -1 stands alone.
+    """
     if replicates and not FEWEST_REPLICATES <= replicates <= MOST_REPLICATES:
         raise InputError(
             f"BOOTSTRAP must be 0, or from {FEWEST_REPLICATES} to {MOST_REPLICATES:,}."
         )
     exposure, logistic = model.at(places, task.part(0, 0.1)), bool(endpoint.classes)
-    used, notes = _usable(
-        exposure.normal_mean, endpoint, confounders, model.surfaces.doubts(places)
-    )
+    doubts = model.surfaces.doubts(places)
+    used, notes = _usable(exposure.normal_mean, endpoint, confounders, doubts)
+    doubts = {reason: rows[used] for reason, rows in doubts.items()}
     exposure, outcome = exposure.take(used), endpoint.values[used]
     terms, others = _confounder_columns(confounders.take(used), outcome, logistic=logistic)
     design = np.column_stack([np.ones(len(outcome)), exposure.mean, others])
@@ -93,9 +100,11 @@ def health_effects(
     notes += _cautions(endpoint, outcome, terms, design.shape[1])
     kept = independent_columns(np.column_stack([design[:, 0], design[:, 1:] - design[0, 1:]]))
     fit, count = regress(design[:, kept], outcome, logistic=logistic), len(model.terms)
-    task = task.part(0.1, 1)
-    spread = bootstrap_errors(exposure, design, kept, outcome, fit, replicates, seed, task)
-    freedom = _NORMAL if logistic else len(outcome) - len(kept)
+    clusters = None if clusters is None else _numbered(clusters[used])
+    uncertainty = _uncertainty(
+        exposure, design, kept, outcome, fit, clusters, replicates, seed, task.part(0.1, 1)
+    )
+    unsound = any_doubt(doubts, len(outcome)).mean()
     names = ["(Intercept)", *model.terms, *terms]
     labels = ["(Intercept)", *model.terms.values(), *terms]
     effects = []
@@ -110,17 +119,63 @@ def health_effects(
                 if j in kept
                 else "a combination of the terms before it"
             )
+            reason = (model.verdict.objection(j - 1) if 1 <= j <= count else None) or reason
             effects.append(Effect(name, label, np.nan, Interval(), Interval(), iqr, reason))
             continue
-        naive = _interval(fit.coefficients[i], fit.errors[i], freedom)
-        interval = (
-            _interval(fit.coefficients[i], spread[i], min(freedom, replicates - 1))
-            if replicates
-            else naive
+        estimate = fit.coefficients[i]
+        interval, naive = uncertainty.interval(i, estimate), uncertainty.naive(i, estimate)
+        doubt = None if np.isfinite(interval.se) else _why_no_interval(uncertainty)
+        if 1 <= j <= count:
+            share = f"the exposure is not reliable for {unsound:.0%} of the subjects"
+            doubt = model.verdict.objection(j - 1) or (share if unsound > MOSTLY else doubt)
+        effects.append(Effect(name, label, estimate, interval, naive, iqr, doubt))
+    return HealthFit(
+        endpoint.name, logistic, len(outcome), uncertainty, model.verdict, doubts, effects, notes
+    )
+
+
+def _numbered(clusters: np.ndarray) -> np.ndarray:
+    named = len(np.unique(clusters[clusters >= 0]))
+    if named < FEWEST_CLUSTERS:
+        raise DataError(
+            f"CLUSTER_FIELD gives {counted(named, 'cluster')} among the subjects used, and "
+            f"intervals need at least {FEWEST_CLUSTERS}; list it in CONFOUNDERS instead."
         )
-        doubt = None if np.isfinite(interval.se) else "too rare to bootstrap"
-        effects.append(Effect(name, label, fit.coefficients[i], interval, naive, iqr, doubt))
-    return HealthFit(endpoint.name, logistic, len(outcome), replicates, effects, notes)
+    return renumbered(np.where(clusters < 0, clusters.max() + np.cumsum(clusters < 0), clusters))
+
+
+def _uncertainty(
+    exposure: Posterior,
+    design: np.ndarray,
+    kept: np.ndarray,
+    outcome: np.ndarray,
+    fit: Regression,
+    clusters: np.ndarray | None,
+    replicates: int,
+    seed: int,
+    task: Task,
+) -> Uncertainty:
+    """No ``replicates`` asks for ordinary intervals, but for the user's own ``clusters``."""
+    found = Uncertainty(fit.errors, _NORMAL if fit.logistic else len(outcome) - len(kept))
+    if clusters is not None:
+        found = replace(found, by_field=jackknife(design[:, kept], outcome, fit, clusters, task))
+    if not replicates:
+        return found
+    points = exposure.surfaces.space.embed(exposure.places.xy)
+    places, shared = neighbourhoods(points, outcome - fit.fitted, seed)
+    return replace(
+        found,
+        by_place=jackknife(design[:, kept], outcome, fit, places, task),
+        shared=shared,
+        monitors=monitor_errors(exposure, design, kept, fit, replicates, seed, task),
+        replicates=replicates,
+    )
+
+
+def _why_no_interval(uncertainty: Uncertainty) -> str:
+    if uncertainty.by_place and uncertainty.by_place.clusters < FEWEST_CLUSTERS:
+        return f"the subjects are at fewer than {FEWEST_CLUSTERS} places"
+    return "too rare to bootstrap"
 
 
 def _usable(
@@ -137,9 +192,10 @@ def _usable(
     causes = tally(gaps)
     notes = [f"Left {(~used).sum():,} of {len(used):,} subjects out ({causes})."] if causes else []
     if doubtful := int(any_doubt(doubts, len(means))[used].sum()):
+        why = tally({reason: rows[used] for reason, rows in doubts.items()})
         notes.append(
-            f"Kept {counted(doubtful, 'subject')} whose exposure is not reliable; 'Predict at "
-            "points' shows which, and why."
+            f"Kept {counted(doubtful, 'subject')} whose exposure is not reliable ({why}); "
+            "'Predict at points' shows which."
         )
     return used, notes
 
@@ -205,9 +261,3 @@ def _check_enough(endpoint: Response, outcome: np.ndarray, terms: int) -> None:
         )
     if np.ptp(outcome) == 0:
         raise DataError(f"field '{endpoint.name}' is the same for every subject that can be used.")
-
-
-def _interval(estimate: float, error: float, freedom: float) -> Interval:
-    margin = stdtrit(freedom, 0.975) * error
-    p = 2 * stdtr(freedom, -abs(estimate) / error) if error > 0 else np.nan
-    return Interval(error, estimate - margin, estimate + margin, p)

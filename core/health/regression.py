@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.glm import fit_glm, inverted
+from ..models.glm import apply_link, fit_glm, inverted
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Regression:
     errors: np.ndarray
     settled: np.ndarray
     logistic: bool
+    fitted: np.ndarray
 
 
 def regress(
@@ -24,27 +25,31 @@ def regress(
     outcome: np.ndarray,
     *,
     logistic: bool,
-    weights: np.ndarray | None = None,
     start: np.ndarray | None = None,
 ) -> Regression:
-    """``design`` begins with the intercept. ``weights`` count how often each row was drawn."""
-    weights = np.ones(len(outcome)) if weights is None else weights
-    # On centred and scaled columns, the normal equations lose no digits that matter.
-    centre, scale = design.mean(axis=0), design.std(axis=0)
-    centre[0], scale[scale == 0] = 0, 1
-    back = np.diag(1 / scale)
-    back[0] -= centre / scale
-    columns = (design - centre) / scale
-
+    """``design`` begins with the intercept."""
+    columns, back = standardised(design)
+    scale = 1 / np.diag(back)
     first = np.zeros(len(scale)) if start is None else np.linalg.solve(back, start)
     link = "logistic" if logistic else "identity"
-    fitted, hessian, last = fit_glm(
-        columns, outcome[:, None], link, first[:, None], weights=weights[:, None], most_steps=30
-    )
+    fitted, hessian, last = fit_glm(columns, outcome[:, None], link, first[:, None], most_steps=30)
     coefficients, inverse, step = fitted[:, 0], inverted(hessian), last[:, 0]
-    residual = weights @ (outcome - columns @ coefficients) ** 2 / (weights.sum() - len(scale))
+    expected = apply_link(link, columns @ fitted)[:, 0]
+    residual = np.sum((outcome - expected) ** 2) / (len(outcome) - len(scale))
     errors = np.sqrt(np.abs(np.diag(back @ inverse @ back.T)) * (1 if logistic else residual))
     # An intercept far from the data, as with a year among the terms, rightly has a wide error.
     widest = np.where(np.arange(len(scale)) == 0, 1e4, 100)
     settled = (errors * scale < widest) & (np.abs(back @ step) * scale < 1e-4) | (not logistic)
-    return Regression(back @ coefficients, errors, settled, logistic)
+    return Regression(back @ coefficients, errors, settled, logistic, expected)
+
+
+def standardised(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centre and scale the columns, on which the normal equations lose no digits that matter.
+
+    Also return the matrix that takes their coefficients back to the design's.
+    """
+    centre, scale = design.mean(axis=0), design.std(axis=0)
+    centre[0], scale[scale == 0] = 0, 1
+    back = np.diag(1 / scale)
+    back[0] -= centre / scale
+    return (design - centre) / scale, back

@@ -37,14 +37,13 @@ def fit_glm(
     link: str,
     start: np.ndarray,
     *,
-    weights: np.ndarray | float = 1.0,
     ridge: float = 0.0,
     most_steps: int = 100,
     task: Task = SILENT,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Take Newton steps from ``start``, (columns, outputs), halving any that does not help.
 
-    Return the coefficients, the Hessian and the last step. ``weights`` is a column, if given.
+    Return the coefficients, the Hessian and the last step.
     """
     fitted, (size, outputs) = start, start.shape
 
@@ -52,16 +51,16 @@ def fit_glm(
         m = design @ coefficients
         total = np.logaddexp(0, m) if outputs == 1 else np.logaddexp.reduce(m, 1, keepdims=True)
         penalty = ridge * np.sum(coefficients**2) / 2
-        return np.sum(weights * total) - np.sum(weights * truth * m) + penalty
+        return np.sum(total) - np.sum(truth * m) + penalty
 
     for _ in range(most_steps):
         p, blocks = apply_link(link, design @ fitted), []
         for j in range(outputs):
             task.check()
             slopes = np.ones_like(p) if link == "identity" else p[:, [j]] * (np.eye(outputs)[j] - p)
-            blocks.append([product(design.T * column, design) for column in (weights * slopes).T])
+            blocks.append([product(design.T * column, design) for column in slopes.T])
         hessian = np.block(blocks) + ridge * np.eye(size * outputs)
-        gradient = (design.T @ (weights * (truth - p)) - ridge * fitted).T.ravel()
+        gradient = (design.T @ (truth - p) - ridge * fitted).T.ravel()
         flat = np.linalg.solve(hessian, gradient) if ridge else inverted(hessian) @ gradient
         step = flat.reshape(outputs, size).T
         # A step that moves no margin by more than a half always helps.
@@ -74,5 +73,5 @@ def fit_glm(
     return fitted, hessian, step
 
 
-def inverted(hessian: np.ndarray) -> np.ndarray:
-    return np.linalg.pinv(hessian, rcond=1e-15, hermitian=True)
+def inverted(hessian: np.ndarray, negligible: float = 1e-15) -> np.ndarray:
+    return np.linalg.pinv(hessian, rcond=negligible, hermitian=True)

@@ -23,9 +23,10 @@ from ..runtime.record import Record
 from ..runtime.task import SILENT, Task
 from ..validation.cross_validation import cross_validate
 from ..validation.metrics import Accuracy
+from ..validation.verdict import THE_MODEL, UNTESTED, Verdict
 from .protocol import Output, Prediction
 from .spatial import SpatialModel
-from .study import SpatialSettings, Study, plan_study
+from .study import Part, SpatialSettings, Study, plan_study
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class KrigingModel(SpatialModel):
     surfaces: Surfaces
     log_likelihood: float = float("nan")
     notes: tuple[str, ...] = ()
+    verdict: Verdict = UNTESTED
 
     @property
     def kernel(self) -> Kernel:
@@ -55,11 +57,15 @@ class KrigingModel(SpatialModel):
         posterior = self.at(places, task)
         arrays = posterior.mean, posterior.sd, posterior.quantile(0.025), posterior.quantile(0.975)
         columns = {output.name: array[:, 0] for output, array in zip(self.outputs(), arrays)}
-        return Prediction(columns, self.surfaces.doubts(places))
+        return Prediction(columns, self.doubts(places))
 
     def to_record(self) -> dict[str, Any]:
-        surfaces = self.surfaces.to_record()
-        return {"variable": self.variable, "transform": self.transform.name, "surfaces": surfaces}
+        return {
+            "variable": self.variable,
+            "transform": self.transform.name,
+            "verdict": self.verdict.to_record(),
+            "surfaces": self.surfaces.to_record(),
+        }
 
     @classmethod
     def from_record(cls, record: Record) -> KrigingModel:
@@ -67,7 +73,7 @@ class KrigingModel(SpatialModel):
         if len(surfaces.kernels) != 1:
             raise record.wrong("surfaces.covariances", "a list of one")
         transform = TRANSFORMS[record.choice("transform", single_transforms())]()
-        return cls(record.text("variable"), transform, surfaces)
+        return cls(record.text("variable"), transform, surfaces, verdict=Verdict.within(record))
 
 
 @dataclass(frozen=True)
@@ -110,14 +116,16 @@ class KrigingEstimator:
 
 @dataclass(frozen=True)
 class KrigingFit:
-    """``observed`` and ``predicted`` (held out) are in own units, at the study's monitors."""
+    """``predicted`` and its ``errors`` are held out, and in own units, at the study's monitors."""
 
     model: KrigingModel
     settings: KrigingSettings
     study: Study
     observed: np.ndarray
     predicted: np.ndarray
+    errors: np.ndarray
     accuracy: Accuracy
+    parts: list[Part]
     notes: list[str]
 
     @property
@@ -127,7 +135,10 @@ class KrigingFit:
 
 @single_threaded()
 def fit_kriging(
-    monitors: Observations, settings: KrigingSettings | None = None, task: Task = SILENT
+    monitors: Observations,
+    settings: KrigingSettings | None = None,
+    task: Task = SILENT,
+    targets: np.ndarray | None = None,
 ) -> KrigingFit:
     """Krige the monitors' one measurement. Each fold learns everything again without its rows."""
     settings = settings or KrigingSettings()
@@ -140,7 +151,7 @@ def fit_kriging(
         )
     TRANSFORMS[settings.transform]().check_domain(monitors.measurements)
     missing = np.isnan(monitors.measurements.values[:, 0])
-    study = plan_study(monitors, settings, {f"{name} is missing": missing})
+    study = plan_study(monitors, settings, {f"{name} is missing": missing}, targets)
     monitors, observed = study.monitors, study.monitors.measurements.values[:, 0]
     conflicting = monitors.sites.max() + 1 < monitors.originals.sum()
     _check_data(name, observed, conflicting, settings)
@@ -154,15 +165,18 @@ def fit_kriging(
     if settings.nugget == 0 and conflicting:
         model = replace(model, log_likelihood=np.nan)
         notes.append("With NUGGET=0, different values at one location are averaged.")
-    mean, low, high = held_out = np.empty((3, len(monitors)))
+    mean, sd, low, high = held_out = np.empty((4, len(monitors)))
 
     def assess(fold: KrigingModel, held: np.ndarray) -> None:
         at = fold.at(monitors.take(held).places(fold.features), task.worker())
-        held_out[:, held] = np.hstack([at.mean, at.quantile(0.025), at.quantile(0.975)]).T
+        held_out[:, held] = np.hstack([at.mean, at.sd, at.quantile(0.025), at.quantile(0.975)]).T
 
     cross_validate(KrigingEstimator(settings, sizes.FOLD), monitors, assess, task.part(0.2, 1))
-    accuracy = Accuracy.of(name, "pollutant", observed, mean, low, high)
-    return KrigingFit(model, settings, study, observed, mean, accuracy, notes)
+    columns = observed, mean, low, high
+    model = replace(model, verdict=Verdict((study.judge(THE_MODEL, *columns),)))
+    accuracy = study.accuracy(name, "pollutant", *columns)
+    parts = study.breakdown(name, "pollutant", *columns)
+    return KrigingFit(model, settings, study, observed, mean, sd, accuracy, parts, notes)
 
 
 def _check_settings(settings: KrigingSettings) -> None:

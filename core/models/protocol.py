@@ -13,6 +13,7 @@ from ..data.observations import Places
 from ..data.space import Space
 from ..data.table import Feature
 from ..runtime.task import SILENT, Task
+from ..validation.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Probe:
     shape (m,) for numbers and for the probability of the second of two classes, and
     (m, classes) for more. ``left_out`` holds the samples that must not be scored. With
     ``numbered_classes``, the model knows its classes only by their order. ``doubts`` are those
-    that the samples' predictions would carry.
+    that the samples' predictions would carry, and ``objection`` is the model's own want of skill.
     """
 
     names: tuple[str, ...]
@@ -67,6 +68,7 @@ class Probe:
     notes: tuple[str, ...] = ()
     numbered_classes: bool = False
     doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    objection: str | None = None
 
 
 class Model(Protocol):
@@ -82,6 +84,9 @@ class Model(Protocol):
     @property
     def monitors(self) -> np.ndarray:
         """Where the monitors are, (monitors, 2); no rows if location plays no part."""
+
+    @property
+    def verdict(self) -> Verdict: ...
 
     def outputs(self) -> tuple[Output, ...]: ...
 

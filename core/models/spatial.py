@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
 from ..data.table import Feature
@@ -11,6 +12,7 @@ from ..geostat.posterior import Posterior
 from ..geostat.surfaces import Surfaces
 from ..geostat.transforms import Transform
 from ..runtime.task import SILENT, Task
+from ..validation.verdict import Verdict
 from .protocol import Probe
 
 LOCATION = "location"
@@ -20,6 +22,7 @@ class SpatialModel:
     """The part of the ``Model`` protocol that any model with ``surfaces`` meets alike."""
 
     surfaces: Surfaces
+    verdict: Verdict
     transform: Transform
     """The scale of the surfaces."""
     explained: int = 0
@@ -33,6 +36,9 @@ class SpatialModel:
     def at(self, places: Places, task: Task = SILENT) -> Posterior:
         moments = self.surfaces.predict(places, task)
         return Posterior(self.surfaces, places, self.transform, *moments)
+
+    def doubts(self, places: Places) -> Doubts:
+        return {**self.verdict.doubts(len(places.xy)), **self.surfaces.doubts(places)}
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -82,4 +88,5 @@ class SpatialModel:
             predict,
             notes=(note,) if len(own) else (),
             doubts=surfaces.doubts(places),
+            objection=self.verdict.objection(self.explained),
         )

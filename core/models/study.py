@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.doubts import Doubts, any_doubt, tally
 from ..data.observations import Observations, check_size
+from ..data.periods import Periods, find_periods
 from ..data.values.codes import find_spikes
 from ..geostat.kernels import KERNELS
 from ..runtime.errors import DataError, InputError, counted, listed
-from ..validation.folds import given_folds, make_folds
+from ..validation.folds import Folds, make_folds
+from ..validation.metrics import Accuracy
+from ..validation.verdict import Judgement, judge_numbers
 
 FEWEST_SITES = 10
 _MOST_NAMED = 5
@@ -26,7 +30,7 @@ class SpatialSettings:
     covariate_pcs: int | None = None
     covariance: str = "exponential"
     folds: int = 10
-    validation: str = "random"
+    validation: str = "auto"
     seed: int = 0
 
     def check_choices(self, **options: Collection[str]) -> None:
@@ -34,7 +38,7 @@ class SpatialSettings:
         options = {
             "covariate_prep": ("auto", "strict", "none"),
             "covariance": KERNELS,
-            "validation": ("random", "spatial"),
+            "validation": ("random", "spatial", "auto"),
             **options,
         }
         for name, allowed in options.items():
@@ -42,15 +46,25 @@ class SpatialSettings:
                 raise InputError(f"{name.upper()} must be one of {listed(allowed)}.")
 
 
+class Part(NamedTuple):
+    """Validation at the monitors that have one ``label`` in a ``field``."""
+
+    field: str
+    label: str
+    monitors: int
+    accuracy: Accuracy
+
+
 @dataclass(frozen=True)
 class Study:
     """The usable monitors with their folds, and what became of the other input rows.
 
-    ``validation`` is the kind of folds. ``spikes`` marks the monitors far from all others in value.
+    ``spikes`` marks the monitors far from all others in value.
     """
 
     monitors: Observations
-    validation: str
+    folds: Folds
+    periods: Periods | None
     used: np.ndarray
     left_out: Doubts
     notes: list[str]
@@ -63,12 +77,44 @@ class Study:
         return spread
 
     @property
-    def folds(self) -> np.ndarray:
-        return np.asarray(self.monitors.folds)
+    def period_codes(self) -> np.ndarray | None:
+        return None if self.periods is None else self.periods.codes
+
+    def judge(self, subject: str, *columns: np.ndarray) -> Judgement:
+        """Take the columns observed, predicted, low and high, as the next two methods do."""
+        observed, predicted, low, high = columns
+        return judge_numbers(subject, self.monitors, observed, predicted, (low, high), self.periods)
+
+    def accuracy(self, name: str, kind: str, *columns: np.ndarray) -> Accuracy:
+        return Accuracy.of(name, kind, *columns, periods=self.period_codes)
+
+    def breakdown(self, name: str, kind: str, *columns: np.ndarray) -> list[Part]:
+        """Score each value of BY_FIELD, or else each period."""
+        if (by := self.monitors.by) is not None:
+            field, labels, codes = by.names[0], by.features[0].levels or (), by.values[:, 0]
+        elif self.periods is not None:
+            field, labels, codes = self.periods.name, self.periods.labels, self.periods.codes
+        else:
+            return []
+        parts = []
+        for code, label in enumerate(labels):
+            if len(rows := np.flatnonzero(codes == code)):
+                periods = None if self.periods is None else self.periods.codes[rows]
+                accuracy = Accuracy.of(name, kind, *(c[rows] for c in columns), periods=periods)
+                parts.append(Part(field, label, len(rows), accuracy))
+        return parts
 
 
-def plan_study(monitors: Observations, settings: SpatialSettings, unmeasured: Doubts) -> Study:
-    """Set aside the rows that cannot be used, check that enough are left, and make the folds."""
+def plan_study(
+    monitors: Observations,
+    settings: SpatialSettings,
+    unmeasured: Doubts,
+    targets: np.ndarray | None = None,
+) -> Study:
+    """Set aside the rows that cannot be used, check that enough are left, and make the folds.
+
+    ``targets`` is a sample of the places to be predicted, which the folds then imitate.
+    """
     check_size(len(monitors), len(monitors.covariates.features))
     left_out = {"no location": np.isnan(monitors.xy).any(axis=1), **unmeasured}
     for name, column in zip(monitors.covariates.names, monitors.covariates.values.T):
@@ -85,14 +131,9 @@ def plan_study(monitors: Observations, settings: SpatialSettings, unmeasured: Do
     if copies := int((~usable.originals).sum()):
         notes.append(f"Found {counted(copies, 'row')} repeating another exactly; each counts once.")
     spikes = _spikes(usable, np.flatnonzero(used), notes)
-    kind = settings.validation if usable.folds is None else "given"
-    if usable.folds is None:
-        folds = make_folds(usable.points, usable.sites, settings.folds, kind, settings.seed)
-    else:
-        folds, moved = given_folds(usable.folds, usable.sites)
-        notes += moved
-    usable = replace(usable, folds=folds, known_sites=usable.sites)
-    return Study(usable, kind, used, left_out, notes, spikes)
+    folds = make_folds(usable, settings.validation, settings.folds, settings.seed, targets)
+    notes += folds.notes
+    return Study(folds.applied(usable), folds, find_periods(usable), used, left_out, notes, spikes)
 
 
 def _spikes(monitors: Observations, rows: np.ndarray, notes: list[str]) -> Doubts:

@@ -26,3 +26,10 @@ IMPUTATION_ROWS = 5000
 KRIGED_ALONE_ROWS = CLUSTER_ROWS = OVERALL_IMPORTANCE_ROWS = 20_000
 BOOSTING_ROWS = 200_000
 SPLINE_KNOTS = 400
+
+
+def boosting_members(rows: int, clusters: int) -> tuple[int, int]:
+    """Return the number of folds, and for how many of them a model is grown and averaged."""
+    if rows <= 1500 or clusters <= 100:
+        return 5, 5
+    return (5 if rows <= 5000 else 10), (3 if rows <= 20_000 or clusters <= 1000 else 1)

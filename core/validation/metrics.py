@@ -29,14 +29,16 @@ class Accuracy:
     coverage: float
 
     @classmethod
-    def of(cls, name: str, kind: str, *columns: np.ndarray) -> Accuracy:
+    def of(
+        cls, name: str, kind: str, *columns: np.ndarray, periods: np.ndarray | None = None
+    ) -> Accuracy:
         """Score the columns observed, predicted, low and high. Too few observations give NaN."""
         observed, predicted, low, high = (column[~np.isnan(columns[0])] for column in columns)
         if len(observed) < FEWEST_TO_SCORE:
             return cls(name, kind, np.nan, np.nan, np.nan)
         mse = float(np.mean((observed - predicted) ** 2))
         coverage = float(np.mean((observed >= low) & (observed <= high)))
-        return cls(name, kind, reported_r2(observed, predicted), mse, coverage)
+        return cls(name, kind, reported_r2(columns[0], columns[1], periods), mse, coverage)
 
 
 def r_squared(errors: Any, totals: Any, constant: float = np.nan) -> Any:
@@ -44,12 +46,24 @@ def r_squared(errors: Any, totals: Any, constant: float = np.nan) -> Any:
     return np.where(totals > 0, 1 - errors / np.where(totals > 0, totals, 1), constant)
 
 
-def reported_r2(observed: np.ndarray, predicted: np.ndarray) -> float:
+def centred(values: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
+    """Take from each column its mean, or that of each period. NaN stays, and does not count."""
+    periods = np.zeros(len(values), dtype=np.intp) if periods is None else periods
+    columns = []
+    for column in values.reshape(len(values), -1).T:
+        counts = np.maximum(np.bincount(periods, ~np.isnan(column)), 1)
+        columns.append(column - (np.bincount(periods, np.nan_to_num(column)) / counts)[periods])
+    return np.column_stack(columns).reshape(values.shape)
+
+
+def reported_r2(
+    observed: np.ndarray, predicted: np.ndarray, periods: np.ndarray | None = None
+) -> float:
     """Pool R² over the cells that have both, and show no skill as 0. Do not choose by this."""
     observed = np.where(np.isnan(predicted), np.nan, observed)
     if np.isnan(observed).all():
         return float("nan")
-    total = np.nansum((observed - np.nanmean(observed, axis=0)) ** 2)
+    total = np.nansum(centred(observed, periods) ** 2)
     return max(0.0, float(r_squared(np.nansum((observed - predicted) ** 2), total, 0.0)))
 
 

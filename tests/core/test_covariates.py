@@ -4,7 +4,6 @@ from datasets import table
 
 from mixatlas.core.data.table import UNSEEN, Feature, Table
 from mixatlas.core.geostat.trends import learn_design
-from mixatlas.core.validation.folds import given_folds, make_folds
 
 
 def test_a_skewed_covariate_is_logged_and_a_negative_target_is_clamped_and_flagged():
@@ -49,24 +48,3 @@ def test_an_unseen_category_is_predicted_at_the_average_and_flagged():
     targets = np.array([[0], [2], [UNSEEN]])
     np.testing.assert_allclose(design.matrix(targets)[1:], [design.matrix(codes).mean(axis=0)] * 2)
     assert design.doubts(targets)["soil has a category that no monitor has"].tolist() == [0, 1, 1]
-
-
-@pytest.mark.parametrize("validation", ["random", "spatial"])
-def test_rows_at_one_location_share_a_fold(validation):
-    points, sites = np.random.default_rng(4).random((60, 2)), np.tile(np.arange(60), 2)
-    folds = make_folds(points[sites], sites, 5, validation=validation)
-    assert (folds[:60] == folds[60:]).all()
-    assert set(folds) == {1, 2, 3, 4, 5}
-
-
-def test_spatial_folds_are_the_clusters():
-    clusters = np.repeat(np.arange(3), 20)
-    points = np.random.default_rng(5).random((60, 2)) + 100 * clusters[:, None]
-    folds = make_folds(points, np.arange(60), 3, validation="spatial")
-    assert len(set(zip(folds, clusters))) == len(set(folds)) == 3
-
-
-def test_given_folds_cannot_split_a_location():
-    folds, notes = given_folds(np.array([0, 1, 2, 1]), np.array([0, 0, 1, 2]))
-    assert folds.tolist() == [0, 0, 2, 1]
-    assert "Moved 1 row" in notes[0]

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
-from datasets import monitors, textbook_kriging
+from datasets import distances, gaussian_field, monitors, table, textbook_kriging
 
 from mixatlas.core.data.observations import Places
+from mixatlas.core.data.response import Response
 from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
+from mixatlas.core.health.clustering import jackknife
+from mixatlas.core.health.effects import health_effects
 from mixatlas.core.health.regression import regress
 from mixatlas.core.models.kriging import KrigingSettings, fit_kriging
 from mixatlas.core.runtime.task import SILENT
@@ -34,3 +37,49 @@ def test_a_term_that_separates_the_outcomes_is_not_settled():
     fit = regress(np.column_stack([np.ones(400), x, rare]), outcome * 1.0, logistic=True)
     assert fit.settled.tolist() == [True, True, False]
     assert fit.coefficients[1] == pytest.approx(1, abs=0.3)
+
+
+def test_the_jackknife_is_refitting_without_each_cluster():
+    rng = np.random.default_rng(2)
+    design, clusters = (
+        np.column_stack([np.ones(300), rng.normal(5, 2, (300, 2))]),
+        np.arange(300) % 9,
+    )
+    outcome = design @ [1, 2, 0] + rng.normal(size=9)[clusters] + rng.normal(size=300)
+    fit = regress(design, outcome, logistic=False)
+    without = [
+        np.linalg.lstsq(design[clusters != c], outcome[clusters != c], rcond=None)[0]
+        for c in range(9)
+    ]
+    expected = np.sqrt(((without - fit.coefficients) ** 2).sum(axis=0) * 8 / 9)
+    np.testing.assert_allclose(jackknife(design, outcome, fit, clusters, SILENT).errors, expected)
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    rng = np.random.default_rng(3)
+    xy = rng.random((80, 2))
+    model = fit_kriging(monitors(xy, {"v": np.exp(gaussian_field(rng, xy, 0.3) / 2)})).model
+    towns = rng.random((60, 2))[rng.choice(60, 900)] + rng.normal(0, 0.01, (900, 2))
+    return model, Places(np.empty((900, 0)), towns)
+
+
+@pytest.mark.parametrize("risk", ["none", "neighbours", "clinics"])
+def test_shared_risk_raises_few_false_alarms(cohort, risk):
+    (model, places), rng = cohort, np.random.default_rng(4)
+    # These clinics serve people of like exposure, wherever they live.
+    clinics = np.argsort(np.argsort(model.at(places).mean[:, 0])) // 45
+    root = np.linalg.cholesky(np.exp(-distances(places.xy, places.xy) / 0.05) + 1e-9 * np.eye(900))
+    found = []
+    for _ in range(120):
+        shared = (
+            root @ rng.normal(size=900) if risk == "neighbours" else rng.normal(size=20)[clinics]
+        )
+        endpoint = Response("y", 0.4 * (risk != "none") * shared + rng.normal(size=900))
+        options = {"replicates": 20, "clusters": clinics if risk == "clinics" else None}
+        (e,) = health_effects(model, places, endpoint, table({}, 900), **options).exposures
+        width = (e.interval.high - e.interval.low) / (e.naive.high - e.naive.low)
+        found.append((e.naive.p < 0.05, e.interval.p < 0.05, width))
+    naive, ours, width = np.mean(found, axis=0)
+    assert ours <= (0.07 if risk == "none" else 0.12)
+    assert width <= 1.2 if risk == "none" else naive > 0.25

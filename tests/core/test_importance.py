@@ -87,17 +87,64 @@ def test_intervals_cover_the_truth_and_equal_features_are_seldom_clear(metric):
     assert np.mean([region.clear for region in result.regions]) <= 0.1
 
 
-def test_the_four_diagnoses_are_told_apart():
+def test_the_five_diagnoses_are_told_apart():
     rng = np.random.default_rng(5)
-    x = rng.normal(size=(2000, 1)) * np.repeat([4, 0.1, 0.1, 4], 500)[:, None]
-    y = x[:, 0] + rng.normal(size=2000) * np.repeat([0.2, 0.2, 3, 3], 500)
-    result = measure_importance(linear(x, [1]), y, equal_regions(4, 500))
-    assert [r.diagnosis for r in result.regions] == [
-        "healthy",
-        "easy",
-        "missing driver",
-        "over-reliant",
-    ]
+    x = rng.normal(size=(5000, 1)) * np.repeat([6, 0.1, 1, 6, 0.01], 1000)[:, None]
+    y = x[:, 0] + rng.normal(size=5000) * np.repeat([0.2, 0.2, 3, 3, 0.5], 1000)
+    regions = measure_importance(linear(x, [1]), y, equal_regions(5, 1000)).regions
+    expected = ["healthy", "easy", "missing driver", "over-reliant", "no skill"]
+    assert [r.diagnosis for r in regions] == expected
+    assert [r.reason is None for r in regions] == [True] * 4 + [False]
+
+
+def test_telling_regions_apart_is_no_skill_within_them():
+    rng = np.random.default_rng(9)
+    level = np.repeat(np.arange(10) * 5.0, 200)
+    x = np.column_stack([level, rng.normal(size=2000)])
+    result = measure_importance(
+        linear(x, [1, 0.3]), level + rng.normal(size=2000), equal_regions(10, 200)
+    )
+    assert result.skill.shown
+    assert {r.diagnosis for r in result.regions} == {"no skill"}
+    assert all(f.reason for region in result.regions for f in region.features)
+
+
+def test_intervals_cover_the_truth_where_rows_repeat_their_cluster():
+    rng = np.random.default_rng(10)
+    owner = np.repeat(np.arange(200 * 40), rng.integers(2, 14, 200 * 40))
+    x = rng.normal(size=(8000, 2))
+    y, probe = (x @ [1, 0.5] + rng.normal(size=8000))[owner], linear(x[owner], [1, 0.5])
+    regions, truth = Regions(list(map(str, range(200))), owner // 40), np.sqrt([3, 1.5]) - 1
+
+    def coverage(clusters):
+        found = measure_importance(probe, y, regions, clusters=clusters).regions
+        return np.mean([[f.low <= t <= f.high for f, t in zip(r.features, truth)] for r in found])
+
+    assert coverage(None) < 0.7
+    assert 0.9 <= coverage(owner) <= 0.99
+
+
+def test_a_region_of_two_clusters_is_hatched_for_that():
+    x = np.random.default_rng(11).normal(size=(400, 1))
+    clusters = np.where(np.arange(400) < 200, np.arange(400) // 100, np.arange(400))
+    few, many = measure_importance(
+        linear(x, [1]), None, equal_regions(2, 200), clusters=clusters
+    ).regions
+    assert "too few clusters: 2" in few.reason
+    assert many.reason is None
+
+
+def test_near_copies_lead_as_a_group_and_keep_their_own_rows():
+    rng = np.random.default_rng(12)
+    x = rng.normal(size=(1000, 4))
+    x[:, :3] = x[:, :1] + 0.1 * rng.normal(size=(1000, 3))
+    probe, regions = linear(x, [1, 1, 1, 2]), equal_regions(1, 1000)
+    alone = measure_importance(probe, None, regions, ImportanceSettings(groups=None))
+    result = measure_importance(probe, None, regions)
+    assert (alone.leaders, result.leaders, result.correlated) == (["d"], ["a + b + c"], [])
+    assert [f.rank for f in result.regions[0].features] == [None, None, None, 2, 1]
+    np.testing.assert_array_equal(result.matrix[:, :4], alone.matrix)
+    assert result.matrix[0, 4] == pytest.approx(3 * 2**0.5 * x[:, 0].std(), rel=0.03)
 
 
 def test_a_feature_that_is_constant_in_a_region_is_flagged():
@@ -114,7 +161,9 @@ def test_the_suggested_group_moves_correlated_features_together():
     x = rng.normal(size=(1000, 3))
     x[:, 1] = x[:, 0] + 0.01 * rng.normal(size=1000)
     probe, regions = linear(x, [5, -5, 1]), equal_regions(1, 1000)
-    apart = measure_importance(probe, None, regions)
+    apart = measure_importance(
+        probe, None, regions, ImportanceSettings(groups=parse_groups("None"))
+    )
     assert apart.correlated == [["a", "b"]]
     settings = ImportanceSettings(groups=parse_groups(apart.groups_hint))
     together = measure_importance(probe, None, regions, settings)

@@ -14,7 +14,8 @@ from mixatlas.core.data.space import Space
 from mixatlas.core.data.values.columns import learn_table
 from mixatlas.core.data.values.rules import ValueRules
 from mixatlas.core.explain.regional import Regions, measure_importance
-from mixatlas.core.models.learners.training import cross_fit, labelled, sample_folds, train_model
+from mixatlas.core.models.learners.training import Learner, cross_fit, labelled, train_model
+from mixatlas.core.validation.folds import make_folds
 
 FOREST = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
 FOREST += [f"temp_{t}" for t in ("annual_mean", "annual_min", "annual_max", "january_min")]
@@ -70,7 +71,8 @@ def test_boosting_learns_classes_from_categories_and_from_what_is_missing(tmp_pa
     assert (trained.predicted.argmax(axis=1) == trained.target).all()
     save_model(trained.model, tmp_path / "model.json")
     np.testing.assert_array_equal(
-        load_model(tmp_path / "model.json").estimate(trained.values), trained.predicted
+        load_model(tmp_path / "model.json").estimate(trained.tested.covariates.values),
+        trained.predicted,
     )
 
 
@@ -128,7 +130,7 @@ def test_cross_fitting_recovers_planted_drivers_and_gives_junk_nothing():
         table({**columns, "zone": zone}), Response("y", y), rng.random((2100, 2)), Space()
     )
     result = measure_importance(
-        cross_fit(samples, sample_folds(samples, 5, "random", 0)), y, Regions(list("pqr"), zone)
+        cross_fit(samples, make_folds(samples, count=5)), y, Regions(list("pqr"), zone)
     )
     assert [(r.dominant.name, r.clear) for r in result.regions] == [
         ("a", True),
@@ -188,3 +190,22 @@ def test_importance_calls_the_users_own_estimator():
     estimator.predict = lambda rows: calls.append(len(rows)) or np.zeros(len(rows))
     assert regional_importance(estimator, frame, ["r"] * 200).matrix.tolist() == [[0]]
     assert sum(calls) >= 2200
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_boosting_on_few_rows_is_as_good_as_a_random_forest(seed):
+    frame = pd.read_csv(shared("data/forested/forested_wa.csv")).sample(frac=1, random_state=seed)
+    x, y = frame[FOREST], frame["forested"] == "Yes"
+    ours = Learner(seed=seed).fit(samples_of(x[:500], y[:500])).estimate(x[500:].to_numpy(float))
+    forest = ensemble.RandomForestClassifier(random_state=seed).fit(x[:500], y[:500])
+    theirs = metrics.roc_auc_score(y[500:], forest.predict_proba(x[500:])[:, 1])
+    assert metrics.roc_auc_score(y[500:], ours) >= theirs - 0.01
+
+
+def test_boosting_is_never_a_constant_where_there_is_a_weak_signal():
+    rng = np.random.default_rng(8)
+    for seed in range(10):
+        frame = pd.DataFrame(rng.normal(size=(750, 6)), columns=list("abcdef"))
+        target = 0.6 * frame["a"] + rng.logistic(size=750) > 1.5
+        model = Learner(seed=seed).fit(samples_of(frame, target))
+        assert np.corrcoef(model.estimate(frame.to_numpy()), frame["a"])[0, 1] > 0.4

@@ -253,7 +253,7 @@ def test_a_fold_that_finds_another_mixture_does_not_bring_its_variance_into_a_sc
     options.update(xy=("x", "y"), crs="EPSG:28992", components=2, sparsity="pollutants")
     fit = core.fit_mixtures(meuse, METALS, **options)
     other = np.isin(
-        fit.study.folds, 1 + np.flatnonzero(np.array(fit.validation.likeness)[:, 1] < 0.8)
+        fit.study.folds.numbers, 1 + np.flatnonzero(np.array(fit.validation.likeness)[:, 1] < 0.8)
     )
     # Those folds find a copy of pc1, whose variance is over ten times that of pc2.
     assert other.any()

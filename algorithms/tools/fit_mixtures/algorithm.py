@@ -35,10 +35,11 @@ class FitMixtures(Algorithm):
         shared.declare_mixture_options(add)
         shared.declare_targets(add)
         shared.declare_spatial_options(add.advanced)
+        shared.declare_by_field(add.advanced)
         shared.declare_fit_outputs(
             add,
             "The monitors with each score (pc1), its held-out prediction (pc1_cv), their "
-            "difference (pc1_res) and the fold.",
+            "difference (pc1_res), the held-out standard error (pc1_cv_se) and the fold.",
         )
         help_ = "The weight of each pollutant in each mixture."
         add.sink("LOADINGS", "Loadings", help_, compat.TABLES, default=False)
@@ -61,7 +62,7 @@ class FitMixtures(Algorithm):
         layer = read_monitors(run, "FIELDS")
         targets = read_targets(run, layer.monitors)
         with layer.source.blame():
-            fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85))
+            fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)
         run.conclude(fit.notes, verdict(fit))
 
         model = fit.model
@@ -78,6 +79,7 @@ class FitMixtures(Algorithm):
             run,
             model,
             fit.score_accuracy + fit.pollutant_accuracy,
+            fit.parts,
             targets,
             lambda: mixtures_report(fit, layer.source.name, run.notes),
         )
@@ -96,5 +98,9 @@ def _write_scores(run: Run, layer: MonitorLayer, fit: MixtureFit) -> None:
             (Output(name, f"Mixture {fit.model.describe(k)}", "score"), fit.scores[:, k]),
             (Output(f"{name}_cv", "Held-out prediction", "score"), held.predicted[:, k]),
             (Output(f"{name}_res", "Score less held-out prediction", "score"), errors),
+            (
+                Output(f"{name}_cv_se", "Held-out standard error", "error"),
+                held.variance[:, k] ** 0.5,
+            ),
         ]
     write_monitors(run, layer, fit.study, columns, fit.model.components)

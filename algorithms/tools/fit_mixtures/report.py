@@ -14,33 +14,26 @@ from ...reports import trust
 from ...reports.figures import grid, grid_size, literal, name_rows
 from ...reports.page import Page, fixed, percent
 from ...reports.plots import BLUE, RED, add_scatter, add_variograms
+from ...reports.validation import add_coverage, add_parts
 from ...styles import palette
-
-_WEAK_R2 = 0.4
 
 
 def verdict(fit: MixtureFit) -> list[str]:
-    scores = [(fit.model.describe(k), a) for k, a in enumerate(fit.score_accuracy)]
-    tested = [(name, a) for name, a in scores if np.isfinite(a.r2)]
-    judged = [f"{name} is predicted {trust.quality(a.r2)} (R² {a.r2:.2f})" for name, a in tested]
-    sentences = [f"At monitors that the model had not seen, {'; '.join(judged)}."] if tested else []
-    if weak := [a.name for _, a in tested if a.r2 < _WEAK_R2]:
-        sentences.append(f"Do not rely on maps or exposures of {', '.join(weak)}.")
-    if untested := [a.name for _, a in scores if not np.isfinite(a.r2)]:
-        sentences.append(
-            f"Too few monitors have all the pollutants of {', '.join(untested)} to test it."
+    found = fit.model.verdict
+    judged = [
+        f"{name} is predicted {trust.quality(judgement)}"
+        + f" (R² {a.r2:.2f})" * bool(judgement.skill)
+        for name, judgement, a in zip(
+            fit.model.terms.values(), found.judgements, fit.score_accuracy
         )
-    if unstable := [a.name for (_, a), flag in zip(scores, fit.validation.unstable) if flag]:
-        sentences.append(
-            f"Leaving out a few monitors changes what {', '.join(unstable)} is made of, so its "
-            "loadings and R² are not to be relied on."
-        )
-    coverages = [a.coverage for _, a in tested] or [a.coverage for a in fit.pollutant_accuracy]
+    ]
     return [
-        *sentences,
+        f"At monitors that the model had not seen, {'; '.join(judged)}.",
+        *trust.objections(found),
+        *trust.reservations(found),
         f"The mixtures hold {fit.explained:.0%} of the pollutants' variance, and predict "
         f"{fit.cv_r2:.0%} of it.",
-        trust.intervals(coverages),
+        *trust.intervals(found),
         *trust.scope(fit.study),
     ]
 
@@ -67,6 +60,8 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
         ],
     )
     add_scatter(page, titles, fit.validation.scores.observed, fit.validation.scores.predicted)
+    add_parts(page, fit.parts)
+    add_coverage(page, model.verdict)
     _add_penalty_curve(page, fit.penalty, model.components)
 
     page.heading("Spatial model")

@@ -19,10 +19,9 @@ class HealthEffects(Algorithm):
     TAGS = ("epidemiology", "cohort", "regression", "odds ratio", "bootstrap", "measurement error")
     HELP = (
         "Regresses a health endpoint on the exposures that a model predicts for a cohort.",
-        "The regression is linear, or logistic for an endpoint with two values. Predicted "
-        "exposures have errors of their own, which ordinary intervals ignore; the intervals here "
-        "come from resampling both the monitors and the subjects, with the ordinary ones "
-        "beside them.",
+        "The regression is linear, or logistic for an endpoint with two values. Ordinary intervals "
+        "ignore that neighbours share risks, and that predicted exposures have errors of their "
+        "own. The intervals here allow for both, with the ordinary ones beside them.",
         "Subjects with a missing value are left out and counted. No subject or address appears "
         "in the outputs.",
     )
@@ -37,8 +36,16 @@ class HealthEffects(Algorithm):
         add.categorical("Confounders that are codes")
         add.covariate_rasters()
         more = add.advanced
+        help_ = (
+            "Subjects with the same value, such as a clinic, school or household, may share risk. "
+            "That of neighbours is allowed for without this."
+        )
+        more.field("CLUSTER_FIELD", "Field of clusters", help_, optional=True)
         more.integer(
-            "BOOTSTRAP", "Bootstrap replicates", "0 gives only the ordinary intervals.", 200
+            "BOOTSTRAP",
+            "Bootstrap replicates",
+            "Of the monitors. 0 gives only the ordinary intervals.",
+            200,
         )
         more.positive_class()
         more.seed()
@@ -67,7 +74,7 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     from ....core.health.effects import health_effects
     from ....core.models.model_file import load_model
     from ....core.models.spatial import SpatialModel
-    from ...steps.columns import check_among, read_table
+    from ...steps.columns import check_among, group_numbers, read_table
     from ...steps.prediction import check_targets, feature_reader, locator, open_targets
     from ...steps.samples import check_sample_count
 
@@ -84,7 +91,8 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     check_sample_count(source)
     check_targets(run, source, model.features, model.space, model.monitors)
     reader, rules = feature_reader(run, source, model.features), run.value_rules()
-    rows = source.read([*reader.fields, name, *confounders], run.task.part(0, 0.1))
+    fields = [*reader.fields, name, *confounders, *run.fields("CLUSTER_FIELD", source)]
+    rows = source.read(fields, run.task.part(0, 0.1))
     table, notes = read_table(source, rows, confounders, rules, categorical=codes, task=run.task)
     with source.blame():
         classes, positive = name in codes or None, run.text("POSITIVE_CLASS")
@@ -93,10 +101,17 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
         )
         places = Places(reader.read(rows), locator(source, model.space)(rows.xy))
         run.note(endpoint.notes + notes + reader.notes())
-        options = {"replicates": run.integer("BOOTSTRAP"), "seed": run.integer("SEED")}
-        return health_effects(
-            model, places, endpoint, table, **options, task=run.task.part(0.1, 0.97)
-        ), confounders
+        fit = health_effects(
+            model,
+            places,
+            endpoint,
+            table,
+            clusters=group_numbers(run, source, rows, "CLUSTER_FIELD"),
+            replicates=run.integer("BOOTSTRAP"),
+            seed=run.integer("SEED"),
+            task=run.task.part(0.1, 0.97),
+        )
+    return fit, confounders
 
 
 def _write_effects(run: Run, fit: HealthFit) -> None:

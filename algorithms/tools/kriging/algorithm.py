@@ -41,10 +41,11 @@ class Kriging(Algorithm):
         help_ = "For each prediction, at most 300. If empty: all, or 60 past 2,500 monitors."
         more.integer("NEIGHBORS", "Nearest monitors to use", help_)
         shared.declare_spatial_options(more)
+        shared.declare_by_field(more)
         shared.declare_fit_outputs(
             add,
-            "The monitors with the held-out prediction (pred_cv), measured less predicted "
-            "(pred_res) and the fold.",
+            "The monitors with the held-out prediction (pred_cv), its standard error (pred_cv_se), "
+            "measured less predicted (pred_res) and the fold.",
         )
         add.result("CV_RMSE", "Cross-validated RMSE")
         add.result("NUGGET", "Nugget")
@@ -69,18 +70,20 @@ class Kriging(Algorithm):
         layer = spatial_fit.read_monitors(run, "FIELD")
         targets = spatial_fit.read_targets(run, layer.monitors)
         with layer.source.blame():
-            fit = fit_kriging(layer.monitors, settings, run.task.part(0.02, 0.85))
+            fit = fit_kriging(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)
         run.conclude(fit.notes, verdict(fit))
 
         columns = [
             (Output("pred_cv", "Held-out prediction", "value"), fit.predicted),
             (Output("pred_res", "Measured less predicted", "score"), fit.observed - fit.predicted),
+            (Output("pred_cv_se", "Held-out standard error", "error"), fit.errors),
         ]
         spatial_fit.write_monitors(run, layer, fit.study, columns, ("pred_res", "pred_cv"))
         spatial_fit.write_fit(
             run,
             fit.model,
             [fit.accuracy],
+            fit.parts,
             targets,
             lambda: kriging_report(fit, layer.source.name, run.notes),
         )

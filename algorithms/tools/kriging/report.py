@@ -8,15 +8,18 @@ from ....core.models.kriging import KrigingFit
 from ...reports import trust
 from ...reports.page import Page, fixed, percent, significant
 from ...reports.plots import add_scatter, add_variograms
+from ...reports.validation import add_coverage, add_parts
 
 
 def verdict(fit: KrigingFit) -> list[str]:
-    accuracy = fit.accuracy
+    accuracy, found = fit.accuracy, fit.model.verdict
     return [
         f"At monitors that the model had not seen, {accuracy.name} is predicted "
-        f"{trust.quality(accuracy.r2)}: R² {accuracy.r2:.2f}, with a typical error (RMSE) of "
+        f"{trust.quality(found.judgements[0])}: R² {accuracy.r2:.2f}, with a typical error "
+        "(RMSE) of "
         f"{significant(accuracy.mse**0.5)}.",
-        trust.intervals([accuracy.coverage]),
+        *trust.objections(found),
+        *trust.intervals(found),
         *trust.scope(fit.study),
     ]
 
@@ -33,6 +36,8 @@ def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> str:
         ],
     )
     add_scatter(page, [model.variable], fit.observed[:, None], fit.predicted[:, None])
+    add_parts(page, fit.parts)
+    add_coverage(page, model.verdict)
     page.heading("Spatial model")
     name = model.transform.name
     scale = model.variable if name == "none" else f"{name} of {model.variable}"

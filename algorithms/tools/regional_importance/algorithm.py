@@ -19,7 +19,7 @@ class RegionalImportance(Algorithm):
         "Maps which features a model relies on in each region.",
         "Each feature is shuffled among one region's samples, and its importance is how much "
         "worse the model then scores there. The model is never refitted. A region with too few "
-        "samples is kept, without a result, and hatched.",
+        "samples, or in which the model has no skill, is kept and hatched.",
         "Give a model file, a formula, or neither: then boosted trees are trained on the features, "
         "in folds, so that every sample is scored by a model that has not seen it. For a model "
         "from XGBoost, LightGBM, scikit-learn or ONNX, give held-out samples only; on its training "
@@ -46,15 +46,19 @@ class RegionalImportance(Algorithm):
         region_map = inputs.region_map
         target = inputs.target.values if inputs.target else None
         task = run.task.part(0.6, 0.95)
-        result = measure_importance(inputs.probe, target, region_map.regions, settings, task)
-        run.conclude(result.notes, verdict(result))
+        result = measure_importance(
+            inputs.probe, target, region_map.regions, settings, task, inputs.clusters
+        )
+        summary = verdict(result, inputs.scope)
+        run.conclude(result.notes, summary)
 
         outputs = run.outputs
         write_regions(outputs, "OUTPUT", result, region_map, diagnosis=False)
         write_regions(outputs, "DIAGNOSIS", result, region_map, diagnosis=True)
         write_importances(outputs, "IMPORTANCE", result, region_map, shown or result.ranking[0])
         outputs.report(
-            "REPORT", lambda: importance_report(result, inputs.model, region_map, run.notes)
+            "REPORT",
+            lambda: importance_report(result, summary, inputs.model, region_map, run.notes),
         )
         return {"N_UNASSIGNED": result.unassigned, "SCORE": result.score}
 
@@ -96,8 +100,8 @@ def _declare_inputs(add: Declare) -> None:
 def _declare_options(add: Declare) -> None:
     add.integer("COMPONENT", "Mixture", "Which mixture of a mixtures model to explain.", 1, least=1)
     help_ = (
-        "Correlated features hide each other, so shuffle them together: "
-        "people=pop_5km,pop_10km;terrain=elev_m,relief_m"
+        "Strongly correlated features hide each other, so they are judged as a group. Name groups "
+        "of your own, as in people=pop_5km,pop_10km;terrain=elev_m,relief_m, or type none."
     )
     add.text("GROUPS", "Groups of features", help_)
     add.choice(
@@ -116,10 +120,12 @@ def _declare_options(add: Declare) -> None:
         "FOLDS", "Folds, when training", "Each is scored by a model of the others.", 5, least=2
     )
     help_ = (
-        "'random' samples, 'spatial' clusters or whole 'regions'. The last two show what a model "
+        "'auto' finds whether the samples are clustered, for the folds and for the intervals. "
+        "'random' takes them as independent. 'spatial' areas or whole 'regions' show what a model "
         "relies on where it has no training data."
     )
-    add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial", "regions"))
+    add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial", "regions", "auto"))
+    add.group_field()
     add.field(
         "FOLD_FIELD", "Field of folds", "Your own folds, instead of made ones.", optional=True
     )
@@ -138,7 +144,7 @@ def _declare_outputs(add: Declare) -> None:
     add.sink("OUTPUT", "Dominant feature", help_, compat.POLYGONS)
     help_ = "A row per region and feature, with a 95% interval. Switch features in the legend."
     add.sink("IMPORTANCE", "Importance by feature", help_, compat.POLYGONS)
-    help_ = "A row per region, coloured as healthy, easy, missing driver or over-reliant."
+    help_ = "A row per region, coloured as healthy, easy, missing driver, over-reliant or no skill."
     add.sink("DIAGNOSIS", "Diagnosis", help_, compat.POLYGONS, default=False)
     add.report("The global ranking beside the regional results.")
     add.result("N_UNASSIGNED", "Samples in no region")

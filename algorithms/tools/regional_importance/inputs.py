@@ -2,43 +2,50 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ....core.data.names import find_name
-from ....core.data.observations import Observations, Places
+from ....core.data.observations import Observations, Places, located
 from ....core.data.response import Response, response_for
 from ....core.data.space import Space
 from ....core.data.values.categories import fold_numbers, has_leading_zeros, holds_words
 from ....core.explain.checking import check_class_order, check_predictions
-from ....core.explain.groups import parse_groups, resolve_groups
-from ....core.explain.regional import ImportanceSettings, predict_all
+from ....core.explain.groups import parse_groups
+from ....core.explain.regional import ImportanceSettings, predict_all, what_to_shuffle
 from ....core.models.learners.model import LearnedModel
-from ....core.models.learners.training import cross_fit, response_of, sample_folds
+from ....core.models.learners.training import cross_fit, response_of
 from ....core.models.protocol import Model, Probe
 from ....core.runtime.errors import DataError, InputError, listed
-from ....core.validation.folds import given_folds, region_folds
+from ....core.validation.folds import Folds, find_clusters, make_folds
 from ....core.validation.metrics import choose_metric
 from ...framework import Run
 from ...io.layers.crs import is_known
 from ...io.layers.regions import RegionMap, dissolved_regions, regions_containing
 from ...io.layers.source import Rows, Source
+from ...reports import trust
 from ...steps.columns import read_table
 from ...steps.model_files import open_model, settled_model
 from ...steps.prediction import check_targets, feature_reader, locator, open_targets
-from ...steps.samples import check_sample_count, read_samples, training_fields
+from ...steps.samples import check_sample_count, read_samples, sample_places, training_fields
 from .formula import Formula
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """``model`` says in a few words what is being explained."""
+    """``model`` says in a few words what is being explained.
+
+    ``clusters`` are the samples' independent units, and ``scope`` says how they were found.
+    """
 
     model: str
     probe: Probe
     target: Response | None
     region_map: RegionMap
+    clusters: np.ndarray | None = None
+    scope: Sequence[str] = ()
 
 
 def read_inputs(run: Run) -> Inputs:
@@ -70,7 +77,9 @@ def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Regio
     regions = run.optional_source("REGIONS")
     field = run.fields("REGION_FIELD", regions) if regions else run.fields("DISSOLVE_FIELD", source)
     named = [
-        f for name in ("TARGET", "CHECK_FIELD", "FOLD_FIELD") for f in run.fields(name, source)
+        f
+        for name in ("TARGET", "CHECK_FIELD", "FOLD_FIELD", "GROUP_FIELD")
+        for f in run.fields(name, source)
     ]
     rows = source.read([*fields, *named], run.task.part(0, 0.1))
     if not len(rows):
@@ -150,7 +159,11 @@ def _lined_up(
             numbered = inputs.probe.numbered_classes and not holds_words(rows.cells[field])
             classes = inputs.probe.classes if numbered else probe.classes
             run.note([check_predictions(field, rows.cells[field], ours, classes, rules)])
-    return replace(inputs, probe=probe, target=target)
+    samples = located(*sample_places(run, source, rows), target.values if target else None)
+    validation = run.choice("VALIDATION")
+    clusters = find_clusters(samples, validation, run.integer("FOLDS"), run.integer("SEED"))
+    scope = trust.clusters_found(clusters, samples.space, "samples") if clusters.spatial else []
+    return replace(inputs, probe=probe, target=target, clusters=clusters.labels, scope=scope)
 
 
 def _cross_fitted(run: Run, source: Source) -> Inputs:
@@ -165,12 +178,13 @@ def _cross_fitted(run: Run, source: Source) -> Inputs:
         del rows
         probe = cross_fit(samples, folds, seed=run.integer("SEED"), task=run.task.part(0.15, 0.6))
     label = f"Boosted trees that predict {response.name}"
-    return Inputs(label, probe, response, region_map)
+    scope = trust.folds_chosen(folds, samples.space, "samples")
+    return Inputs(label, probe, response, region_map, folds.clusters.labels, scope)
 
 
 def _folds(
     run: Run, source: Source, rows: Rows, samples: Observations, region_map: RegionMap
-) -> np.ndarray:
+) -> Folds:
     for field in run.fields("FOLD_FIELD", source):
         labels = fold_numbers(rows.cells[field])
         if np.isnan(labels).any():
@@ -178,13 +192,11 @@ def _folds(
                 f"field '{field}', the FOLD_FIELD, is empty in row "
                 f"{np.argmax(np.isnan(labels)) + 1}; give every sample a fold."
             )
-        folds, notes = given_folds(labels, samples.sites)
-        run.note(notes)
-        return folds
+        samples = replace(samples, folds=labels)
     count, validation, seed = run.integer("FOLDS"), run.choice("VALIDATION"), run.integer("SEED")
-    if validation == "regions":
-        return region_folds(region_map.regions.codes, count, seed)
-    return sample_folds(samples, count, validation, seed)
+    folds = make_folds(samples, validation, count, seed, regions=region_map.regions.codes)
+    run.note(folds.notes)
+    return folds
 
 
 def read_settings(run: Run, probe: Probe) -> ImportanceSettings:
@@ -206,7 +218,7 @@ def read_settings(run: Run, probe: Probe) -> ImportanceSettings:
 def map_feature(run: Run, probe: Probe, settings: ImportanceSettings) -> str | None:
     if not run.given("MAP_FEATURE"):
         return None
-    shuffled = list(resolve_groups(probe.names, settings.features, settings.groups))
+    shuffled = list(what_to_shuffle(probe, settings)[0])
     position = find_name(name := run.text("MAP_FEATURE"), shuffled)
     if position is None:
         raise InputError(f"MAP_FEATURE is '{name}', but must be one of {listed(shuffled)}.")

@@ -76,12 +76,14 @@ def write_importances(
         Column("rank", "Rank in the region", int),
         _SAMPLES,
         *RELIABILITY,
+        Column("in_group", "The group in which the feature is judged", str),
     ]
+    group_of = result.group_of
     with outputs.sink(name, columns, wkb_type=compat.WKB_MULTIPOLYGON, crs=region_map.crs) as sink:
         for region, geometry in zip(result.regions, region_map.geometries):
             rows = [
                 (region.name, f.name, f.importance, f.sd, f.low, f.high, f.rank, region.n)
-                + (f.reason is None, f.reason)
+                + (f.reason is None, f.reason, group_of.get(f.name))
                 for f in region.features
             ]
             sink.add(rows, [geometry] * len(rows))
@@ -103,7 +105,7 @@ def _style_dominant(result: Importance, layer: Any) -> None:
     if any(r.dominant is None and r.reason is None for r in result.regions):
         none = '"dominant" IS NULL AND "reliable" = 1'
         entries.append(rules.filled(layer, palette.NEUTRAL, "No feature matters", none))
-    _render_regions(layer, entries, '"dominant" IS NULL AND "reliable" = 0')
+    _render_regions(result, layer, entries, '"dominant" IS NULL AND "reliable" = 0')
 
 
 def _style_diagnosis(result: Importance, layer: Any) -> None:
@@ -114,7 +116,7 @@ def _style_diagnosis(result: Importance, layer: Any) -> None:
     if result.metric.name == "shift":
         none = '"diagnosis" IS NULL AND "reliable" = 1'
         entries.append(rules.filled(layer, palette.NEUTRAL, "No diagnosis without a target", none))
-    _render_regions(layer, entries, '"diagnosis" IS NULL AND "reliable" = 0')
+    _render_regions(result, layer, entries, '"diagnosis" IS NULL AND "reliable" = 0')
 
 
 def _style_importances(result: Importance, shown: str, layer: Any) -> None:
@@ -124,7 +126,7 @@ def _style_importances(result: Importance, shown: str, layer: Any) -> None:
     for feature in result.ranking:
         classes = rules.graded(layer, "importance", breaks, palette.SEQUENTIAL)
         if any(
-            f.reason and f.rank for r in result.regions for f in r.features if f.name == feature
+            f.reason and f.measured for r in result.regions for f in r.features if f.name == feature
         ):
             classes.append(
                 rules.doubtful(layer, f'{rules.UNRELIABLE} AND "importance" IS NOT NULL')
@@ -135,12 +137,13 @@ def _style_importances(result: Importance, shown: str, layer: Any) -> None:
         )
     # A region's rows lie on top of each other, so one of them carries the region's hatch.
     unscored = f'{rules.equals("feature", shown)} AND "importance" IS NULL'
-    _render_regions(layer, entries, unscored, unscored)
+    _render_regions(result, layer, entries, unscored, unscored)
 
 
 def _render_regions(
-    layer: Any, entries: list[Any], blank: str, hatched: str = rules.UNRELIABLE
+    result: Importance, layer: Any, entries: list[Any], blank: str, hatched: str = rules.UNRELIABLE
 ) -> None:
     outline = rules.filled(layer, "#ffffff", "No result", blank)
-    hatch = rules.doubtful(layer, hatched, "too few samples, or see reason")
+    causes = [cause.value for cause in result.causes]
+    hatch = rules.doubtful(layer, hatched, causes[0] if len(causes) == 1 else "see reason")
     rules.render(layer, [*entries, outline, hatch])

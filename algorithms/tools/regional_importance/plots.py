@@ -23,13 +23,15 @@ _MOST_OUTLINES, _MOST_VERTICES = 3000, 10_000
 def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
     """Set the global ranking beside the regions, with a row per feature across both."""
     scored = [
-        i for i, region in enumerate(result.regions) if region.features[0].rank or region.dominant
+        i
+        for i, region in enumerate(result.regions)
+        if region.features[0].measured or region.dominant
     ]
     scored = sorted(sorted(scored, key=lambda i: -result.regions[i].n)[:_MOST_REGIONS])
     overall = result.overall.features if result.overall else ()
     order = [result.features.index(name) for name in result.ranking]
     if overall:
-        order.sort(key=lambda j: overall[j].rank or len(order))
+        order.sort(key=lambda j: overall[j].rank or len(result.features) + 1)
     order = order[:_MOST_FEATURES]
 
     def draw(figure: Any) -> None:
@@ -56,7 +58,9 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
                     mfc=face,
                     mec="white" if region.clear else "black",
                 )
-        labels = [literal(result.regions[i].name) for i in scored]
+        labels = [
+            literal(r.name) + " *" * bool(r.reason) for r in (result.regions[i] for i in scored)
+        ]
         right.set_xticks(range(len(scored)))
         right.set_xticklabels(labels, rotation=90, fontsize=8)
         right.set_title("Within each region")
@@ -66,7 +70,7 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
     page.figure(
         "Left: each feature shuffled across all regions, with its 95% interval. Right: shuffled "
         "within each region that has a result. A dot marks the dominant feature, hollow where its "
-        "lead is not clear."
+        "lead is not clear; a star marks a region that is not reliable."
         + (" Only the largest regions and strongest features fit." if cut else ""),
         (10, 2.2 + 0.26 * len(order)),
         draw,

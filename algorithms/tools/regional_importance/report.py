@@ -6,9 +6,10 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from ....core.explain.diagnosis import HIGH_ERROR, LOW_IMPORTANCE
 from ....core.explain.groups import STRONG_CORRELATION
 from ....core.explain.regional import Importance
-from ....core.explain.summary import HIGH_ERROR, LOW_IMPORTANCE
+from ....core.explain.summary import Cause
 from ....core.runtime.errors import Advice, counted
 from ...io.layers.regions import RegionMap
 from ...reports.page import Page, significant
@@ -16,16 +17,25 @@ from ...styles import palette
 from .plots import add_dominant_map, add_ranking_and_heat_map
 
 _MOST_ROWS = 500
+_REMEDIES = {
+    Cause.FEW_SAMPLES: "Use larger regions, or lower MIN_SAMPLES.",
+    Cause.FEW_OF_A_CLASS: "Use larger regions, so that each holds both classes.",
+    Cause.FEW_CLUSTERS: "Use larger regions.",
+    Cause.NO_SKILL_HERE: "The model tells regions apart, but not places within one.",
+}
 
 
-def verdict(result: Importance) -> list[str]:
-    regions = result.regions
+def verdict(result: Importance, scope: Sequence[str]) -> list[str]:
+    regions, causes = result.regions, result.causes
     scored = [region for region in regions if region.reason is None]
     sentences = [f"{len(scored):,} of {counted(len(regions), 'region')} have a reliable result."]
-    if not scored:
-        return [*sentences, "All are hatched: use larger regions, or lower MIN_SAMPLES."]
-    if len(scored) < len(regions):
-        sentences.append("The others are hatched, with the reason beside them in the table.")
+    if result.objection:
+        sentences.append(f"Nothing can be read into this map, because {result.objection}.")
+    if causes:
+        counts = "; ".join(f"{count:,} for {cause.value}" for cause, count in causes.items())
+        sentences.append(f"Hatched: {counts}.")
+    if not scored and not result.objection and (remedy := _REMEDIES.get(next(iter(causes)))):
+        sentences.append(remedy)
     leaders = Counter(region.dominant.name for region in scored if region.dominant)
     if leaders:
         counts = ", ".join(f"{name} in {count}" for name, count in leaders.most_common(3))
@@ -37,8 +47,14 @@ def verdict(result: Importance) -> list[str]:
     if math.isfinite(result.score):
         label, score = result.metric.label, significant(result.score)
         sentences.append(f"Over all scored samples its {label} is {score}.")
-    else:
+    elif result.skill is None:
         sentences.append("Without a target, this shows what moves the prediction, right or wrong.")
+    if result.groups:
+        sentences.append(
+            "Strongly correlated features are judged together, in "
+            f"{counted(len(result.groups), 'group')}."
+        )
+    sentences += scope
     if result.correlated:
         hint = f"to shuffle them together, set GROUPS to {result.groups_hint}"
         sentences.append(
@@ -48,15 +64,27 @@ def verdict(result: Importance) -> list[str]:
 
 
 def importance_report(
-    result: Importance, model: str, region_map: RegionMap, notes: Sequence[str]
+    result: Importance,
+    summary: Sequence[str],
+    model: str,
+    region_map: RegionMap,
+    notes: Sequence[str],
 ) -> str:
-    page = Page("Regional importance", [s for s in verdict(result) if not isinstance(s, Advice)])
+    page = Page("Regional importance", [s for s in summary if not isinstance(s, Advice)])
     page.paragraph(
         f"Model: {model}. Importance is the {result.metric.change} when a feature is shuffled. It "
         "shows what the model uses, not what causes the outcome."
     )
-    if result.correlated:
+    if result.groups or result.correlated:
         page.heading("Correlated features")
+    if result.groups:
+        page.paragraph(
+            f"Rank correlations of {STRONG_CORRELATION} or more link the features of each group "
+            "below. One at a time they hide each other, so the group competes in their place. "
+            "Their own importances are kept, without a rank."
+        )
+        page.table(("Group", "Features"), [(g, ", ".join(m)) for g, m in result.groups.items()])
+    if result.correlated:
         page.paragraph(
             f"These features have rank correlations of {STRONG_CORRELATION} or more. Shuffled one "
             "at a time they hide each other, so do not read much into their order."
@@ -82,6 +110,7 @@ def _add_diagnoses(page: Page, result: Importance) -> None:
         "easy": "Little varies here, so no feature is needed.",
         "missing driver": "Look for a feature that the model lacks.",
         "over-reliant": "The model leans on a feature that serves it badly here.",
+        "no skill": "Its importances say nothing here. Look for a feature that it lacks.",
     }
     page.heading("Diagnosis")
     page.paragraph(

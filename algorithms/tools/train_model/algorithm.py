@@ -34,12 +34,14 @@ class TrainModel(Algorithm):
         )
         add.choice("LEARNER", "Kind of model", help_, ("boosting", "linear"))
         more = add.advanced
-        more.number("HOLDOUT", "Share held out", "Rows at one location stay together.", 0.3)
+        help_ = "Whole clusters are held out. With 0, every row is trained on, and scored by folds."
+        more.number("HOLDOUT", "Share held out", help_, 0.3)
         help_ = (
-            "'random' tests among the samples. 'spatial' holds out whole clusters, which tests "
-            "prediction in new areas."
+            "'auto' holds out samples as far from the rest as places in their area are. 'random' "
+            "tests next to a sample. 'spatial' holds out large parts of the map."
         )
-        more.choice("VALIDATION", "How to hold out", help_, ("random", "spatial"))
+        more.choice("VALIDATION", "How to hold out", help_, ("random", "spatial", "auto"))
+        more.group_field()
         more.positive_class()
         more.seed()
         more.coordinates()
@@ -57,20 +59,21 @@ class TrainModel(Algorithm):
         from ...steps.samples import check_sample_count, read_samples, training_fields
         from .report import training_report, verdict
 
-        source, validation = run.inputs.points(), run.choice("VALIDATION")
+        source = run.inputs.points()
         check_sample_count(source)
-        rows = source.read(training_fields(run, source), run.task.part(0, 0.1))
+        fields = [*training_fields(run, source), *run.fields("GROUP_FIELD", source)]
+        rows = source.read(fields, run.task.part(0, 0.1))
         samples = read_samples(run, source, rows)
         with source.blame():
             trained = train_model(
                 samples,
                 learner=run.choice("LEARNER"),
                 holdout=run.number("HOLDOUT"),
-                validation=validation,
+                validation=run.choice("VALIDATION"),
                 seed=run.integer("SEED"),
                 task=run.task.part(0.1, 0.8),
             )
-        run.conclude(trained.notes, verdict(trained, validation))
+        run.conclude(trained.notes, verdict(trained))
 
         if run.outputs.wanted("HELD_OUT"):
             held = source.only(
@@ -80,7 +83,7 @@ class TrainModel(Algorithm):
         report_task = run.task.part(0.9, 1)
         run.outputs.report(
             "REPORT",
-            lambda: training_report(trained, validation, source.name, run.notes, report_task),
+            lambda: training_report(trained, source.name, run.notes, report_task),
         )
         write_model(run, trained.model)
         return {"SCORE": trained.score}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,14 +10,15 @@ import numpy as np
 from ....core.data.observations import Places
 from ....core.explain.regional import ImportanceSettings, Regions, measure_importance
 from ....core.models.learners.forest import Forest
-from ....core.models.learners.training import LearnerFit
+from ....core.models.learners.training import LearnerFit, response_of
 from ....core.runtime.task import Task
-from ....core.validation.metrics import METRICS, reported_r2
+from ....core.validation.metrics import METRICS
 from ...reports import trust
 from ...reports.page import Page, significant
 from ...reports.plots import add_scatter, draw_ranking
+from ...reports.validation import add_coverage
 
-_IMPORTANCE_SAMPLE = 5000
+_FEWEST_FOR_IMPORTANCE, _IMPORTANCE_SAMPLE = 20, 5000
 _MOST_FEATURES = 30
 
 
@@ -27,11 +27,17 @@ def _likeliest(trained: LearnerFit) -> np.ndarray:
     return (predicted > 0.5).astype(int) if predicted.ndim == 1 else predicted.argmax(axis=1)
 
 
-def verdict(trained: LearnerFit, validation: str) -> list[str]:
+def verdict(trained: LearnerFit) -> list[str]:
     model, truth = trained.model, trained.target
-    if not math.isfinite(trained.score):
-        return ["Too few samples were held out to test the model, so nothing shows how good it is."]
-    score = f"{trained.metric.label} {significant(trained.score)}"
+    (judgement,) = model.verdict.judgements
+    if judgement.skill is None:
+        return [
+            "Too few samples could be held out to test the model.",
+            *trust.objections(model.verdict),
+        ]
+    score = (
+        f"{trained.metric.label} {significant(trained.metric.score_of(truth, trained.predicted))}"
+    )
     if model.classes:
         right = METRICS["accuracy"].score_of(truth, trained.predicted)
         guess = np.bincount(truth.astype(int)).max() / len(truth)
@@ -40,21 +46,37 @@ def verdict(trained: LearnerFit, validation: str) -> list[str]:
             f"commonest class would be right for {guess:.0%}."
         )
     else:
-        r2 = reported_r2(truth, trained.predicted)
-        result = f"{model.target} is predicted {trust.quality(r2)}: R² {r2:.2f}, {score}."
-    scope = (
-        "They were whole clusters, so this holds for new areas like them."
-        if validation == "spatial"
-        else "They lie among the training samples; expect less in new areas."
-    )
-    return [f"At {len(truth):,} samples that the model had not seen, {result}", scope]
+        r2 = max(judgement.skill.score, 0)
+        result = f"{model.target} is predicted {trust.quality(judgement)}: R² {r2:.2f}, {score}."
+    return [
+        f"At {len(truth):,} samples that the model had not seen, {result}",
+        *trust.objections(model.verdict),
+        *trust.intervals(model.verdict),
+        *_scope(trained),
+    ]
 
 
-def training_report(
-    trained: LearnerFit, validation: str, layer: str, notes: Sequence[str], task: Task
-) -> str:
+def _scope(trained: LearnerFit) -> list[str]:
+    folds = trained.folds
+    if folds.kind == "auto":
+        how = "as whole clusters" if folds.clusters.spatial else "at random"
+        sentences = [f"They were held out {how}."]
+        sentences += trust.clusters_found(folds.clusters, trained.tested.space, "samples")
+    elif folds.kind == "spatial":
+        sentences = ["They were whole areas, so this holds for new areas like them."]
+    else:
+        sentences = ["They lie among the training samples, as asked; expect less further away."]
+    if trained.by_folds:
+        sentences.append(
+            "The hold-out alone is too small to judge by, so each sample was predicted by a model "
+            "of the other folds."
+        )
+    return sentences
+
+
+def training_report(trained: LearnerFit, layer: str, notes: Sequence[str], task: Task) -> str:
     model = trained.model
-    page = Page(f"A model of {model.target} in {layer}", verdict(trained, validation))
+    page = Page(f"A model of {model.target} in {layer}", verdict(trained))
     kind = (
         f"{len(model.scorer.trees):,} boosted trees"
         if isinstance(model.scorer, Forest)
@@ -64,12 +86,13 @@ def training_report(
         f"{kind}, trained on {trained.trained.sum():,} samples. Features: "
         f"{', '.join(feature.name for feature in model.features)}."
     )
-    if math.isfinite(trained.score):
+    if len(trained.tested) > 1:
         page.heading("The held-out samples")
         if model.classes:
             _add_confusion(page, trained)
         else:
             add_scatter(page, [model.target], trained.target[:, None], trained.predicted[:, None])
+        add_coverage(page, model.verdict)
         _add_importance(page, trained, task)
     page.notes(notes)
     return page.html()
@@ -84,11 +107,15 @@ def _add_confusion(page: Page, trained: LearnerFit) -> None:
 
 
 def _add_importance(page: Page, trained: LearnerFit, task: Task) -> None:
-    rows = np.random.default_rng(0).permutation(len(trained.target))[:_IMPORTANCE_SAMPLE]
-    probe = trained.model.probe(Places(trained.values[rows], np.full((len(rows), 2), np.nan)))
+    held = trained.held_out
+    if len(held) < _FEWEST_FOR_IMPORTANCE:
+        return
+    rows = held.take(np.random.default_rng(0).permutation(len(held))[:_IMPORTANCE_SAMPLE])
+    probe = trained.model.probe(Places(rows.covariates.values, np.full((len(rows), 2), np.nan)))
     everywhere = Regions(["all"], np.zeros(len(rows), dtype=np.intp))
-    settings = ImportanceSettings(min_samples=20)
-    result = measure_importance(probe, trained.target[rows], everywhere, settings, task)
+    settings = ImportanceSettings(min_samples=_FEWEST_FOR_IMPORTANCE)
+    target = response_of(rows).values
+    result = measure_importance(probe, target, everywhere, settings, task, rows.clusters)
     ranked = sorted((f for f in result.regions[0].features if f.rank), key=lambda f: f.rank or 0)
     ranked = ranked[:_MOST_FEATURES]
 
@@ -96,5 +123,8 @@ def _add_importance(page: Page, trained: LearnerFit, task: Task) -> None:
         draw_ranking(figure.add_subplot(), ranked, result.metric.change)
 
     if ranked:
-        caption = "Importance of each feature over the held-out samples, with its 95% interval."
+        caption = (
+            "Importance over the held-out samples, with 95% intervals. Strongly correlated "
+            "features are judged together."
+        )
         page.figure(caption, (6, 1 + 0.26 * len(ranked)), draw)

@@ -17,6 +17,8 @@ from .codes import is_total, read_each
 from .numbers import NumberReader
 from .rules import ValueRules
 
+MOST_BY_VALUES = 1000
+
 
 def learn_table(
     cells: Mapping[str, Sequence[Any]],
@@ -56,3 +58,14 @@ def read_column(feature: Feature, cells: Sequence[Any], reader: NumberReader) ->
     if feature.levels is None:
         return reader.read(cells)
     return reader.tally(encode(reader.without_codes(cells), feature.levels))
+
+
+def by_table(name: str, cells: Sequence[Any]) -> Table:
+    """Read BY_FIELD, whose cells are labels whatever their type."""
+    labels = learn_levels(cells, names=True)
+    if len(labels) > MOST_BY_VALUES:
+        raise DataError(
+            f"field '{name}', the BY_FIELD, has {len(labels):,} values and the limit is "
+            f"{MOST_BY_VALUES:,}; choose a coarser field."
+        )
+    return Table.of([(Feature(name, labels), encode(cells, labels, names=True))], len(cells))

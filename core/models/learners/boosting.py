@@ -1,6 +1,12 @@
-"""Histogram gradient boosting with early stopping."""
+"""Histogram gradient boosting with early stopping.
+
+One model of a few hundred rows is erratic, and so is its stopping. Several are therefore grown side
+by side, each without one fold; they stop together, by all the folds, and are averaged.
+"""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,15 +14,15 @@ from ...data.table import Table
 from ...runtime import sizes
 from ...runtime.errors import DataError
 from ...runtime.task import SILENT, Task
+from ...validation.units import deal, renumbered
 from ..glm import apply_link, as_outputs, link_for
 from .forest import Forest
-from .growing import MOST_BINS, Binned, grow_tree
+from .growing import MOST_BINS, MOST_LEAVES, Binned, Growth, grow_tree
 from .tree import Tree
 
 _RATE = 0.1
 _MOST_ROUNDS = 300
 _PATIENCE = 20
-_STOPPING_SHARE = 0.1
 _FEWEST_IN_LEAF = 20
 
 
@@ -24,12 +30,12 @@ def train_boosting(
     table: Table,
     target: np.ndarray,
     classes: int,
-    sites: np.ndarray,
+    clusters: np.ndarray,
     *,
     seed: int = 0,
     task: Task = SILENT,
 ) -> Forest:
-    """Fit numbers (``classes`` 0) or class positions, until a tenth of the sites stops improving.
+    """Fit numbers (``classes`` 0) or class positions, until held-out ``clusters`` stop improving.
 
     Of very many rows, a random sample is used.
     """
@@ -39,40 +45,65 @@ def train_boosting(
                 f"field '{feature.name}' has {len(feature.levels or ()):,} categories and the "
                 f"limit is {MOST_BINS}; merge them, or leave the field out of FEATURES."
             )
-    rows, training = _training_first(sites, np.random.default_rng(seed))
-    binned = Binned(table.features, table.values[rows])
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(target))[: sizes.BOOSTING_ROWS]
     truth, link = as_outputs(target[rows], classes), link_for(classes)
-    base = _base(truth[:training], link)
-    margins = np.tile(base, (len(rows), 1))
-    fewest = int(np.clip(training // 20, 2, _FEWEST_IN_LEAF))
+    binned = Binned(table.features, table.values[rows])
+    clusters, growth = renumbered(clusters[rows]), _growth(len(rows), rng)
+    folds, count = sizes.boosting_members(len(rows), int(clusters.max()) + 1)
+    dealt = deal(clusters, None, folds, seed)
+    members = [_Member(binned, truth, link, dealt == k) for k in range(min(count, dealt.max() + 1))]
 
-    trees: list[Tree] = []
-    best_loss, best_round = np.inf, 0
-    for done in range(_MOST_ROUNDS + 1):
-        predicted = apply_link(link, margins)
-        loss = _loss(truth[training:], predicted[training:], link)
-        if loss < best_loss:
-            best_loss, best_round = loss, done
-        if done in (best_round + _PATIENCE, _MOST_ROUNDS):
-            break
-        for output, (p, y) in enumerate(zip(predicted[:training].T, truth[:training].T)):
+    best_loss, best_round = sum(member.loss() for member in members), 0
+    for done in range(1, _MOST_ROUNDS + 1):
+        for member in members:
             task.at(done / _MOST_ROUNDS)
-            hessians = p * (1 - p) if classes else None
-            tree, step = grow_tree(
-                binned, p - y, hessians, rate=_RATE, fewest=fewest, output=output
-            )
-            trees.append(tree)
-            margins[:, output] += step
-    return Forest(trees[: best_round * len(base)], base, len(table.features))
+            member.boost(growth)
+        if (loss := sum(member.loss() for member in members)) < best_loss:
+            best_loss, best_round = loss, done
+        if done == best_round + _PATIENCE:
+            break
+    trees = [
+        replace(tree, value=tree.value / len(members))
+        for member in members
+        for tree in member.trees[: best_round * truth.shape[1]]
+    ]
+    return Forest(trees, np.mean([member.base for member in members], axis=0), len(table.features))
 
 
-def _training_first(sites: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    """Order a sample of the rows so that whole sites at the end can judge when to stop."""
-    rows = rng.permutation(len(sites))[: sizes.BOOSTING_ROWS]
-    distinct, sites = np.unique(sites[rows], return_inverse=True)
-    judges = max(round(_STOPPING_SHARE * len(distinct)), min(len(distinct) // 4, 50), 1)
-    judging = rng.permutation(len(distinct))[sites] < judges
-    return rows[np.argsort(judging, kind="stable")], int((~judging).sum())
+def _growth(rows: int, rng: np.random.Generator) -> Growth:
+    """The fewer the rows, the smaller and more random the trees."""
+    leaves = int(np.clip(np.sqrt(rows) / 3, 6, MOST_LEAVES))
+    fewest = int(np.clip(rows // 100, 2 if rows < 60 else 3, _FEWEST_IN_LEAF))
+    return Growth(_RATE, leaves, fewest, max(rows // 100, 4), rng)
+
+
+class _Member:
+    """One boosted model, which never learns from the rows ``held`` out."""
+
+    def __init__(self, binned: Binned, truth: np.ndarray, link: str, held: np.ndarray) -> None:
+        self._binned, self._truth, self._link, self._held = binned, truth, link, held
+        self.base = _base(truth[~held], link)
+        self._margins = np.tile(self.base, (len(truth), 1))
+        self.trees: list[Tree] = []
+
+    def boost(self, growth: Growth) -> None:
+        predicted = apply_link(self._link, self._margins.copy())
+        for output, (p, y) in enumerate(zip(predicted.T, self._truth.T)):
+            hessians = None if self._link == "identity" else p * (1 - p)
+            tree, step = grow_tree(self._binned, ~self._held, p - y, hessians, growth, output)
+            self.trees.append(tree)
+            self._margins[:, output] += step
+
+    def loss(self) -> float:
+        """Sum the squared errors or the log losses of the held-out rows."""
+        truth = self._truth[self._held]
+        predicted = apply_link(self._link, self._margins[self._held])
+        if self._link == "identity":
+            return float(np.sum((truth - predicted) ** 2))
+        binary = self._link == "logistic"
+        likelihood = 1 - np.abs(truth - predicted) if binary else predicted[truth == 1]
+        return float(-np.log(np.maximum(likelihood, 1e-15)).sum())
 
 
 def _base(truth: np.ndarray, link: str) -> np.ndarray:
@@ -80,10 +111,3 @@ def _base(truth: np.ndarray, link: str) -> np.ndarray:
         return truth.mean(axis=0)
     shares = (truth.sum(axis=0) + 0.5) / (len(truth) + 1)
     return np.log(shares / (1 - shares) if link == "logistic" else shares)
-
-
-def _loss(truth: np.ndarray, predicted: np.ndarray, link: str) -> float:
-    if link == "identity":
-        return float(np.mean((truth - predicted) ** 2))
-    likelihood = 1 - np.abs(truth - predicted) if link == "logistic" else predicted[truth == 1]
-    return float(-np.log(np.maximum(likelihood, 1e-15)).mean())

@@ -32,6 +32,8 @@ class Binned:
         bins[np.isnan(values.T)] = self.width - 1
         self.bins = bins.astype(np.uint8)
         self.incomplete = np.flatnonzero(np.isnan(values).any(axis=0) & ~self.categorical)
+        cuts = np.where(self.categorical, 1, [len(edges) for edges in self.edges])
+        self.choices = np.concatenate([cuts, cuts[self.incomplete]])[:, None]
         self._cells = np.ascontiguousarray(bins.T + self.width * np.arange(len(features)))
 
     def histogram(
@@ -59,6 +61,20 @@ def _edges(column: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """How trees grow: ``rate`` is the share of a Newton step, and a leaf has ``fewest`` rows.
+
+    Each split tries about so many random ``cuts`` of a feature, which smooths the sum of trees.
+    """
+
+    rate: float
+    leaves: int
+    fewest: int
+    cuts: int
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True)
 class _Split:
     """``left_bins`` marks the bins that go left, the missing one included."""
 
@@ -67,9 +83,9 @@ class _Split:
     left_bins: np.ndarray
 
 
-def _best_split(binned: Binned, histogram: np.ndarray, fewest: int) -> _Split | None:
+def _best_split(binned: Binned, histogram: np.ndarray, growth: Growth) -> _Split | None:
     """Try every cut of every feature; those with missing values also with them on the left."""
-    total = histogram[:, 0].sum(axis=1)
+    total, fewest = histogram[:, 0].sum(axis=1), growth.fewest
     if total[2] < 2 * fewest:
         return None
     width, count = binned.width, len(binned.edges)
@@ -92,6 +108,8 @@ def _best_split(binned: Binned, histogram: np.ndarray, fewest: int) -> _Split | 
     gains *= (np.minimum(left[2], right[2]) >= fewest) & (
         np.minimum(left[1], right[1]) >= _SMALLEST_HESSIAN
     )
+    if growth.cuts < width:
+        gains *= growth.rng.random(gains.shape) * binned.choices < growth.cuts
     line, cut = divmod(int(gains.argmax()), width)
     gain = float(gains[line, cut] - total[0] ** 2 / (total[1] + _RIDGE))
     if gain <= 1e-12 * gains[line, cut]:
@@ -106,19 +124,18 @@ def _best_split(binned: Binned, histogram: np.ndarray, fewest: int) -> _Split | 
 
 def grow_tree(
     binned: Binned,
+    training: np.ndarray,
     gradients: np.ndarray,
     hessians: np.ndarray | None,
-    *,
-    rate: float,
-    fewest: int,
+    growth: Growth,
     output: int,
 ) -> tuple[Tree, np.ndarray]:
-    """Take a Newton step of size ``rate``. Return the tree, and its value at every binned row.
+    """Return the tree, and its value at every binned row.
 
-    The first rows have ``gradients`` and train it; any others are only sent down it. ``None``
-    stands for hessians of 1.
+    The rows that ``training`` marks train it; the others are only sent down it. ``None`` stands
+    for hessians of 1.
     """
-    size = 2 * MOST_LEAVES - 1
+    size = 2 * growth.leaves - 1
     feature, left, right = np.full((3, size), LEAF)
     threshold, value = np.zeros((2, size))
     missing_left, categories = np.zeros(size, dtype=bool), {}
@@ -126,12 +143,12 @@ def grow_tree(
     waiting: list[tuple[float, int, _Split, np.ndarray]] = []
 
     def consider(node: int, histogram: np.ndarray) -> None:
-        value[node] = -rate * histogram[0, 0].sum() / (histogram[1, 0].sum() + _RIDGE)
-        if len(members) < MOST_LEAVES and (split := _best_split(binned, histogram, fewest)):
+        value[node] = -growth.rate * histogram[0, 0].sum() / (histogram[1, 0].sum() + _RIDGE)
+        if len(members) < growth.leaves and (split := _best_split(binned, histogram, growth)):
             heapq.heappush(waiting, (-split.gain, node, split, histogram))
 
-    consider(0, binned.histogram(members[0][: len(gradients)], gradients, hessians))
-    while waiting and len(members) < MOST_LEAVES:
+    consider(0, binned.histogram(np.flatnonzero(training), gradients, hessians))
+    while waiting and len(members) < growth.leaves:
         _, node, split, histogram = heapq.heappop(waiting)
         children = left[node], right[node] = 2 * len(members) - 1, 2 * len(members)
         feature[node], missing_left[node] = split.feature, split.left_bins[-1]
@@ -146,8 +163,7 @@ def grow_tree(
         members.update(zip(children, (inside[goes_left], inside[~goes_left])))
         # Only the smaller child is counted. The other is what is left of the parent.
         small, large = sorted(children, key=lambda child: len(members[child]))
-        training = members[small][: np.searchsorted(members[small], len(gradients))]
-        counted = binned.histogram(training, gradients, hessians)
+        counted = binned.histogram(members[small][training[members[small]]], gradients, hessians)
         consider(small, counted)
         consider(large, histogram - counted)
 

@@ -16,6 +16,7 @@ from ...runtime.errors import DataError, InputError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task, slices
 from ...validation.metrics import Z_95
+from ...validation.verdict import UNTESTED, Verdict
 from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
 from .fingerprints import TrainedRows
@@ -58,6 +59,7 @@ class LearnedModel:
     ranges: np.ndarray | None = None
     trained_rows: TrainedRows = field(default_factory=TrainedRows)
     questions: tuple[Question, ...] = ()
+    verdict: Verdict = UNTESTED
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
@@ -98,6 +100,11 @@ class LearnedModel:
         predicted = apply_link(self.link, self.scorer.margins(values))
         return predicted if len(self.classes) > 2 else predicted[:, 0]
 
+    def standard_errors(self, values: np.ndarray) -> np.ndarray:
+        """Return NaN for a kind of model that has none."""
+        linear = self._with_errors
+        return linear.standard_errors(values) if linear else np.full(len(values), np.nan)
+
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         self._require_settled(values := places.values)
         pieces = slices(len(values), _PREDICTION_ROWS) or [slice(0)]
@@ -108,13 +115,12 @@ class LearnedModel:
             likeliest = estimate > 0.5 if estimate.ndim == 1 else estimate.argmax(axis=1)
             likeliest = np.where(failed, np.nan, likeliest)
             columns = [estimate, likeliest] if estimate.ndim == 1 else [likeliest, *estimate.T]
-        if linear := self._with_errors:
-            error = np.where(failed, np.nan, linear.standard_errors(values))
-            columns += [error, estimate - Z_95 * error, estimate + Z_95 * error]
-        else:
-            columns += [np.full(len(values), np.nan)] * 3
+        error = np.where(failed, np.nan, self.standard_errors(values))
+        centre = estimate if estimate.ndim == 1 else np.nan
+        columns += [error, centre - Z_95 * error, centre + Z_95 * error]
         names = [output.name for output in self.outputs()]
-        return Prediction(dict(zip(names, columns)), self._doubts(values, failed))
+        doubts = {**self.verdict.doubts(len(values)), **self._doubts(values, failed)}
+        return Prediction(dict(zip(names, columns)), doubts)
 
     def _require_settled(self, values: np.ndarray) -> None:
         for question in self.questions:
@@ -153,6 +159,7 @@ class LearnedModel:
             notes=self.trained_rows.notes(trained),
             numbered_classes=not self.named,
             doubts=self._doubts(values, np.zeros(len(values), dtype=bool)),
+            objection=self.verdict.objection(),
         )
 
     def to_record(self) -> dict[str, Any]:
@@ -168,6 +175,7 @@ class LearnedModel:
             "link": self.link,
             "ranges": self.ranges,
             "trained_rows": self.trained_rows.to_record(),
+            "verdict": self.verdict.to_record(),
             "scorer": {"kind": self.scorer.kind, **self.scorer.to_record()},
         }
 
@@ -186,4 +194,5 @@ class LearnedModel:
             record.flag("named"),
             record.array("ranges", len(features), 2) if record.has("ranges") else None,
             TrainedRows.from_record(record.record("trained_rows")),
+            verdict=Verdict.within(record),
         )

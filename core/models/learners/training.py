@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.doubts import Doubts, any_doubt, tally
-from ...data.observations import Observations
+from ...data.observations import Observations, located
 from ...data.response import Response
 from ...data.space import Space
 from ...data.table import UNSEEN, Feature, Table
@@ -15,8 +15,9 @@ from ...runtime import sizes
 from ...runtime.errors import DataError, InputError, counted
 from ...runtime.task import SILENT, Task
 from ...validation.cross_validation import cross_validate
-from ...validation.folds import make_folds
-from ...validation.metrics import Metric, choose_metric
+from ...validation.folds import Folds, make_folds
+from ...validation.metrics import Z_95, Metric, choose_metric
+from ...validation.verdict import THE_MODEL, Verdict, judge_classes, judge_numbers
 from ..glm import link_for
 from ..protocol import Probe
 from .boosting import train_boosting
@@ -26,28 +27,22 @@ from .model import LearnedModel, Scorer
 
 FEWEST_SAMPLES = 20
 MOST_FEATURES = 1000
-_SPATIAL_BLOCKS = 20
+_SPATIAL_BLOCKS, _FOLDS = 20, 5
+_FEWEST_TO_TEST = 30  # Clusters. Fewer would miss a fair model's skill.
 
 
-def labelled(table: Table, response: Response, xy: np.ndarray, space: Space) -> Observations:
-    """Put features and their response together. In a layer with one location, rows stand alone."""
+def labelled(
+    table: Table, response: Response, xy: np.ndarray, space: Space, groups: np.ndarray | None = None
+) -> Observations:
+    """Put features and their response together."""
     column = Feature(response.name, response.classes or None), response.values
-    samples = Observations(xy, space, Table.of([column], len(table)), table)
-    one = len(np.unique(samples.sites[~np.isnan(xy).any(axis=1)])) < 2
-    return replace(samples, known_sites=np.arange(len(xy)) if one else samples.sites)
+    measurements = Table.of([column], len(table))
+    return replace(located(xy, space, groups), measurements=measurements, covariates=table)
 
 
 def response_of(samples: Observations) -> Response:
     (feature,) = samples.measurements.features
     return Response(feature.name, samples.measurements.values[:, 0], feature.levels or ())
-
-
-def sample_folds(samples: Observations, count: int, validation: str, seed: int) -> np.ndarray:
-    points, unplaced = samples.points.copy(), np.isnan(samples.points).any(axis=1)
-    if validation == "spatial" and (unplaced.all() or not np.ptp(points[~unplaced], axis=0).any()):
-        raise InputError("VALIDATION=spatial needs samples at different locations; use random.")
-    points[unplaced] = 0 if unplaced.all() else points[~unplaced].mean(axis=0)
-    return make_folds(points, samples.sites, count, validation, seed)
 
 
 @dataclass(frozen=True)
@@ -60,10 +55,10 @@ class Learner:
     def fit(self, observations: Observations, task: Task = SILENT) -> LearnedModel:
         if (unknown := np.isnan(observations.measurements.values[:, 0])).any():
             observations = observations.take(~unknown)
-        table, sites = observations.covariates, observations.sites
+        table, clusters = observations.covariates, observations.clusters
         response = response_of(observations)
         values, classes = response.values, response.classes
-        if not sites.any() or np.ptp(values) == 0:
+        if not np.ptp(clusters) or np.ptp(values) == 0:
             raise DataError(
                 f"field '{response.name}' does not vary between the locations left to train on; "
                 "hold out less, or choose another TARGET."
@@ -71,7 +66,7 @@ class Learner:
         scorer: Scorer = (
             train_linear(table, values, len(classes), task)
             if self.kind == "linear"
-            else train_boosting(table, values, len(classes), sites, seed=self.seed, task=task)
+            else train_boosting(table, values, len(classes), clusters, seed=self.seed, task=task)
         )
         ranges = np.nan_to_num([np.fmin.reduce(table.values), np.fmax.reduce(table.values)]).T
         link = link_for(len(classes))
@@ -80,19 +75,26 @@ class Learner:
 
 @dataclass(frozen=True)
 class LearnerFit:
-    """``trained`` marks the rows that the model saw.
+    """``trained`` marks the rows that the model saw, and ``folds`` how they were kept apart.
 
-    ``values``, ``target`` and ``predicted`` are those of the held-out rows behind ``score``.
+    ``tested`` holds the rows behind the verdict: those held out or, ``by_folds``, all of them, each
+    ``predicted`` by a model of the other folds. ``score`` is of the ``held_out``, if there are any.
     """
 
     model: LearnedModel
     trained: np.ndarray
+    folds: Folds
+    by_folds: bool
     metric: Metric
     score: float
-    values: np.ndarray
-    target: np.ndarray
+    held_out: Observations
+    tested: Observations
     predicted: np.ndarray
     notes: list[str]
+
+    @property
+    def target(self) -> np.ndarray:
+        return response_of(self.tested).values
 
 
 def train_model(
@@ -100,51 +102,98 @@ def train_model(
     *,
     learner: str = "boosting",
     holdout: float = 0.3,
-    validation: str = "random",
+    validation: str = "auto",
     seed: int = 0,
     task: Task = SILENT,
 ) -> LearnerFit:
-    """Hold out a share of the locations, at random or as whole clusters, and train on the rest."""
+    """Hold out a share of the clusters and train on the rest. If few, also test by folds."""
     if not 0 <= holdout < 1:
         raise InputError("HOLDOUT must be at least 0 and below 1.")
     usable, notes = _usable(samples, complete=learner == "linear")
-    units = samples.sites
-    if validation == "spatial":
-        units = sample_folds(samples, _SPATIAL_BLOCKS, validation, seed)
+    spatial = validation == "spatial"
+    folds = make_folds(samples, validation, _SPATIAL_BLOCKS if spatial else _FOLDS, seed)
+    samples, units = folds.applied(samples), folds.numbers - 1 if spatial else folds.clusters.labels
     held = _hold_out(units, holdout, np.random.default_rng(seed))
-    trained = usable & ~held
-    table = _with_trained_levels(samples.covariates, trained)
-    model = Learner(learner, seed).fit(replace(samples, covariates=table).take(trained), task)
-    model = replace(
-        model, trained_rows=TrainedRows.learn(table.values, samples.xy, samples.space, trained)
-    )
+    trained, tested = usable & ~held, usable & held
+    by_folds = len(np.unique(samples.clusters[tested])) < _FEWEST_TO_TEST
+    table, estimator = _with_trained_levels(samples.covariates, trained), Learner(learner, seed)
+    recoded = replace(samples, covariates=table)
+    model = estimator.fit(recoded.take(trained), task.part(0, 0.2 if by_folds else 1))
     metric = choose_metric("auto", has_target=True, classes=len(model.classes))
-    values, target = table.values[held & usable], response_of(samples).values[held & usable]
-    predicted = model.estimate(values)
-    known = np.isfinite(predicted if predicted.ndim == 1 else predicted.sum(axis=1))
-    values, target, predicted = values[known], target[known], predicted[known]
-    score = metric.score_of(target, predicted) if len(target) > 1 else np.nan
+    rows = recoded.take(tested)
+    rows, predicted, errors = _known(rows, *_with_errors(model, rows.covariates.values))
+    held_out, score = rows, _score(metric, rows, predicted)
+    if by_folds:
+        rows = replace(samples, folds=folds.numbers % _FOLDS).take(usable)
+        rows, predicted, errors = _known(rows, *_by_folds(estimator, rows, task.part(0.2, 1)))
+        score = _score(metric, rows, predicted) if np.isnan(score) else score
+    model = replace(
+        model,
+        trained_rows=TrainedRows.learn(table.values, samples.xy, samples.space, trained),
+        verdict=_verdict(rows, predicted, errors),
+    )
     if learner == "boosting" and trained.sum() > sizes.BOOSTING_ROWS:
         notes.append(
             f"The model learnt from a random {sizes.BOOSTING_ROWS:,} of the training rows."
         )
-    return LearnerFit(model, trained, metric, score, values, target, predicted, notes)
+    return LearnerFit(
+        model, trained, folds, by_folds, metric, score, held_out, rows, predicted, notes
+    )
 
 
-def cross_fit(
-    samples: Observations, folds: np.ndarray, *, seed: int = 0, task: Task = SILENT
-) -> Probe:
+def _with_errors(model: LearnedModel, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return model.estimate(values), model.standard_errors(values)
+
+
+def _known(
+    rows: Observations, predicted: np.ndarray, errors: np.ndarray
+) -> tuple[Observations, np.ndarray, np.ndarray]:
+    known = np.isfinite(predicted if predicted.ndim == 1 else predicted.sum(axis=1))
+    return rows.take(known), predicted[known], errors[known]
+
+
+def _score(metric: Metric, rows: Observations, predicted: np.ndarray) -> float:
+    return metric.score_of(response_of(rows).values, predicted) if len(rows) > 1 else np.nan
+
+
+def _by_folds(learner: Learner, rows: Observations, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """Return held-out predictions and errors; NaN if some fold leaves too little to train on."""
+    classes = len(response_of(rows).classes)
+    predicted = np.full((len(rows), classes) if classes > 2 else len(rows), np.nan)
+    errors = np.full(len(rows), np.nan)
+
+    def assess(model: LearnedModel, held: np.ndarray) -> None:
+        predicted[held], errors[held] = _with_errors(model, rows.covariates.values[held])
+
+    try:
+        cross_validate(learner, rows, assess, replace(task, threads=1))
+    except DataError:
+        predicted[:] = np.nan
+    return predicted, errors
+
+
+def _verdict(rows: Observations, predicted: np.ndarray, errors: np.ndarray) -> Verdict:
+    response = response_of(rows)
+    if response.classes:
+        return Verdict((judge_classes(rows, response.values, predicted),))
+    bounds = (
+        None if np.isnan(errors).any() else (predicted - Z_95 * errors, predicted + Z_95 * errors)
+    )
+    return Verdict((judge_numbers(THE_MODEL, rows, response.values, predicted, bounds),))
+
+
+def cross_fit(samples: Observations, folds: Folds, *, seed: int = 0, task: Task = SILENT) -> Probe:
     """Boost once per fold, and answer for each row with the model that did not see it."""
     usable, _ = _usable(samples, complete=False)
-    folds = np.unique(folds, return_inverse=True)[1]
+    positions = np.unique(folds.numbers, return_inverse=True)[1]
     # Growing trees holds Python's lock, so a second thread would only add memory.
-    folded, alone = replace(samples, folds=folds), replace(task, threads=1)
+    folded, alone = folds.applied(samples), replace(task, threads=1)
     models = cross_validate(Learner(seed=seed), folded, lambda model, _: model, alone)
     count, classes = len(models), models[0].classes
 
     def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         predicted = np.empty((len(rows), len(classes)) if len(classes) > 2 else len(rows))
-        own = folds[rows]
+        own = positions[rows]
         for fold in np.unique(own):
             predicted[own == fold] = models[fold].estimate(values[own == fold])
         return predicted

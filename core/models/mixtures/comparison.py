@@ -9,7 +9,7 @@ import numpy as np
 from ...data.observations import Observations
 from ...runtime.blas import single_threaded
 from ...runtime.task import SILENT, Task
-from ...validation.metrics import Accuracy, r_squared, reported_r2
+from ...validation.metrics import Accuracy, centred, r_squared
 from ..study import Study
 from .fit import plan_mixture_study, prepare_all
 from .penalty import MOST_CORRELATION
@@ -112,10 +112,10 @@ def compare_methods(
         settings,
         study,
         contenders,
-        reported_r2(observed / sd, alone / sd),
+        validations[0].pollutants.pooled_r2(alone),
         float(np.nanmean(((observed - alone) / sd) ** 2)),
         curves,
-        *_recommend(contenders, validations, study.monitors.sites, settings.seed),
+        *_recommend(contenders, validations, study, settings.seed),
         study.notes + preparation.notes,
     )
 
@@ -158,27 +158,23 @@ def _contender(variant: Variant, validation: Validation, preparation: Preparatio
 
 
 def _recommend(
-    contenders: list[Contender], validations: list[Validation], sites: np.ndarray, seed: int
+    contenders: list[Contender], validations: list[Validation], study: Study, seed: int
 ) -> tuple[Contender, list[Contender]]:
     """Of those with distinct, stable scores, narrow down by pollutant R² and the weakest
     score's R², and take the sparsest.
 
-    A gap is within noise if it is under two standard errors, from resampling the locations.
+    A gap is within noise if it is under two standard errors, from resampling the clusters.
     """
-    rng, count = np.random.default_rng(seed), int(sites.max()) + 1
-    groups = rng.permutation(count)[sites] % 2000
+    rng, clusters = np.random.default_rng(seed), study.folds.clusters
+    groups = rng.permutation(clusters.count)[clusters.labels] % 2000
     weights = rng.poisson(1, (_RESAMPLES, groups.max() + 1)).astype(float)
     weights[0] = 1
 
     def resampled_r2(observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Return (resamples, columns), the first row being the data as they are."""
-        centre = np.nansum(observed, axis=0) / np.maximum((~np.isnan(observed)).sum(axis=0), 1)
         error, total = (
-            weights
-            @ np.column_stack(
-                [np.bincount(groups, c) for c in np.nan_to_num((observed - other) ** 2).T]
-            )
-            for other in (predicted, centre)
+            weights @ np.column_stack([np.bincount(groups, c) for c in np.nan_to_num(gaps**2).T])
+            for gaps in (observed - predicted, centred(observed, study.period_codes))
         )
         return r_squared(error, total, 1.0)
 

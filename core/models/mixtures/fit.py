@@ -15,7 +15,7 @@ from ...runtime.blas import single_threaded
 from ...runtime.errors import DataError, InputError
 from ...runtime.task import SILENT, Task
 from ...validation.metrics import Accuracy, reported_r2
-from ..study import FEWEST_SITES, Study, plan_study
+from ..study import FEWEST_SITES, Part, Study, plan_study
 from .model import MixtureModel
 from .penalty import Penalty
 from .preparation import Preparation
@@ -55,6 +55,15 @@ class MixtureFit:
         return self.validation.pollutants.accuracies(self.model.pollutants, "pollutant")
 
     @property
+    def parts(self) -> list[Part]:
+        """The scores' validation for each value of BY_FIELD, or each period."""
+        return [
+            part
+            for k, name in enumerate(self.model.components)
+            for part in self.study.breakdown(name, "score", *self.validation.scores.columns(k))
+        ]
+
+    @property
     def cv_r2(self) -> float:
         """Held-out R², pooled over the standardised pollutants."""
         return self.validation.pollutants.r2
@@ -66,11 +75,14 @@ class MixtureFit:
 
 @single_threaded()
 def fit_mixtures(
-    monitors: Observations, settings: MixtureSettings | None = None, task: Task = SILENT
+    monitors: Observations,
+    settings: MixtureSettings | None = None,
+    task: Task = SILENT,
+    targets: np.ndarray | None = None,
 ) -> MixtureFit:
     """Find mixtures of the monitors' measurements, krige their scores, and cross-validate."""
     settings = settings or MixtureSettings()
-    study = plan_mixture_study(monitors, settings)
+    study = plan_mixture_study(monitors, settings, targets)
     preparation = prepare_all(study, settings, task.part(0, 0.03))
     nested = settings.sparsity in TUNED_RULES
     tuner = Tuner(study.monitors, settings, nested=nested, task=task.part(0.03, 0.6))
@@ -85,13 +97,15 @@ def fit_mixtures(
     observed = validation.pollutants.observed
     held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ preparation.gram)
     return MixtureFit(
-        model,
+        replace(model, verdict=validation.verdict(model.components)),
         settings,
         study,
         penalty,
         preparation.standardised(study.monitors) @ mixtures.loadings,
         validation,
-        np.array([reported_r2(*columns) for columns in zip(observed.T, alone.T)]),
+        np.array(
+            [reported_r2(*columns, study.period_codes) for columns in zip(observed.T, alone.T)]
+        ),
         float(held / np.trace(preparation.gram)),
         float(score_correlations(mixtures.loadings, preparation.gram).mean()),
         study.notes + preparation.notes + _notes(preparation, model),
@@ -106,7 +120,9 @@ def prepare_all(study: Study, settings: MixtureSettings, task: Task = SILENT) ->
     return preparation
 
 
-def plan_mixture_study(monitors: Observations, settings: MixtureSettings) -> Study:
+def plan_mixture_study(
+    monitors: Observations, settings: MixtureSettings, targets: np.ndarray | None = None
+) -> Study:
     """Check the pollutants, drop those that do not vary, and pick the monitors that count."""
     settings.check(len(monitors.measurements.features))
     monitors, dropped = _detected(monitors, settings)
@@ -120,7 +136,7 @@ def plan_mixture_study(monitors: Observations, settings: MixtureSettings) -> Stu
         unmeasured = {
             "over half of the pollutants are missing": 2 * gaps.sum(axis=1) > gaps.shape[1]
         }
-    study = plan_study(monitors, settings, unmeasured)
+    study = plan_study(monitors, settings, unmeasured, targets)
     usable, dropped_later = _varying(study.monitors)
     settings.check(len(usable.measurements.features))
     needed = 3 * settings.components

@@ -15,6 +15,7 @@ from ...geostat.transforms import Identity, Transform
 from ...runtime.errors import InputError, counted
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
+from ...validation.verdict import UNTESTED, Verdict
 from ..protocol import Model, Output, Prediction
 from ..spatial import SpatialModel
 from .pollutants import PollutantScale
@@ -36,6 +37,7 @@ class MixtureModel(SpatialModel):
     with_pollutants: bool = False
     explained: int = 0
     transform: Transform = field(default_factory=Identity)
+    verdict: Verdict = UNTESTED
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -75,7 +77,7 @@ class MixtureModel(SpatialModel):
             standardised = self.mixtures.pollutants(scores.mean, scores.normal_variance)
             pairs += zip(*(array.T for array in self.scale.own_units(*standardised)))
         columns = zip(self.outputs(), (column for pair in pairs for column in pair))
-        return Prediction({o.name: c for o, c in columns}, self.surfaces.doubts(places))
+        return Prediction({o.name: c for o, c in columns}, self.doubts(places))
 
     def to_record(self) -> dict[str, Any]:
         return {
@@ -84,6 +86,7 @@ class MixtureModel(SpatialModel):
             "loadings": self.mixtures.loadings,
             "regression": self.mixtures.regression,
             "residual_variance": self.mixtures.residual_variance,
+            "verdict": self.verdict.to_record(),
             "surfaces": self.surfaces.to_record(),
         }
 
@@ -100,7 +103,9 @@ class MixtureModel(SpatialModel):
         if not count or (mixtures.residual_variance < 0).any():
             raise record.wrong("residual_variance", "a list of variances, zero or more")
         scale = PollutantScale.from_record(record.record("scale"), count)
-        return cls(pollutants, scale, mixtures, surfaces)
+        return cls(
+            pollutants, scale, mixtures, surfaces, verdict=Verdict.within(record, components)
+        )
 
 
 def asked_for(model: Model, *, pollutants: bool = False, component: int = 1) -> Model:

@@ -38,12 +38,14 @@ class Tuner:
         self, monitors: Observations, settings: MixtureSettings, *, nested: bool, task: Task
     ) -> None:
         self._monitors, self._folds, self._settings = monitors, np.asarray(monitors.folds), settings
-        rng = np.random.default_rng(settings.seed)
         sites = monitors.sites
-        site_order = rng.permutation(sites.max() + 1)[sites]
+        site_order, cluster_order = (
+            np.random.default_rng(settings.seed).permutation(units.max() + 1)[units]
+            for units in (sites, monitors.clusters)
+        )
         self._sample = site_order < max(sizes.TUNING_ROWS * (sites.max() + 1) / len(sites), 50)
         self._sample &= monitors.originals
-        self._blocks = _blocks(self._folds, site_order)
+        self._blocks = _blocks(self._folds, cluster_order)
         self._errors: dict[tuple[frozenset[int], str], np.ndarray] = {}
 
         outer = [None, *np.unique(self._folds).tolist()] if nested else [None]
@@ -136,7 +138,7 @@ class MixtureEstimator:
         return preparation, [preparation.mixtures(m, s[None])[0] for m, s in shares]
 
 
-def _blocks(folds: np.ndarray, site_order: np.ndarray) -> np.ndarray:
+def _blocks(folds: np.ndarray, cluster_order: np.ndarray) -> np.ndarray:
     """Use the folds as blocks, merging them where they are many and splitting where few."""
     labels, folds = np.unique(folds, return_inverse=True)
     if len(labels) >= _FEWEST_BLOCKS:
@@ -144,6 +146,6 @@ def _blocks(folds: np.ndarray, site_order: np.ndarray) -> np.ndarray:
     pieces = -(-_BLOCKS // len(labels))
     blocks = np.empty_like(folds)
     for fold in range(len(labels)):
-        rank = np.unique(site_order[folds == fold], return_inverse=True)[1]
+        rank = np.unique(cluster_order[folds == fold], return_inverse=True)[1]
         blocks[folds == fold] = fold * pieces + rank % pieces
     return blocks

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...runtime import sizes
 from ...runtime.task import Task
 from ...validation.cross_validation import cross_validate
 from ...validation.metrics import Z_95, Accuracy, reported_r2
+from ...validation.verdict import Verdict
 from ..study import Study
 from .pollutants import PollutantScale
 from .preparation import Preparation, Split
@@ -41,6 +42,7 @@ class Variant:
 class HeldOut:
     """Measurements (NaN where unobserved) beside their held-out predictions, (rows, columns)."""
 
+    study: Study
     observed: np.ndarray
     predicted: np.ndarray
     variance: np.ndarray
@@ -52,16 +54,22 @@ class HeldOut:
         self.predicted[rows] = predicted
         self.variance[rows] = variance
 
+    def columns(self, j: int) -> tuple[np.ndarray, ...]:
+        """Return one variable as observed, predicted, and the ends of its 95% interval."""
+        predicted, margin = self.predicted[:, j], Z_95 * np.sqrt(self.variance[:, j])
+        return self.observed[:, j], predicted, predicted - margin, predicted + margin
+
     def accuracies(self, names: tuple[str, ...], kind: str) -> list[Accuracy]:
-        margin = Z_95 * np.sqrt(self.variance)
-        arrays = self.observed, self.predicted, self.predicted - margin, self.predicted + margin
-        return [Accuracy.of(n, kind, *(a[:, j] for a in arrays)) for j, n in enumerate(names)]
+        return [self.study.accuracy(n, kind, *self.columns(j)) for j, n in enumerate(names)]
+
+    def pooled_r2(self, predicted: np.ndarray) -> float:
+        """Pool R² over the standardised columns."""
+        sd = np.nanstd(self.observed, axis=0)
+        return reported_r2(self.observed / sd, predicted / sd, self.study.period_codes)
 
     @property
     def r2(self) -> float:
-        """R² pooled over the standardised columns."""
-        sd = np.nanstd(self.observed, axis=0)
-        return reported_r2(self.observed / sd, self.predicted / sd)
+        return self.pooled_r2(self.predicted)
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,15 @@ class Validation:
         """Mark the components that the folds do not find again, whose R² is thus of other ones."""
         return np.mean(np.array(self.likeness) < _SAME_MIXTURE, axis=0) > _MOST_DIFFERING_FOLDS
 
+    def verdict(self, components: tuple[str, ...]) -> Verdict:
+        scores = self.scores
+        return Verdict(
+            tuple(
+                replace(scores.study.judge(name, *scores.columns(k)), stable=not self.unstable[k])
+                for k, name in enumerate(components)
+            )
+        )
+
 
 def validate_mixtures(
     study: Study,
@@ -101,7 +118,11 @@ def validate_mixtures(
     pollutants, components = variants[0].loadings.shape
     of_scores, of_all = (3, rows, components), (3, rows, pollutants)
     validations = [
-        Validation(HeldOut(*np.empty(of_scores)), HeldOut(*np.empty(of_all)), np.empty(of_all[1:]))
+        Validation(
+            HeldOut(study, *np.empty(of_scores)),
+            HeldOut(study, *np.empty(of_all)),
+            np.empty(of_all[1:]),
+        )
         for _ in variants
     ]
     alone = np.full((rows, pollutants), np.nan)

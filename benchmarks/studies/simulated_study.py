@@ -6,26 +6,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.data.observations import Observations, Places
-from ..core.data.response import Response
-from ..core.data.space import Space
-from ..core.data.table import Feature, Table
-from ..core.data.values.columns import learn_table
-from ..core.data.values.rules import ValueRules
-from ..core.geostat.trends import independent_columns
-from ..core.health.effects import health_effects
-from ..core.health.regression import regress
-from ..core.health.simulation import EFFECTS, Population, Simulation, effect_of, simulate
-from ..core.models.learners.linear import expand
-from ..core.models.mixtures.comparison import RULES
-from ..core.models.mixtures.fit import plan_mixture_study, prepare_all
-from ..core.models.mixtures.model import MixtureModel
-from ..core.models.mixtures.settings import METHODS, MixtureSettings
-from ..core.models.mixtures.sparse_pca import score_correlations
-from ..core.models.mixtures.tuning import Tuner
-from ..core.runtime.blas import single_threaded
-from ..core.runtime.task import SILENT
-from ..core.validation.metrics import Z_95, reported_r2
+from ...core.data.observations import Observations, Places
+from ...core.data.response import Response
+from ...core.data.space import Space
+from ...core.data.table import Table
+from ...core.data.values.columns import learn_table
+from ...core.data.values.rules import ValueRules
+from ...core.geostat.trends import independent_columns
+from ...core.health.effects import health_effects
+from ...core.health.regression import regress
+from ...core.health.simulation import EFFECTS, Population, Simulation, effect_of, simulate
+from ...core.models.learners.linear import expand
+from ...core.models.mixtures.comparison import RULES
+from ...core.models.mixtures.fit import plan_mixture_study, prepare_all
+from ...core.models.mixtures.model import MixtureModel
+from ...core.models.mixtures.settings import METHODS, MixtureSettings
+from ...core.models.mixtures.sparse_pca import score_correlations
+from ...core.models.mixtures.tuning import Tuner
+from ...core.runtime.blas import single_threaded
+from ...core.runtime.task import SILENT
+from ...core.validation.metrics import Z_95, reported_r2
+from .common import columns
 
 SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
 STRENGTHS = (1, 10)
@@ -52,11 +53,8 @@ class Run:
 
 
 def _monitors(places: Population) -> Observations:
-    def table(prefix: str, values: np.ndarray) -> Table:
-        return Table(tuple(Feature(f"{prefix}{j + 1}") for j in range(values.shape[1])), values)
-
     return Observations(
-        places.xy, Space(), table("p", places.pollutants), table("z", places.covariates)
+        places.xy, Space(), columns(places.pollutants, "p"), columns(places.covariates)
     )
 
 

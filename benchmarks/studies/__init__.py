@@ -1,0 +1,1 @@
+"""The studies behind docs/validation.md. Each gives its tables by name."""

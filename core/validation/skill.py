@@ -1,0 +1,103 @@
+"""Test whether held-out predictions beat the obvious rival by more than sampling error."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..runtime.record import Record
+from .metrics import METRICS, centred, r_squared
+from .units import renumbered
+
+FEWEST_CLUSTERS = 3
+_CONFIDENCE, _SECOND_TRY = 0.95, 0.995  # One-sided.
+_EXTREME, _CARRIED = 0.05, 0.4  # In normal data, that share of the rows has 0.28 of the squares.
+
+
+@dataclass(frozen=True)
+class Skill:
+    """``score`` is R² against the ``rival``, which can be below 0, or for classes the AUC."""
+
+    measure: str
+    score: float
+    rival: str
+    shown: bool
+
+    def to_record(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Skill:
+        measure, score = record.choice("measure", ("r2", "auc")), record.number("score")
+        return cls(measure, score, record.text("rival"), record.flag("shown"))
+
+
+def skill_with_numbers(
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    clusters: np.ndarray,
+    periods: np.ndarray | None = None,
+    rival: str = "the mean",
+) -> Skill:
+    """The rival is the mean, or that of each of the ``periods``.
+
+    Where a few extreme values carry the squared errors, a test of those has next to no power. A
+    model that is ahead then also passes if it clearly puts the values in the right order.
+    """
+    clusters, anomalies = renumbered(clusters), centred(observed, periods)
+    errors, totals = (observed - predicted) ** 2, anomalies**2
+    r2 = float(r_squared(errors.sum(), totals.sum(), 0.0)) if np.ptp(observed) else 0.0
+    shown = r2 > 0 and _smaller(np.bincount(clusters, errors), np.bincount(clusters, totals))
+    extremes = np.sort(totals)[int((1 - _EXTREME) * len(totals)) :]
+    if r2 > 0 and not shown and extremes.sum() > _CARRIED * totals.sum():
+        agreement = centred(_ranks(observed), periods) * centred(_ranks(predicted), periods)
+        shown = _positive(np.bincount(clusters, agreement), _SECOND_TRY)
+    return Skill("r2", max(r2, -1e6), rival, shown)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata  # Slow to import, and predicting has no need of it.
+
+    return rankdata(values)
+
+
+def _positive(sums: np.ndarray, confidence: float) -> bool:
+    """Test a sum over clusters with the variance that it has under chance.
+
+    A few clusters that happen to lean the same way then do not pass.
+    """
+    return bool(sums.sum() > stdtrit(max(len(sums) - 1, 1), confidence) * np.sqrt(sums @ sums))
+
+
+def _smaller(errors: np.ndarray, totals: np.ndarray) -> bool:
+    """Test the logarithm of the ratio of two sums over clusters, by the delta method."""
+    count = len(errors)
+    if count < FEWEST_CLUSTERS or errors.sum() >= totals.sum():
+        return False
+    if errors.sum() == 0:
+        return True
+    influences = errors / errors.sum() - totals / totals.sum()
+    error = np.sqrt(influences @ influences * count / (count - 1))
+    return bool(np.log(totals.sum() / errors.sum()) > stdtrit(count - 1, _CONFIDENCE) * error)
+
+
+def skill_with_classes(observed: np.ndarray, predicted: np.ndarray, clusters: np.ndarray) -> Skill:
+    """A rank-sum test against chance. ``predicted`` is (rows,), or past two (rows, classes)."""
+    present = np.unique(observed).astype(int)
+    if len(present) < 2:
+        return Skill("auc", 0.5, "chance", False)
+    columns = {1: predicted} if predicted.ndim == 1 else {k: predicted[:, k] for k in present}
+    agreement = sum(
+        centred(1.0 * (observed == k)) * centred(_ranks(column)) for k, column in columns.items()
+    )
+    shown = _positive(np.bincount(renumbered(clusters), agreement), _CONFIDENCE)
+    return Skill("auc", METRICS["auc"].score_of(observed, predicted), "chance", shown)
+
+
+def skill_of(
+    observed: np.ndarray, predicted: np.ndarray, clusters: np.ndarray, *, classes: bool
+) -> Skill:
+    return (skill_with_classes if classes else skill_with_numbers)(observed, predicted, clusters)

@@ -1,0 +1,36 @@
+"""Number, link and deal the units that are held out whole."""
+
+from __future__ import annotations
+
+import heapq
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+_DEALT_BY_LOAD = 2000
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """Close the gaps between whole numbers from 0, and keep their order."""
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+def deal(units: np.ndarray, rows: np.ndarray | None, count: int, seed: int) -> np.ndarray:
+    """Deal whole units to folds from 0, largest first and each to the emptiest fold."""
+    sizes = np.bincount(units, rows)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    order = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
+    folds = np.empty(len(sizes), dtype=np.int64)
+    folds[order] = np.arange(len(sizes)) % count
+    loads = [(0.0, fold) for fold in range(min(count, len(sizes)))]
+    for unit in order[:_DEALT_BY_LOAD].tolist():
+        load, folds[unit] = loads[0]
+        heapq.heapreplace(loads, (load + sizes[unit], loads[0][1]))
+    return folds[units]
+
+
+def linked(count: int, pairs: np.ndarray) -> np.ndarray:
+    """Number the sets of items that (links, 2) ``pairs`` connect."""
+    graph = coo_matrix((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), (count, count))
+    return connected_components(graph, directed=False)[1].astype(np.intp)
