@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from ..core.data.space import Space
 from ..core.data.table import Feature, Table
 from ..core.models.learners.fingerprints import TrainedRows
 from ..core.models.learners.training import labelled, train_model
+from ..core.validation.folds import make_folds
 from .cases import FOREST, THREADS, data
 from .harness import measured_process, row, scratch, timed, write_points, write_polygons
 
@@ -100,6 +102,26 @@ def scale() -> None:
     )
 
 
+def folds() -> None:
+    """Beside the quickest fit that needs folds at each size, from arrays to arrays."""
+    rng = np.random.default_rng(0)
+    for rows, pixels in ((500, 1), (500, 10), (1_000_000, 1), (1_000_000, 50)):
+        xy = np.repeat(rng.random((rows // pixels, 2)), pixels, axis=0)
+        xy += rng.random((rows, 2)) * 0.05 * (pixels / rows) ** 0.5
+        x = rng.normal(size=(rows, 10))
+        y = Response("y", x[:, 0] * x[:, 1] + x[:, 2] + rng.normal(size=rows))
+        samples = labelled(Table(tuple(map(Feature, "abcdefghij")), x), y, xy, Space())
+        choosing, _ = timed(partial(make_folds, samples, "auto", 5), 2)
+        fitting, _ = timed(partial(train_model, samples))
+        row(
+            f"Choosing folds for {rows:,} {'clustered' if pixels > 1 else 'even'} rows",
+            f"{choosing:.2f} s: {choosing / fitting:.1%} of training one boosted model",
+            "10%",
+            choosing < fitting / 10,
+        )
+
+
 def main() -> None:
+    folds()
     forest_case()
     scale()

@@ -2,40 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...core.data.space import Space
-from ...core.models.study import Study
-from ...core.runtime.errors import counted
+from ...core.models.study import Part, Study
+from ...core.runtime.errors import counted, listed
 from ...core.validation.coverage import OVERALL, Coverage
 from ...core.validation.folds import Clusters, Folds
 from ...core.validation.verdict import THE_MODEL, WEAK_R2, Judgement, Verdict
+from .page import significant
 
 _FEW_CLUSTERS = 50
 _MOST_NAMED = 3
 _WELL_MATCHED = 2.0
+_NOTABLE = 0.1
 
 
 def quality(judgement: Judgement) -> str:
     """Finish the sentence "It is predicted ..."."""
     skill = judgement.skill
-    if skill is None:
-        return "at too few places to be tested"
-    if not skill.shown:
+    if skill is None or not (skill.shown or skill.lacking):
+        return "at too few separate places to be judged"
+    if skill.lacking:
         return "with no skill"
     for least, words in ((0.7, "well"), (WEAK_R2, "moderately well"), (0.15, "poorly")):
-        if skill.score >= least:
+        if round(skill.score, 2) >= least:
             return words
     return "hardly at all"
 
 
 def objections(verdict: Verdict) -> list[str]:
-    return [
-        f"{_opening(reason)}{' beyond sampling error' * bool(judgement.skill)}, so whatever rests "
-        "on it is marked unreliable."
-        for judgement in verdict.judgements
-        if (reason := judgement.objection)
-    ]
+    sentences = []
+    for judgement in verdict.judgements:
+        if reason := judgement.objection:
+            reason += " beyond sampling error" * bool(judgement.skill and judgement.skill.lacking)
+            sentences.append(f"{_opening(reason)}, so whatever rests on it is marked unreliable.")
+    return sentences
 
 
 def _opening(text: str) -> str:
@@ -48,7 +52,7 @@ def reservations(verdict: Verdict) -> list[str]:
     sentences = []
     for judgement in verdict.judgements:
         skill, subject = judgement.skill, _opening(judgement.subject)
-        if skill and skill.shown and skill.measure == "r2" and skill.score < WEAK_R2:
+        if skill and skill.shown and skill.measure == "r2" and round(skill.score, 2) < WEAK_R2:
             sentences.append(
                 f"{subject} is weak (R² {skill.score:.2f}): its maps and exposures miss most of "
                 "the real differences between places."
@@ -91,6 +95,8 @@ def _merely_few(coverage: Coverage) -> bool:
 
 
 def intervals(verdict: Verdict) -> list[str]:
+    """Nothing is said for the errors of what has no skill."""
+    verdict = Verdict(tuple(j for j in verdict.judgements if not j.objection))
     overall = [judgement.coverage[0] for judgement in verdict.judgements if judgement.coverage]
     if not overall:
         return []
@@ -101,16 +107,27 @@ def intervals(verdict: Verdict) -> list[str]:
         return [f"{held}.", *faults]
     if any(map(_merely_few, overall)) or len(overall) < len(verdict.judgements):
         return [f"{held}, but those are too few to vouch for the standard errors."]
-    parts = all(len(judgement.coverage) > 1 for judgement in verdict.judgements)
-    alike = ", and about as many at every level and in every part of the map" * parts
+    tested = [
+        where
+        for where, by_level in (("at every level", True), ("in every part of the map", False))
+        if all(any(c.by_level == by_level for c in j.coverage[1:]) for j in verdict.judgements)
+    ]
+    alike = f", and about as many {' and '.join(tested)}" * bool(tested)
     return [f"{held}{alike}, so the standard errors can be taken at face value."]
+
+
+def units(clusters: Clusters, whole: str, otherwise: str) -> str:
+    """Put the name of what is held out together into ``whole``, if that is more than a site."""
+    if not (clusters.spatial or clusters.grouped):
+        return otherwise
+    return whole.format("clusters" if clusters.spatial else "groups")
 
 
 def folds_chosen(folds: Folds, space: Space, noun: str = "monitors") -> list[str]:
     """Say which folds were used, why, and for which places their figures hold."""
     count = len(np.unique(folds.numbers))
-    if folds.kind == "auto":
-        kind = "folds of whole clusters" if folds.clusters.spatial else "random folds"
+    if folds.kind == "auto" or (folds.kind == "random" and folds.clusters.grouped):
+        kind = units(folds.clusters, "folds of whole {}", "random folds")
         return [f"Validation used {count} {kind}.", *clusters_found(folds.clusters, space, noun)]
     return [
         {
@@ -127,7 +144,17 @@ def folds_chosen(folds: Folds, space: Space, noun: str = "monitors") -> list[str
 
 def clusters_found(clusters: Clusters, space: Space, noun: str) -> list[str]:
     """The distance to TARGETS is left unsaid, since they may be a cohort's addresses."""
-    matching = clusters.matching
+    matching, sentences = clusters.matching, []
+    count = counted(clusters.count, units(clusters, "{}", "places")[:-1])
+    if clusters.copies:
+        sentences.append(f"Runs of neighbouring {noun} all but repeat each other.")
+    if clusters.grouped or clusters.copies:
+        kept = "Each run" if clusters.copies else "Each group of GROUP_FIELD"
+        return [
+            *sentences,
+            f"{kept} was kept together, so they count as {count}, and the figures hold for a "
+            "new one.",
+        ]
     if matching is None:
         return [f"The {noun} have too few locations to tell whether they are clustered."]
     places = "the places to predict at" if clusters.for_targets else "most places in their area"
@@ -136,13 +163,13 @@ def clusters_found(clusters: Clusters, space: Space, noun: str) -> list[str]:
         distances += f", and a place in their area about {space.describe(matching.wanted)} from one"
     short = matching.wanted > _WELL_MATCHED * matching.achieved
     if clusters.spatial:
-        sentences = [
+        sentences.append(
             f"{distances}, so a neighbour would be too easy a test for {places}. They count as "
-            f"{counted(clusters.count, 'cluster')}, which puts a held-out one about "
-            f"{space.describe(matching.achieved)} from the rest."
-        ]
+            f"{count}, which puts a held-out one about {space.describe(matching.achieved)} from "
+            "the rest."
+        )
     else:
-        sentences = [distances + f", which is a fair test for {places}" * (not short) + "."]
+        sentences.append(distances + f", which is a fair test for {places}" * (not short) + ".")
     if matching.whole_clumps:
         sentences.append(
             "Values differ more between tracks or plots than within one, so none was cut."
@@ -150,6 +177,26 @@ def clusters_found(clusters: Clusters, space: Space, noun: str) -> list[str]:
     if short:
         sentences.append(f"No folds reach as far as {places}, so expect larger errors there.")
     return sentences
+
+
+def failing_parts(parts: Sequence[Part]) -> list[str]:
+    labels = list(dict.fromkeys(part.label for part in parts if part.accuracy.r2 == 0))
+    if not labels:
+        return []
+    return [f"Where {parts[0].field} is {listed(labels, 5)}, the mean there does as well."]
+
+
+def over_the_map(study: Study, errors: np.ndarray) -> list[str]:
+    """Monitors often crowd where values are high, and so do not have the map's typical error."""
+    if (weights := study.folds.clusters.weights) is None:
+        return []
+    weighted, plain = np.sqrt(weights @ errors**2), np.sqrt(np.mean(errors**2))
+    if abs(weighted - plain) <= _NOTABLE * plain:
+        return []
+    places = "the places to predict at" if study.folds.clusters.for_targets else "the area"
+    return [
+        f"With each monitor weighted by its share of {places}, the RMSE is {significant(weighted)}."
+    ]
 
 
 def scope(study: Study) -> list[str]:
@@ -164,6 +211,6 @@ def scope(study: Study) -> list[str]:
         )
     sentences += folds_chosen(study.folds, study.monitors.space)
     if study.folds.clusters.count < _FEW_CLUSTERS:
-        units = "clusters" if study.folds.clusters.spatial else "locations"
-        sentences.append(f"With so few {units}, the figures themselves are uncertain.")
+        few = units(study.folds.clusters, "{}", "locations")
+        sentences.append(f"With so few {few}, the figures themselves are uncertain.")
     return sentences

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...core.models.study import Part
+from ...core.validation.metrics import FEWEST_TO_SCORE
 from ...core.validation.verdict import THE_MODEL, Verdict
 from .page import Number, Page, fixed, percent
 
@@ -37,5 +38,8 @@ def add_parts(page: Page, parts: Sequence[Part]) -> None:
         [
             (label, a.name, count, fixed(a.r2), a.mse**0.5, percent(a.coverage))
             for _, label, count, a in parts
+            if count >= FEWEST_TO_SCORE
         ],
     )
+    if few := len({part.label for part in parts if part.monitors < FEWEST_TO_SCORE}):
+        page.paragraph(f"Another {few:,} have under {FEWEST_TO_SCORE} monitors, too few to score.")

@@ -13,7 +13,7 @@ from ...core.data.values.categories import name_codes
 from ...core.data.values.columns import learn_table, read_column
 from ...core.data.values.numbers import NumberReader
 from ...core.data.values.rules import ValueRules
-from ...core.runtime.errors import InputError
+from ...core.runtime.errors import InputError, counted
 from ...core.runtime.task import SILENT, Task
 from ..framework import Run
 from ..io.layers.source import Rows, Source
@@ -34,8 +34,17 @@ def read_table(
 
 def group_numbers(run: Run, source: Source, rows: Rows, parameter: str) -> np.ndarray | None:
     """Number the values of the field that a parameter names; -1 where a cell is empty."""
-    fields = run.fields(parameter, source)
-    return name_codes(rows.cells[fields[0]])[1] if fields else None
+    for field in run.fields(parameter, source):
+        numbers = name_codes(rows.cells[field])[1]
+        if (numbers < 0).all():
+            raise InputError(
+                f"Layer '{source.name}': field '{field}', the {parameter}, is empty; fill it or "
+                "leave it out."
+            )
+        if empty := int((numbers < 0).sum()):
+            run.note([f"Field '{field}' is empty in {counted(empty, 'row')}; each stands alone."])
+        return numbers
+    return None
 
 
 def check_among(chosen: Sequence[str], parameter: str, among: Sequence[str], owner: str) -> None:

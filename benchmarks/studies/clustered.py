@@ -38,7 +38,7 @@ def importance_by_half(samples: Observations, validation: str, seed: int = 0) ->
     regions = Regions(("west", "east"), (samples.xy[:, 0] > SIDE / 2).astype(np.intp))
     probe, target = cross_fit(samples, folds, seed=seed), response_of(samples).values
     settings = ImportanceSettings(seed=seed)
-    return measure_importance(probe, target, regions, settings, clusters=folds.clusters.labels)
+    return measure_importance(probe, target, regions, settings, clusters=folds.clusters)
 
 
 def design(rng: np.random.Generator, kind: str) -> np.ndarray:

@@ -82,8 +82,8 @@ def regional_importance(
     space = getattr(model, "space", None) or Space()
     where = locations(data, xy, rules, space.crs) if xy else np.full((len(codes), 2), np.nan)
     chosen = ImportanceSettings(**settings)
-    rows = located(where, space, group_numbers(data, group_field), truth)
-    clusters = find_clusters(rows, validation, seed=chosen.seed).labels
+    rows = located(where, space, group_numbers(data, group_field), truth, probe.table)
+    clusters = find_clusters(rows, validation, seed=chosen.seed)
     return measure_importance(probe, truth, Regions(names, codes), chosen, task, clusters)
 
 

@@ -103,11 +103,15 @@ class Observations:
 
 
 def located(
-    xy: np.ndarray, space: Space, groups: np.ndarray | None = None, target: np.ndarray | None = None
+    xy: np.ndarray,
+    space: Space,
+    groups: np.ndarray | None,
+    target: np.ndarray | None,
+    features: Table,
 ) -> Observations:
-    """Return samples without covariates. In a layer with one location, rows stand alone."""
+    """Return samples with their sites. In a layer with one location, rows stand alone."""
     measured = Table.of([] if target is None else [(Feature("target"), target)], len(xy))
-    samples = Observations(xy, space, measured, Table.of([], len(xy)), groups=groups)
+    samples = Observations(xy, space, measured, features, groups=groups)
     placed = samples.sites[~np.isnan(xy).any(axis=1)]
     several = len(placed) and np.ptp(placed)
     return replace(samples, known_sites=samples.sites if several else np.arange(len(xy)))

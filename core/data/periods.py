@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .names import words_of
 from .observations import Observations
 from .pooling.hints import are_periods_or_depths
 from .table import Feature, row_groups
@@ -13,7 +14,7 @@ from .values.categories import label
 
 _FEWEST_ROWS = 5  # In a period, on average.
 _MOST_NAMED = 400
-_LEAST_REVISITED = 0.25  # Of the rows.
+_LEAST_REVISITED = 0.5  # Of the rows.
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,17 @@ def _labels(feature: Feature, values: np.ndarray) -> list[str]:
 
 
 def _is_period(feature: Feature, column: np.ndarray, sites: np.ndarray) -> bool:
-    """It has few values, and is named like a period or changes between visits to a site."""
-    values = np.unique(column)
+    """It has few values, and is named like a period or tells apart the visits to a site."""
+    values, codes = np.unique(column, return_inverse=True)
     if not 2 <= len(values) <= len(column) / _FEWEST_ROWS:
         return False
     if len(values) <= _MOST_NAMED and are_periods_or_depths(
         feature.name, _labels(feature, values), dates=False
     ):
-        # A month's rainfall or a soil's depth is named alike, but is an amount.
+        # A month's rainfall, a soil's depth or the year of planting is a trait of the place.
         years = ((values % 1 == 0) & (values >= 1900) & (values < 2100)).all()
-        if feature.levels is not None or years:
+        if feature.levels is not None or (years and len(words_of(feature.name)) == 1):
             return True
-    one_per_site = np.empty(sites.max() + 1)
-    one_per_site[sites] = column
-    changes = np.bincount(sites, column != one_per_site[sites]) > 0
-    return bool(changes[sites].mean() >= _LEAST_REVISITED)
+    # Most sites were visited in most periods, as they would not be at most values of an amount.
+    visited = np.bincount(np.unique(sites * len(values) + codes) // len(values))
+    return bool(np.mean(visited[sites] > max(1, len(values) / 2)) >= _LEAST_REVISITED)

@@ -29,12 +29,13 @@ def judged(
     ``skill`` is the model's in this region, and ``objection`` its want of any.
     """
     if objection or (skill and not skill.shown):
-        region = replace(region, diagnosis=NO_SKILL if skill else None, clear=False)
+        lacking = skill and (skill.lacking or objection)
+        region = replace(region, diagnosis=NO_SKILL if lacking else None, clear=False)
     if objection:
         return region.doubted(Cause.NO_SKILL_AT_ALL, objection)
-    if region.clusters < FEWEST_CLUSTERS:
-        reason = f"its samples form too few clusters: {region.clusters} of the {FEWEST_CLUSTERS}"
-        return replace(region, clear=False).doubted(Cause.FEW_CLUSTERS, f"{reason} needed")
+    if region.clusters < FEWEST_CLUSTERS or (skill and not skill.shown and not skill.lacking):
+        reason = f"too few clusters of samples to judge by: {region.clusters}"
+        return replace(region, clear=False).doubted(Cause.FEW_CLUSTERS, reason)
     if skill and not skill.shown:
         rival = "chance" if skill.measure == "auc" else "the region's own mean"
         reason = f"no skill here: the model does not beat {rival} beyond sampling error"
@@ -72,6 +73,8 @@ def diagnose(regions: list[RegionImportance]) -> list[RegionImportance]:
         return "healthy" if relies else "easy"
 
     return [
-        replace(r, diagnosis=r.diagnosis or diagnosis(r)) if np.isfinite(r.error) else r
+        replace(r, diagnosis=r.diagnosis or diagnosis(r))
+        if np.isfinite(r.error) and r.cause != Cause.FEW_CLUSTERS
+        else r
         for r in regions
     ]

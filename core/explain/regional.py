@@ -14,8 +14,9 @@ from ..models.protocol import Probe
 from ..runtime import sizes
 from ..runtime.errors import InputError, counted
 from ..runtime.task import SILENT, Task, slices
+from ..validation.folds import Clusters
 from ..validation.metrics import Metric, choose_metric
-from ..validation.skill import Skill, skill_of
+from ..validation.skill import Skill, skill_with_classes, skill_with_numbers
 from .diagnosis import diagnose, judged
 from .groups import automatic_groups, correlated_sets, resolve_groups, suggest_groups
 from .shuffling import Block, Shuffled, Shuffler
@@ -105,13 +106,13 @@ def measure_importance(
     regions: Regions,
     settings: ImportanceSettings | None = None,
     task: Task = SILENT,
-    clusters: np.ndarray | None = None,
+    clusters: Clusters | None = None,
 ) -> Importance:
     """Shuffle each feature within each region, and record how much worse that region scores.
 
     ``target`` holds numbers, or positions in ``probe.classes``, with NaN for missing. With two
     classes, the second is the positive one and the probe returns its probability. Samples are
-    independent, unless they have the same number in ``clusters``.
+    independent, unless they share one of the ``clusters``.
     """
     settings = settings or ImportanceSettings()
     if not 2 <= settings.repeats <= MOST_REPEATS:
@@ -144,31 +145,25 @@ def measure_importance(
     with_overall = settings.overall and _too_thin(sample, target, probe, metric, 2) is None
     if with_overall:
         blocks.append(Block.of("all regions", sample, truth, baseline, metric))
-    units = np.arange(len(baseline)) if clusters is None else clusters
-
-    def skill_at(rows: np.ndarray) -> Skill | None:
-        if observed is None:
-            return None
-        rows = rows[observed[rows] >= 0 if probe.classes else ~np.isnan(observed[rows])]
-        if len(rows) < 2:
-            return None
-        own = _own_numbers(units[rows])
-        return skill_of(observed[rows], baseline[rows], own, classes=bool(probe.classes))
-
-    skill = skill_at(everywhere)
+    clusters = clusters or Clusters(np.arange(len(baseline)))
+    values = observed if observed is not None else baseline.reshape(len(baseline), -1)[:, 0]
+    units = [clusters.within(block.rows, values[block.rows]) for block in blocks]
+    skill = _skill(probe, observed, baseline, everywhere, clusters.within(everywhere))
     objection = probe.objection
-    if skill and not skill.shown and not objection:
+    if skill and skill.lacking and not objection:
         objection = f"the model has no skill: on these samples it does not beat {skill.rival}"
     shuffler = Shuffler(probe, blocks, groups, metric, settings.repeats, settings.seed)
     results = [
-        _summarised(probe, block, shuffled, groups, grouped, metric, units)
-        for shuffled, block in zip(shuffler.run(task.part(0.05, 1)), blocks)
+        _summarised(probe, block, shuffled, groups, grouped, metric, own)
+        for shuffled, block, own in zip(shuffler.run(task.part(0.05, 1)), blocks, units)
     ]
     overall = results.pop() if with_overall else None
 
     computed = (
-        judged(result, probe, block.rows, skill_at(block.rows), objection)
-        for result, block in zip(results, blocks)
+        judged(
+            result, probe, block.rows, _skill(probe, observed, baseline, block.rows, own), objection
+        )
+        for result, block, own in zip(results, blocks, units)
     )
     by_region = [
         next(computed) if why is None else unscored(name, len(rows), list(groups), *why)
@@ -206,8 +201,20 @@ def what_to_shuffle(
     return {**groups, **joined}, automatic
 
 
-def _own_numbers(clusters: np.ndarray) -> np.ndarray:
-    return np.unique(clusters, return_inverse=True)[1]
+def _skill(
+    probe: Probe,
+    target: np.ndarray | None,
+    predicted: np.ndarray,
+    rows: np.ndarray,
+    units: np.ndarray,
+) -> Skill | None:
+    if target is None:
+        return None
+    known = target[rows] >= 0 if probe.classes else ~np.isnan(target[rows])
+    if known.sum() < 2:
+        return None
+    test = skill_with_classes if probe.classes else skill_with_numbers
+    return test(target[rows[known]], predicted[rows[known]], units[known])
 
 
 def predict_all(probe: Probe, task: Task = SILENT) -> np.ndarray:
@@ -283,7 +290,7 @@ def _summarised(
     metric: Metric,
     clusters: np.ndarray,
 ) -> RegionImportance:
-    values, clusters = probe.values[block.rows], _own_numbers(clusters[block.rows])
+    values = probe.values[block.rows]
     varies = ((values != values[0]) & ~(np.isnan(values) & np.isnan(values[0]))).any(axis=0)
     constant = [bool(cols) and not varies[list(cols)].any() for cols in groups.values()]
     region = summarise(block.name, list(groups), shuffled, constant, clusters, grouped)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.special import chdtrc
 
 from ..data.space import k_means
@@ -12,12 +13,14 @@ from ..data.table import row_groups
 from ..models.glm import inverted
 from ..runtime.blas import product
 from ..runtime.task import Task
+from ..validation.metrics import centred, r_squared
 from ..validation.units import deal, renumbered
 from .regression import Regression, standardised
 
 FEWEST_CLUSTERS = 5
 _FINE, _COARSE = 50, 12
 _MOST_CLUSTERS = 200
+_TIGHT, _LARGEST_TOWN, _BETWEEN_TOWNS = 0.05, 0.9, 0.3
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,72 @@ class Jackknife:
         return max(self.clusters - 1, 1)
 
 
-def neighbourhoods(points: np.ndarray, residuals: np.ndarray, seed: int) -> tuple[np.ndarray, bool]:
-    """Cluster the subjects by place, and say whether neighbours are seen to share risk.
+@dataclass(frozen=True)
+class Neighbourhoods:
+    """Each subject's cluster, and whether the residuals show that neighbours ``share`` risk.
 
-    Shared risk leaks across borders, so it calls for a few large clusters. Without it, many small
-    ones cost next to no power.
+    ``few_towns`` counts the subjects' towns, if they are too few to tell theirs from the
+    exposure's.
+    """
+
+    labels: np.ndarray
+    shared: bool
+    few_towns: int = 0
+
+
+def neighbourhoods(
+    points: np.ndarray, contrasts: np.ndarray, outcome: np.ndarray, fit: Regression, seed: int
+) -> Neighbourhoods:
+    """Cluster the subjects by place. ``contrasts`` are the exposures, adjusted for confounders.
+
+    Shared risk leaks across borders, so it calls for a few large clusters, and whole towns. Without
+    it, many small ones cost next to no power.
     """
     first, place = row_groups(points)
+    residuals = outcome - fit.fitted
+    variances = (
+        fit.fitted * (1 - fit.fitted) if fit.logistic else np.full(len(place), residuals.var())
+    )
 
     def clusters(count: int) -> np.ndarray:
         if len(first) <= count:
             return place
         return renumbered(k_means(points[first], count, np.random.default_rng(seed))[place])
 
+    def differ(labels: np.ndarray, fitted: int) -> bool:
+        sums, expected = np.bincount(labels, residuals), np.bincount(labels, variances)
+        return bool(chdtrc(max(len(sums) - fitted, 1), np.sum(sums**2 / (expected + 1e-12))) < 0.05)
+
     fine = clusters(_FINE)
-    sums, squares = np.bincount(fine, residuals), np.bincount(fine, residuals**2)
-    shared = bool(chdtrc(len(sums) - 1, np.sum(sums**2 / np.maximum(squares, 1e-300))) < 0.05)
-    return (clusters(_COARSE) if shared else fine), shared
+    shared, towns, terms = differ(fine, 1), _towns(points, fine), 1 + contrasts.shape[1]
+    if towns is not None and (_between(contrasts, towns) > _BETWEEN_TOWNS).any():
+        count = int(towns.max()) + 1
+        if count < max(FEWEST_CLUSTERS, terms + 2):
+            return Neighbourhoods(clusters(_COARSE), shared, count)
+        if shared or differ(towns, terms):
+            return Neighbourhoods(towns, True)
+    return Neighbourhoods(clusters(_COARSE) if shared else fine, shared)
+
+
+def _between(columns: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the share of each column's variance that lies between the clusters."""
+    within, total = ((centred(columns, by) ** 2).sum(axis=0) for by in (labels, None))
+    return r_squared(within, total, 0.0)
+
+
+def _towns(points: np.ndarray, fine: np.ndarray) -> np.ndarray | None:
+    """Join the ``fine`` clusters into the fewest towns that are small beside the gaps between."""
+    centres = np.column_stack([np.bincount(fine, c) for c in points.T]) / np.bincount(fine)[:, None]
+    if len(centres) < 3:
+        return None
+    tree, total = linkage(centres, "ward"), points.var(axis=0).sum()
+    for count in range(2, min(_COARSE, len(centres))):
+        towns = renumbered(fcluster(tree, count, "maxclust")[fine])
+        # Evenly spread places keep about 1 / count of their variance within the clusters.
+        tight = centred(points, towns).var(axis=0).sum() < _TIGHT * total / count
+        if tight and np.bincount(towns).max() < _LARGEST_TOWN * len(towns):
+            return towns
+    return None
 
 
 def jackknife(

@@ -21,7 +21,7 @@ from ..validation.verdict import Verdict
 from .bootstrap import monitor_errors
 from .clustering import FEWEST_CLUSTERS, jackknife, neighbourhoods
 from .intervals import Interval, Uncertainty
-from .regression import Regression, regress
+from .regression import Regression, regress, standardised
 
 MOST_REPLICATES = 10_000
 FEWEST_REPLICATES = 20
@@ -127,7 +127,9 @@ def health_effects(
         doubt = None if np.isfinite(interval.se) else _why_no_interval(uncertainty)
         if 1 <= j <= count:
             share = f"the exposure is not reliable for {unsound:.0%} of the subjects"
-            doubt = model.verdict.objection(j - 1) or (share if unsound > MOSTLY else doubt)
+            doubt = model.verdict.objection(j - 1) or (
+                share if unsound > MOSTLY else doubt or uncertainty.objection
+            )
         effects.append(Effect(name, label, estimate, interval, naive, iqr, doubt))
     return HealthFit(
         endpoint.name, logistic, len(outcome), uncertainty, model.verdict, doubts, effects, notes
@@ -139,7 +141,8 @@ def _numbered(clusters: np.ndarray) -> np.ndarray:
     if named < FEWEST_CLUSTERS:
         raise DataError(
             f"CLUSTER_FIELD gives {counted(named, 'cluster')} among the subjects used, and "
-            f"intervals need at least {FEWEST_CLUSTERS}; list it in CONFOUNDERS instead."
+            f"intervals need at least {FEWEST_CLUSTERS}; fill it in, or if it has few values "
+            "list it in CONFOUNDERS instead."
         )
     return renumbered(np.where(clusters < 0, clusters.max() + np.cumsum(clusters < 0), clusters))
 
@@ -162,11 +165,14 @@ def _uncertainty(
     if not replicates:
         return found
     points = exposure.surfaces.space.embed(exposure.places.xy)
-    places, shared = neighbourhoods(points, outcome - fit.fitted, seed)
+    exposed = (kept >= 1) & (kept <= exposure.normal_mean.shape[1])
+    others, exposures = standardised(design[:, kept[~exposed]])[0], design[:, kept[exposed]]
+    contrasts = exposures - others @ np.linalg.lstsq(others, exposures, rcond=None)[0]
+    places = neighbourhoods(points, contrasts, outcome, fit, seed)
     return replace(
         found,
-        by_place=jackknife(design[:, kept], outcome, fit, places, task),
-        shared=shared,
+        by_place=jackknife(design[:, kept], outcome, fit, places.labels, task),
+        neighbourhoods=places,
         monitors=monitor_errors(exposure, design, kept, fit, replicates, seed, task),
         replicates=replicates,
     )

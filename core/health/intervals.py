@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from .clustering import Jackknife
+from .clustering import Jackknife, Neighbourhoods
 
 
 class Interval(NamedTuple):
@@ -35,10 +35,19 @@ class Uncertainty:
     plain: np.ndarray
     freedom: float
     by_place: Jackknife | None = None
-    shared: bool = False
+    neighbourhoods: Neighbourhoods | None = None
     by_field: Jackknife | None = None
     monitors: np.ndarray | None = None
     replicates: int = 0
+
+    @property
+    def objection(self) -> str | None:
+        if not (self.neighbourhoods and (towns := self.neighbourhoods.few_towns)):
+            return None
+        return (
+            f"the subjects live in {towns} separate areas, too few to tell the exposure's effect "
+            "from other differences between them; add a field that names the area to CONFOUNDERS"
+        )
 
     def naive(self, i: int, estimate: float) -> Interval:
         return Interval.of(estimate, self.plain[i], self.freedom)

@@ -11,7 +11,7 @@ import numpy as np
 from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
-from ..data.table import Feature
+from ..data.table import Feature, Table
 from ..runtime.task import SILENT, Task
 from ..validation.verdict import Verdict
 
@@ -69,6 +69,10 @@ class Probe:
     numbered_classes: bool = False
     doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
     objection: str | None = None
+
+    @property
+    def table(self) -> Table:
+        return Table(tuple(map(Feature, self.names)), self.values)
 
 
 class Model(Protocol):

@@ -8,7 +8,7 @@ from scipy.spatial import Delaunay
 from ..data.space import diameter
 from .units import linked
 
-_AREA_PLACES, _OUTLINE_SITES = 1000, 1000
+_AREA_PLACES, _OUTLINE_SITES = 3000, 1000
 _WIDEST_GAP = 0.25  # Of the sites' extent.
 _MOST_SEPARATE_AREAS = 3
 _SMALLEST_AREA = 0.05  # Of the sites.

@@ -39,6 +39,10 @@ class Coverage:
     share: float
     finding: str
 
+    @property
+    def by_level(self) -> bool:
+        return self.where in _LEVELS
+
     def to_record(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -69,7 +73,7 @@ def _by_level(predicted: np.ndarray) -> dict[str, np.ndarray]:
 def _by_compass(xy: np.ndarray, space: Space) -> dict[str, np.ndarray]:
     """Cut the places into two, four or nine parts of equal count."""
     placed, (x, y) = np.flatnonzero(~np.isnan(xy).any(axis=1)), xy.T
-    if len(np.unique(xy[placed[:1000]], axis=0)) < 2:
+    if not len(placed) or not np.ptp(xy[placed], axis=0).any():
         return {}
     if space.geographic:
         x = (x - x[placed[0]] + 180) % 360

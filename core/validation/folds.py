@@ -9,12 +9,15 @@ import numpy as np
 from ..data.observations import Observations
 from ..data.space import flatten, k_means
 from ..runtime.errors import InputError, counted
-from .matching import Matching, match_distances
+from .copies import runs_of_copies
+from .matching import Matching, Sites, match_distances
+from .metrics import centred
 from .units import deal, linked, renumbered
 
 MOST_FOLDS = 1000
 _FEWEST_TO_MATCH = 10
 _MOST_VARIABLES = 20
+_BLOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,35 @@ class Clusters:
     """Numbers from 0 for the rows. Rows of one site, one group or one tight cluster share theirs.
 
     ``matching`` says how VALIDATION=auto came to them, and ``for_targets`` for which places.
+    ``grouped`` says that GROUP_FIELD joined some sites, and ``copies`` that they repeat each other.
+    ``weights`` is the share of the places that each row is nearest to. There are ``points`` where
+    distance alone made the clusters.
     """
 
     labels: np.ndarray
+    grouped: bool = False
     matching: Matching | None = None
     for_targets: bool = False
+    copies: bool = False
+    weights: np.ndarray | None = None
+    points: np.ndarray | None = None
+
+    def within(self, rows: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """Number the clusters of one region's rows from 0.
+
+        A city can fill a region with two or three of the map's clusters. It is then cut into ten
+        blocks, unless the ``values`` show that each cluster is all of a piece.
+        """
+        labels = np.unique(self.labels[rows], return_inverse=True)[1]
+        if self.points is None or values is None or labels.max() + 1 >= _BLOCKS:
+            return labels
+        points = self.points[rows]
+        if (
+            np.isnan(points).any()
+            or not np.nansum(centred(values, labels) ** 2) > np.nansum(centred(values) ** 2) / 2
+        ):
+            return labels
+        return renumbered(k_means(points, _BLOCKS, np.random.default_rng(0)))
 
     @property
     def count(self) -> int:
@@ -34,7 +61,7 @@ class Clusters:
 
     @property
     def spatial(self) -> bool:
-        return self.matching is not None and self.matching.clusters is not None
+        return self.copies or (self.matching is not None and self.matching.clusters is not None)
 
 
 @dataclass(frozen=True)
@@ -66,23 +93,41 @@ def find_clusters(
     placed = np.flatnonzero(~np.isnan(rows.xy[:, 0] + rows.xy[:, 1]))
     sites = renumbered(rows.sites[placed])
     first = placed[np.unique(sites, return_index=True)[1]]
+    unmatched = Clusters(units, grouped=bool(units.max() < rows.sites.max()))
     if validation == "random" or len(first) < _FEWEST_TO_MATCH:
-        return Clusters(units)
+        return unmatched
     points = rows.points[first]
     if targets is not None:
         points = np.vstack([points, rows.space.embed(targets)])
     flat = flatten(points, about=len(first))
     flat, wanted = flat[: len(first)], None if targets is None else flat[len(first) :]
     if not np.ptp(flat, axis=0).any():
-        return Clusters(units)
-    groups = renumbered(units[first])
-    values = _site_ranks(rows.measurements.values[placed, :_MOST_VARIABLES], sites)
-    matching = match_distances(flat, np.bincount(sites), groups, values, wanted, count, seed)
-    if matching.clusters is not None:
-        of_unit = np.arange(units.max() + 1) + len(first)
-        of_unit[units[first]] = matching.clusters
-        units = renumbered(of_unit[units])
-    return Clusters(units, matching, targets is not None)
+        return unmatched
+    measured, features = (
+        _site_means(table.values[placed, :_MOST_VARIABLES], sites)
+        for table in (rows.measurements, rows.covariates)
+    )
+    groups, counts = renumbered(units[first]), np.bincount(sites)
+    runs = runs_of_copies(flat, np.hstack([measured, features])) if features.size else None
+    if runs is not None:
+        groups = _joined(groups, runs)
+    matching = match_distances(
+        Sites(flat, counts, groups, _percentiles(measured)), wanted, count, seed
+    )
+    of_unit, weights = np.arange(units.max() + 1) + len(first), np.zeros(len(rows))
+    if matching.clusters is not None or runs is not None:
+        of_unit[units[first]] = groups if matching.clusters is None else matching.clusters
+    weights[placed] = (np.bincount(matching.nearest, minlength=len(first)) / counts)[sites]
+    whole = unmatched.grouped or runs is not None or matching.whole_clumps
+    return Clusters(
+        renumbered(of_unit[units]),
+        unmatched.grouped,
+        matching,
+        targets is not None,
+        runs is not None,
+        weights / weights.sum(),
+        None if whole or matching.clusters is None else rows.points,
+    )
 
 
 def make_folds(
@@ -121,11 +166,12 @@ def make_folds(
 
 def _units(rows: Observations) -> np.ndarray:
     """Join the sites that share a group. A row without a group is bound by its site alone."""
-    if rows.groups is None:
-        return rows.sites
-    sites, grouped = rows.sites.max() + 1, rows.groups >= 0
-    pairs = np.column_stack([rows.sites, sites + rows.groups])[grouped]
-    return renumbered(linked(sites + rows.groups.max() + 1, pairs)[rows.sites])
+    return rows.sites if rows.groups is None else _joined(rows.sites, rows.groups)
+
+
+def _joined(units: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    count, pairs = units.max() + 1, np.column_stack([units, groups])[groups >= 0]
+    return renumbered(linked(count + groups.max() + 1, pairs + [0, count])[units])
 
 
 def _dealt(rows: Observations, clusters: Clusters, count: int, seed: int) -> np.ndarray:
@@ -147,14 +193,20 @@ def _dealt(rows: Observations, clusters: Clusters, count: int, seed: int) -> np.
     return numbers
 
 
-def _site_ranks(values: np.ndarray, sites: np.ndarray) -> np.ndarray:
-    """Return each site's mean of each variable, as a percentile."""
-    ranks = np.full((sites.max() + 1, values.shape[1]), np.nan)
-    for column, ranked in zip(values.T, ranks.T):
+def _site_means(values: np.ndarray, sites: np.ndarray) -> np.ndarray:
+    means = np.empty((sites.max() + 1, values.shape[1]))
+    for column, mean in zip(values.T, means.T):
+        counts = np.bincount(sites, ~np.isnan(column))
+        mean[:] = np.bincount(sites, np.nan_to_num(column)) / np.where(counts, counts, np.nan)
+    return means
+
+
+def _percentiles(values: np.ndarray) -> np.ndarray:
+    ranks = values.copy()
+    for column in ranks.T:
         if (known := ~np.isnan(column)).any():
-            counts = np.bincount(sites, known)
-            means = np.bincount(sites, np.nan_to_num(column))[counts > 0] / counts[counts > 0]
-            ranked[counts > 0] = np.searchsorted(np.quantile(means, np.arange(100) / 100), means)
+            edges = np.quantile(column[known][:: known.sum() // 10_000 + 1], np.arange(100) / 100)
+            column[known] = np.searchsorted(edges, column[known])
     return ranks
 
 

@@ -6,7 +6,8 @@ here are the cells of a grid, of the side that matches best, which takes linear 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -18,19 +19,30 @@ from .units import deal, linked, renumbered
 
 _PROBES, _DEALS = 1500, 8
 _FEWEST_CLUMPS, _FEWEST_CELLS = 3, 10
+_LARGEST_CLUMP, _LARGEST_CELL = 0.4, 0.25  # Of the rows.
 _COARSEST_START = 1 / 12  # Of the sites' extent.
+_MOST_REFINEMENTS = 12
 _LEAST_GAIN = 0.25  # In the mean gap between the logarithms of the distances.
 _QUANTILES = (np.arange(50) + 0.5) / 50
+
+
+class Sites(NamedTuple):
+    """Distinct planar points, each with its number of rows, its group and its values."""
+
+    points: np.ndarray
+    rows: np.ndarray
+    groups: np.ndarray
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
 class Matching:
     """``clusters`` has an entry per site, or is ``None`` if random folds match as well.
 
-    The rest are median distances to the nearest site: from the places to predict, from a site
-    under random folds, and from a held-out site under the folds that ``seed`` deals. With
-    ``whole_clumps``,
-    the values showed that a plot or track must not be cut, whatever the distances.
+    Three median distances to the nearest site follow: from the places to predict, from another
+    site, and from a held-out site in the folds that ``seed`` deals. ``nearest`` lists the site
+    nearest to each place. With ``whole_clumps``, the values showed that no plot or track may be
+    cut.
     """
 
     clusters: np.ndarray | None
@@ -38,66 +50,81 @@ class Matching:
     spacing: float
     achieved: float
     seed: int
+    nearest: np.ndarray
     whole_clumps: bool = False
 
 
-def match_distances(
-    sites: np.ndarray,
-    rows: np.ndarray,
-    groups: np.ndarray,
-    values: np.ndarray,
-    targets: np.ndarray | None,
-    count: int,
-    seed: int,
-) -> Matching:
-    """``sites`` are distinct planar points, each with its number of ``rows``, group and ``values``.
-
-    Without ``targets``, the places to predict are the area that the sites cover.
-    """
+def match_distances(sites: Sites, targets: np.ndarray | None, count: int, seed: int) -> Matching:
+    """Without ``targets``, the places to predict are the area that the sites cover."""
+    points, rows, groups, _ = sites
     rng = np.random.default_rng([seed, 1])
-    tree = cKDTree(sites, balanced_tree=False, compact_nodes=False)
-    wanted = tree.query(covered_area(sites, rng) if targets is None else targets)[0]
+    tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
+    wanted, nearest = tree.query(covered_area(points, rng) if targets is None else targets)
     evenly = (np.arange(_PROBES) + rng.random(_PROBES)) / _PROBES * rows.sum()
     probes = np.searchsorted(np.cumsum(rows), evenly)
-    apart = tree.query(sites[probes], k=2)[0][:, 1]
-    typical, spacing = float(np.median(wanted)), float(np.median(apart))
-    random = Matching(None, typical, spacing, spacing, seed)
+    apart = tree.query(points[probes], k=2)[0][:, 1]
+    # Over half of the places may lie on the sites themselves.
+    typical = float(max(np.median(wanted), np.quantile(wanted, 0.75) / 3))
+    best = Matching(None, typical, np.median(apart), np.median(apart), seed, nearest)
     # A small even sample can look clustered by chance.
-    least_gain = max(_LEAST_GAIN, 2 / np.sqrt(len(sites)))
-    side = min(typical, _COARSEST_START * diameter(sites))
-    if side <= 0 or -_gaps(apart, wanted, side).mean() < least_gain:
-        return random
+    least_gain = max(_LEAST_GAIN, 2 / np.sqrt(len(points)))
+    side = min(typical, _COARSEST_START * diameter(points))
+    if side <= 0 or _gaps(apart, wanted, side).mean() > -least_gain:
+        return best
 
-    clumps = Clumps(sites, side / 4, probes)
     first_of_group = np.unique(groups, return_index=True)[1][groups]
+    clumps, side = _fine_enough(sites, side, probes)
     if groups.max() + 1 < len(groups):
         apart = np.maximum(apart, clumps.held_out(deal(groups, rows, count, seed)))
-        random = Matching(None, typical, spacing, float(np.median(apart)), seed)
+        best = replace(best, achieved=np.median(apart))
     # Where nothing matches well, a test that is too hard is better than one that is too easy.
     gaps = _gaps(apart, wanted, side)
-    best, least = random, np.maximum(gaps, -2 * gaps).mean() - least_gain
+    least = np.maximum(gaps, -2 * gaps).mean() - least_gain
     for step, cells in enumerate(clumps.clusterings(side)):
         clusters = renumbered(cells[first_of_group])
         if clusters.max() + 1 < (_FEWEST_CELLS if step else _FEWEST_CLUMPS):
             break
+        if step and _largest(clusters, rows) > _LARGEST_CELL:
+            break
         distances = clumps.held_out(deal(clusters, rows, count, seed))
         gaps = _gaps(distances, wanted, side)
         if (mismatch := np.abs(gaps).mean()) < least:
-            best, least = Matching(clusters, typical, spacing, np.median(distances), seed), mismatch
+            best, least = replace(best, clusters=clusters, achieved=np.median(distances)), mismatch
         if gaps.mean() > _LEAST_GAIN / 2:
             break
-    if best.clusters is None or not clumps.stand_apart(values, best.clusters):
+    return _uncut(best, clumps, sites, first_of_group, count)
+
+
+def _largest(clusters: np.ndarray, rows: np.ndarray) -> float:
+    return float(np.bincount(clusters, rows).max() / rows.sum())
+
+
+def _fine_enough(sites: Sites, side: float, probes: np.ndarray) -> tuple[Clumps, float]:
+    """Cut a city among a few rural sites, which could not be predicted from those alone."""
+    for _ in range(_MOST_REFINEMENTS):
+        clumps = Clumps(sites.points, side / 4, probes)
+        largest = _largest(next(clumps.clusterings(side)), sites.rows)
+        if largest <= _LARGEST_CLUMP:
+            break
+        side /= 3
+    return clumps, side
+
+
+def _uncut(
+    best: Matching, clumps: Clumps, sites: Sites, first_of_group: np.ndarray, count: int
+) -> Matching:
+    if best.clusters is None or not clumps.stand_apart(sites.values, best.clusters):
         return best
     pairs = np.column_stack([clumps.labels, clumps.labels[first_of_group]])
     clusters = linked(clumps.labels.max() + 1, pairs)[clumps.labels]
     if not _FEWEST_CLUMPS <= clusters.max() + 1 < best.clusters.max() + 1:
         return best
     # That is already a hard test, so avoid a deal that puts neighbouring clumps in one fold.
-    deals = {
-        seed + k: clumps.held_out(deal(clusters, rows, count, seed + k)) for k in range(_DEALS)
-    }
+    seeds = range(best.seed, best.seed + _DEALS)
+    deals = {seed: clumps.held_out(deal(clusters, sites.rows, count, seed)) for seed in seeds}
     seed = min(deals, key=lambda k: deals[k].mean())
-    return Matching(clusters, typical, spacing, np.median(deals[seed]), seed, whole_clumps=True)
+    achieved = np.median(deals[seed])
+    return replace(best, clusters=clusters, achieved=achieved, seed=seed, whole_clumps=True)
 
 
 def _gaps(distances: np.ndarray, wanted: np.ndarray, side: float) -> np.ndarray:

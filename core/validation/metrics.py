@@ -50,10 +50,10 @@ def centred(values: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray
     """Take from each column its mean, or that of each period. NaN stays, and does not count."""
     periods = np.zeros(len(values), dtype=np.intp) if periods is None else periods
     columns = []
-    for column in values.reshape(len(values), -1).T:
+    for column in values[None] if values.ndim == 1 else values.T:
         counts = np.maximum(np.bincount(periods, ~np.isnan(column)), 1)
         columns.append(column - (np.bincount(periods, np.nan_to_num(column)) / counts)[periods])
-    return np.column_stack(columns).reshape(values.shape)
+    return np.array(columns).T.reshape(values.shape)
 
 
 def reported_r2(

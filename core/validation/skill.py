@@ -13,6 +13,7 @@ from .metrics import METRICS, centred, r_squared
 from .units import renumbered
 
 FEWEST_CLUSTERS = 3
+ENOUGH_CLUSTERS = 5
 _CONFIDENCE, _SECOND_TRY = 0.95, 0.995  # One-sided.
 _EXTREME, _CARRIED = 0.05, 0.4  # In normal data, that share of the rows has 0.28 of the squares.
 
@@ -25,6 +26,12 @@ class Skill:
     score: float
     rival: str
     shown: bool
+    clusters: int
+
+    @property
+    def lacking(self) -> bool:
+        """With very few clusters, even a perfect model can fail the test."""
+        return not self.shown and self.clusters >= ENOUGH_CLUSTERS
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)
@@ -32,7 +39,9 @@ class Skill:
     @classmethod
     def from_record(cls, record: Record) -> Skill:
         measure, score = record.choice("measure", ("r2", "auc")), record.number("score")
-        return cls(measure, score, record.text("rival"), record.flag("shown"))
+        return cls(
+            measure, score, record.text("rival"), record.flag("shown"), record.integer("clusters")
+        )
 
 
 def skill_with_numbers(
@@ -55,7 +64,7 @@ def skill_with_numbers(
     if r2 > 0 and not shown and extremes.sum() > _CARRIED * totals.sum():
         agreement = centred(_ranks(observed), periods) * centred(_ranks(predicted), periods)
         shown = _positive(np.bincount(clusters, agreement), _SECOND_TRY)
-    return Skill("r2", max(r2, -1e6), rival, shown)
+    return Skill("r2", max(r2, -1e6), rival, shown, int(clusters.max()) + 1)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -86,18 +95,13 @@ def _smaller(errors: np.ndarray, totals: np.ndarray) -> bool:
 
 def skill_with_classes(observed: np.ndarray, predicted: np.ndarray, clusters: np.ndarray) -> Skill:
     """A rank-sum test against chance. ``predicted`` is (rows,), or past two (rows, classes)."""
-    present = np.unique(observed).astype(int)
+    present, clusters = np.unique(observed).astype(int), renumbered(clusters)
+    count = int(clusters.max()) + 1
     if len(present) < 2:
-        return Skill("auc", 0.5, "chance", False)
+        return Skill("auc", 0.5, "chance", False, count)
     columns = {1: predicted} if predicted.ndim == 1 else {k: predicted[:, k] for k in present}
     agreement = sum(
         centred(1.0 * (observed == k)) * centred(_ranks(column)) for k, column in columns.items()
     )
-    shown = _positive(np.bincount(renumbered(clusters), agreement), _CONFIDENCE)
-    return Skill("auc", METRICS["auc"].score_of(observed, predicted), "chance", shown)
-
-
-def skill_of(
-    observed: np.ndarray, predicted: np.ndarray, clusters: np.ndarray, *, classes: bool
-) -> Skill:
-    return (skill_with_classes if classes else skill_with_numbers)(observed, predicted, clusters)
+    shown = _positive(np.bincount(clusters, agreement), _CONFIDENCE)
+    return Skill("auc", METRICS["auc"].score_of(observed, predicted), "chance", shown, count)

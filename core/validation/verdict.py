@@ -10,6 +10,7 @@ import numpy as np
 from ..data.doubts import Doubts
 from ..data.observations import Observations
 from ..data.periods import Periods
+from ..runtime.errors import counted
 from ..runtime.record import Record
 from .coverage import Coverage, check_coverage
 from .metrics import FEWEST_TO_SCORE
@@ -38,6 +39,9 @@ class Judgement:
             return f"{self.subject} could not be tested for skill"
         if self.skill.shown:
             return None
+        if not self.skill.lacking:
+            few = counted(self.skill.clusters, "cluster")
+            return f"{self.subject} could not be tested for skill on only {few}"
         return f"{self.subject} has no skill: in validation it did not beat {self.skill.rival}"
 
     def to_record(self) -> dict[str, Any]:

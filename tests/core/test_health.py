@@ -4,6 +4,7 @@ from datasets import distances, gaussian_field, monitors, table, textbook_krigin
 
 from mixatlas.core.data.observations import Places
 from mixatlas.core.data.response import Response
+from mixatlas.core.data.table import Feature, Table
 from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
 from mixatlas.core.health.clustering import jackknife
 from mixatlas.core.health.effects import health_effects
@@ -83,3 +84,28 @@ def test_shared_risk_raises_few_false_alarms(cohort, risk):
     naive, ours, width = np.mean(found, axis=0)
     assert ours <= (0.07 if risk == "none" else 0.12)
     assert width <= 1.2 if risk == "none" else naive > 0.25
+
+
+@pytest.mark.parametrize("towns", [3, 6, 10])
+def test_a_cohort_in_a_few_towns_is_not_vouched_for_falsely(cohort, towns):
+    model, rng, found = cohort[0], np.random.default_rng(towns), []
+    town = np.arange(600) % towns
+    for _ in range(100):
+        places = Places(
+            np.empty((600, 0)), rng.random((towns, 2))[town] + rng.normal(0, 0.004, (600, 2))
+        )
+        endpoint = Response("y", rng.normal(size=towns)[town] / 3 + rng.normal(size=600))
+        (e,) = health_effects(model, places, endpoint, table({}, 600), replicates=20).exposures
+        found.append(e.reason is None and e.interval.p < 0.05)
+    assert np.mean(found) <= 0.12
+    adjusted = Table((Feature("town", tuple(map(str, range(towns)))),), town[:, None] * 1.0)
+    assert (
+        health_effects(model, places, endpoint, adjusted, replicates=20).exposures[0].reason is None
+    )
+
+
+def test_a_rare_outcome_is_not_taken_for_shared_risk(cohort):
+    rng = np.random.default_rng(5)
+    endpoints = (Response("y", (rng.random(900) < 0.03) * 1.0, ("0", "1")) for _ in range(40))
+    fits = (health_effects(*cohort, e, table({}, 900), replicates=20) for e in endpoints)
+    assert np.mean([fit.uncertainty.neighbourhoods.shared for fit in fits]) <= 0.2

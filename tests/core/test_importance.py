@@ -6,6 +6,7 @@ from mixatlas.core.explain.regional import ImportanceSettings, Regions, measure_
 from mixatlas.core.models.protocol import Probe
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
+from mixatlas.core.validation.folds import Clusters
 from mixatlas.core.validation.metrics import METRICS
 
 
@@ -121,16 +122,16 @@ def test_intervals_cover_the_truth_where_rows_repeat_their_cluster():
         return np.mean([[f.low <= t <= f.high for f, t in zip(r.features, truth)] for r in found])
 
     assert coverage(None) < 0.7
-    assert 0.9 <= coverage(owner) <= 0.99
+    assert 0.9 <= coverage(Clusters(owner)) <= 0.99
 
 
 def test_a_region_of_two_clusters_is_hatched_for_that():
     x = np.random.default_rng(11).normal(size=(400, 1))
     clusters = np.where(np.arange(400) < 200, np.arange(400) // 100, np.arange(400))
     few, many = measure_importance(
-        linear(x, [1]), None, equal_regions(2, 200), clusters=clusters
+        linear(x, [1]), None, equal_regions(2, 200), clusters=Clusters(clusters)
     ).regions
-    assert "too few clusters: 2" in few.reason
+    assert "too few clusters of samples to judge by: 2" in few.reason
     assert many.reason is None
 
 

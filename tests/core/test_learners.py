@@ -14,6 +14,7 @@ from mixatlas.core.data.space import Space
 from mixatlas.core.data.values.columns import learn_table
 from mixatlas.core.data.values.rules import ValueRules
 from mixatlas.core.explain.regional import Regions, measure_importance
+from mixatlas.core.models.learners.boosting import train_boosting
 from mixatlas.core.models.learners.training import Learner, cross_fit, labelled, train_model
 from mixatlas.core.validation.folds import make_folds
 
@@ -209,3 +210,12 @@ def test_boosting_is_never_a_constant_where_there_is_a_weak_signal():
         target = 0.6 * frame["a"] + rng.logistic(size=750) > 1.5
         model = Learner(seed=seed).fit(samples_of(frame, target))
         assert np.corrcoef(model.estimate(frame.to_numpy()), frame["a"])[0, 1] > 0.4
+
+
+def test_boosting_learns_from_a_cluster_that_holds_most_rows():
+    rng = np.random.default_rng(9)
+    x, dense = rng.normal(size=(21_000, 1)), np.arange(21_000) < 15_000
+    x[dense] += 10
+    target = np.sin(x[:, 0])
+    forest = train_boosting(table({"x": x[:, 0]}), target, 0, np.where(dense, 0, np.arange(21_000)))
+    assert metrics.r2_score(target[dense], forest.margins(x[dense])) > 0.9

@@ -7,11 +7,13 @@ from datasets import gaussian_field, monitors
 from mixatlas import core
 from mixatlas.algorithms.reports import trust
 from mixatlas.benchmarks.studies.clustered import claimed_and_true, importance_by_half, polygons
+from mixatlas.benchmarks.studies.common import columns
 from mixatlas.core.data.periods import find_periods
+from mixatlas.core.data.response import Response
 from mixatlas.core.data.space import Space
-from mixatlas.core.models.learners.training import train_model
+from mixatlas.core.models.learners.training import labelled, train_model
 from mixatlas.core.validation.coverage import check_coverage
-from mixatlas.core.validation.skill import skill_with_classes, skill_with_numbers
+from mixatlas.core.validation.skill import Skill, skill_with_classes, skill_with_numbers
 from mixatlas.core.validation.verdict import THE_MODEL, Judgement, Verdict
 
 XY = {"xy": ("x", "y"), "crs": ""}
@@ -51,7 +53,7 @@ def test_coin_tosses_seldom_beat_chance_however_many_pixels_they_have(clusters):
 
 def coverage_verdict(inside, xy, predicted):
     found = check_coverage(inside, predicted, xy, Space(), np.arange(len(xy)))
-    return Verdict((Judgement(THE_MODEL, None, found),))
+    return Verdict((Judgement(THE_MODEL, Skill("r2", 0.5, "the mean", True, 900), found),))
 
 
 def test_errors_are_vouched_for_only_where_every_part_passes():
@@ -113,7 +115,11 @@ def test_telling_periods_apart_is_no_skill(name, revisited):
 def test_a_trait_of_the_place_is_no_period():
     rng = np.random.default_rng(5)
     traits = {name: rng.integers(1, 5, 200) * 1.0 for name in ("soil", "soil_depth", "rain_month")}
-    assert find_periods(monitors(rng.random((200, 2)), {"v": rng.random(200)}, traits)) is None
+    traits["yr_planted"] = 1950.0 + 5 * rng.integers(8, size=200)
+    traits["traffic"] = np.tile(rng.integers(12, size=100), 2) + rng.integers(2, size=200) * 1.0
+    for name, trait in traits.items():
+        xy = np.tile(rng.random((100, 2)), (2, 1)) if name == "traffic" else rng.random((200, 2))
+        assert find_periods(monitors(xy, {"v": rng.random(200)}, {name: trait})) is None
 
 
 def test_clustered_noise_validates_at_chance_and_signal_is_still_found():
@@ -144,3 +150,32 @@ def test_the_claimed_error_is_that_over_the_map(kind):
     )
     assert auto == pytest.approx(true, rel=0.2)
     assert random == auto if kind == "even" else random < 0.6 * true
+
+
+@pytest.mark.parametrize("shape", ["crossing roads", "three plots"])
+def test_samples_that_repeat_their_road_or_plot_vouch_for_nothing(shape):
+    rng, count = np.random.default_rng(6), 14 if shape == "crossing roads" else 3
+    owner, (start, end) = np.repeat(np.arange(count), 60), rng.random((2, count, 2))
+    along = np.tile(np.arange(60) / 60, count)[:, None]
+    xy = start[owner] + (along * (end - start)[owner] if count > 3 else rng.random((180, 2)) / 200)
+    values = rng.normal(size=(count, 4))[owner] + rng.normal(0, 0.05, (len(owner), 4))
+    samples = labelled(columns(values[:, 1:]), Response("y", values[:, 0]), xy, Space())
+    fit = train_model(samples, learner="linear", holdout=0)
+    assert len(set(zip(owner, fit.folds.numbers))) == count
+    assert fit.model.verdict.objection()
+
+
+def test_a_perfect_model_on_four_clusters_is_untested_and_not_unskilled():
+    owner = np.repeat(np.arange(4), 30)
+    skill = skill_with_classes(owner % 2 * 1.0, owner % 2 * 0.9, owner)
+    assert "could not be tested" in Judgement(THE_MODEL, skill).objection
+
+
+def test_a_city_among_a_few_rural_monitors_keeps_its_skill():
+    rng = np.random.default_rng(7)
+    xy = np.vstack([50_000 + rng.random((120, 2)) * 500, rng.random((9, 2)) * 100_000])
+    values = np.sin(xy[:, 0] / 200) + np.cos(xy[:, 1] / 200) + rng.normal(0, 0.1, 129)
+    fit = core.fit_kriging({"x": xy[:, 0], "y": xy[:, 1], "v": values}, "v", **XY)
+    assert np.bincount(fit.study.folds.numbers).max() <= 0.4 * 129
+    assert fit.model.verdict.objection() is None
+    assert "expect larger errors there" in " ".join(trust.scope(fit.study))

@@ -34,6 +34,10 @@ def verdict(fit: HealthFit) -> list[str]:
             f"The exposure is not reliable for {fit.doubtful / fit.subjects:.0%} of the subjects "
             f"({tally(fit.doubts)}), so every effect of it is marked unreliable."
         )
+    if objection := fit.uncertainty.objection:
+        sentences.append(f"No effect is reliable, because {objection}.")
+    if not any(np.isfinite(effect.interval.p) for effect in fit.exposures):
+        return [*sentences, *_findings(fit)]
     return [
         *sentences,
         *_findings(fit),
@@ -72,8 +76,12 @@ def _findings(fit: HealthFit) -> list[str]:
 
 def _allowances(fit: HealthFit) -> str:
     errors, allowed = fit.uncertainty, []
-    if errors.by_place:
-        seen = "which the residuals show" if errors.shared else "of which the residuals show none"
+    if errors.by_place and errors.neighbourhoods:
+        seen = (
+            "which the residuals show"
+            if errors.neighbourhoods.shared
+            else "of which the residuals show none"
+        )
         allowed.append(f"risk that neighbours share, {seen} ({errors.by_place.clusters} areas)")
     if errors.by_field:
         allowed.append("risk shared within the clusters of CLUSTER_FIELD")

@@ -18,7 +18,9 @@ def verdict(fit: KrigingFit) -> list[str]:
         f"{trust.quality(found.judgements[0])}: R² {accuracy.r2:.2f}, with a typical error "
         "(RMSE) of "
         f"{significant(accuracy.mse**0.5)}.",
+        *trust.over_the_map(fit.study, fit.observed - fit.predicted),
         *trust.objections(found),
+        *trust.failing_parts(fit.parts),
         *trust.intervals(found),
         *trust.scope(fit.study),
     ]

@@ -19,7 +19,7 @@ from ....core.models.learners.model import LearnedModel
 from ....core.models.learners.training import cross_fit, response_of
 from ....core.models.protocol import Model, Probe
 from ....core.runtime.errors import DataError, InputError, listed
-from ....core.validation.folds import Folds, find_clusters, make_folds
+from ....core.validation.folds import Clusters, Folds, find_clusters, make_folds
 from ....core.validation.metrics import choose_metric
 from ...framework import Run
 from ...io.layers.crs import is_known
@@ -44,7 +44,7 @@ class Inputs:
     probe: Probe
     target: Response | None
     region_map: RegionMap
-    clusters: np.ndarray | None = None
+    clusters: Clusters | None = None
     scope: Sequence[str] = ()
 
 
@@ -159,11 +159,17 @@ def _lined_up(
             numbered = inputs.probe.numbered_classes and not holds_words(rows.cells[field])
             classes = inputs.probe.classes if numbered else probe.classes
             run.note([check_predictions(field, rows.cells[field], ours, classes, rules)])
-    samples = located(*sample_places(run, source, rows), target.values if target else None)
+    samples = located(
+        *sample_places(run, source, rows), target.values if target else None, probe.table
+    )
     validation = run.choice("VALIDATION")
     clusters = find_clusters(samples, validation, run.integer("FOLDS"), run.integer("SEED"))
-    scope = trust.clusters_found(clusters, samples.space, "samples") if clusters.spatial else []
-    return replace(inputs, probe=probe, target=target, clusters=clusters.labels, scope=scope)
+    scope = (
+        trust.clusters_found(clusters, samples.space, "samples")
+        if clusters.spatial or clusters.grouped
+        else []
+    )
+    return replace(inputs, probe=probe, target=target, clusters=clusters, scope=scope)
 
 
 def _cross_fitted(run: Run, source: Source) -> Inputs:
@@ -179,7 +185,7 @@ def _cross_fitted(run: Run, source: Source) -> Inputs:
         probe = cross_fit(samples, folds, seed=run.integer("SEED"), task=run.task.part(0.15, 0.6))
     label = f"Boosted trees that predict {response.name}"
     scope = trust.folds_chosen(folds, samples.space, "samples")
-    return Inputs(label, probe, response, region_map, folds.clusters.labels, scope)
+    return Inputs(label, probe, response, region_map, folds.clusters, scope)
 
 
 def _folds(

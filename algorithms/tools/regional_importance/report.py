@@ -21,7 +21,7 @@ _REMEDIES = {
     Cause.FEW_SAMPLES: "Use larger regions, or lower MIN_SAMPLES.",
     Cause.FEW_OF_A_CLASS: "Use larger regions, so that each holds both classes.",
     Cause.FEW_CLUSTERS: "Use larger regions.",
-    Cause.NO_SKILL_HERE: "The model tells regions apart, but not places within one.",
+    Cause.NO_SKILL_HERE: "The model has skill overall; larger regions may show it.",
 }
 
 

@@ -12,7 +12,8 @@ from ....core.explain.regional import ImportanceSettings, Regions, measure_impor
 from ....core.models.learners.forest import Forest
 from ....core.models.learners.training import LearnerFit, response_of
 from ....core.runtime.task import Task
-from ....core.validation.metrics import METRICS
+from ....core.validation.folds import Clusters
+from ....core.validation.metrics import FEWEST_TO_SCORE, METRICS, reported_r2
 from ...reports import trust
 from ...reports.page import Page, significant
 from ...reports.plots import add_scatter, draw_ranking
@@ -30,7 +31,7 @@ def _likeliest(trained: LearnerFit) -> np.ndarray:
 def verdict(trained: LearnerFit) -> list[str]:
     model, truth = trained.model, trained.target
     (judgement,) = model.verdict.judgements
-    if judgement.skill is None:
+    if len(truth) < FEWEST_TO_SCORE:
         return [
             "Too few samples could be held out to test the model.",
             *trust.objections(model.verdict),
@@ -46,7 +47,7 @@ def verdict(trained: LearnerFit) -> list[str]:
             f"commonest class would be right for {guess:.0%}."
         )
     else:
-        r2 = max(judgement.skill.score, 0)
+        r2 = reported_r2(truth, trained.predicted)
         result = f"{model.target} is predicted {trust.quality(judgement)}: R² {r2:.2f}, {score}."
     return [
         f"At {len(truth):,} samples that the model had not seen, {result}",
@@ -58,18 +59,21 @@ def verdict(trained: LearnerFit) -> list[str]:
 
 def _scope(trained: LearnerFit) -> list[str]:
     folds = trained.folds
-    if folds.kind == "auto":
-        how = "as whole clusters" if folds.clusters.spatial else "at random"
-        sentences = [f"They were held out {how}."]
+    if folds.kind == "auto" or (folds.kind == "random" and folds.clusters.grouped):
+        sentences = [
+            f"They were held out {trust.units(folds.clusters, 'as whole {}', 'at random')}."
+        ]
         sentences += trust.clusters_found(folds.clusters, trained.tested.space, "samples")
     elif folds.kind == "spatial":
         sentences = ["They were whole areas, so this holds for new areas like them."]
     else:
         sentences = ["They lie among the training samples, as asked; expect less further away."]
     if trained.by_folds:
+        sentences.append("Each sample was predicted by a model of the other folds.")
+    if trained.by_folds and len(trained.held_out) > 1:
         sentences.append(
-            "The hold-out alone is too small to judge by, so each sample was predicted by a model "
-            "of the other folds."
+            f"The hold-out alone is too small to judge by; its {trained.metric.label}, which is "
+            f"the SCORE, is {significant(trained.score)}."
         )
     return sentences
 
@@ -115,7 +119,7 @@ def _add_importance(page: Page, trained: LearnerFit, task: Task) -> None:
     everywhere = Regions(["all"], np.zeros(len(rows), dtype=np.intp))
     settings = ImportanceSettings(min_samples=_FEWEST_FOR_IMPORTANCE)
     target = response_of(rows).values
-    result = measure_importance(probe, target, everywhere, settings, task, rows.clusters)
+    result = measure_importance(probe, target, everywhere, settings, task, Clusters(rows.clusters))
     ranked = sorted((f for f in result.regions[0].features if f.rank), key=lambda f: f.rank or 0)
     ranked = ranked[:_MOST_FEATURES]
 

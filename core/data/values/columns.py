@@ -63,6 +63,8 @@ def read_column(feature: Feature, cells: Sequence[Any], reader: NumberReader) ->
 def by_table(name: str, cells: Sequence[Any]) -> Table:
     """Read BY_FIELD, whose cells are labels whatever their type."""
     labels = learn_levels(cells, names=True)
+    if not labels:
+        raise DataError(f"field '{name}', the BY_FIELD, is empty; fill it or leave it out.")
     if len(labels) > MOST_BY_VALUES:
         raise DataError(
             f"field '{name}', the BY_FIELD, has {len(labels):,} values and the limit is "

@@ -52,7 +52,9 @@ def train_boosting(
     clusters, growth = renumbered(clusters[rows]), _growth(len(rows), rng)
     folds, count = sizes.boosting_members(len(rows), int(clusters.max()) + 1)
     dealt = deal(clusters, None, folds, seed)
-    members = [_Member(binned, truth, link, dealt == k) for k in range(min(count, dealt.max() + 1))]
+    # A fold with one huge cluster is the worst to go without.
+    fairest = np.argsort(np.abs(np.bincount(dealt) - len(rows) / folds), kind="stable")[:count]
+    members = [_Member(binned, truth, link, dealt == fold) for fold in fairest]
 
     best_loss, best_round = sum(member.loss() for member in members), 0
     for done in range(1, _MOST_ROUNDS + 1):

@@ -37,7 +37,7 @@ def labelled(
     """Put features and their response together."""
     column = Feature(response.name, response.classes or None), response.values
     measurements = Table.of([column], len(table))
-    return replace(located(xy, space, groups), measurements=measurements, covariates=table)
+    return replace(located(xy, space, groups, None, table), measurements=measurements)
 
 
 def response_of(samples: Observations) -> Response:
@@ -58,7 +58,12 @@ class Learner:
         table, clusters = observations.covariates, observations.clusters
         response = response_of(observations)
         values, classes = response.values, response.classes
-        if not np.ptp(clusters) or np.ptp(values) == 0:
+        if not np.ptp(clusters):
+            raise DataError(
+                "only one location, group or cluster is left to train on; hold out less, or choose "
+                "a GROUP_FIELD with more values."
+            )
+        if np.ptp(values) == 0:
             raise DataError(
                 f"field '{response.name}' does not vary between the locations left to train on; "
                 "hold out less, or choose another TARGET."
