@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.spatial import cKDTree
+from scipy.special import stdtrit
 
 from .units import linked, renumbered
 
 _NEAREST = 256
 _STEP = 2**0.5
 _FEWEST_TO_KEEP_WHOLE, _LARGEST_TO_KEEP_WHOLE = 5, 0.25
-_FEWEST_PAIRS, _LEAST_EXCESS, _SURE = 50, 1.15, 2.0
+_FEWEST_PAIRS, _LEAST_EXCESS, _SURE = 50, 1.15, 0.95
 
 
 def _cells(points: np.ndarray, side: float) -> np.ndarray:
@@ -28,17 +29,18 @@ class Clumps:
         _, self._kept, self._cell = np.unique(
             _cells(sites, side), return_index=True, return_inverse=True
         )
-        self._points, self._probes = sites[self._kept], probes
+        self._points = sites[self._kept]
+        self._probes, self._repeats = np.unique(probes, return_inverse=True)
         tree = cKDTree(self._points, balanced_tree=False, compact_nodes=False)
         nearest = list(range(1, min(_NEAREST, len(self._kept)) + 1))
-        self._distances, self._near = tree.query(sites[probes], k=nearest)
+        self._distances, self._near = tree.query(sites[self._probes], k=nearest)
         self._clumps = linked(len(self._kept), tree.query_pairs(2.4 * side, output_type="ndarray"))
 
     def held_out(self, folds: np.ndarray) -> np.ndarray:
         """Return each probe's distance to another fold, or to the furthest site searched."""
         other = folds[self._kept][self._near] != folds[self._probes, None]
         other[:, -1] = True
-        return self._distances[np.arange(len(other)), other.argmax(axis=1)]
+        return self._distances[np.arange(len(other)), other.argmax(axis=1)][self._repeats]
 
     def clusterings(self, side: float) -> Iterator[np.ndarray]:
         """Yield the clumps, such as plots, then ever larger cells. Only wider clumps are cut."""
@@ -57,7 +59,7 @@ class Clumps:
     def labels(self) -> np.ndarray:
         return self._clumps[self._cell]
 
-    def stand_apart(self, values: np.ndarray, clusters: np.ndarray) -> bool:
+    def stand_apart(self, values: np.ndarray) -> bool:
         """Test whether sites differ more between clumps than within one, at the same distance.
 
         A clump then shares something that the places around it do not, such as a sensor's drift
@@ -66,9 +68,8 @@ class Clumps:
         sizes = np.bincount(self.labels)
         if len(sizes) < _FEWEST_TO_KEEP_WHOLE or sizes.max() > _LARGEST_TO_KEEP_WHOLE * sizes.sum():
             return False
-        probes, rows = np.unique(self._probes, return_index=True)
-        distances, near = self._distances[rows], self._near[rows]
-        own, rows = self._clumps[near] == self.labels[probes, None], np.arange(len(rows))
+        probes, distances, near = self._probes, self._distances, self._near
+        own, rows = self._clumps[near] == self.labels[probes, None], np.arange(len(probes))
         across = own.argmin(axis=1)
         gap = distances[rows, across]
         mismatch = np.where(own, np.abs(distances - gap[:, None]), np.inf)
@@ -84,5 +85,5 @@ class Clumps:
             or between[paired].sum() <= _LEAST_EXCESS * within[paired].sum()
         ):
             return False
-        sums = np.bincount(renumbered(clusters[probes[paired]]), excess - excess.mean())
-        return bool(excess.sum() > _SURE * np.sqrt(sums @ sums))
+        sums = np.bincount(renumbered(self.labels[probes[paired]]), excess - excess.mean())
+        return bool(excess.sum() > stdtrit(len(sums) - 1, _SURE) * np.sqrt(sums @ sums))

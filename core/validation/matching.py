@@ -17,7 +17,7 @@ from .area import covered_area
 from .clumps import Clumps
 from .units import deal, linked, renumbered
 
-_PROBES, _DEALS = 1500, 8
+_PROBES, _DEALS = 3000, 8
 _FEWEST_CLUMPS, _FEWEST_CELLS = 3, 10
 _LARGEST_CLUMP, _LARGEST_CELL = 0.4, 0.25  # Of the rows.
 _COARSEST_START = 1 / 12  # Of the sites' extent.
@@ -113,7 +113,7 @@ def _fine_enough(sites: Sites, side: float, probes: np.ndarray) -> tuple[Clumps,
 def _uncut(
     best: Matching, clumps: Clumps, sites: Sites, first_of_group: np.ndarray, count: int
 ) -> Matching:
-    if best.clusters is None or not clumps.stand_apart(sites.values, best.clusters):
+    if best.clusters is None or not clumps.stand_apart(sites.values):
         return best
     pairs = np.column_stack([clumps.labels, clumps.labels[first_of_group]])
     clusters = linked(clumps.labels.max() + 1, pairs)[clumps.labels]
