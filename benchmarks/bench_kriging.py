@@ -10,7 +10,7 @@ import numpy as np
 from osgeo import gdal
 
 from ..core.data.observations import Places
-from ..core.models.kriging import KrigingModel
+from ..core.models.kriging.model import KrigingModel
 from ..core.models.model_file import load_model
 from ..core.runtime.task import Task, slices
 from .cases import THREADS, Unavailable, data

@@ -23,8 +23,8 @@ class Unavailable(Exception):
     """A peer or a data set is not on this machine, so its rows are left out."""
 
 
-def data(path: str) -> str:
-    file = Path(os.environ.get("MIXATLAS_SHARED", ROOT.parent / "shared")) / "data" / path
+def data(path: str, folder: str = "data") -> str:
+    file = Path(os.environ.get("MIXATLAS_SHARED", ROOT.parent / "shared")) / folder / path
     if not file.exists():
         raise Unavailable(f"{path} is not in the folder that MIXATLAS_SHARED names")
     return str(file)

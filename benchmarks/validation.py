@@ -7,7 +7,7 @@ import sys
 
 from .cases import ROOT
 
-NAMES = ("trust", "paper", "mixtures")
+NAMES = ("accuracy", "trust", "paper", "mixtures")
 PAGE = ROOT / "docs" / "validation.md"
 
 

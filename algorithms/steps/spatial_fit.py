@@ -16,7 +16,7 @@ from ...core.data.values.categories import fold_numbers
 from ...core.data.values.coded import Coded
 from ...core.data.values.codes import read_each
 from ...core.data.values.columns import by_table
-from ...core.models.kriging import KrigingModel
+from ...core.models.kriging.model import KrigingModel
 from ...core.models.mixtures.model import MixtureModel
 from ...core.models.protocol import Output
 from ...core.models.study import Part, Study

@@ -10,7 +10,8 @@ from ...core.data.observations import Observations, Places
 from ...core.data.response import Response
 from ...core.data.space import Space
 from ...core.explain.regional import Importance, ImportanceSettings, Regions, measure_importance
-from ...core.models.kriging import KrigingSettings, fit_kriging
+from ...core.models.kriging.estimator import KrigingSettings
+from ...core.models.kriging.fit import fit_kriging
 from ...core.models.learners.training import cross_fit, labelled, response_of
 from ...core.runtime.blas import single_threaded
 from ...core.validation.folds import make_folds

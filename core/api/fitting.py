@@ -19,8 +19,9 @@ from ..data.values.categories import fold_numbers
 from ..data.values.coded import Coded
 from ..data.values.codes import read_each
 from ..data.values.columns import by_table, learn_table
-from ..models import kriging
 from ..models.foreign.settling import answered
+from ..models.kriging import fit as kriging
+from ..models.kriging.estimator import KrigingSettings
 from ..models.mixtures import comparison
 from ..models.mixtures import fit as mixtures
 from ..models.mixtures.model import asked_for
@@ -93,7 +94,7 @@ def fit_kriging(
     """
 
     monitors, task = _monitors(data, [variable], xy, crs, options)
-    return kriging.fit_kriging(monitors, kriging.KrigingSettings(**options), task)
+    return kriging.fit_kriging(monitors, KrigingSettings(**options), task)
 
 
 def predict(

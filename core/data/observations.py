@@ -27,7 +27,7 @@ class Places:
     xy: np.ndarray
     dense: bool = False
 
-    def take(self, rows: np.ndarray) -> Places:
+    def take(self, rows: np.ndarray | slice) -> Places:
         return Places(self.values[rows], self.xy[rows], self.dense)
 
 

@@ -79,14 +79,14 @@ class LikelihoodGrid:
         self._log_determinants = np.concatenate([value for _, value in moments])
         self._ranges = np.concatenate([np.full(len(shares), range_) for range_, shares in rows])
         self._shares = np.concatenate([shares for _, shares in rows])
-        self._family, self._terms, self._fixed = likelihood.family, likelihood.terms, fixed
+        self._family, self.terms, self._fixed = likelihood.family, likelihood.terms, fixed
 
     def score(self, loading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return every candidate's log-likelihood and total variance for one combination."""
         # The floor keeps the variance positive where the trend fits exactly.
-        squares = np.maximum(self._residuals @ loading @ loading, 1e-24 * self._terms)
-        totals = self._fixed.total(self._shares, squares / self._terms)
-        deviance = self._terms * np.log(2 * np.pi * totals) + self._log_determinants
+        squares = np.maximum(self._residuals @ loading @ loading, 1e-24 * self.terms)
+        totals = self._fixed.total(self._shares, squares / self.terms)
+        deviance = self.terms * np.log(2 * np.pi * totals) + self._log_determinants
         return -(deviance + squares / totals) / 2, totals
 
     def best(self, loading: np.ndarray) -> int:

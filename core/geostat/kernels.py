@@ -63,8 +63,11 @@ class Kernel:
         """The nugget's share of the total variance."""
         return max(self.nugget / self.total, SMALLEST_NUGGET_SHARE)
 
+    def shape(self, lags: np.ndarray) -> np.ndarray:
+        return self.correlation(lags, self.range)
+
     def at(self, lags: np.ndarray) -> np.ndarray:
-        correlations = self.correlation(lags, self.range)
+        correlations = self.shape(lags)
         correlations *= 1 - self.share
         return correlations
 
@@ -73,12 +76,12 @@ class Kernel:
         return self.at(self.lags(a, b))
 
     def among(self, points: np.ndarray) -> np.ndarray:
-        return with_nugget(self.correlation(self.lags(points, points), self.range), self.share)
+        return with_nugget(self.shape(self.lags(points, points)), self.share)
 
     def around(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each neighbourhood's own matrix, and its column for the origin."""
         among, to = self.lags_around(offsets)
-        return with_nugget(self.correlation(among, self.range), self.share), self.at(to)
+        return with_nugget(self.shape(among), self.share), self.at(to)
 
     def to_record(self) -> dict[str, Any]:
         return {"family": self.name, **asdict(self)}
@@ -88,7 +91,12 @@ class Kernel:
         nugget, sill = record.number("nugget", 0), record.number("sill", 0)
         if nugget + sill == 0:
             raise record.wrong("sill", "above zero where the nugget is zero")
-        return KERNELS[record.choice("family", KERNELS)](nugget, sill, record.positive("range"))
+        if record.choice("family", [*KERNELS, TwoScales.name]) == TwoScales.name:
+            if record.number("short_share", 0) > 1:
+                raise record.wrong("short_share", "at most 1")
+            short = record.number("short_share"), record.positive("short_range")
+            return TwoScales(nugget, sill, record.positive("range"), *short)
+        return KERNELS[record.text("family")](nugget, sill, record.positive("range"))
 
 
 def with_nugget(correlations: np.ndarray, share: float) -> np.ndarray:
@@ -140,3 +148,31 @@ class Spherical(Kernel):
     def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
         x = np.minimum(lags / range_, 1)
         return 1 - x * (1.5 - 0.5 * x * x)
+
+
+@KERNELS.add
+class Gaussian(Kernel):
+    name = "gaussian"
+
+    @classmethod
+    def correlation(cls, lags: np.ndarray, range_: float) -> np.ndarray:
+        return np.exp(x := _exponent(lags * lags, range_**-2), out=x)
+
+
+@dataclass(frozen=True)
+class TwoScales(Matern32):
+    """The automatic model's kernel: a share of the sill is exponential, with its own range."""
+
+    name: ClassVar[str] = "two scales"
+
+    short_share: float
+    short_range: float
+
+    def shape(self, lags: np.ndarray) -> np.ndarray:
+        main, short = (
+            self.correlation(lags, self.range),
+            Exponential.correlation(lags, self.short_range),
+        )
+        short -= main
+        short *= self.short_share
+        return np.add(main, short, out=main)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -96,15 +97,22 @@ class NeighbourLikelihood:
         self._among, self._to = family.lags_around(points[near] - points[rows, None])
 
     def moments(self, range_: float, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._moments(lambda lags: self.family.correlation(lags, range_), shares)
+
+    def gram(self, kernel: Kernel) -> np.ndarray:
+        """Return MᵀR⁻¹M under any one kernel."""
+        return self._moments(kernel.shape, np.array([kernel.share]))[0][0]
+
+    def _moments(
+        self, shape: Callable[[np.ndarray], np.ndarray], shares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         shares = np.maximum(shares, SMALLEST_NUGGET_SHARE)
         width = self._columns.shape[1]
         grams, log_determinants = np.zeros((len(shares), width, width)), np.zeros(len(shares))
         for terms in slices(self.terms, _CELLS_IN_CACHE // self._near.shape[1] ** 2):
             self._task.check()
-            among = self.family.correlation(self._among[terms], range_)
-            to = self.family.correlation(self._to[terms], range_)[:, None, :] * (
-                1 - shares[:, None]
-            )
+            among = shape(self._among[terms])
+            to = shape(self._to[terms])[:, None, :] * (1 - shares[:, None])
             weights = _solve(among, to, shares)
             variances = np.maximum(1 - (weights * to).sum(axis=2), shares)
             errors = (

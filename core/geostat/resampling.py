@@ -8,7 +8,6 @@ import numpy as np
 
 from ..data.observations import Places
 from ..runtime.task import Task
-from .network import Network
 from .solvers.exact import ExactKriging
 from .surfaces import Surfaces
 from .trends import independent_columns
@@ -26,24 +25,26 @@ def resampled_means(
     surfaces: Surfaces, draws: list[np.ndarray], places: Places, task: Task
 ) -> np.ndarray:
     """Return (draws, surfaces, places) on the modelled scale."""
-    system, network = surfaces.system, surfaces.system.network
-    xy, trend = places.xy, surfaces.design.matrix(places.values)
-    means = np.empty((len(draws), len(surfaces.solvers), len(xy)))
+    system, network = surfaces.system, surfaces.system.stretched
+    xy, trend = places.xy, surfaces.trend(places.values, places.xy)
+    means = np.zeros((len(draws), len(surfaces.solvers), len(xy)))
     for k, (whole, kernel) in enumerate(zip(surfaces.solvers, surfaces.kernels)):
         # Residuals are kriged, so that a category which a draw lacks keeps its first estimate.
-        residuals = surfaces.values[:, k] - system.trend @ whole.coefficients
+        # A ridge needs no such help, and must shrink towards zero.
+        first = whole.coefficients * (not system.shrunk)
+        residuals = surfaces.values[:, k] - system.trend @ first
         weights, slopes = (
             np.zeros((len(network), len(draws))),
             np.zeros((trend.shape[1], len(draws))),
         )
         for d, rows in enumerate(draws):
             task.check()
-            kept = independent_columns(system.trend[rows])
-            drawn = Network(network.xy[rows], network.space, network.sites[rows])
-            solver = replace(system, network=drawn, trend=system.trend[rows][:, kept]).solver(
-                residuals[rows], kernel
+            kept = slice(None) if system.shrunk else independent_columns(system.trend[rows])
+            drawn = replace(system, network=network.take(rows), anisotropy=None)
+            solver = replace(drawn, trend=system.trend[rows][:, kept]).solver(
+                residuals[rows], kernel, 0
             )
-            if isinstance(solver, ExactKriging):
+            if isinstance(solver, ExactKriging) and isinstance(whole, ExactKriging):
                 weights[:, d], slopes[kept, d] = (
                     np.bincount(rows, solver.weights, len(network)),
                     solver.coefficients,
@@ -52,6 +53,6 @@ def resampled_means(
                 means[d, k] = solver.predict(xy, trend[:, kept], task)[0]
         if isinstance(whole, ExactKriging):
             # All draws then share one pass over the correlations, which is most of the work.
-            means[:, k] = (whole.spread(xy, weights, task) + trend @ slopes).T
-        means[:, k] += trend @ whole.coefficients
+            means[:, k] += (whole.spread(xy, weights, task) + trend @ slopes).T
+        means[:, k] += trend @ first
     return means

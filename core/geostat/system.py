@@ -1,4 +1,4 @@
-"""Choose the likelihood and the solver for a set of monitors: exact, or by nearest neighbours."""
+"""Choose the likelihood and the solver for a set of monitors: exact, or approximate."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from ..runtime import sizes
 from ..runtime.errors import InputError
 from ..runtime.task import SILENT, Task
+from .anisotropy import Anisotropy
 from .estimation import (
     NOTHING_FIXED,
     Estimate,
@@ -23,41 +24,70 @@ from .likelihoods import ExactLikelihood, Likelihood, NeighbourLikelihood
 from .network import Network
 from .solvers.exact import ExactKriging, TrendOnly
 from .solvers.local import LocalKriging
+from .solvers.patches import Patches, PatchKriging
 from .solvers.solver import Solver
 
 MOST_NEIGHBOURS = 300
 _TERMS_PER_COEFFICIENT = 15
 
 
-def choose_neighbours(monitors: int, asked: int | None = None) -> int | None:
-    """Return how many monitors each prediction uses; ``None`` is all of them."""
-    if monitors <= sizes.EXACT_KRIGING and (not asked or asked >= monitors):
+def choose_neighbours(monitors: int, asked: int | None) -> int | None:
+    """Return how many monitors each prediction uses; ``None`` is all, or its patches'."""
+    if not asked or (asked >= monitors and monitors <= sizes.EXACT_KRIGING):
         return None
-    if asked and asked > MOST_NEIGHBOURS:
+    if asked > MOST_NEIGHBOURS:
         raise InputError(
             f"NEIGHBORS can be at most {MOST_NEIGHBOURS}; leave it empty to use all monitors, up "
             f"to {sizes.EXACT_KRIGING:,} of them."
         )
-    return asked or sizes.NEIGHBOURS
+    return asked
 
 
-def approximation_notes(monitors: int, neighbours: int | None) -> list[str]:
-    notes = []
-    if monitors > sizes.FINAL.exact:
+def approximation_notes(system: KrigingSystem, *, automatic: bool = False) -> list[str]:
+    monitors, notes = len(system.network), []
+    if automatic and monitors > sizes.BLOCK * sizes.FINAL_BLOCKS:
+        notes.append(f"With {monitors:,} monitors, the likelihood is of a sample of blocks.")
+    if not automatic and monitors > sizes.FINAL.exact:
         notes.append(f"With {monitors:,} monitors, the likelihood is by nearest neighbours.")
-    if neighbours:
-        notes.append(f"Each prediction uses its {neighbours} nearest monitors.")
+    if system.neighbours:
+        notes.append(f"Each prediction uses its {system.neighbours} nearest monitors.")
+    elif system.patched:
+        notes.append("Predictions blend overlapping patches of a few hundred monitors.")
     return notes
 
 
 @dataclass(frozen=True)
 class KrigingSystem:
-    """Monitors and their trend's columns, ready to estimate and krige any values at them."""
+    """Monitors and their trend's columns, ready to estimate and krige any values at them.
+
+    A trend that is ``shrunk`` is a ridge. ``patches`` asks for those even with few monitors.
+    """
 
     network: Network
     trend: np.ndarray
     neighbours: int | None = None
     trend_terms: int = sizes.TREND_TERMS
+    anisotropy: Anisotropy | None = None
+    shrunk: bool = False
+    patches: bool = False
+
+    @cached_property
+    def stretched(self) -> Network:
+        """The monitors in the space where the kernel is isotropic."""
+        network = self.network
+        if self.anisotropy is None:
+            return network
+        return Network(
+            network.xy, network.space, network.sites, self.anisotropy.stretch(network.points)
+        )
+
+    @property
+    def patched(self) -> bool:
+        return self.neighbours is None and (self.patches or len(self.network) > sizes.EXACT_KRIGING)
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return Patches(self.stretched)
 
     def grid(
         self,
@@ -68,7 +98,7 @@ class KrigingSystem:
     ) -> LikelihoodGrid:
         """Score a grid of parameters for every combination of the columns of ``values``."""
         likelihood = self._likelihood(values, family, sizes.GRID, task)
-        return search_grid(likelihood, self.trend.shape[1], self.network, fixed, task)
+        return search_grid(likelihood, self.trend.shape[1], self.stretched, fixed, task)
 
     def maximum_likelihood(
         self,
@@ -81,17 +111,21 @@ class KrigingSystem:
     ) -> Estimate:
         """Maximise the likelihood of one variable, from the grid's local maxima."""
         likelihood = self._likelihood(values, family, size, task)
-        estimate = maximise(likelihood, self.trend.shape[1], self.network, starts, fixed, task)
+        estimate = maximise(likelihood, self.trend.shape[1], self.stretched, starts, fixed, task)
         whole = estimate.log_likelihood * len(self.network) / likelihood.terms
         return replace(estimate, log_likelihood=whole)
 
-    def solver(self, values: np.ndarray, kernel: Kernel) -> Solver:
-        arguments = (self.network, self.trend, np.ascontiguousarray(values), kernel)
+    def solver(self, values: np.ndarray, kernel: Kernel, room: int = sizes.SOLVED_CELLS) -> Solver:
+        arguments = (self.stretched, self.trend, np.ascontiguousarray(values), kernel)
+        prior = np.eye(self.trend.shape[1])[1:] if self.shrunk else None
+        terms = self._terms(self.trend_terms)
         if kernel.sill == 0:
             return TrendOnly(*arguments)
+        if self.patched:
+            return PatchKriging(self._patches, room, *arguments, sizes.NEIGHBOURS, terms, prior)
         if self.neighbours is None:
-            return ExactKriging(*arguments)
-        return LocalKriging(*arguments, self.neighbours, self._terms(self.trend_terms))
+            return ExactKriging(*arguments, prior)
+        return LocalKriging(*arguments, self.neighbours, terms, prior)
 
     def for_tuning(self) -> KrigingSystem:
         """Return a system that is quick enough to krige hundreds of candidates."""
@@ -113,9 +147,9 @@ class KrigingSystem:
         # mean or nearly collinear covariates no longer cost it any digits.
         columns = np.column_stack([self._basis, values - self._basis @ (self._basis.T @ values)])
         if len(self.network) <= size.exact:
-            return ExactLikelihood(self.network.points, columns, family)
+            return ExactLikelihood(self.stretched.points, columns, family)
         return NeighbourLikelihood(
-            self.network.points,
+            self.stretched.points,
             columns,
             self.trend.shape[1],
             family,

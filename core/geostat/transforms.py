@@ -34,6 +34,18 @@ class Transform:
     def inverse(self, values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def level(self, threshold: float) -> float:
+        """Return where on the normal scale the values above a threshold begin."""
+        return (
+            -np.inf
+            if self.positive and threshold <= 0
+            else float(self.forward(np.array(threshold)))
+        )
+
+    def log_slopes(self, values: np.ndarray) -> np.ndarray:
+        """Return the terms of the log Jacobian. Only what TRANSFORM=auto can choose needs them."""
+        raise NotImplementedError
+
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return a normal value's mean and SD in own units: by quadrature, if not overridden."""
         nodes, weights = _special.roots_hermitenorm(40)
@@ -61,6 +73,9 @@ class SignedRoot(Transform):
     def inverse(self, values: np.ndarray) -> np.ndarray:
         return values * np.abs(values)
 
+    def log_slopes(self, values: np.ndarray) -> np.ndarray:
+        return -np.log(4 * values) / 2
+
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sd, square = np.sqrt(variance), mean**2 + variance
         ratio = np.clip(mean / np.maximum(sd, 1e-150), -40, 40)
@@ -81,6 +96,9 @@ class Log(Transform):
     def inverse(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return np.exp(values)
+
+    def log_slopes(self, values: np.ndarray) -> np.ndarray:
+        return -np.log(values)
 
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with np.errstate(over="ignore"):
@@ -108,6 +126,9 @@ class Identity(Transform):
         return values
 
     inverse = forward
+
+    def log_slopes(self, values: np.ndarray) -> np.ndarray:
+        return np.zeros_like(values)
 
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return mean, np.sqrt(variance)

@@ -70,6 +70,12 @@ class Design:
     rotation: np.ndarray | None
     columns: np.ndarray
 
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The number of numeric columns, and of categorical covariates."""
+        numbers = len(self.features) - len(self.shares)
+        return numbers if self.rotation is None else self.rotation.shape[1], len(self.shares)
+
     def matrix(self, values: np.ndarray) -> np.ndarray:
         """Return the trend's columns for (rows, features) values; NaN where one is missing."""
         return self._all_columns(values)[:, self.columns]
@@ -152,9 +158,12 @@ def _unseen(column: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def learn_trend(
-    monitors: Observations, preparation: str, components: int | None
+    monitors: Observations, preparation: str, components: int | None, *, ridge: bool = False
 ) -> tuple[Design, np.ndarray, list[str]]:
-    """Return the covariates' recipe, the trend's columns at these rows, and notes."""
+    """Return the covariates' recipe, the trend's columns at these rows, and notes.
+
+    A ``ridge`` takes any number of columns, however alike.
+    """
     sites = int(monitors.sites.max()) + 1
     if sites < 1 + _SPARE_SITES:
         raise DataError(
@@ -162,10 +171,10 @@ def learn_trend(
             "use more folds, or more even ones."
         )
     design, notes = learn_design(
-        monitors.covariates, sites, preparation=preparation, components=components
+        monitors.covariates, sites, preparation=preparation, components=components, ridge=ridge
     )
     terms = len(design.columns)
-    if terms + _SPARE_SITES > sites:
+    if not ridge and terms + _SPARE_SITES > sites:
         raise DataError(
             f"the covariates make {terms - 1} columns, too many for the {sites} monitor "
             "locations of a training fold; use fewer covariates or categories, or set "
@@ -175,7 +184,12 @@ def learn_trend(
 
 
 def learn_design(
-    covariates: Table, sites: int, *, preparation: str = "auto", components: int | None = None
+    covariates: Table,
+    sites: int,
+    *,
+    preparation: str = "auto",
+    components: int | None = None,
+    ridge: bool = False,
 ) -> tuple[Design, list[str]]:
     """Learn the recipe from complete rows at ``sites`` distinct locations.
 
@@ -199,13 +213,17 @@ def learn_design(
         tuple(features), tuple(scalings), tuple(shares), preparation != "none", None, np.arange(1)
     )
     values = covariates.select(features)
-    rotation = _learn_rotation(design._numeric(values), sites, preparation, components)
+    rotation = None
+    if components is not None or not ridge:
+        rotation = _learn_rotation(design._numeric(values), sites, preparation, components)
     if rotation is not None:
         notes.append(
             f"Replaced {len(rotation)} numeric covariates by their {rotation.shape[1]} leading "
             "principal components (COVARIATE_PCS sets the number)."
         )
     design = replace(design, rotation=rotation)
+    if ridge:
+        return replace(design, columns=np.arange(design._all_columns(values[:1]).shape[1])), notes
     independent = independent_columns(design._all_columns(values))
     notes += _collinearity_notes(design, independent)
     return replace(design, columns=independent), notes

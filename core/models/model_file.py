@@ -20,7 +20,7 @@ from .foreign.settling import answered
 from .foreign.sklearn_export import from_sklearn
 from .foreign.ubjson import is_ubjson
 from .foreign.xgboost_json import read_binary_xgboost, read_xgboost
-from .kriging import KrigingModel
+from .kriging.model import KrigingModel
 from .learners.model import LearnedModel
 from .mixtures.model import MixtureModel
 from .protocol import Model

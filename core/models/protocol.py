@@ -12,6 +12,7 @@ from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
 from ..data.table import Feature, Table
+from ..geostat.marginals import Marginals
 from ..runtime.task import SILENT, Task
 from ..validation.verdict import Verdict
 
@@ -26,7 +27,7 @@ class Output:
 
     name: str
     label: str
-    role: Literal["score", "value", "class", "error", "bound"]
+    role: Literal["score", "value", "class", "error", "bound", "quantile", "chance"]
     levels: tuple[str, ...] = ()
     applies: bool = True
 
@@ -42,10 +43,14 @@ class Output:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Columns by output name. NaN stands where nothing could be computed."""
+    """Columns by output name. NaN stands where nothing could be computed.
+
+    ``marginals`` has the whole distribution of each output that comes with errors.
+    """
 
     columns: dict[str, np.ndarray]
     doubts: Doubts
+    marginals: Mapping[str, Marginals] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

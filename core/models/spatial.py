@@ -34,8 +34,8 @@ class SpatialModel:
         raise NotImplementedError
 
     def at(self, places: Places, task: Task = SILENT) -> Posterior:
-        moments = self.surfaces.predict(places, task)
-        return Posterior(self.surfaces, places, self.transform, *moments)
+        mean, variance, noise = self.surfaces.predict(places, task)
+        return Posterior(self.transform, mean, variance, noise, self.surfaces, places)
 
     def doubts(self, places: Places) -> Doubts:
         return {**self.verdict.doubts(len(places.xy)), **self.surfaces.doubts(places)}
@@ -59,7 +59,7 @@ class SpatialModel:
         """
         surfaces, covariates, xy = self.surfaces, places.values, places.xy
         solver, network = surfaces.solvers[self.explained], surfaces.system.network
-        trend = surfaces.design.matrix(covariates)
+        trend = surfaces.trend(covariates, xy)
         known = np.flatnonzero(~np.isnan(trend.sum(axis=1) + xy.sum(axis=1)))
         monitor = network.monitor_at(xy[known])
         away, own, monitor = known[monitor < 0], known[monitor >= 0], monitor[monitor >= 0]
@@ -70,12 +70,13 @@ class SpatialModel:
         held = solver.held_out(monitor, task)
         location[own] = held.mean - (surfaces.system.trend[monitor] * held.coefficients).sum(axis=1)
         variance[own] = held.variance
+        variance[known] *= surfaces.variance_factors(xy[known])
         coefficients = np.vstack([solver.coefficients, held.coefficients])
         version = np.zeros(len(xy), dtype=np.intp)
         version[own] = np.arange(1, len(own) + 1)
 
         def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            columns = surfaces.design.matrix(values[:, :-1])
+            columns = surfaces.trend(values[:, :-1], xy[rows])
             fitted = np.einsum("ij,ij->i", columns, coefficients[version[rows]])
             return self.transform.moments(fitted + values[:, -1], variance[rows])[0]
 

@@ -81,8 +81,8 @@ class Study:
         return None if self.periods is None else self.periods.codes
 
     def judge(self, subject: str, *columns: np.ndarray) -> Judgement:
-        """Take the columns observed, predicted, low and high, as the next two methods do."""
-        observed, predicted, low, high = columns
+        """Take the columns of :meth:`Accuracy.of`, as the next two methods do."""
+        observed, predicted, low, high = columns[:4]
         return judge_numbers(subject, self.monitors, observed, predicted, (low, high), self.periods)
 
     def accuracy(self, name: str, kind: str, *columns: np.ndarray) -> Accuracy:

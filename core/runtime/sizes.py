@@ -15,7 +15,13 @@ GRID = LikelihoodSize(exact=450, neighbours=15, terms=600)  # The search for sta
 FOLD = LikelihoodSize(exact=600, neighbours=20, terms=3000)
 FINAL = LikelihoodSize(exact=1200, neighbours=30, terms=10_000)
 
-EXACT_KRIGING = 2500  # Monitors. Past this, each prediction uses its nearest.
+# The automatic model's likelihood takes monitors in blocks, and at most so many blocks.
+BLOCK, FOLD_BLOCKS, FINAL_BLOCKS = 260, 8, 32
+TREND_CELLS = 30_000_000  # Monitors times basis functions.
+
+EXACT_KRIGING = 2500  # Monitors. Past this, predictions are by patches.
+PATCHED_FOLDS = 20_000  # Past this, held-out monitors are too scattered to gain from them.
+SOLVED_CELLS = 40_000_000  # Of the matrices that one model keeps.
 NEIGHBOURS, TUNING_NEIGHBOURS, TREND_NEIGHBOURS = 60, 25, 20
 TREND_TERMS = 20_000
 SHARED_GRID = 50  # Pollutants that one likelihood grid serves.

@@ -12,6 +12,7 @@ from ..runtime.errors import InputError, listed
 
 Z_95 = 1.959963984540054  # Half the width of a normal 95% interval, in standard errors.
 FEWEST_TO_SCORE = 10
+LEVELS = (np.arange(50) + 0.5) / 50
 Measured = tuple[np.ndarray, np.ndarray]
 """The error of each repeat, (repeats,), and each row's centred influence, (repeats, rows)."""
 
@@ -27,18 +28,34 @@ class Accuracy:
     r2: float
     mse: float
     coverage: float
+    crps: float
 
     @classmethod
     def of(
         cls, name: str, kind: str, *columns: np.ndarray, periods: np.ndarray | None = None
     ) -> Accuracy:
-        """Score the columns observed, predicted, low and high. Too few observations give NaN."""
-        observed, predicted, low, high = (column[~np.isnan(columns[0])] for column in columns)
+        """Score the columns observed, predicted, low, high and CRPS. Too few rows give NaN."""
+        observed, predicted, low, high, losses = (
+            column[~np.isnan(columns[0])] for column in columns
+        )
         if len(observed) < FEWEST_TO_SCORE:
-            return cls(name, kind, np.nan, np.nan, np.nan)
+            return cls(name, kind, np.nan, np.nan, np.nan, np.nan)
         mse = float(np.mean((observed - predicted) ** 2))
         coverage = float(np.mean((observed >= low) & (observed <= high)))
-        return cls(name, kind, reported_r2(columns[0], columns[1], periods), mse, coverage)
+        return cls(
+            name,
+            kind,
+            reported_r2(columns[0], columns[1], periods),
+            mse,
+            coverage,
+            float(losses.mean()),
+        )
+
+
+def crps(observed: np.ndarray, quantiles: np.ndarray, levels: np.ndarray = LEVELS) -> np.ndarray:
+    """Return each row's continuous ranked probability score: twice its mean pinball loss."""
+    errors = observed - quantiles
+    return 2 * np.mean(errors * (levels[:, None] - (errors < 0)), axis=0)
 
 
 def r_squared(errors: Any, totals: Any, constant: float = np.nan) -> Any:

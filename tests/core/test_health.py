@@ -9,7 +9,8 @@ from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
 from mixatlas.core.health.clustering import jackknife
 from mixatlas.core.health.effects import health_effects
 from mixatlas.core.health.regression import regress
-from mixatlas.core.models.kriging import KrigingSettings, fit_kriging
+from mixatlas.core.models.kriging.estimator import KrigingSettings
+from mixatlas.core.models.kriging.fit import fit_kriging
 from mixatlas.core.runtime.task import SILENT
 
 

@@ -18,7 +18,8 @@ from mixatlas.core.data.space import Space
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.likelihoods import ExactLikelihood
 from mixatlas.core.geostat.transforms import Log, SignedRoot, Transform
-from mixatlas.core.models.kriging import KrigingEstimator, KrigingSettings, fit_kriging
+from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from mixatlas.core.models.kriging.fit import fit_kriging
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
 

@@ -8,7 +8,8 @@ from datasets import DATA, METALS, coordinates, pick, read_csv, table
 from mixatlas.core.data.observations import Observations, Places
 from mixatlas.core.data.space import Space
 from mixatlas.core.data.table import Feature, Table
-from mixatlas.core.models.kriging import KrigingSettings, fit_kriging
+from mixatlas.core.models.kriging.estimator import KrigingSettings
+from mixatlas.core.models.kriging.fit import fit_kriging
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.model import asked_for
 from mixatlas.core.models.mixtures.settings import MixtureSettings

@@ -8,7 +8,7 @@ from scipy import stats
 from mixatlas.core import InputError
 from mixatlas.core.data.observations import Places
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
-from mixatlas.core.models.kriging import KrigingEstimator, KrigingSettings
+from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
 
 RNG = np.random.default_rng(0)
 # Clustered monitors, two of them at one site, and places of which two coincide.

@@ -11,7 +11,8 @@ from mixatlas.core.data.space import Space
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.network import Network
 from mixatlas.core.geostat.system import KrigingSystem
-from mixatlas.core.models.kriging import KrigingSettings, fit_kriging
+from mixatlas.core.models.kriging.estimator import KrigingSettings
+from mixatlas.core.models.kriging.fit import fit_kriging
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.settings import MixtureSettings
 from mixatlas.core.runtime import sizes

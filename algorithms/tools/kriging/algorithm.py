@@ -54,7 +54,8 @@ class Kriging(Algorithm):
         add.result("LOGLIK", "Log-likelihood")
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ....core.models.kriging import KrigingSettings, fit_kriging
+        from ....core.models.kriging.estimator import KrigingSettings
+        from ....core.models.kriging.fit import fit_kriging
         from ....core.models.protocol import Output
         from ...steps import spatial_fit
         from .report import kriging_report, verdict

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....core.models.kriging import KrigingFit
+from ....core.models.kriging.fit import KrigingFit
 from ...reports import trust
 from ...reports.page import Page, fixed, percent, significant
 from ...reports.plots import add_scatter, add_variograms

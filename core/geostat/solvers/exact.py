@@ -16,18 +16,24 @@ from .far_field import TERMS, Tile, tiles
 from .solver import LeaveOneOut
 
 _CHUNK_CELLS = 2**17
-_TILE = 4096
+_TILE, _TILE_PIECE, _CELLS_PER_MONITOR = 4096, 2048, 2000
 _SMALLEST_TILE = 400
 _WIDEST_TILE = 600
 _TOLERANCE = 2e-6
 
 
 class GeneralisedTrend:
-    """Least squares on whitened columns, and what the trend's uncertainty adds to a variance."""
+    """Least squares on whitened columns, and what the trend's uncertainty adds to a variance.
 
-    def __init__(self, white_trend: np.ndarray, white_values: np.ndarray) -> None:
-        self.basis, triangle = np.linalg.qr(white_trend)
-        self.inverse = np.linalg.inv(triangle)
+    ``prior`` is a root of the coefficients' prior precision: rows that are observed to be zero.
+    """
+
+    def __init__(
+        self, white_trend: np.ndarray, white_values: np.ndarray, prior: np.ndarray | None = None
+    ) -> None:
+        stacked = white_trend if prior is None else np.vstack([white_trend, prior])
+        basis, triangle = np.linalg.qr(stacked)
+        self.basis, self.inverse = basis[: len(white_trend)], np.linalg.inv(triangle)
         projected = self.basis.T @ white_values
         self.coefficients = self.inverse @ projected
         self.residuals = white_values - self.basis @ projected
@@ -38,42 +44,60 @@ class GeneralisedTrend:
         network: Network,
         values: np.ndarray,
         total: float,
-        blocks: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]],
+        whitening: np.ndarray | None,
         task: Task,
     ) -> LeaveOneOut:
         """Leave out each row's site in closed form.
 
         With P the precision matrix less its projection on the trend, the errors of a group g
-        are P[g, g]⁻¹ (Py)[g], with covariance P[g, g]⁻¹. ``blocks(g)`` returns the precision's
-        block, and the whitening's columns times ``basis`` and ``residuals``.
+        are P[g, g]⁻¹ (Py)[g], with covariance P[g, g]⁻¹. ``None`` stands for no whitening.
         """
-        sites = network.sites
-        mean, variance = np.full((2, len(sites)), np.nan)
-        coefficients = np.tile(self.coefficients, (len(sites), 1))
-        order = np.argsort(sites, kind="stable")
-        starts = np.searchsorted(sites[order], np.arange(sites.max() + 2))
-        for site in np.unique(sites[rows]):
-            task.check()
-            group = order[starts[site] : starts[site + 1]]
-            precision, on_trend, weights = blocks(group)
-            projected = precision - on_trend @ on_trend.T
-            if np.linalg.eigvalsh(projected)[0] > 1e-9 * np.linalg.eigvalsh(precision)[0]:
-                covariance = np.linalg.inv(projected)
-                errors = covariance @ weights
-                mean[group], variance[group] = values[group] - errors, np.diag(covariance)
-                coefficients[group] -= self.inverse @ (on_trend.T @ errors)
+        sites, counts = np.unique(network.sites[rows]), np.bincount(network.sites)
+        mean, variance = np.full((2, len(network)), np.nan)
+        coefficients = np.tile(self.coefficients, (len(network), 1))
+        for size in np.unique(counts[sites]).tolist():
+            groups = network.rows_at(sites[counts[sites] == size]).reshape(-1, size)
+            for piece in slices(len(groups), 256 // size):
+                task.check()
+                group = groups[piece]
+                precision, on_trend, weights = self._blocks(group, whitening)
+                projected = precision - on_trend @ on_trend.swapaxes(1, 2)
+                least, whole = (np.linalg.eigvalsh(m)[:, 0] for m in (projected, precision))
+                known = least > 1e-9 * whole
+                covariance, group = np.linalg.inv(projected[known]), group[known]
+                errors = np.einsum("gij,gj->gi", covariance, weights[known])
+                mean[group], variance[group] = (
+                    values[group] - errors,
+                    np.einsum("gii->gi", covariance),
+                )
+                moved = np.einsum("gij,gi->gj", on_trend[known], errors) @ self.inverse.T
+                coefficients[group] -= moved[:, None]
         return LeaveOneOut(mean[rows], total * variance[rows], coefficients[rows])
+
+    def _blocks(self, groups: np.ndarray, whitening: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """Return the precision's block for each group, and its products with the trend and y."""
+        if whitening is None:
+            identity = np.tile(np.eye(groups.shape[1]), (len(groups), 1, 1))
+            return identity, self.basis[groups], self.residuals[groups]
+        white = whitening[groups]
+        on_trend = product(white.reshape(groups.size, -1), self.basis).reshape(*groups.shape, -1)
+        return white @ white.swapaxes(1, 2), on_trend, white @ self.residuals
 
 
 class ExactKriging:
     """The kriging equations as gstat solves them, through a Cholesky factor."""
 
     def __init__(
-        self, network: Network, trend: np.ndarray, values: np.ndarray, kernel: Kernel
+        self,
+        network: Network,
+        trend: np.ndarray,
+        values: np.ndarray,
+        kernel: Kernel,
+        prior: np.ndarray | None = None,
     ) -> None:
         self._network, self._values, self._kernel = network, values, kernel
         self._factor = cholesky(kernel.among(network.points))
-        self._trend = GeneralisedTrend(self._whiten(trend), self._whiten(values))
+        self._trend = GeneralisedTrend(self._whiten(trend), self._whiten(values), prior)
         self.weights = self._whiten(self._trend.residuals, transposed=True)
         self.coefficients = self._trend.coefficients
 
@@ -87,7 +111,7 @@ class ExactKriging:
         return np.ascontiguousarray(lapack.dtrtri(self._factor, lower=1)[0].T)
 
     def _correlations(self, xy: np.ndarray) -> np.ndarray:
-        return self._kernel(self._network.space.embed(xy), self._network.points)
+        return self._kernel(self._network.embed(xy), self._network.points)
 
     def spread(self, xy: np.ndarray, weights: np.ndarray, task: Task = SILENT) -> np.ndarray:
         """Sum each place's correlations to the monitors, with these weights."""
@@ -103,81 +127,95 @@ class ExactKriging:
         self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         monitors, whitening = len(self._network), self._whitening
-        terms = np.empty((2 + trend.shape[1], len(xy)))
+        mean, variance = np.empty((2, len(xy)))
+
+        def finish(rows: slice | np.ndarray, terms: np.ndarray) -> None:
+            own = trend[rows]
+            gap = product(own, self._trend.inverse)
+            gap -= terms[:, 2:]
+            mean[rows] = own @ self.coefficients + terms[:, 0]
+            variance[rows] = 1 - terms[:, 1] + row_squares(gap)
 
         def directly(rows: slice | np.ndarray) -> None:
-            terms[:, rows] = self._direct_terms(xy[rows], whitening)
+            finish(rows, self._direct_terms(xy[rows], whitening))
 
         def by_tile(rows: np.ndarray) -> None:
-            if (compressed := self._tile_terms(xy.take(rows, axis=0), whitening)) is not None:
-                terms[:, rows] = compressed
-                return
-            for piece in slices(len(rows), chunk):
+            points = xy.take(rows, axis=0)
+            evaluate = self._tile_terms(points, whitening)
+            for piece in slices(len(rows), chunk if evaluate is None else _TILE_PIECE):
                 task.check()
-                directly(rows[piece])
+                if evaluate is None:
+                    directly(rows[piece])
+                else:
+                    finish(rows[piece], evaluate(points[piece]))
 
         chunk = max(_CHUNK_CELLS // monitors, 256)
         if dense and self._kernel.smooth and len(xy) >= _SMALLEST_TILE and monitors > 2 * TERMS:
-            task.map(by_tile, list(tiles(xy, self._network.space, max(_TILE, 8 * monitors))))
+            task.map(by_tile, list(tiles(xy, self._network.space, self._tile_size(xy))))
         else:
             task.map(directly, slices(len(xy), chunk))
-        variance = 1 - terms[1] + row_squares(product(trend, self._trend.inverse) - terms[2:].T)
-        return trend @ self.coefficients + terms[0], self._kernel.total * np.maximum(variance, 0)
+        return mean, self._kernel.total * np.maximum(variance, 0)
+
+    def _tile_size(self, xy: np.ndarray) -> int:
+        """Where monitors are dense among the cells, smaller tiles have fewer of them near."""
+        x, y = self._network.xy.T
+        inside = (
+            (x >= xy[:, 0].min())
+            & (x <= xy[:, 0].max())
+            & (y >= xy[:, 1].min())
+            & (y <= xy[:, 1].max())
+        )
+        share = np.sqrt(len(xy) / max(int(inside.sum()), 1) / _CELLS_PER_MONITOR)
+        return int(max(_TILE, 8 * len(x)) * np.clip(share, 0.2, 1))
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
         white = product(self._correlations(xy), self._whitening)
         gap = trend @ self._trend.inverse - white @ self._trend.basis
-        prior = self._kernel.among(self._network.space.embed(xy))
+        prior = self._kernel.among(self._network.embed(xy))
         return self._kernel.total * (prior - product(white, white.T) + product(gap, gap.T))
 
     def _direct_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray:
         """Stack the kriged residual, the variance explained, and the trend's columns kriged."""
         correlations = self._correlations(xy)
         white = product(correlations, whitening)
-        return np.vstack(
-            [correlations @ self.weights, row_squares(white), product(white, self._trend.basis).T]
+        return np.column_stack(
+            [correlations @ self.weights, row_squares(white), product(white, self._trend.basis)]
         )
 
-    def _tile_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray | None:
-        """Like :meth:`_direct_terms`, or ``None`` if a tile would not be faster, or not as good."""
+    def _tile_terms(
+        self, xy: np.ndarray, whitening: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray] | None:
+        """Return a stand-in for :meth:`_direct_terms`, unless it would be slower or not as good."""
         if len(xy) < _SMALLEST_TILE:
             return None
         tile = Tile(xy, self._network, self._kernel)
         if TERMS + len(tile.near) > min(0.7 * len(self._network), _WIDEST_TILE):
             return None
         white = tile.expand(whitening)
-        form = np.vstack(
-            [
-                tile.expand(self.weights),
-                product(white, self._trend.basis).T,
-                product(white, white.T),
-            ]
+        linear = np.column_stack(
+            [tile.expand(self.weights), np.zeros(len(white)), product(white, self._trend.basis)]
         )
+        quadratic = product(white, white.T)
 
         def evaluate(points: np.ndarray) -> np.ndarray:
             basis = tile.basis(points)
-            terms = product(form, basis)
-            explained = np.einsum("ij,ij->j", terms[-len(basis) :], basis)
-            return np.vstack([terms[0], explained, terms[1 : -len(basis)]])
+            terms = product(basis.T, linear)
+            terms[:, 1] = np.einsum("ij,ij->j", product(quadratic, basis), basis)
+            return terms
 
         # The series is worst in the corners. Large weights, as from a tiny nugget, can spoil it.
-        exact = self._direct_terms(tile.corners, whitening)
-        error = np.abs(evaluate(tile.corners) - exact)
+        exact = self._direct_terms(tile.corners, whitening).T
+        error = np.abs(evaluate(tile.corners).T - exact)
         spread = np.sqrt(np.maximum(1 - exact[1], 0))
         if (error[0] > _TOLERANCE * np.sqrt(self._kernel.total)).any() or (
             error[1] > _TOLERANCE * spread
         ).any():
             return None
-        return np.hstack([evaluate(xy[rows]) for rows in slices(len(xy), 2048)])
+        return evaluate
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut:
-        def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            white = self._whitening[group]
-            return white @ white.T, white @ self._trend.basis, self.weights[group]
-
-        return self._trend.held_out(
-            rows, self._network, self._values, self._kernel.total, blocks, task
-        )
+        total = self._kernel.total
+        return self._trend.held_out(rows, self._network, self._values, total, self._whitening, task)
 
 
 class TrendOnly:
@@ -205,10 +243,7 @@ class TrendOnly:
         return self._nugget * (np.eye(len(xy)) + product(gap, gap.T))
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut:
-        def blocks(group: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            return np.eye(len(group)), self._trend.basis[group], self._trend.residuals[group]
-
-        return self._trend.held_out(rows, self._network, self._values, self._nugget, blocks, task)
+        return self._trend.held_out(rows, self._network, self._values, self._nugget, None, task)
 
 
 def row_squares(matrix: np.ndarray) -> np.ndarray:

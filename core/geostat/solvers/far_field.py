@@ -53,7 +53,7 @@ class Tile:
         low, high = (np.array([f(xy[:, 0]), f(xy[:, 1])]) for f in (np.min, np.max))
         self._centre, self._half = (low + high) / 2, (high - low) / 2
         self.corners = self._centre + _CORNERS * self._half
-        nodes = network.space.embed(self._centre + _NODES * self._half)
+        nodes = network.embed(self._centre + _NODES * self._half)
         self.near = network.around(nodes[len(nodes) // 2], nodes, _NEAR / _ROOTS[-1])
         self._far = product(_TO_COEFFICIENTS, kernel(nodes, network.points))
         self._far[:, self.near] = 0
@@ -77,5 +77,5 @@ class Tile:
             np.multiply(series[i, 0], series[:count, 1], out=basis[start : start + count])
             start += count
         network = self._network
-        basis[TERMS:] = self._kernel(network.points[self.near], network.space.embed(xy))
+        basis[TERMS:] = self._kernel(network.points[self.near], network.embed(xy))
         return basis

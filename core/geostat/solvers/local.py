@@ -34,10 +34,13 @@ class LocalKriging:
         kernel: Kernel,
         neighbours: int,
         trend_terms: int,
+        prior: np.ndarray | None = None,
     ) -> None:
         self._network, self._trend, self._kernel = network, trend, kernel
         self._neighbours = min(neighbours, len(network))
-        self.coefficients, self._inverse = _fit_trend(network, trend, values, kernel, trend_terms)
+        self.coefficients, self._inverse = _fit_trend(
+            network, trend, values, kernel, trend_terms, prior
+        )
         self._residuals = values - trend @ self.coefficients
 
     def _search(self, points: np.ndarray, count: int) -> np.ndarray:
@@ -72,7 +75,7 @@ class LocalKriging:
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
         """Each error is a place's value less its weighted neighbours: Ez, with covariance EKEᵀ."""
-        points, count = self._network.space.embed(xy), len(xy)
+        points, count = self._network.embed(xy), len(xy)
         near = self._search(points, self._neighbours)
         weights = self._weights(points, near)[0]
         used, columns = np.unique(near.ravel(), return_inverse=True)
@@ -89,12 +92,12 @@ class LocalKriging:
         return self._kernel.total * joint
 
     def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:
-        return self.predict(xy, trend)[0]
+        return LocalKriging.predict(self, xy, trend)[0]
 
     def predict(
         self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        points = self._network.space.embed(xy)
+        points = self._network.embed(xy)
         mean, variance = np.empty((len(xy), *self._residuals.shape[1:])), np.empty(len(xy))
 
         def solve(rows: slice) -> None:
@@ -105,7 +108,8 @@ class LocalKriging:
         return mean, variance
 
     def _pieces(self, count: int) -> list[slice]:
-        return slices(count, min(_PLACES_PER_SEARCH, 60 * _CELLS_IN_CACHE // self._neighbours**2))
+        cells = self._neighbours * max(self._neighbours, 4 * self._trend.shape[1])
+        return slices(count, min(_PLACES_PER_SEARCH, 60 * _CELLS_IN_CACHE // cells))
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut:
         network = self._network
@@ -123,11 +127,18 @@ class LocalKriging:
             mean[piece], variance[piece] = self._solve(network.points[own], self._trend[own], near)
 
         task.map(solve, self._pieces(len(rows)))
-        return LeaveOneOut(mean, variance, np.tile(self.coefficients, (len(rows), 1)))
+        return LeaveOneOut(
+            mean, variance, np.broadcast_to(self.coefficients, (len(rows), len(self.coefficients)))
+        )
 
 
 def _fit_trend(
-    network: Network, trend: np.ndarray, values: np.ndarray, kernel: Kernel, terms: int
+    network: Network,
+    trend: np.ndarray,
+    values: np.ndarray,
+    kernel: Kernel,
+    terms: int,
+    prior: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the generalised least-squares coefficients, and a root of their covariance."""
     width = trend.shape[1]
@@ -137,7 +148,9 @@ def _fit_trend(
     likelihood = NeighbourLikelihood(
         network.points, columns, width, type(kernel), neighbours=sizes.TREND_NEIGHBOURS, terms=terms
     )
-    (gram,), _ = likelihood.moments(kernel.range, np.array([kernel.share]))
+    gram = likelihood.gram(kernel)
+    if prior is not None:
+        gram[:width, :width] += prior.T @ prior
     inverse = np.linalg.inv(np.linalg.cholesky(ridged(gram[:width, :width]))).T
     coefficients = (inverse @ inverse.T @ gram[:width, width:]).reshape(width, *values.shape[1:])
     coefficients[0] += values.mean(axis=0)

@@ -11,6 +11,8 @@ from ...data.doubts import RELIABILITY_FIELDS, Doubts, any_doubt
 from ...data.names import short_name
 from ...data.observations import Places
 from ...data.table import UNSEEN, Feature
+from ...geostat.marginals import Marginals
+from ...geostat.transforms import Identity
 from ...geostat.trends import beyond
 from ...runtime.errors import DataError, InputError
 from ...runtime.record import Record
@@ -120,7 +122,10 @@ class LearnedModel:
         columns += [error, centre - Z_95 * error, centre + Z_95 * error]
         names = [output.name for output in self.outputs()]
         doubts = {**self.verdict.doubts(len(values)), **self._doubts(values, failed)}
-        return Prediction(dict(zip(names, columns)), doubts)
+        marginals = {}
+        if linear := self._with_errors:
+            marginals["pred"] = Marginals(Identity(), estimate, error**2, linear.noise + 0 * error)
+        return Prediction(dict(zip(names, columns)), doubts, marginals)
 
     def _require_settled(self, values: np.ndarray) -> None:
         for question in self.questions:

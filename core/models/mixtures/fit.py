@@ -9,7 +9,7 @@ import numpy as np
 from ...data.observations import Observations
 from ...data.table import Table
 from ...data.values.codes import MOST_NONDETECTS
-from ...geostat.system import approximation_notes, choose_neighbours
+from ...geostat.system import approximation_notes
 from ...geostat.transforms import TRANSFORMS
 from ...runtime.blas import single_threaded
 from ...runtime.errors import DataError, InputError
@@ -114,7 +114,7 @@ def fit_mixtures(
 
 def prepare_all(study: Study, settings: MixtureSettings, task: Task = SILENT) -> Preparation:
     monitors = study.monitors.take(study.monitors.originals)
-    preparation = Preparation(monitors, settings, task, choose_neighbours(len(study.monitors)))
+    preparation = Preparation(monitors, settings, task)
     if settings.method == "predictive":
         preparation.check_design()
     return preparation
@@ -198,7 +198,7 @@ def _notes(preparation: Preparation, model: MixtureModel) -> list[str]:
         for name, kernel in zip(model.components, model.surfaces.kernels)
         if kernel.sill == 0
     ]
-    notes += approximation_notes(len(preparation.pollutants), preparation.system.neighbours)
+    notes += approximation_notes(preparation.system)
     if settings.method != "predictive":
         return notes
     if preparation.spline_rank < settings.spline_rank:

@@ -37,7 +37,8 @@ class Preparation:
         monitors: Observations,
         settings: MixtureSettings,
         task: Task = SILENT,
-        neighbours: int | None = None,
+        *,
+        fold: bool = False,
     ) -> None:
         self.settings, self._task = settings, task.worker()
         self._transform, self._family = (
@@ -55,6 +56,7 @@ class Preparation:
         self.design, trend, self.notes = learn_trend(
             monitors, settings.covariate_prep, settings.covariate_pcs
         )
+        neighbours = sizes.NEIGHBOURS if fold and len(monitors) > sizes.PATCHED_FOLDS else None
         self.system = KrigingSystem(
             Network(monitors.xy, monitors.space, monitors.sites), trend, neighbours
         )

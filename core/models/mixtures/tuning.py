@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.observations import Observations
-from ...geostat.system import choose_neighbours
 from ...runtime import sizes
 from ...runtime.task import SILENT, Task
 from .penalty import InnerFold, Penalty, balanced, common_errors, per_component
@@ -64,7 +63,7 @@ class Tuner:
 
     def _prepare(self, rows: np.ndarray, task: Task) -> Preparation:
         monitors = self._monitors.take(rows & self._monitors.originals)
-        return Preparation(monitors, self._settings, task, choose_neighbours(len(self._monitors)))
+        return Preparation(monitors, self._settings, task, fold=True)
 
     def _splits(self, fold: int | None) -> list[tuple[frozenset[int], int]]:
         """List the blocks that each inner split goes without, and the one it is tested on."""

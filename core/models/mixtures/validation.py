@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.special import ndtri
 
 from ...runtime import sizes
 from ...runtime.task import Task
 from ...validation.cross_validation import cross_validate
-from ...validation.metrics import Z_95, Accuracy, reported_r2
+from ...validation.metrics import LEVELS, Z_95, Accuracy, crps, reported_r2
 from ...validation.verdict import Verdict
 from ..study import Study
 from .pollutants import PollutantScale
@@ -55,9 +56,10 @@ class HeldOut:
         self.variance[rows] = variance
 
     def columns(self, j: int) -> tuple[np.ndarray, ...]:
-        """Return one variable as observed, predicted, and the ends of its 95% interval."""
-        predicted, margin = self.predicted[:, j], Z_95 * np.sqrt(self.variance[:, j])
-        return self.observed[:, j], predicted, predicted - margin, predicted + margin
+        """Return one variable as observed, predicted, its 95% interval's ends, and its CRPS."""
+        observed, mean, sd = self.observed[:, j], self.predicted[:, j], np.sqrt(self.variance[:, j])
+        losses = crps(observed, mean + np.outer(ndtri(LEVELS), sd))
+        return observed, mean, mean - Z_95 * sd, mean + Z_95 * sd, losses
 
     def accuracies(self, names: tuple[str, ...], kind: str) -> list[Accuracy]:
         return [self.study.accuracy(n, kind, *self.columns(j)) for j, n in enumerate(names)]
@@ -138,7 +140,7 @@ def validate_mixtures(
         alone[some] = _rescaled(preparation.scale, scale, split.krige_all(np.eye(pollutants)))
         for variant, validation, found in zip(variants, validations, fitted[1]):
             mixtures = _matched(found, variant)
-            kriged = preparation.model(mixtures).surfaces.predict(places, worker)
+            kriged = preparation.model(mixtures).surfaces.predict(places, worker)[:2]
             needed = (mixtures.loadings != 0) | scale.transform.compositional
             scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
             own, final = (preparation.pollutants @ v for v in (mixtures.loadings, variant.loadings))

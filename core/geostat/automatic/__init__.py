@@ -1,0 +1,1 @@
+"""The model that COVARIANCE=auto and TRANSFORM=auto fit."""

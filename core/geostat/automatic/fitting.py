@@ -1,0 +1,147 @@
+"""Choose a transform, and fit the automatic model. The priors choose: no part is switched off."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...runtime import sizes
+from ...runtime.hashing import fixed_permutation
+from ...runtime.task import Task
+from ..anisotropy import Anisotropy, compass_axes
+from ..bounded import BOUNDABLE, Bounded
+from ..kernels import Kernel, TwoScales
+from ..network import Network
+from ..surfaces import Surfaces
+from ..system import KrigingSystem
+from ..transforms import TRANSFORMS, Identity, Transform
+from ..trends import Design
+from . import objective
+from .local_variance import LocalVariance
+from .objective import Block, Objective
+from .ridge import learn_ridge
+
+_MOST_NEGATIVE, _DEEPEST = 0.1, 0.1  # Of the rows, and of the range.
+_THINNING = 12
+
+
+def choose_transform(
+    system: KrigingSystem, values: np.ndarray, family: type[Kernel], task: Task
+) -> Transform:
+    """Return the likeliest transform under a plain model, counting its Jacobian.
+
+    Values that dip just below zero, as blank-corrected means do, can still take a root or a log.
+    """
+    low = values.min()
+    if (
+        not np.ptp(values)
+        or np.mean(values < 0) > _MOST_NEGATIVE
+        or -low > _DEEPEST * np.ptp(values)
+    ):
+        return Identity()
+    candidates: list[Transform] = [
+        Bounded.around(TRANSFORMS[name](), values, shifted=True) for name in BOUNDABLE
+    ]
+    if low < 0:
+        candidates[0] = Identity()
+    columns = np.column_stack([candidate.forward(values) for candidate in candidates])
+    spreads = columns.std(axis=0)
+    grid = system.grid(columns / spreads, family, task=task)
+    densities = [
+        grid.score(column)[0].max() / grid.terms + candidate.log_slopes(values).mean() - np.log(sd)
+        for candidate, column, sd in zip(candidates, np.eye(len(candidates)), spreads)
+    ]
+    return candidates[int(np.argmax(densities))]
+
+
+def plain_trend(prepared: np.ndarray) -> np.ndarray:
+    """Return independent columns, few enough to estimate freely, that span most of these."""
+    centred = prepared[:, 1:] - prepared[:, 1:].mean(axis=0)
+    strengths, axes = np.linalg.eigh(centred.T @ centred)
+    kept = np.flatnonzero(strengths > 1e-9 * strengths.max(initial=0))[::-1][: len(prepared) // 6]
+    return np.column_stack([prepared[:, 0], centred @ axes[:, kept]])
+
+
+def fit_automatic(
+    system: KrigingSystem, design: Design, values: np.ndarray, blocks: int, task: Task
+) -> tuple[Surfaces, float]:
+    """Return the surface of transformed ``values``, and its log-likelihood.
+
+    The ``system`` comes with the design's columns, and with an anisotropy only if that is fixed.
+    """
+    network, ridge, trend = system.network, None, system.trend
+    if design.features:
+        ridge = learn_ridge(trend, *design.counts, network.points)
+        trend = ridge.columns(trend, network.points)
+    owners = ridge.owners if ridge else np.zeros(1, dtype=np.intp)
+    places = (network.points - network.points.mean(axis=0)) @ compass_axes(network.points)
+    unit, spread = np.sqrt(places.var(axis=0).sum() / 2), values.std() or 1.0
+    standard = (values - values.mean()) / spread
+    chosen = _blocks(places, network, blocks)
+    parameters, log_likelihood = Objective(
+        [Block(places[r] / unit, np.column_stack([trend[r], standard[r]])) for r in chosen],
+        owners,
+        [part.name for part in ridge.parts] if ridge else [],
+    ).maximise(system.anisotropy.exponent if system.anisotropy else None, task)
+
+    found = np.exp(parameters)
+    anisotropy = system.anisotropy or Anisotropy.from_exponent(
+        *parameters[[objective.A, objective.B]]
+    )
+    main, short = found[[objective.MAIN, objective.SHORT]]
+    ranges = found[[objective.MAIN_RANGE, objective.SHORT_RANGE]] * unit / np.sqrt(anisotropy.ratio)
+    nugget = objective.nugget_of(found)
+    variances = nugget * spread**2, (main + short) * spread**2
+    kernel = TwoScales(*map(float, (*variances, ranges[0], short / (main + short), ranges[1])))
+    if ridge:
+        # The solvers work in units of the kernel's total variance.
+        factors = np.sqrt(found[objective.RIDGE :] / (nugget + main + short))
+        ridge = ridge.scaled(factors)
+        trend *= np.append(1, factors)[owners]
+    system = replace(system, trend=trend, anisotropy=anisotropy, shrunk=ridge is not None)
+    surfaces = Surfaces(system, design, values[:, None], (kernel,), ridge)
+    per_monitor = log_likelihood / sum(map(len, chosen)) - np.log(spread)
+    return _with_local_variance(surfaces, task), float(per_monitor * len(values))
+
+
+def _with_local_variance(surfaces: Surfaces, task: Task) -> Surfaces:
+    system, values = surfaces.system, surfaces.values[:, 0]
+    if len(values) > sizes.EXACT_KRIGING:
+        neighbours = min(system.neighbours or sizes.TUNING_NEIGHBOURS, sizes.TUNING_NEIGHBOURS)
+        solver = replace(system, neighbours=neighbours).solver(values, surfaces.kernels[0])
+    else:
+        (solver,) = surfaces.solvers
+    held = solver.held_out(np.arange(len(values)), task.worker())
+    z_scores = (values - held.mean) / np.sqrt(np.maximum(held.variance, 1e-300))
+    return surfaces.with_local_variance(LocalVariance.learn(system.network, z_scores))
+
+
+def _blocks(places: np.ndarray, network: Network, most: int) -> list[np.ndarray]:
+    """Cut the monitors into compact blocks.
+
+    Where they make over ``most``, take some: half from all monitors, which show the short range,
+    and
+    the rest from ever thinner samples, which show the long one.
+    """
+    rows = np.argsort(network.sites, kind="stable")
+    if len(rows) <= most * sizes.BLOCK:
+        return _cut(places, rows, most)
+    rows, blocks = rows[fixed_permutation(len(rows))], []
+    while len(rows) > sizes.BLOCK:
+        most = max(most // 2, 1)
+        blocks += _cut(places, rows, most)
+        rows = rows[: max(len(rows) // _THINNING, sizes.BLOCK)]
+    return [*blocks, rows]
+
+
+def _cut(places: np.ndarray, rows: np.ndarray, wanted: int, depth: int = 0) -> list[np.ndarray]:
+    count = -(-len(rows) // sizes.BLOCK)
+    if count <= 1 or not wanted:
+        return [rows] * bool(wanted)
+    own = places[rows]
+    order = np.argsort(own[:, np.argmax(own.var(axis=0))], kind="stable")
+    low, high = np.split(rows[order], [len(rows) * (count // 2) // count])
+    # An odd block goes to either side in turn, so that those taken are spread over the map.
+    share = count // 2 if wanted >= count else (wanted + (depth + len(rows)) % 2) // 2
+    return _cut(places, low, share, depth + 1) + _cut(places, high, wanted - share, depth + 1)

@@ -1,0 +1,180 @@
+"""Kriging from many monitors, by overlapping patches that are each solved once and blended.
+
+The patches follow from the monitors alone, so that points and rasters agree. A saved model relies
+on the numbers below: they are part of the file format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ...runtime.hashing import fixed_permutation
+from ...runtime.task import SILENT, Task
+from ..network import Network
+from .exact import ExactKriging
+from .local import LocalKriging
+
+_CORE, _MOST_OWN, _MOST_AROUND = 100, 1500, 500  # Monitors.
+_MARGIN = 0.1  # Of a patch's side.
+_PROBES, _NEAR, _FAR, _THINNING = 7, 24, 8, 8
+_GRID = np.indices((_PROBES, _PROBES)).reshape(2, -1).T / (_PROBES - 1)
+_RIM = _GRID[(np.abs(_GRID - 0.5) % 0.5 == 0).all(axis=1)]
+
+
+@dataclass(frozen=True)
+class _Patch:
+    """A box of the map, open where it reaches the edge, with the ``sites`` in it."""
+
+    low: np.ndarray
+    high: np.ndarray
+    margin: np.ndarray
+    sites: np.ndarray
+
+    def weights(self, xy: np.ndarray) -> np.ndarray:
+        """Rise smoothly from 0, a margin outside the box, to 1 a margin inside it."""
+        weights = np.ones(len(xy))
+        for axis, low, high, margin in zip(xy.T, self.low, self.high, self.margin):
+            for inside in (axis - low, high - axis):
+                ramp = np.clip(inside / (2 * margin) + 0.5, 0, 1)
+                weights *= ramp * ramp * (3 - 2 * ramp)
+        return weights
+
+
+@dataclass(frozen=True)
+class _Split:
+    """Patches on the first side reach up to ``ends[0]``, and on the second down to ``ends[1]``."""
+
+    axis: int
+    ends: tuple[float, float]
+    sides: tuple[_Split | _Patch, _Split | _Patch]
+
+
+class Patches:
+    """A k-d tree of the monitors' places, and the monitors that serve each of its leaves."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._xy = network.unwrapped(network.xy[network.first_rows])
+        self._rows = np.bincount(network.sites)
+        self._bounds = self._xy.min(axis=0), self._xy.max(axis=0)
+        latitude = np.radians(self._xy[:, 1].mean()) if network.space.geographic else 0.0
+        self._ground = np.array([max(np.cos(latitude), 0.05), 1])
+        self._root = self._grow(np.arange(len(self._xy)), np.full(2, -np.inf), np.full(2, np.inf))[
+            0
+        ]
+
+    def _grow(
+        self, sites: np.ndarray, low: np.ndarray, high: np.ndarray
+    ) -> tuple[_Split | _Patch, np.ndarray, np.ndarray]:
+        """Also return the corners of the box that the node's patches reach."""
+        xy = self._xy[sites]
+        spans = np.ptp(xy, axis=0) * self._ground
+        if self._rows[sites].sum() <= _CORE or not spans.any():
+            sides = (
+                np.minimum(high, self._bounds[1]) - np.maximum(low, self._bounds[0])
+            ) * self._ground
+            margin = _MARGIN * np.maximum(sides, sides.max() / 4) / self._ground
+            return _Patch(low, high, margin, sites), low - margin, high + margin
+        axis = int(np.argmax(spans))
+        ordered = np.sort(xy[:, axis])
+        steps = np.flatnonzero(np.diff(ordered))
+        middle = steps[np.argmin(np.abs(steps - len(ordered) / 2))]
+        cut, across = ordered[middle : middle + 2].mean(), np.arange(2) == axis
+        before = xy[:, axis] <= ordered[middle]
+        first = self._grow(sites[before], low, np.where(across, cut, high))
+        second = self._grow(sites[~before], np.where(across, cut, low), high)
+        split = _Split(axis, (first[2][axis], second[1][axis]), (first[0], second[0]))
+        return split, np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
+
+    def covering(self, xy: np.ndarray) -> Iterator[tuple[_Patch, np.ndarray, np.ndarray]]:
+        """Yield each patch that weighs on some of the places, with their rows and weights."""
+        xy = self._network.unwrapped(xy)
+        axes, pending = np.ascontiguousarray(xy.T), [(self._root, np.arange(len(xy)))]
+        while pending:
+            node, rows = pending.pop()
+            if isinstance(node, _Split):
+                along = axes[node.axis].take(rows)
+                parts = rows[along < node.ends[0]], rows[along > node.ends[1]]
+                pending += [(side, part) for side, part in zip(node.sides, parts) if len(part)]
+            elif (weights := node.weights(xy.take(rows, axis=0))).any():
+                yield node, rows[weights > 0], weights[weights > 0]
+
+    @cached_property
+    def _levels(self) -> list[tuple[np.ndarray, cKDTree]]:
+        """Ever thinner samples of the sites, through which a patch sees across a wide gap."""
+        points = self._network.points[self._network.first_rows]
+        sites, levels = fixed_permutation(len(points)), []
+        while len(sites := sites[: len(sites) // _THINNING]) >= _FAR:
+            levels.append((sites, cKDTree(points[sites], balanced_tree=False)))
+        return levels
+
+    def monitors(self, patch: _Patch) -> np.ndarray:
+        network = self._network
+        low = np.maximum(patch.low, self._bounds[0]) - patch.margin
+        high = np.minimum(patch.high, self._bounds[1]) + patch.margin
+        probes, rim = (network.embed(low + shares * (high - low)) for shares in (_GRID, _RIM))
+        near = network.site_tree.query(probes, k=min(_NEAR, len(self._xy)))[1].ravel()
+        far = [sites[tree.query(rim, k=_FAR)[1].ravel()] for sites, tree in self._levels]
+        own = network.rows_at(patch.sites)
+        around = network.rows_at(np.setdiff1d(np.concatenate([near, *far]), patch.sites))
+        kept = (
+            r[fixed_permutation(len(r))[:most]]
+            for r, most in ((own, _MOST_OWN), (around, _MOST_AROUND))
+        )
+        return np.sort(np.concatenate(list(kept)))
+
+
+class PatchKriging(LocalKriging):
+    """Each patch has its own intercept, and takes the global coefficients as its prior.
+
+    Monitors are left out, and places are related to each other, by their nearest neighbours.
+    """
+
+    def __init__(self, patches: Patches, room: int, *arguments: Any) -> None:
+        """``room`` is how many matrix cells of solved patches may be kept."""
+        super().__init__(*arguments)
+        self._patches, self._room = patches, room
+        self._solved: dict[int, ExactKriging] = {}
+
+    def _solver(self, patch: _Patch) -> ExactKriging:
+        if (solver := self._solved.get(id(patch))) is None:
+            rows = self._patches.monitors(patch)
+            prior = np.linalg.inv(self._inverse)[1:] if self._trend.shape[1] > 1 else None
+            solver = ExactKriging(
+                self._network.take(rows),
+                self._trend[rows],
+                self._residuals[rows],
+                self._kernel,
+                prior,
+            )
+            if self._room > 0:
+                self._room -= 2 * len(rows) ** 2
+                self._solved[id(patch)] = solver
+        return solver
+
+    def predict(
+        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        covering, sums = list(self._patches.covering(xy)), np.zeros((3, len(xy)))
+
+        def solve(part: tuple[_Patch, np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            solver, rows = self._solver(part[0]), part[1]
+            return solver.predict(xy.take(rows, axis=0), trend[rows], task.worker(), dense=dense)
+
+        for moments, (_, rows, weights) in zip(
+            task.stream(solve, covering, len(covering)), covering
+        ):
+            for total, values in zip(sums, (*moments, 1.0)):
+                total[rows] += weights * values
+        return trend @ self.coefficients + sums[0] / sums[2], sums[1] / sums[2]
+
+    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        joint = super().covariance(xy, trend, task)
+        factors = np.sqrt(self.predict(xy, trend, task)[1] / np.maximum(np.diag(joint), 1e-300))
+        return joint * np.outer(factors, factors)

@@ -1,0 +1,1 @@
+"""Kriging of one variable: the model, its estimator and its validation."""

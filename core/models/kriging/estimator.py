@@ -1,0 +1,128 @@
+"""The settings of kriging, and how a model is learnt from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...data.observations import Observations
+from ...geostat.anisotropy import SMALLEST_RATIO, Anisotropy
+from ...geostat.automatic.fitting import choose_transform, fit_automatic, plain_trend
+from ...geostat.bounded import BOUNDABLE, Bounded
+from ...geostat.estimation import NOTHING_FIXED, Estimate, FixedParameters
+from ...geostat.kernels import KERNELS, Exponential
+from ...geostat.network import Network
+from ...geostat.surfaces import Surfaces
+from ...geostat.system import KrigingSystem, choose_neighbours
+from ...geostat.transforms import TRANSFORMS, Transform, single_transforms
+from ...geostat.trends import learn_trend
+from ...runtime import sizes
+from ...runtime.errors import InputError
+from ...runtime.task import SILENT, Task
+from ..study import SpatialSettings
+from .model import KrigingModel
+
+
+@dataclass(frozen=True)
+class KrigingSettings(SpatialSettings):
+    """``nugget``, ``sill`` and ``range`` are on the transformed scale; ``None`` is estimated."""
+
+    covariance: str = "auto"
+    transform: str = "auto"
+    nugget: float | None = None
+    sill: float | None = None
+    range: float | None = None
+    angle: float | None = None
+    ratio: float | None = None
+    neighbors: int | None = None
+
+    def resolved(self, monitors: int) -> KrigingSettings:
+        """Check the settings. NUGGET, SILL or RANGE asks for plain kriging, untransformed."""
+        self.check_choices(transform=[*single_transforms(), "auto"], covariance=[*KERNELS, "auto"])
+        if min(self.nugget or 0, self.sill or 0) < 0 or self.nugget == self.sill == 0:
+            raise InputError("NUGGET and SILL cannot be negative or both zero; leave one empty.")
+        if self.range is not None and self.range <= 0:
+            raise InputError("RANGE must be above zero; leave it empty to have it estimated.")
+        if self.angle is not None and self.ratio is None:
+            raise InputError(
+                "ANGLE needs a RATIO: the shortest range over the longest, such as 0.5."
+            )
+        if self.ratio is not None and not SMALLEST_RATIO <= self.ratio <= 1:
+            raise InputError(
+                f"RATIO is the shortest range over the longest, from {SMALLEST_RATIO:g} to 1."
+            )
+        if self.ratio not in (None, 1) and self.angle is None:
+            raise InputError(
+                "RATIO needs an ANGLE: that of the longest range, clockwise from north."
+            )
+        settings = replace(self, neighbors=choose_neighbours(monitors, self.neighbors))
+        if self.fixed == NOTHING_FIXED:
+            return settings
+        return replace(
+            settings,
+            covariance=Exponential.name if self.covariance == "auto" else self.covariance,
+            transform="none" if self.transform == "auto" else self.transform,
+        )
+
+    @property
+    def fixed(self) -> FixedParameters:
+        return FixedParameters(self.nugget, self.sill, self.range)
+
+    @property
+    def anisotropy(self) -> Anisotropy | None:
+        return None if self.ratio is None else Anisotropy((self.angle or 0) % 180, self.ratio)
+
+
+@dataclass(frozen=True)
+class KrigingEstimator:
+    """Learns the transform, trend and kernel of the observations' one measurement.
+
+    The ``settings`` are resolved. For a ``fold``, large likelihoods are cheaper.
+    """
+
+    settings: KrigingSettings
+    fold: bool = False
+
+    def fit(self, observations: Observations, task: Task = SILENT) -> KrigingModel:
+        settings, monitors = self.settings, observations.take(observations.originals)
+        automatic, measured = settings.covariance == "auto", monitors.measurements.values[:, 0]
+        design, trend, notes = learn_trend(
+            monitors, settings.covariate_prep, settings.covariate_pcs, ridge=automatic
+        )
+        network, neighbours = (
+            Network(monitors.xy, monitors.space, monitors.sites),
+            settings.neighbors,
+        )
+        if self.fold and len(network) > sizes.PATCHED_FOLDS:
+            neighbours = neighbours or sizes.NEIGHBOURS
+        system = KrigingSystem(network, trend, neighbours, anisotropy=settings.anisotropy)
+        transform = self._transform(system, measured, task)
+        values = transform.forward(measured)
+        if automatic:
+            blocks = sizes.FOLD_BLOCKS if self.fold else sizes.FINAL_BLOCKS
+            surfaces, log_likelihood = fit_automatic(system, design, values, blocks, task)
+        else:
+            best = self._plain(system, values[:, None], task)
+            surfaces = Surfaces(system, design, values[:, None], (best.kernel,))
+            log_likelihood = best.log_likelihood
+        (name,) = monitors.measurements.names
+        return KrigingModel(name, transform, surfaces, log_likelihood, tuple(notes))
+
+    def _transform(self, system: KrigingSystem, measured: np.ndarray, task: Task) -> Transform:
+        """Plain kriging under a named transform is left unbounded, as gstat has it."""
+        name, automatic = self.settings.transform, self.settings.covariance == "auto"
+        if name != "auto":
+            bounded = automatic and name in BOUNDABLE and measured.min() >= 0 and measured.any()
+            return Bounded.around(TRANSFORMS[name](), measured) if bounded else TRANSFORMS[name]()
+        if not automatic:
+            return choose_transform(system, measured, KERNELS[self.settings.covariance], task)
+        return choose_transform(
+            replace(system, trend=plain_trend(system.trend)), measured, Exponential, task
+        )
+
+    def _plain(self, system: KrigingSystem, values: np.ndarray, task: Task) -> Estimate:
+        family, fixed = KERNELS[self.settings.covariance], self.settings.fixed
+        starts = system.grid(values, family, fixed, task).local_maxima(np.ones(1))
+        size = sizes.FOLD if self.fold else sizes.FINAL
+        return system.maximum_likelihood(values, family, starts, fixed, size, task)
