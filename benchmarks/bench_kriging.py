@@ -193,11 +193,18 @@ def satellite() -> None:
     row(
         "Satellite, 105,569 monitors, on defaults",
         f"RMSE {rmse:.3f}, coverage {coverage:.1%}; {seconds:.0f} s with validation",
-        "1.60, 92 to 98%",
-        rmse <= 1.6 and 0.92 <= coverage <= 0.98,
+        "1.50, 92 to 98%",
+        rmse <= 1.5 and 0.92 <= coverage <= 0.98,
     )
     for neighbours in (30, 60):
-        run("kriging", **fit, NEIGHBORS=neighbours, FOLDS=2)
+        run(
+            "kriging",
+            **fit,
+            COVARIANCE="exponential",
+            TRANSFORM="none",
+            NEIGHBORS=neighbours,
+            FOLDS=2,
+        )
         _against_gstat(path, np.column_stack(xy), neighbours)
 
 

@@ -89,10 +89,20 @@ class Declare:
             QgsProcessingParameterNumber, name, label, help_, type=compat.INTEGER, **options
         )
 
-    def number(self, name: str, label: str, help_: str, default: float | None = None) -> None:
+    def number(
+        self,
+        name: str,
+        label: str,
+        help_: str,
+        default: float | None = None,
+        *,
+        signed: bool = False,
+    ) -> None:
         definition = QgsProcessingParameterNumber(
-            name, tr(label), compat.DOUBLE, default, default is None, 0.0
+            name, tr(label), compat.DOUBLE, default, default is None
         )
+        if not signed:
+            definition.setMinimum(0.0)
         # The default of six decimals would turn a nugget of 2e-8 into 0.
         definition.setMetadata({"widget_wrapper": {"decimals": 12 if default is None else 2}})
         self._add(definition, help_)
@@ -175,8 +185,25 @@ class Declare:
         self.text("READ_AS", "How the model's library predicts", help_)
 
     def pollutants(self) -> None:
-        help_ = "For a mixtures model: each pollutant in its own units, with its standard error."
+        help_ = (
+            "For a mixtures model: each in its own units, or as a share under 'clr', with its "
+            "standard error."
+        )
         self.flag("POLLUTANTS", "Also predict each pollutant", help_, default=False)
+
+    def distribution(self) -> None:
+        """Add the parameters that ask for more of a prediction's distribution."""
+        help_ = "Percentages separated by semicolons. 5;50;95 adds pred_q5, pred_q50 and pred_q95."
+        self.text("QUANTILES", "Quantiles", help_)
+        help_ = "Adds p_over, the chance of a value above this, such as a limit in the law."
+        self.number("THRESHOLD", "Threshold", help_, signed=True)
+        help_ = "For a mixtures model: a mixture, such as pc1, or a pollutant."
+        self.advanced.text("VARIABLE", "What the threshold is for", help_)
+        help_ = (
+            "What the errors, quantiles and chance are about: a new 'measurement', or the "
+            "'surface' without the measurements' noise (the nugget)."
+        )
+        self.advanced.choice("ERRORS", "Kind of errors", help_, ("measurement", "surface"))
 
     def positive_class(self) -> None:
         help_ = (

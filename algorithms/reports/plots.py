@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.explain.summary import FeatureImportance
 from ...core.geostat.surfaces import Surfaces
-from ...core.geostat.variogram import residual_variograms
+from ...core.geostat.variogram import Variogram, residual_variograms
 from ..styles import palette
 from .figures import grid, grid_size, literal, name_rows
 from .page import Page
@@ -35,20 +35,22 @@ def add_scatter(
     page.figure(caption, grid_size(len(titles)), draw)
 
 
+def draw_variogram(axes: Any, title: str, variogram: Variogram, surfaces: Surfaces) -> None:
+    space, extent = surfaces.space, surfaces.system.network.diameter
+    step, unit = (1000, "km") if space.unit == "m" and extent > 10_000 else (1, space.unit)
+    lags = np.linspace(0, extent / 3, 200)
+    sizes = 8 + 40 * np.sqrt(variogram.pairs / variogram.pairs.max(initial=1))
+    axes.scatter(variogram.distances / step, variogram.semivariances, sizes, color=BLUE)
+    axes.plot(lags / step, variogram.model(lags), color=RED)
+    axes.set(title=literal(title), xlabel=f"Distance ({unit})", ylabel="Semivariance")
+
+
 def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> None:
     variograms, space = residual_variograms(surfaces), surfaces.space
-    far = space.unit == "m" and surfaces.system.network.diameter > 10_000
-    step, unit = (1000, "km") if far else (1, space.unit)
 
     def draw(figure: Any) -> None:
-        lags = np.linspace(0, surfaces.system.network.diameter / 3, 200)
         for axes, title, variogram in zip(grid(figure, len(titles)), titles, variograms):
-            sizes = 8 + 40 * np.sqrt(variogram.pairs / variogram.pairs.max(initial=1))
-            axes.scatter(variogram.distances / step, variogram.semivariances, sizes, color=BLUE)
-            axes.plot(
-                lags / step, variogram.kernel.total * (1 - variogram.kernel.at(lags)), color=RED
-            )
-            axes.set(title=literal(title), xlabel=f"Distance ({unit})", ylabel="Semivariance")
+            draw_variogram(axes, title, variogram, surfaces)
             axes.set_ylim(bottom=0)
 
     page.figure(

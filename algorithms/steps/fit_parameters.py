@@ -38,7 +38,8 @@ def declare_by_field(add: Declare) -> None:
     add.field("BY_FIELD", "Field to report validation by", help_, optional=True)
 
 
-def declare_spatial_options(add: Declare) -> None:
+def declare_spatial_options(add: Declare, *, automatic: bool = False) -> None:
+    """With ``automatic``, COVARIANCE offers the automatic model."""
     help_ = (
         "'auto' takes logarithms of skewed covariates, drops nearly constant ones, clips at 7 "
         "standard deviations and condenses many into principal components. 'strict' drops a "
@@ -47,11 +48,17 @@ def declare_spatial_options(add: Declare) -> None:
     add.choice("COVARIATE_PREP", "Covariate preparation", help_, ("auto", "strict", "none"))
     help_ = (
         "How many to keep. If empty, covariates are condensed only when there is more than one for "
-        "every 15 monitor locations."
+        "every 15 monitor locations, and never by the automatic model."
     )
     add.integer("COVARIATE_PCS", "Principal components of the covariates", help_, least=1)
-    help_ = "The Matérn forms give smoother surfaces than the exponential and the spherical."
-    add.choice("COVARIANCE", "Covariance model", help_, list(KERNELS))
+    help_ = "The Matérn forms and the Gaussian give smoother surfaces than the other two."
+    if automatic:
+        help_ = (
+            "'auto' learns two spatial scales, anisotropy, a trend that can curve and vary over "
+            "the "
+            f"map, and local errors. A named one gives plain universal kriging. {help_}"
+        )
+    add.choice("COVARIANCE", "Covariance model", help_, [*KERNELS, *["auto"] * automatic])
     add.integer(
         "FOLDS", "Cross-validation folds", "Rows at one location share a fold.", 10, least=2
     )
@@ -79,7 +86,7 @@ def declare_fit_outputs(add: Declare, monitors_help: str) -> None:
         "such places are given."
     )
     add.sink("PREDICTIONS", "Predictions", help_, compat.ANY_GEOMETRY)
-    help_ = "Held-out R², mean squared error and coverage of the 95% intervals."
+    help_ = "Held-out R², mean squared error, coverage of the 95% intervals and CRPS."
     add.sink("METRICS", "Validation metrics", help_, compat.TABLES, default=False)
     add.report("How far to trust the fit, with plots and what was dropped.")
     add.result("CV_R2", "Cross-validated R²")
@@ -115,6 +122,11 @@ def _declare_method(add: Declare) -> None:
         "pollutants or its own score. 'none' keeps every pollutant. 'fixed' uses the penalty.",
         ("balanced", "pollutants", "scores", "none", "fixed"),
     )
+    help_ = (
+        "Rotating makes many mixtures sparse, at the price of correlated scores. 'auto' lets the "
+        "'balanced' rule rotate where that gives far more zeros."
+    )
+    add.choice("ROTATION", "Rotation", help_, ("auto", "varimax", "none"))
 
 
 def declare_mixture_options(add: Declare, *, compared: bool = False) -> None:

@@ -10,9 +10,11 @@ from ...core.data.names import find_name
 from ...core.data.observations import Places
 from ...core.explain.checking import check_predictions, predictions_to_check
 from ...core.models.foreign.settling import settled
-from ...core.models.mixtures.model import asked_for
+from ...core.models.mixtures.model import MixtureModel, asked_for
 from ...core.models.model_file import Saveable, load_model, save_model
 from ...core.models.protocol import Model
+from ...core.models.requests import requested
+from ...core.runtime.errors import listed
 from ..framework import Run
 from ..io.layers.source import Rows, Source
 from ..reports import trust
@@ -27,6 +29,22 @@ def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
     if run.has("COMPONENT"):
         return asked_for(model, component=run.integer("COMPONENT"))
     return asked_for(model, pollutants=run.flag("POLLUTANTS"))
+
+
+def with_requests(run: Run, model: Model) -> Model:
+    """Add what :meth:`Declare.distribution` asks for, and tell what is known of the pollutants."""
+    threshold, variable = run.optional_number("THRESHOLD"), run.text("VARIABLE").strip()
+    asked = requested(model, run.texts("QUANTILES"), threshold, variable, run.choice("ERRORS"))
+    if isinstance(model, MixtureModel) and (shown := getattr(asked, "shown", ())):
+        if model.scale.transform.compositional:
+            run.note(
+                ["Under TRANSFORM=clr, each pollutant is predicted as its share of their sum."]
+            )
+        if poor := [model.pollutants[j] for j in shown if model.pollutant_verdict.objection(j)]:
+            run.feedback.pushWarning(
+                f"Validation showed no skill for {listed(poor)}; do not map that."
+            )
+    return asked
 
 
 def write_model(run: Run, model: Saveable) -> None:

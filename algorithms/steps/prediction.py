@@ -99,7 +99,7 @@ def write_predictions(run: Run, name: str, model: Model, source: Source, task: T
     locate = locator(source, model.space)
     outputs = model.outputs()
     columns = [Column(o.name, o.label, str if o.role == "class" else float) for o in outputs]
-    shown = [output for output in outputs if output.role not in ("error", "bound")]
+    shown = [output for output in outputs if output.role not in ("error", "bound", "quantile")]
     samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
     doubted: dict[str, int] = {}
     quiet = Task(None, task.cancelled, task.threads)

@@ -40,6 +40,7 @@ METRIC_COLUMNS = (
     Column("r2", "Held-out R²"),
     Column("mse", "Mean squared error"),
     Column("coverage", "Share inside the 95% interval"),
+    Column("crps", "Continuous ranked probability score"),
 )
 
 
@@ -182,11 +183,13 @@ def write_fit(
 ) -> None:
     """Write METRICS, PREDICTIONS, REPORT and MODEL."""
     columns = list(METRIC_COLUMNS)
-    rows: list[list[Any]] = [[a.name, a.kind, a.r2, a.mse, a.coverage] for a in accuracies]
+    rows: list[list[Any]] = [[a.name, a.kind, a.r2, a.mse, a.coverage, a.crps] for a in accuracies]
     if run.given("BY_FIELD"):
         columns.append(Column("by", "Value of BY_FIELD", str))
         rows = [[*row, None] for row in rows]
-        rows += [[a.name, a.kind, a.r2, a.mse, a.coverage, label] for _, label, _, a in parts]
+        rows += [
+            [a.name, a.kind, a.r2, a.mse, a.coverage, a.crps, label] for _, label, _, a in parts
+        ]
     run.outputs.table("METRICS", columns, rows)
     if targets.source is not None:
         write_predictions(run, "PREDICTIONS", model, targets.source, run.task.part(0.88, 0.97))

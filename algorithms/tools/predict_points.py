@@ -27,6 +27,7 @@ class PredictPoints(Algorithm):
         add.source("INPUT", "Places to predict at", help_, [compat.TABLES])
         add.covariate_rasters()
         add.pollutants()
+        add.distribution()
         add.advanced.feature_order()
         add.advanced.check_field()
         add.advanced.read_as()
@@ -34,17 +35,17 @@ class PredictPoints(Algorithm):
         add.advanced.value_rules()
         help_ = (
             "The input with pc1, pc1_se and so on for mixtures, or pred, pred_se, pred_lo and "
-            "pred_hi for one variable; then reliable and reason."
+            "pred_hi for one variable; then any quantiles, p_over, reliable and reason."
         )
         add.sink("OUTPUT", "Predictions", help_, compat.ANY_GEOMETRY)
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ..steps.model_files import checked_model, open_model
+        from ..steps.model_files import checked_model, open_model, with_requests
         from ..steps.prediction import check_targets, open_targets, write_predictions
 
         model = open_model(run)
         source = open_targets(run, model)
-        model = checked_model(run, model, source)
+        model = with_requests(run, checked_model(run, model, source))
         check_targets(run, source, model.features, model.space, model.monitors)
         if run.outputs.wanted("OUTPUT"):
             write_predictions(run, "OUTPUT", model, source, run.task)

@@ -80,9 +80,7 @@ def one_run(scenario: str, seed: int) -> Run:
     models: list[MixtureModel] = []
     rows = []
     for method, rule in SETTINGS:
-        (mixtures,) = preparation.mixtures(
-            method, tuner.shares(preparation, None, method, rule, SILENT)[None]
-        )
+        mixtures = tuner.mixtures(preparation, None, method, rule, SILENT)
         models.append(preparation.model(mixtures, optimise=not models))
         kriged = _kriged(models[-1], test)
         rows.append(

@@ -27,6 +27,7 @@ from ..models.mixtures import fit as mixtures
 from ..models.mixtures.model import asked_for
 from ..models.mixtures.settings import MixtureSettings
 from ..models.protocol import Model
+from ..models.requests import requested
 from ..runtime.errors import InputError, listed
 from ..runtime.task import Task
 from .frames import (
@@ -90,7 +91,7 @@ def fit_kriging(
 
     >>> fit = fit_kriging(meuse, "zinc", xy=("x", "y"), crs="EPSG:28992", covariates=["dist"])
     >>> round(fit.accuracy.r2, 1)
-    0.6
+    0.7
     """
 
     monitors, task = _monitors(data, [variable], xy, crs, options)
@@ -113,16 +114,20 @@ def predict(
     :param xy: The two columns of coordinates, in the model's CRS: nothing is reprojected here.
     :param pollutants: Whether a mixtures model also predicts each pollutant.
     :param check_field: A column of your own predictions, which ours must equal.
-    :param options: ``missing_codes``, ``value_codes``, ``nondetects``, ``negatives``, ``read_as``.
+    :param options: ``quantiles``, ``threshold`` and the others in docs/python.md.
 
     >>> predict(zinc_model, {"x": [179_500, 0], "y": [331_000, 9]}, xy=("x", "y"))["reliable"]
     array([1, 0])
     """
     rules, words = take_rules(options), options.pop("read_as", ())
+    asked = {
+        k: options.pop(k) for k in ("quantiles", "threshold", "variable", "errors") if k in options
+    }
     if options:
         raise InputError(f"predict has no option {listed(options)}.")
     model = asked_for(answered(model, words), pollutants=pollutants)
     model, places = model_inputs(model, data, xy, rules, check_field)
+    model = requested(model, **asked)
     prediction = model.predict(places)
     columns = dict(prediction.columns)
     for output in model.outputs():

@@ -21,7 +21,8 @@ def test_fitmixtures_writes_scores_loadings_and_metrics_that_agree(meuse_mixture
     assert metrics["kind"].tolist() == ["score"] * 2 + ["pollutant"] * 4
     np.testing.assert_allclose(monitors["pc1_res"], monitors["pc1"] - monitors["pc1_cv"])
     assert metrics["mse"][0] == pytest.approx(np.mean(monitors["pc1_res"] ** 2), rel=0.1)
-    assert meuse_mixtures["CV_R2"] == pytest.approx(metrics["r2"][2:].mean())
+    # Two mixtures hold nearly all that four metals' own surfaces predict.
+    assert meuse_mixtures["CV_R2"] == pytest.approx(metrics["r2"][2:].mean(), abs=0.01)
     assert set(monitors["fold"]) == set(range(1, 11))
 
 
@@ -41,7 +42,13 @@ def test_the_style_is_there_when_the_file_is_opened_later(tmp_path, suffix):
 def test_kriging_returns_nlmes_estimates():
     nlme = read_csv(DATA / "meuse_likelihood.csv")
     outcome = run(
-        "kriging", INPUT=SAMPLES, FIELD="zinc", COVARIATES="dist", TRANSFORM="log", OUTPUT="memory:"
+        "kriging",
+        INPUT=SAMPLES,
+        FIELD="zinc",
+        COVARIATES="dist",
+        TRANSFORM="log",
+        COVARIANCE="exponential",
+        OUTPUT="memory:",
     )
     for name in ("nugget", "sill", "range", "loglik"):
         assert outcome[name.upper()] == pytest.approx(nlme[name][0], rel=0.02)
@@ -57,10 +64,11 @@ def test_kriging_returns_nlmes_estimates():
 def test_any_crs_gives_the_same_range(crs, metres):
     target = crs if crs.startswith("EPSG") else f"PROJ4:{crs}"
     moved = run("native:reprojectlayer", INPUT=SAMPLES, TARGET_CRS=target, OUTPUT="memory:")
-    outcome = run(
-        "kriging", INPUT=moved.layer(), FIELD="zinc", COVARIATES="dist", TRANSFORM="log", FOLDS=2
-    )
-    assert outcome["RANGE"] * metres == pytest.approx(220.86, rel=0.01)
+    fit = {"FIELD": "zinc", "COVARIATES": "dist", "TRANSFORM": "log", "FOLDS": 2}
+    plain = run("kriging", INPUT=moved.layer(), **fit, COVARIANCE="exponential")
+    assert plain["RANGE"] * metres == pytest.approx(220.86, rel=0.01)
+    ours, theirs = (run("kriging", INPUT=layer, **fit) for layer in (moved.layer(), SAMPLES))
+    assert ours["RANGE"] * metres == pytest.approx(theirs["RANGE"], rel=0.01)
 
 
 def test_unusable_monitors_stay_in_the_output_and_clashing_fields_are_renamed():
@@ -149,7 +157,7 @@ def test_jura_in_degrees_equals_jura_in_its_local_kilometres():
     jura = read_csv(DATA / "jura_pred.csv")
     columns, fit = (
         pick(jura, "Ni;Rock;Landuse"),
-        {"FIELD": "Ni", "COVARIATES": "Rock;Landuse", "FOLDS": 2},
+        {"FIELD": "Ni", "COVARIATES": "Rock;Landuse", "FOLDS": 2, "COVARIANCE": "exponential"},
     )
     degrees = run(
         "kriging", INPUT=make_layer(coordinates(jura, "long", "lat"), columns, "EPSG:4326"), **fit

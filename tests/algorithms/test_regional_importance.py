@@ -89,7 +89,14 @@ def test_a_model_is_scored_at_its_own_monitors_without_them(tmp_path):
     rng = np.random.default_rng(1)
     noise = np.tile(rng.normal(size=100), 2) + 0.05 * rng.normal(size=200)
     layer = make_layer(np.tile(rng.random((100, 2)), (2, 1)), {"v": noise})
-    run("kriging", INPUT=layer, FIELD="v", FOLDS=2, MODEL=tmp_path / "model.json")
+    run(
+        "kriging",
+        INPUT=layer,
+        FIELD="v",
+        FOLDS=2,
+        COVARIANCE="exponential",
+        MODEL=tmp_path / "model.json",
+    )
     region = make_layer(STRIPS[:1], {}, kind="Polygon")
     outcome = run(
         "regionalimportance",

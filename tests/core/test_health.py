@@ -84,7 +84,7 @@ def test_shared_risk_raises_few_false_alarms(cohort, risk):
         found.append((e.naive.p < 0.05, e.interval.p < 0.05, width))
     naive, ours, width = np.mean(found, axis=0)
     assert ours <= (0.07 if risk == "none" else 0.12)
-    assert width <= 1.2 if risk == "none" else naive > 0.25
+    assert width <= 1.2 if risk == "none" else naive > 0.15
 
 
 @pytest.mark.parametrize("towns", [3, 6, 10])

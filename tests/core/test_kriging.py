@@ -23,6 +23,7 @@ from mixatlas.core.models.kriging.fit import fit_kriging
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
 
+PLAIN = KrigingSettings(covariance="exponential", transform="none")
 GSTAT = KrigingSettings(covariate_prep="none", nugget=0.05, sill=0.2, range=300, folds=2)
 
 
@@ -46,7 +47,7 @@ def test_predictions_equal_gstat(meuse):
 @pytest.mark.parametrize("given", [(), ("nugget",), ("sill",), ("range",), ("nugget", "sill")])
 def test_maximum_likelihood_equals_nlme(meuse, given):
     nlme = {name: values[0] for name, values in read_csv(DATA / "meuse_likelihood.csv").items()}
-    settings = KrigingSettings(covariate_prep="none", folds=2, **{n: nlme[n] for n in given})
+    settings = replace(PLAIN, covariate_prep="none", folds=2, **{n: nlme[n] for n in given})
     fit = fit_kriging(meuse, settings)
     assert fit.log_likelihood == pytest.approx(nlme["loglik"], abs=1e-4)
     for name in ("nugget", "sill", "range"):
@@ -125,7 +126,9 @@ def test_chords_are_right_across_the_antimeridian():
 def test_noise_gets_the_trend_alone():
     rng = np.random.default_rng(2)
     z = rng.normal(size=120)
-    fit = fit_kriging(monitors(rng.random((120, 2)), {"v": z + rng.normal(size=120)}, {"z": z}))
+    fit = fit_kriging(
+        monitors(rng.random((120, 2)), {"v": z + rng.normal(size=120)}, {"z": z}), PLAIN
+    )
     assert fit.model.kernel.sill == 0
     assert any("no spatial structure" in note for note in fit.notes)
 
@@ -136,12 +139,15 @@ def test_exact_copies_change_nothing(meuse):
     assert twice.accuracy.r2 == pytest.approx(once.accuracy.r2)
 
 
-def test_units_and_offsets_do_not_matter():
+@pytest.mark.parametrize("settings", [PLAIN, KrigingSettings(transform="none")])
+def test_units_and_offsets_do_not_matter(settings):
     rng = np.random.default_rng(3)
     xy = rng.random((80, 2))
     values = gaussian_field(rng, xy, 0.3, 0.1)
-    plain = fit_kriging(monitors(xy, {"v": values})).model.kernel
-    moved = fit_kriging(monitors(xy * 1e5 + 5e6, {"v": values * 1e-6 + 1e-2})).model.kernel
+    plain = fit_kriging(monitors(xy, {"v": values}), settings).model.kernel
+    moved = fit_kriging(
+        monitors(xy * 1e5 + 5e6, {"v": values * 1e-6 + 1e-2}), settings
+    ).model.kernel
     assert (moved.sill * 1e12, moved.range / 1e5) == pytest.approx(
         (plain.sill, plain.range), rel=0.01
     )
@@ -179,7 +185,9 @@ def test_the_spherical_fit_finds_the_highest_of_its_many_maxima(metal):
     jura = read_csv(DATA / "jura_pred.csv")
     data = monitors(coordinates(jura, "Xloc", "Yloc")[:130], {metal: jura[metal][:130]})
     free, *fixed = (
-        KrigingEstimator(KrigingSettings(covariance="spherical", range=r)).fit(data).log_likelihood
+        KrigingEstimator(KrigingSettings(covariance="spherical", range=r, transform="none"))
+        .fit(data)
+        .log_likelihood
         for r in (None, *np.geomspace(0.2, 4, 40))
     )
     assert free > max(fixed) - 1e-3

@@ -23,6 +23,7 @@ from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.imputation import Imputation
 from mixatlas.core.models.mixtures.model import asked_for
 from mixatlas.core.models.mixtures.preparation import Preparation
+from mixatlas.core.models.mixtures.rotation import rotated_loadings
 from mixatlas.core.models.mixtures.settings import MixtureSettings
 from mixatlas.core.models.mixtures.sparse_pca import reduce, sparse_loadings
 from mixatlas.core.models.mixtures.tuning import MixtureEstimator, Tuner
@@ -137,7 +138,8 @@ def test_a_folds_own_values_never_reach_its_predictions(folds, rule):
 
     def predictions(rows):
         fit = fit_mixtures(rows, replace(QUICK, sparsity=rule))
-        return fit.model.scale.restore(fit.validation.pollutants.predicted[held], 0)[0]
+        both = np.array([fit.validation.pollutants.predicted[held], fit.alone.predicted[held]])
+        return fit.model.scale.mean + fit.model.scale.sd * both
 
     np.testing.assert_allclose(predictions(tampered), predictions(data), rtol=1e-9)
 
@@ -233,7 +235,7 @@ def test_many_pollutants_get_the_same_fit_without_a_kept_grid(sparsity, monkeypa
     monkeypatch.setattr(sizes, "SHARED_GRID", 5)
     made = fit_mixtures(planted(), settings)
     np.testing.assert_allclose(made.validation.scores.predicted, kept.validation.scores.predicted)
-    np.testing.assert_allclose(made.alone_r2, kept.alone_r2)
+    np.testing.assert_allclose(made.alone.predicted, kept.alone.predicted)
 
 
 def test_a_training_of_200_pollutants_keeps_little():
@@ -275,3 +277,30 @@ def test_the_estimator_learns_only_from_the_rows_that_it_is_given(rows):
         return mixtures.loadings
 
     np.testing.assert_array_equal(loadings(1), loadings(np.arange(6)))
+
+
+def test_varimax_finds_planted_groups_from_any_turn_of_them():
+    groups = np.kron(np.eye(3), np.ones((4, 1))) / 2
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    (found,) = rotated_loadings(np.diag([3.0, 2, 1]) @ (groups @ turn).T, 3, np.array([0.2]))
+    np.testing.assert_allclose(np.sort(found.T @ groups, axis=1), [[0, 0, 1]] * 3, atol=1e-8)
+    assert np.mean(found == 0) == pytest.approx(2 / 3)
+
+
+def test_five_epa_mixtures_are_sparse_and_each_pollutant_has_its_own_surface():
+    epa, pollutants = (
+        read_csv(shared("data/epa_speciation/monitors.csv")),
+        EPA_POLLUTANTS.split(";"),
+    )
+    place = {"xy": ("x_5070", "y_5070")}
+    options = {"crs": "EPSG:5070", "covariates": EPA_COVARIATES.split(";"), "threads": 2}
+    fit = core.fit_mixtures(epa, pollutants, **place, **options, components=5)
+    assert fit.penalty.rotated
+    assert fit.zero_share >= 0.5
+    assert min(a.r2 for a in fit.score_accuracy) >= 0.55
+    assert fit.alone.r2 >= 0.6
+    assert fit.pollutant_accuracy[pollutants.index("S")].r2 > 0.89
+    far = {name: column[::-1] if name.startswith("pop") else column for name, column in epa.items()}
+    predicted = core.predict(fit.model, far, **place, pollutants=True, quantiles=[1])
+    for name in (name for name in pollutants if epa[name].min() >= 0):
+        assert min(predicted[name].min(), predicted[f"{name}_q1"].min()) >= 0

@@ -24,7 +24,7 @@ FORMS = [{}, {"neighbors": 15}, {"sill": 0}]
 def posterior(values=VALUES, places=AT, xy=XY, covariates=True, **options):
     options = {"nugget": 0.05, "sill": 0.25, "range": 0.3, "covariate_prep": "none", **options}
     data = monitors(xy, {"v": values}, {"z": Z} if covariates else {})
-    return KrigingEstimator(KrigingSettings(**options)).fit(data).at(places)
+    return KrigingEstimator(KrigingSettings(**options).resolved(len(data))).fit(data).at(places)
 
 
 def prior(sill):

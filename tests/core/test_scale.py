@@ -1,5 +1,7 @@
 """The forms that make kriging fast, against the plain ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from datasets import distances, gaussian_field, monitors, textbook_kriging
@@ -11,7 +13,7 @@ from mixatlas.core.data.space import Space
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.network import Network
 from mixatlas.core.geostat.system import KrigingSystem
-from mixatlas.core.models.kriging.estimator import KrigingSettings
+from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
 from mixatlas.core.models.kriging.fit import fit_kriging
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.settings import MixtureSettings
@@ -93,12 +95,12 @@ def wavy(rng, count):
     return xy, z, np.sin(9 * xy[:, 0]) * np.cos(7 * xy[:, 1]) + z
 
 
-def test_many_monitors_switch_to_neighbours_and_stay_honest(tmp_path):
+def test_many_monitors_switch_to_patches_and_stay_honest(tmp_path):
     rng = np.random.default_rng(3)
     xy, z, signal = wavy(rng, 2600)
     data = monitors(xy, {"v": signal + 0.3 * rng.normal(size=2600)}, {"z": z})
     fit = fit_kriging(data, KrigingSettings(folds=2), Task(threads=2))
-    assert "Each prediction uses its 60 nearest monitors." in fit.notes
+    assert fit.model.surfaces.system.patched
     assert 0.3 < fit.accuracy.mse**0.5 < 0.34
     assert 0.93 < fit.accuracy.coverage < 0.97
     save_model(fit.model, tmp_path / "model.json")
@@ -123,7 +125,7 @@ def test_mixtures_of_many_monitors_tune_on_a_sample(monkeypatch):
     )
     assert fit.model.mixtures.loadings[2:, 0].tolist() == [0, 0]
     assert fit.score_accuracy[0].r2 > 0.9
-    assert fit.model.surfaces.system.neighbours == 60
+    assert fit.model.surfaces.system.patched
 
 
 def test_runs_of_cells_are_far_exactly_where_each_cell_is():
@@ -156,3 +158,42 @@ def test_input_past_the_limits_is_refused():
         grid_over((0, 0, 1e5, 1e5), 1, 1)
     with pytest.raises(InputError, match="limit is 2,000,000"):
         check_size(2_000_001, 0)
+
+
+@pytest.mark.parametrize("layout", ["even", "clustered", "tracks", "globe"])
+def test_patches_are_close_to_exact_kriging_and_have_no_steps(layout):
+    rng = np.random.default_rng(5)
+    xy, z = rng.random((1500, 2)), rng.normal(size=1500)
+    if layout == "clustered":
+        xy[300:] = xy[rng.integers(6, size=1200)] + rng.normal(0, 0.01, (1200, 2))
+    if layout == "tracks":
+        xy[:, 0] = np.round(xy[:, 0] * 6) / 6
+    values = gaussian_field(rng, xy, 0.2, 0.1) + z
+    line = np.linspace([-0.1, 0.13], [1.1, 0.9], 20_000)
+    range_ = 1.3e6 if layout == "globe" else 0.2
+    if layout == "globe":
+        xy, line = ((p * 60 + [330, 80]) % [360, 180] - [180, 90] for p in (xy, line))
+    system = KrigingSystem(Network(xy, Space(layout == "globe")), np.column_stack([z**0, z]))
+    (exact, exact_variance), (mean, variance) = (
+        replace(system, patches=patches)
+        .solver(values, Exponential(0.1, 1, range_))
+        .predict(line, np.ones((20_000, 2)))
+        for patches in (False, True)
+    )
+    assert np.sqrt(np.mean((mean - exact) ** 2 / exact_variance)) < 0.06
+    np.testing.assert_allclose(variance, exact_variance, rtol=0.15)
+    assert np.abs(np.diff(mean - exact)).max() < 2e-3
+
+
+@pytest.mark.parametrize("count", [300, 2700])
+def test_an_automatic_models_raster_equals_its_points(count):
+    rng = np.random.default_rng(6)
+    xy, z, signal = wavy(rng, count)
+    data = monitors(xy, {"v": np.exp(signal / 2 + 0.1 * rng.normal(size=count))}, {"z": z})
+    model = KrigingEstimator(KrigingSettings()).fit(data)
+    cells = np.indices((250, 250)).reshape(2, -1).T / 600
+    places = Places(np.sin(cells[:, :1] * 30), cells, dense=True)
+    raster, some = model.predict(places).columns, slice(None, None, 97)
+    points = model.predict(replace(places.take(some), dense=False)).columns
+    for name, column in points.items():
+        np.testing.assert_allclose(raster[name][some], column, rtol=2e-5)

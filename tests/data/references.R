@@ -1,4 +1,5 @@
-# Writes jura_loadings.csv and meuse_spherical.csv. Run it in this folder, with mgcv and gstat.
+# Writes jura_loadings.csv, meuse_spherical.csv and meuse_anisotropic.csv.
+# Run it in this folder, with mgcv and gstat.
 library(mgcv)
 library(gstat)
 
@@ -38,3 +39,10 @@ cells <- read.csv("meuse_grid.csv")[seq(1, 3103, 100), ]
 kriged <- krige(log(zinc) ~ dist, ~ x + y, read.csv("meuse.csv"), cells, vgm(0.2, "Sph", 900, 0.05))
 write.csv(data.frame(cells[c("x", "y", "dist")], pred = kriged$var1.pred, se = sqrt(kriged$var1.var)),
           "meuse_spherical.csv", row.names = FALSE)
+
+stretched <- lapply(c(exponential = "Exp", gaussian = "Gau"), function(family) {
+  model <- vgm(1e5, family, 600, 2e4, anis = c(35, 0.4))
+  setNames(krige(zinc ~ 1, ~ x + y, read.csv("meuse.csv"), cells, model)[3:4], c("pred", "var"))
+})
+stretched <- do.call(cbind, stretched)
+write.csv(setNames(stretched, sub(".", "_", names(stretched), fixed = TRUE)), "meuse_anisotropic.csv", row.names = FALSE)

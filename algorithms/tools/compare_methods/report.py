@@ -75,7 +75,8 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> s
     )
     page.paragraph(
         "'Tied' means a pollutant R² within two standard errors of the highest. Settings whose "
-        "scores correlate over 0.5, or whose mixtures change between folds, are passed over. "
+        "scores correlate over 0.5 (0.7 if rotated), or whose mixtures change between folds, "
+        "are passed over. "
         "Of the rest, those tied in pollutant R² "
         "and then in their weakest score's R² remain, and the sparsest is recommended."
     )

@@ -56,6 +56,7 @@ class FitMixtures(Algorithm):
             **shared.mixture_settings(run),
             method=run.choice("METHOD"),
             sparsity=run.choice("SPARSITY"),
+            rotation=run.choice("ROTATION"),
         )
         if settings.penalty is not None and settings.sparsity != "fixed":
             run.note(["PENALTY is not used, because SPARSITY is not 'fixed'."])

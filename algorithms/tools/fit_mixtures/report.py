@@ -32,7 +32,7 @@ def verdict(fit: MixtureFit) -> list[str]:
         *trust.objections(found),
         *trust.reservations(found),
         f"The mixtures hold {fit.explained:.0%} of the pollutants' variance, and predict "
-        f"{fit.cv_r2:.0%} of it.",
+        f"{fit.cv_r2:.0%} of it; the pollutants' own surfaces predict {fit.alone.r2:.0%}.",
         *trust.intervals(found),
         *trust.scope(fit.study),
     ]
@@ -46,10 +46,15 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
     page.heading("The mixtures")
     page.paragraph(
         f"Method: {settings.method} sparse PCA, with the '{settings.sparsity}' penalty rule and "
-        f"the '{settings.transform}' transform. {fit.zero_share:.0%} of the loadings are zero. The "
+        f"the '{settings.transform}' transform{', rotated by varimax' * fit.penalty.rotated}. "
+        f"{fit.zero_share:.0%} of the loadings are zero. The "
         f"mean absolute correlation of the scores is {fit.correlation:.2f}."
     )
     _add_loadings(page, model)
+    if len(titles) > 1:
+        page.paragraph("The correlations of the scores at the monitors:")
+        correlations = zip(titles, np.corrcoef(fit.scores, rowvar=False))
+        page.table(("", *model.components), [(t, *map(fixed, row)) for t, row in correlations])
 
     page.heading("Validation of the scores")
     page.table(
@@ -80,21 +85,23 @@ def _add_pollutants(page: Page, fit: MixtureFit) -> None:
     page.heading("The pollutants")
     page.paragraph(
         "Summaries are in each pollutant's own units, and R² is held out, on the transformed "
-        "scale. For a pollutant that does much better alone, use 'Fit kriging of one variable'."
+        "scale. Predictions of a pollutant come from a surface of its own"
+        + (", and are its share of their sum." if fit.model.scale.transform.compositional else ".")
     )
     rows = []
     values = fit.study.monitors.measurements.values
-    for a, alone, column, loadings in zip(
-        fit.pollutant_accuracy, fit.alone_r2, values.T, fit.model.mixtures.loadings
+    by_scores = fit.validation.pollutants.accuracies(fit.model.pollutants, "pollutant")
+    for a, through, column, loadings in zip(
+        fit.pollutant_accuracy, by_scores, values.T, fit.model.mixtures.loadings
     ):
         seen = column[~np.isnan(column)]
         rows.append(
             (a.name, len(seen), seen.mean(), seen.std(ddof=1), seen.min(), seen.max())
-            + (fixed(a.r2), fixed(alone), percent(a.coverage))
+            + (fixed(through.r2), fixed(a.r2), percent(a.coverage))
             + tuple(fixed(loading) if loading else "" for loading in loadings)
         )
     header = ("Pollutant", "Monitors", "Mean", "SD", "Min", "Max", "R² by mixtures")
-    page.table((*header, "R² kriged alone", "In the 95% interval", *fit.model.components), rows)
+    page.table((*header, "R² as predicted", "In the 95% interval", *fit.model.components), rows)
 
 
 def _add_loadings(page: Page, model: MixtureModel) -> None:
@@ -124,7 +131,7 @@ def _add_penalty_curve(page: Page, penalty: Penalty, components: Sequence[str]) 
         ):
             axes.plot(x, y, "o-", color=BLUE)
             if barred.any():
-                label = "Scores correlate over 0.5"
+                label = "Scores correlate too much"
                 axes.plot(x[barred], y[barred], "o", color=BLUE, mfc="white", label=label)
             axes.axvline(share, color=RED, ls="--", lw=1, label="Used")
             axes.set(title=title, xlabel="Penalty (larger is sparser)", ylabel=penalty.measure)

@@ -15,10 +15,11 @@ class Kriging(Algorithm):
     GROUP = "fit"
     TAGS = ("universal", "ordinary", "interpolation", "variogram", "geostatistics", "regression")
     HELP = (
-        "Fits and cross-validates universal kriging of one variable.",
-        "The variable is a trend in the covariates plus a spatially correlated residual; without "
-        "covariates this is ordinary kriging. Nugget, sill and range are estimated by maximum "
-        "likelihood, so there is no variogram to fit by hand.",
+        "Fits and cross-validates kriging of one variable, with nothing to set.",
+        "The variable is a trend in the covariates plus a spatially correlated residual. The "
+        "transform, the scales and direction of the correlation, the trend's shape and the size of "
+        "the errors in each part of the map are all learnt, and the report says what was found.",
+        "For plain universal kriging, as in gstat, name a covariance model and a transform.",
         "Predictions come back in the variable's own units, with the standard error of a new "
         "measurement. Save the model to predict at addresses or on a grid.",
     )
@@ -27,20 +28,28 @@ class Kriging(Algorithm):
         shared.declare_monitors(add)
         add.field("FIELD", "Variable", "The measurement to interpolate.")
         shared.declare_covariates(add)
-        help_ = "'sqrt' or 'log' suits a skewed variable, such as a concentration."
-        add.choice("TRANSFORM", "Transform", help_, single_transforms())
         shared.declare_targets(add)
         more = add.advanced
-        more.number("NUGGET", "Nugget", "On the transformed scale. Estimated if empty.")
+        help_ = "'auto' takes the likeliest; it is 'none' if a nugget, sill or range is given."
+        more.choice("TRANSFORM", "Transform", help_, [*single_transforms(), "auto"])
+        help_ = (
+            "Estimated if empty. This, or a sill or range, asks for plain kriging. On the "
+            "transformed scale."
+        )
+        more.number("NUGGET", "Nugget", help_)
         more.number("SILL", "Partial sill", "The sill less the nugget. Estimated if empty.")
         help_ = (
             "The r of exp(-d/r), or where the spherical model levels off. In the CRS's units, or "
             "in metres if the CRS is geographic or Web Mercator. Estimated if empty."
         )
         more.number("RANGE", "Range", help_)
-        help_ = "For each prediction, at most 300. If empty: all, or 60 past 2,500 monitors."
+        help_ = "In degrees clockwise from north. If empty, only the automatic model has one."
+        more.number("ANGLE", "Direction of the longest range", help_, signed=True)
+        help_ = "Above 0 and at most 1. The range is then the longest, as in gstat."
+        more.number("RATIO", "Shortest range over the longest", help_)
+        help_ = "For each prediction, at most 300. If empty: all, or patches past 2,500 monitors."
         more.integer("NEIGHBORS", "Nearest monitors to use", help_)
-        shared.declare_spatial_options(more)
+        shared.declare_spatial_options(more, automatic=True)
         shared.declare_by_field(more)
         shared.declare_fit_outputs(
             add,
@@ -59,6 +68,7 @@ class Kriging(Algorithm):
         from ....core.models.protocol import Output
         from ...steps import spatial_fit
         from .report import kriging_report, verdict
+        from .wording import choices
 
         settings = KrigingSettings(
             **shared.spatial_settings(run),
@@ -66,6 +76,8 @@ class Kriging(Algorithm):
             nugget=run.optional_number("NUGGET"),
             sill=run.optional_number("SILL"),
             range=run.optional_number("RANGE"),
+            angle=run.optional_number("ANGLE"),
+            ratio=run.optional_number("RATIO"),
             neighbors=run.optional_integer("NEIGHBORS"),
         )
         layer = spatial_fit.read_monitors(run, "FIELD")
@@ -73,6 +85,7 @@ class Kriging(Algorithm):
         with layer.source.blame():
             fit = fit_kriging(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)
         run.conclude(fit.notes, verdict(fit))
+        run.feedback.pushInfo(" ".join(choices(fit)))
 
         columns = [
             (Output("pred_cv", "Held-out prediction", "value"), fit.predicted),

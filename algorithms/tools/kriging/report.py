@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from ....core.models.kriging.fit import KrigingFit
 from ...reports import trust
 from ...reports.page import Page, fixed, percent, significant
-from ...reports.plots import add_scatter, add_variograms
+from ...reports.plots import add_scatter
 from ...reports.validation import add_coverage, add_parts
+from .plots import add_directional_variograms, add_effects, add_errors
+from .wording import choices
 
 
 def verdict(fit: KrigingFit) -> list[str]:
@@ -29,26 +31,34 @@ def verdict(fit: KrigingFit) -> list[str]:
 def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> str:
     model, accuracy = fit.model, fit.accuracy
     page = Page(f"Kriging of {model.variable} in {layer}", verdict(fit))
+    page.heading("What was chosen")
+    page.bullets(choices(fit))
     page.heading("Validation")
     page.table(
-        ("Variable", "Monitors", "Mean", "SD", "R²", "RMSE", "In the 95% interval"),
+        ("Variable", "Monitors", "Mean", "SD", "R²", "RMSE", "CRPS", "In the 95% interval"),
         [
             (model.variable, len(fit.observed), fit.observed.mean(), fit.observed.std(ddof=1))
-            + (fixed(accuracy.r2), accuracy.mse**0.5, percent(accuracy.coverage))
+            + (fixed(accuracy.r2), accuracy.mse**0.5, accuracy.crps, percent(accuracy.coverage))
         ],
     )
     add_scatter(page, [model.variable], fit.observed[:, None], fit.predicted[:, None])
+    add_errors(page, fit)
     add_parts(page, fit.parts)
     add_coverage(page, model.verdict)
+    if model.features:
+        page.heading("The covariates")
+        add_effects(page, fit)
     page.heading("Spatial model")
-    name = model.transform.name
-    scale = model.variable if name == "none" else f"{name} of {model.variable}"
-    covariates = ", ".join(feature.name for feature in model.features) or "none"
     page.paragraph(
-        f"Covariates: {covariates}. Log-likelihood: {fit.log_likelihood:,.2f}. Predictions further "
-        f"than {model.space.describe(model.surfaces.reach)} from every monitor are marked "
-        "unreliable."
+        f"Predictions further than {model.space.describe(model.surfaces.reach)} from every monitor "
+        "are marked unreliable."
     )
-    add_variograms(page, [scale], model.surfaces)
+    add_directional_variograms(page, model.surfaces)
+    kernel = model.kernel
+    range_ = model.space.describe(kernel.range) if kernel.sill else "no structure"
+    page.table(
+        ("Covariance", "Nugget", "Partial sill", "Range", "Log-likelihood"),
+        [(kernel.name, kernel.nugget, kernel.sill, range_, fixed(fit.log_likelihood))],
+    )
     page.notes(notes)
     return page.html()

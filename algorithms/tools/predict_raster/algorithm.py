@@ -23,7 +23,8 @@ class PredictRaster(Algorithm):
         "Applies a model at the centre of every cell of a grid.",
         "Each of the model's covariates needs a raster, in any CRS and resolution. The grid is "
         "the first raster's unless you give one; without rasters it covers the monitors. The "
-        "output has named bands: predictions first, then standard errors.",
+        "output has named bands: predictions first, then standard errors, then any quantiles "
+        "and p_over.",
         "Lay the unreliable areas over the raster before you publish it. They hatch the cells "
         "that are far from every monitor, or whose covariates are new or out of range.",
         "Runs over adjoining extents, with one pixel size, mosaic without gaps.",
@@ -41,6 +42,7 @@ class PredictRaster(Algorithm):
         add.number("PIXEL_SIZE", "Pixel size", help_)
         help_ = "Only cells whose centre is in one of these polygons are predicted."
         add.source("MASK", "Mask", help_, [compat.POLYGONS], optional=True)
+        add.distribution()
         more = add.advanced
         help_ = "By default that of the first raster, or else of the monitors."
         more.parameter(QgsProcessingParameterCrs, "CRS", "CRS of the grid", help_, optional=True)
@@ -60,10 +62,10 @@ class PredictRaster(Algorithm):
         add.sink("UNRELIABLE", "Unreliable areas", help_, compat.POLYGONS)
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ...steps.model_files import open_model
+        from ...steps.model_files import open_model, with_requests
         from .cells import plan_grid, write_grid
 
-        model = open_model(run)
+        model = with_requests(run, open_model(run))
         plan = plan_grid(run, model)
         grid = plan.grid
         run.feedback.pushInfo(

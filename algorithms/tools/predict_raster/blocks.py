@@ -29,9 +29,11 @@ class PredictedBlock:
 
 
 def band_outputs(model: Model) -> list[Output]:
-    """Return the predictions, and then the standard errors."""
+    """Return the predictions, the standard errors, and then what else was asked for."""
     outputs = [o for o in model.outputs() if o.applies and o.role != "bound"]
-    return sorted(outputs, key=lambda output: output.role == "error")
+    return sorted(
+        outputs, key=lambda output: {"error": 1, "quantile": 2, "chance": 2}.get(output.role, 0)
+    )
 
 
 def predict_blocks(

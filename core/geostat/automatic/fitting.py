@@ -98,7 +98,7 @@ def fit_automatic(
         # The solvers work in units of the kernel's total variance.
         factors = np.sqrt(found[objective.RIDGE :] / (nugget + main + short))
         ridge = ridge.scaled(factors)
-        trend *= np.append(1, factors)[owners]
+        trend = ridge.columns(ridge.prepared, network.points)
     system = replace(system, trend=trend, anisotropy=anisotropy, shrunk=ridge is not None)
     surfaces = Surfaces(system, design, values[:, None], (kernel,), ridge)
     per_monitor = log_likelihood / sum(map(len, chosen)) - np.log(spread)

@@ -11,8 +11,8 @@ from scipy.spatial import cKDTree
 from ..network import Network
 
 _NEIGHBOURS = 30
-_LARGEST_SQUARE = 16.0
-_SHRINKAGE = 0.25
+_LARGEST_SQUARE = 9.0
+_SHRINKAGE = 0.2
 _KNOTS_PER_ROOT, _MOST_KNOTS = 6, 1500
 
 

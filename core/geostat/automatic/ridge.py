@@ -99,7 +99,10 @@ class Ridge:
         return columns
 
     def scaled(self, factors: np.ndarray) -> Ridge:
-        parts = (replace(p, weights=p.weights * factor) for p, factor in zip(self.parts, factors))
+        parts = (
+            replace(p, weights=np.ascontiguousarray(p.weights * factor))
+            for p, factor in zip(self.parts, factors)
+        )
         return replace(self, parts=tuple(parts))
 
     def to_record(self) -> dict[str, Any]:
@@ -130,6 +133,7 @@ def learn_ridge(prepared: np.ndarray, numbers: int, categories: int, points: np.
 
     Each part comes with a variance of about 1, to be scaled once that has been estimated.
     """
+    prepared = np.ascontiguousarray(prepared)  # As once saved and opened, to the last bit.
     centre, origin = prepared[:, 1:].mean(axis=0), points.mean(axis=0)
     step = len(points) // _CENTRE_ROWS + 1
     centred, identity = prepared[::step, 1:] - centre, np.eye(len(centre))
@@ -148,11 +152,11 @@ def learn_ridge(prepared: np.ndarray, numbers: int, categories: int, points: np.
         centres = _spread_centres(inputs, max(int(_CENTRES[name] * room), 4))
         strengths, vectors = np.linalg.eigh(_bumps(centres, centres))
         kept = strengths > 1e-6 * strengths[-1]
-        own, where = np.hsplit(centres, [z.shape[1]])
+        own, where = map(np.ascontiguousarray, np.hsplit(centres, [z.shape[1]]))
         # Less their means, the bumps leave to the kernel whatever depends on the place alone.
         basis = Basis(own, _bumps(z, own).mean(axis=0), where if name == "varying" else None)
         parts.append(Part(name, vectors[:, kept] / np.sqrt(strengths[kept]), basis))
-    return Ridge(prepared, centre, axes, origin, unit, tuple(parts))
+    return Ridge(prepared, centre, np.ascontiguousarray(axes), origin, unit, tuple(parts))
 
 
 def _leading_axes(centred: np.ndarray, most: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from ...runtime.task import SILENT, Task
 from ...validation.metrics import Accuracy, centred, r_squared
 from ..study import Study
 from .fit import plan_mixture_study, prepare_all
-from .penalty import MOST_CORRELATION
+from .penalty import most_correlation
 from .preparation import Preparation, Split
 from .settings import METHODS, MixtureSettings
 from .sparse_pca import Mixtures, score_correlations
@@ -41,11 +41,12 @@ class Contender:
     representation_error: float
     prediction_error: float
     unstable: bool
+    rotated: bool
 
     @property
     def objection(self) -> str:
         """Why it is recommended only if nothing else can be."""
-        if self.correlations.max() > MOST_CORRELATION:
+        if self.correlations.max() > most_correlation(rotated=self.rotated):
             return f"two scores correlate {self.correlations.max():.2f}"
         return "its mixtures change between folds" if self.unstable else ""
 
@@ -86,10 +87,8 @@ def compare_methods(
     tuner = Tuner(study.monitors, settings, nested=True, task=task.part(0.02, 0.3))
 
     def final(pair: tuple[str, str]) -> Variant:
-        shares = tuner.shares(preparation, None, *pair, task.worker())
-        return Variant.of(
-            *pair, preparation.mixtures(pair[0], shares[None])[0].loadings, preparation
-        )
+        mixtures = tuner.mixtures(preparation, None, *pair, task.worker())
+        return Variant.of(*pair, mixtures, preparation)
 
     candidates = task.part(0.3, 0.4).map(
         final, [(method, rule) for method in METHODS for rule in rules]
@@ -112,8 +111,8 @@ def compare_methods(
         settings,
         study,
         contenders,
-        validations[0].pollutants.pooled_r2(alone),
-        float(np.nanmean(((observed - alone) / sd) ** 2)),
+        alone.r2,
+        float(np.nanmean(((observed - alone.predicted) / sd) ** 2)),
         curves,
         *_recommend(contenders, validations, study, settings.seed),
         study.notes + preparation.notes,
@@ -154,6 +153,7 @@ def _contender(variant: Variant, validation: Validation, preparation: Preparatio
         representation,
         total - representation,
         bool(validation.unstable.any()),
+        variant.rotated,
     )
 
 

@@ -14,7 +14,7 @@ from ...geostat.transforms import TRANSFORMS
 from ...runtime.blas import single_threaded
 from ...runtime.errors import DataError, InputError
 from ...runtime.task import SILENT, Task
-from ...validation.metrics import Accuracy, reported_r2
+from ...validation.metrics import Accuracy
 from ..study import FEWEST_SITES, Part, Study, plan_study
 from .model import MixtureModel
 from .penalty import Penalty
@@ -22,7 +22,7 @@ from .preparation import Preparation
 from .settings import MixtureSettings
 from .sparse_pca import score_correlations
 from .tuning import TUNED_RULES, Tuner
-from .validation import Validation, Variant, validate_mixtures
+from .validation import HeldOut, Validation, Variant, validate_mixtures
 
 _LEAST_MEASURED = 0.1
 
@@ -32,7 +32,7 @@ class MixtureFit:
     """Arrays have a row for each of the study's monitors.
 
     ``explained`` is the share of the pollutants' variance that the true scores hold, and
-    ``alone_r2`` each pollutant's held-out R² when it is kriged by itself.
+    ``alone`` validates the pollutants' own surfaces.
     """
 
     model: MixtureModel
@@ -41,7 +41,7 @@ class MixtureFit:
     penalty: Penalty
     scores: np.ndarray
     validation: Validation
-    alone_r2: np.ndarray
+    alone: HeldOut
     explained: float
     correlation: float
     notes: list[str]
@@ -52,7 +52,7 @@ class MixtureFit:
 
     @property
     def pollutant_accuracy(self) -> list[Accuracy]:
-        return self.validation.pollutants.accuracies(self.model.pollutants, "pollutant")
+        return self.alone.accuracies(self.model.pollutants, "pollutant")
 
     @property
     def parts(self) -> list[Part]:
@@ -65,7 +65,7 @@ class MixtureFit:
 
     @property
     def cv_r2(self) -> float:
-        """Held-out R², pooled over the standardised pollutants."""
+        """Held-out R² through the scores, pooled over the standardised pollutants."""
         return self.validation.pollutants.r2
 
     @property
@@ -87,25 +87,29 @@ def fit_mixtures(
     nested = settings.sparsity in TUNED_RULES
     tuner = Tuner(study.monitors, settings, nested=nested, task=task.part(0.03, 0.6))
     penalty = tuner.choose(preparation, None, settings.method, settings.sparsity, task.worker())
-    (mixtures,) = preparation.mixtures(settings.method, penalty.shares[None])
+    (mixtures,) = preparation.mixtures(
+        settings.method, penalty.shares[None], rotated=penalty.rotated
+    )
     model = preparation.model(mixtures, task.part(0.6, 0.7), optimise=True)
 
-    variant = Variant.of(settings.method, settings.sparsity, mixtures.loadings, preparation)
+    variant = Variant.of(settings.method, settings.sparsity, mixtures, preparation)
     (validation,), alone, _ = validate_mixtures(
         study, tuner, preparation.scale, [variant], task.part(0.7, 1)
     )
-    observed = validation.pollutants.observed
     held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ preparation.gram)
     return MixtureFit(
-        replace(model, verdict=validation.verdict(model.components)),
+        replace(
+            model,
+            alone=preparation.alone(),
+            verdict=validation.verdict(model.components),
+            pollutant_verdict=alone.verdict(model.pollutants),
+        ),
         settings,
         study,
         penalty,
         preparation.standardised(study.monitors) @ mixtures.loadings,
         validation,
-        np.array(
-            [reported_r2(*columns, study.period_codes) for columns in zip(observed.T, alone.T)]
-        ),
+        alone,
         float(held / np.trace(preparation.gram)),
         float(score_correlations(mixtures.loadings, preparation.gram).mean()),
         study.notes + preparation.notes + _notes(preparation, model),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from ...data.doubts import RELIABILITY_FIELDS
 from ...data.names import short_name, unique_name
 from ...data.observations import Places
+from ...geostat.kernels import Kernel
+from ...geostat.marginals import Marginals
+from ...geostat.posterior import Posterior
 from ...geostat.surfaces import Surfaces
 from ...geostat.transforms import Identity, Transform
 from ...runtime.errors import InputError, counted
@@ -26,7 +30,12 @@ _LEADING = 3
 
 @dataclass(frozen=True)
 class MixtureModel(SpatialModel):
-    """Kriges each mixture's score, and from the scores predicts the pollutants."""
+    """Kriges each mixture's score, and each standardised pollutant ``alone``.
+
+    A version 1 model predicts the pollutants from its scores instead. Those that are ``shown`` are
+    among the outputs. One without skill makes a prediction unreliable only if it is
+    ``singled_out``.
+    """
 
     kind: ClassVar[str] = "mixtures"
 
@@ -34,10 +43,13 @@ class MixtureModel(SpatialModel):
     scale: PollutantScale
     mixtures: Mixtures
     surfaces: Surfaces
-    with_pollutants: bool = False
+    alone: Surfaces | None = None
+    shown: tuple[int, ...] = ()
+    singled_out: int | None = None
     explained: int = 0
     transform: Transform = field(default_factory=Identity)
     verdict: Verdict = UNTESTED
+    pollutant_verdict: Verdict = UNTESTED
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -61,7 +73,7 @@ class MixtureModel(SpatialModel):
         for k, name in enumerate(self.components):
             outputs.append(Output(name, f"Mixture {self.describe(k)}", "score"))
             outputs.append(Output(f"{name}_se", f"Standard error of {name}", "error"))
-        for pollutant in self.pollutants if self.with_pollutants else ():
+        for pollutant in (self.pollutants[j] for j in self.shown):
             label = f"share of {pollutant}" if self.scale.transform.compositional else pollutant
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
             name = unique_name(pollutant, taken)
@@ -71,13 +83,38 @@ class MixtureModel(SpatialModel):
         return tuple(outputs)
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
-        scores = self.at(places, task)
-        pairs = list(zip(scores.mean.T, scores.sd.T))
-        if self.with_pollutants:
-            standardised = self.mixtures.pollutants(scores.mean, scores.normal_variance)
-            pairs += zip(*(array.T for array in self.scale.own_units(*standardised)))
-        columns = zip(self.outputs(), (column for pair in pairs for column in pair))
-        return Prediction({o.name: c for o, c in columns}, self.doubts(places))
+        scores = self.at(
+            places, task.part(0, len(self.terms) / (len(self.terms) + len(self.shown)))
+        )
+        marginals = [scores.column(k) for k in range(len(self.components))]
+        marginals += self._pollutants(scores, task) if self.shown else []
+        names, doubts = [output.name for output in self.outputs()], self.doubts(places)
+        columns = (column for marginal in marginals for column in (marginal.mean, marginal.sd))
+        if self.singled_out is not None and (
+            why := self.pollutant_verdict.objection(self.singled_out)
+        ):
+            doubts[why] = np.ones(len(places.xy), dtype=bool)
+        return Prediction(dict(zip(names, columns)), doubts, dict(zip(names[::2], marginals)))
+
+    def _pollutants(self, scores: Posterior, task: Task) -> list[Marginals]:
+        every = self.alone is None or self.scale.transform.compositional
+        columns = range(len(self.pollutants)) if every else self.shown
+        if self.alone is None:
+            noise = scores.noise @ self.mixtures.regression**2
+            moments = [*self.mixtures.pollutants(scores.mean, scores.normal_variance), noise]
+        else:
+            part = task.part(len(self.terms) / (len(self.terms) + len(self.shown)), 1)
+            moments = list(self._needed.predict(scores.places, part))
+        found = dict(zip(columns, self.scale.marginals(moments, columns)))
+        return [found[j] for j in self.shown]
+
+    @cached_property
+    def _needed(self) -> Surfaces:
+        alone, shown = self.alone or self.surfaces, list(self.shown)
+        if self.scale.transform.compositional:
+            return alone
+        kernels = tuple(alone.kernels[j] for j in shown)
+        return replace(alone, values=alone.values[:, shown], kernels=kernels)
 
     def to_record(self) -> dict[str, Any]:
         return {
@@ -88,6 +125,13 @@ class MixtureModel(SpatialModel):
             "residual_variance": self.mixtures.residual_variance,
             "verdict": self.verdict.to_record(),
             "surfaces": self.surfaces.to_record(),
+            "alone": self.alone
+            and {
+                "verdict": self.pollutant_verdict.to_record(),
+                "covariances": [kernel.to_record() for kernel in self.alone.kernels],
+                "patches": self.alone.system.patches,
+                "values": self.alone.values,
+            },
         }
 
     @classmethod
@@ -103,9 +147,20 @@ class MixtureModel(SpatialModel):
         if not count or (mixtures.residual_variance < 0).any():
             raise record.wrong("residual_variance", "a list of variances, zero or more")
         scale = PollutantScale.from_record(record.record("scale"), count)
-        return cls(
+        model = cls(
             pollutants, scale, mixtures, surfaces, verdict=Verdict.within(record, components)
         )
+        if not record.has("alone"):
+            return model
+        entry = record.record("alone")
+        kernels = tuple(map(Kernel.from_record, entry.records("covariances")))
+        if len(kernels) != count:
+            raise entry.wrong("covariances", f"a list of {count}")
+        system = replace(surfaces.system, patches=entry.flag("patches"))
+        alone = Surfaces(
+            system, surfaces.design, entry.array("values", len(model.monitors), count), kernels
+        )
+        return replace(model, alone=alone, pollutant_verdict=Verdict.within(entry, count))
 
 
 def asked_for(model: Model, *, pollutants: bool = False, component: int = 1) -> Model:
@@ -116,4 +171,5 @@ def asked_for(model: Model, *, pollutants: bool = False, component: int = 1) -> 
         raise InputError(f"COMPONENT is {component}, but the model has {have}.")
     if not isinstance(model, MixtureModel):
         return model
-    return replace(model, with_pollutants=pollutants, explained=component - 1)
+    shown = tuple(range(len(model.pollutants) * pollutants))
+    return replace(model, shown=shown, explained=component - 1)

@@ -10,11 +10,14 @@ import numpy as np
 from ...runtime.task import Task
 from ...validation.metrics import r_squared
 from .preparation import Preparation, Split
+from .settings import MixtureSettings
 from .sparse_pca import Mixtures, next_component, score_correlations
 
 COMMON_SHARES = np.arange(7) / 10
 COMPONENT_SHARES = np.arange(10) / 10
-MOST_CORRELATION = 0.5
+ROTATED_SHARES = np.arange(5) / 10
+MOST_CORRELATION, MOST_ROTATED_CORRELATION = 0.5, 0.7
+_SPARSER = 0.2  # The further share of zeros for which correlated scores are worth having.
 R2_TOLERANCE = 0.005
 
 
@@ -38,20 +41,35 @@ class Penalty:
     curve: np.ndarray
     measure: str
     eligible: np.ndarray
+    rotated: bool = False
+
+
+def most_correlation(*, rotated: bool) -> float:
+    return MOST_ROTATED_CORRELATION if rotated else MOST_CORRELATION
+
+
+def rotations(settings: MixtureSettings) -> list[bool]:
+    """List whether each kind of candidate for ``balanced`` is rotated."""
+    if settings.components == 1:
+        return [False]
+    return {"auto": [False, True], "varimax": [True], "none": [False]}[settings.rotation]
 
 
 def common_errors(split: Split, method: str) -> np.ndarray:
-    """Return each unseen monitor's squared pollutant error under each common share."""
-    candidates, errors = _common_mixtures(split.preparation, method), []
+    """Return each unseen monitor's squared pollutant error under each candidate."""
+    kinds, errors = rotations(split.preparation.settings), []
+    candidates = [m for kind in kinds for m in _candidates(split.preparation, method, rotated=kind)]
     scores = split.krige_all(np.hstack([mixtures.loadings for mixtures in candidates]))
     for mixtures, own in zip(candidates, np.hsplit(scores, len(candidates))):
         errors.append(np.nansum((split.observed - own @ mixtures.regression) ** 2, axis=1))
     return np.column_stack(errors)
 
 
-def _common_mixtures(preparation: Preparation, method: str) -> list[Mixtures]:
-    shares = np.repeat(COMMON_SHARES[:, None], preparation.settings.components, axis=1)
-    return preparation.mixtures(method, shares)
+def _candidates(preparation: Preparation, method: str, *, rotated: bool) -> list[Mixtures]:
+    shares = (ROTATED_SHARES if rotated else COMMON_SHARES)[:, None]
+    return preparation.mixtures(
+        method, shares.repeat(preparation.settings.components, 1), rotated=rotated
+    )
 
 
 def balanced(
@@ -59,20 +77,29 @@ def balanced(
 ) -> Penalty:
     """Pick the sparsest common share that costs next to no pollutant R² and keeps scores apart.
 
-    ``errors`` holds :func:`common_errors` summed over the inner folds.
+    ``errors`` holds :func:`common_errors` summed over the inner folds. Rotated mixtures correlate
+    more, and are taken only where they are much sparser.
     """
     total = sum(np.nansum(split.observed[rows] ** 2) for split, rows in inner)
-    r2 = r_squared(errors, total, 1.0)
-    eligible = np.array(
-        [
-            score_correlations(mixtures.loadings, preparation.gram).max() <= MOST_CORRELATION
-            for mixtures in _common_mixtures(preparation, method)
-        ]
-    )
-    eligible[0] = True
-    close = eligible & (r2 >= r2[eligible].max() - R2_TOLERANCE)
-    shares = np.full(preparation.settings.components, COMMON_SHARES[close][-1])
-    return Penalty(shares, COMMON_SHARES, r2[None], "Pollutant R²", eligible)
+    curves, best = r_squared(errors, total, 1.0), -np.inf
+    picks: list[tuple[float, Penalty]] = []
+    for rotated in rotations(preparation.settings):
+        candidates = _candidates(preparation, method, rotated=rotated)
+        r2, curves = np.split(curves, [len(candidates)])
+        correlations = [score_correlations(m.loadings, preparation.gram).max() for m in candidates]
+        eligible = np.array(correlations) <= most_correlation(rotated=rotated)
+        if not picks:  # The first kind must give an answer.
+            eligible[0] |= not rotated
+            eligible |= not eligible.any()
+        best = max(best, r2[eligible].max(initial=-np.inf))
+        for chosen in np.flatnonzero(eligible & (r2 >= best - R2_TOLERANCE))[-1:]:
+            tried = ROTATED_SHARES if rotated else COMMON_SHARES
+            shares = np.full(preparation.settings.components, tried[chosen])
+            sparsity = np.mean(candidates[chosen].loadings == 0) - _SPARSER * rotated
+            picks.append(
+                (sparsity, Penalty(shares, tried, r2[None], "Pollutant R²", eligible, rotated))
+            )
+    return max(picks, key=lambda pick: pick[0])[1]
 
 
 def per_component(

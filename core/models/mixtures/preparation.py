@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,7 @@ from ...runtime.task import SILENT, Task, slices
 from .imputation import Imputation
 from .model import MixtureModel
 from .pollutants import PollutantScale
+from .rotation import rotated_loadings
 from .settings import MixtureSettings
 from .sparse_pca import Mixtures, reduce, sparse_loadings
 
@@ -50,7 +52,7 @@ class Preparation:
         transformed = self._complete(self._measured)
         self.scale = PollutantScale.learn(
             transformed, self._transform, standardize=settings.standardize
-        )
+        ).bounded(monitors.measurements.values)
         self.pollutants = self.scale.standardise(transformed)
         self.gram = self.pollutants.T @ self.pollutants
         self.design, trend, self.notes = learn_trend(
@@ -139,12 +141,23 @@ class Preparation:
     def reduced(self, method: str) -> np.ndarray:
         return self._predictable if method == "predictive" else self._whole
 
-    def mixtures(self, method: str, shares: np.ndarray) -> list[Mixtures]:
+    def mixtures(self, method: str, shares: np.ndarray, *, rotated: bool = False) -> list[Mixtures]:
         """Return the mixtures for each row of penalty shares (candidates, components)."""
-        loadings = sparse_loadings(self.reduced(method), shares)
+        if rotated:
+            loadings = rotated_loadings(self.reduced(method), shares.shape[1], shares[:, 0])
+        else:
+            loadings = sparse_loadings(self.reduced(method), shares)
         imputed = np.isnan(self._measured).any()
         lost = self._imputation.lost_variance / self.scale.sd**2 if imputed else 0.0
-        return [Mixtures.learn(v, self.gram, len(self.pollutants), lost) for v in loadings]
+        found = (Mixtures.learn(v, self.gram, len(self.pollutants), lost) for v in loadings)
+        return [replace(mixtures, rotated=rotated) for mixtures in found]
+
+    def alone(self, columns: slice = slice(None)) -> Surfaces:
+        """Give pollutants surfaces of their own: by patches, if they would take much memory."""
+        values, loadings = self.pollutants[:, columns], np.eye(len(self.gram))[:, columns]
+        kernels = tuple(g.estimate(g.best(v), v).kernel for g, v in self.candidates(loadings))
+        patches = 2 * len(self.gram) * len(values) ** 2 > sizes.SOLVED_CELLS
+        return Surfaces(replace(self.system, patches=patches), self.design, values, kernels)
 
     def model(
         self, mixtures: Mixtures, task: Task = SILENT, *, optimise: bool = False

@@ -10,6 +10,7 @@ from ..study import SpatialSettings
 
 METHODS = ("predictive", "traditional")
 RULES = ("balanced", "pollutants", "scores", "none", "fixed")
+ROTATIONS = ("auto", "varimax", "none")
 MOST_POLLUTANTS = 200
 
 
@@ -28,10 +29,15 @@ class MixtureSettings(SpatialSettings):
     standardize: bool = True
     spline_rank: int = 10
     missing: str = "impute"
+    rotation: str = "auto"
 
     def check(self, pollutants: int) -> None:
         self.check_choices(
-            method=METHODS, sparsity=RULES, transform=TRANSFORMS, missing=("impute", "drop")
+            method=METHODS,
+            sparsity=RULES,
+            transform=TRANSFORMS,
+            missing=("impute", "drop"),
+            rotation=ROTATIONS,
         )
         needed = max(self.components + TRANSFORMS[self.transform].compositional, 2)
         if self.components < 1 or pollutants < needed:
@@ -47,5 +53,10 @@ class MixtureSettings(SpatialSettings):
             )
         if self.sparsity == "fixed" and (self.penalty is None or not 0 <= self.penalty < 1):
             raise InputError("SPARSITY=fixed needs a PENALTY of at least 0 and below 1.")
+        if self.rotation == "varimax" and self.sparsity in ("pollutants", "scores"):
+            raise InputError(
+                f"SPARSITY={self.sparsity} tunes one mixture after another, which cannot be "
+                "rotated; use balanced, none or fixed, or leave ROTATION on auto."
+            )
         if self.spline_rank in (1, 2) or self.spline_rank < 0:
             raise InputError("SPLINE_RANK must be at least 3, or 0 for no spline.")

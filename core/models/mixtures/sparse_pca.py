@@ -73,6 +73,7 @@ class Mixtures:
     loadings: np.ndarray
     regression: np.ndarray
     residual_variance: np.ndarray
+    rotated: bool = False
 
     @classmethod
     def learn(

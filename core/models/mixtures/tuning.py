@@ -15,7 +15,7 @@ import numpy as np
 from ...data.observations import Observations
 from ...runtime import sizes
 from ...runtime.task import SILENT, Task
-from .penalty import InnerFold, Penalty, balanced, common_errors, per_component
+from .penalty import InnerFold, Penalty, balanced, common_errors, per_component, rotations
 from .preparation import Preparation, Split
 from .settings import MixtureSettings
 from .sparse_pca import Mixtures
@@ -107,14 +107,22 @@ class Tuner:
                 self._errors[without, method] = common_errors(split, method)
             errors.append(self._errors[without, method][rows].sum(axis=0))
         penalty = balanced(preparation, method, inner, np.sum(errors, axis=0))
-        return penalty if rule == "balanced" else replace(penalty, shares=self._untuned(rule))
+        if rule == "balanced":
+            return penalty
+        return replace(penalty, shares=self._untuned(rule), rotated=self._always_rotated)
 
-    def shares(
+    def mixtures(
         self, preparation: Preparation, fold: int | None, method: str, rule: str, task: Task
-    ) -> np.ndarray:
+    ) -> Mixtures:
+        shares, rotated = self._untuned(rule), self._always_rotated
         if rule in TUNED_RULES:
-            return self.choose(preparation, fold, method, rule, task).shares
-        return self._untuned(rule)
+            penalty = self.choose(preparation, fold, method, rule, task)
+            shares, rotated = penalty.shares, penalty.rotated
+        return preparation.mixtures(method, shares[None], rotated=rotated)[0]
+
+    @property
+    def _always_rotated(self) -> bool:
+        return all(rotations(self._settings))
 
     def _untuned(self, rule: str) -> np.ndarray:
         share = self._settings.penalty if rule == "fixed" else None
@@ -133,8 +141,7 @@ class MixtureEstimator:
     ) -> tuple[Preparation, list[Mixtures]]:
         tuner, fold = self.tuner.serving(observations, task)
         preparation = tuner.prepare(fold, task)
-        shares = ((m, tuner.shares(preparation, fold, m, rule, task)) for m, rule in self.variants)
-        return preparation, [preparation.mixtures(m, s[None])[0] for m, s in shares]
+        return preparation, [tuner.mixtures(preparation, fold, *v, task) for v in self.variants]
 
 
 def _blocks(folds: np.ndarray, cluster_order: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtri
 
+from ...data.observations import Places
 from ...runtime import sizes
-from ...runtime.task import Task
+from ...runtime.task import Task, slices
 from ...validation.cross_validation import cross_validate
 from ...validation.metrics import LEVELS, Z_95, Accuracy, crps, reported_r2
 from ...validation.verdict import Verdict
@@ -33,10 +34,12 @@ class Variant:
     rule: str
     loadings: np.ndarray
     sd: np.ndarray
+    rotated: bool
 
     @classmethod
-    def of(cls, method: str, rule: str, loadings: np.ndarray, preparation: Preparation) -> Variant:
-        return cls(method, rule, loadings, (preparation.pollutants @ loadings).std(axis=0))
+    def of(cls, method: str, rule: str, mixtures: Mixtures, preparation: Preparation) -> Variant:
+        sd = (preparation.pollutants @ mixtures.loadings).std(axis=0)
+        return cls(method, rule, mixtures.loadings, sd, mixtures.rotated)
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,9 @@ class HeldOut:
 
     def accuracies(self, names: tuple[str, ...], kind: str) -> list[Accuracy]:
         return [self.study.accuracy(n, kind, *self.columns(j)) for j, n in enumerate(names)]
+
+    def verdict(self, names: tuple[str, ...]) -> Verdict:
+        return Verdict(tuple(self.study.judge(n, *self.columns(j)) for j, n in enumerate(names)))
 
     def pooled_r2(self, predicted: np.ndarray) -> float:
         """Pool R² over the standardised columns."""
@@ -94,13 +100,8 @@ class Validation:
         return np.mean(np.array(self.likeness) < _SAME_MIXTURE, axis=0) > _MOST_DIFFERING_FOLDS
 
     def verdict(self, components: tuple[str, ...]) -> Verdict:
-        scores = self.scores
-        return Verdict(
-            tuple(
-                replace(scores.study.judge(name, *scores.columns(k)), stable=not self.unstable[k])
-                for k, name in enumerate(components)
-            )
-        )
+        judgements = zip(self.scores.verdict(components).judgements, self.unstable)
+        return Verdict(tuple(replace(j, stable=not unstable) for j, unstable in judgements))
 
 
 def validate_mixtures(
@@ -110,7 +111,7 @@ def validate_mixtures(
     variants: list[Variant],
     task: Task,
     inspect: Callable[[Split], Any] = lambda _: None,
-) -> tuple[list[Validation], np.ndarray, list[Any]]:
+) -> tuple[list[Validation], HeldOut, list[Any]]:
     """Validate several variants on the same folds.
 
     Also krige each pollutant alone: at a sample of many monitors, with NaN at the rest.
@@ -127,17 +128,21 @@ def validate_mixtures(
         )
         for _ in variants
     ]
-    alone = np.full((rows, pollutants), np.nan)
-    worker = task.worker()
+    alone = HeldOut(study, *np.full(of_all, np.nan))
+    worker, step = task.worker(), rows // sizes.KRIGED_ALONE_ROWS + 1
 
     def assess(fitted: tuple[Preparation, list[Mixtures]], held: np.ndarray) -> Any:
         preparation, unseen = fitted[0], study.monitors.take(held)
         true, gaps = preparation.standardised(unseen), np.isnan(unseen.measurements.values)
         places = unseen.places(preparation.design.features)
         observed = np.where(gaps, np.nan, _rescaled(preparation.scale, scale, true))
-        some = np.flatnonzero(held)[:: rows // sizes.KRIGED_ALONE_ROWS + 1]
+        some = np.flatnonzero(held)[::step]
         split = Split(preparation, study.monitors.take(some), worker)
-        alone[some] = _rescaled(preparation.scale, scale, split.krige_all(np.eye(pollutants)))
+        alone.fill(
+            some,
+            observed[::step],
+            *_alone(preparation, scale, places.take(slice(None, None, step)), worker),
+        )
         for variant, validation, found in zip(variants, validations, fitted[1]):
             mixtures = _matched(found, variant)
             kriged = preparation.model(mixtures).surfaces.predict(places, worker)[:2]
@@ -161,6 +166,18 @@ def validate_mixtures(
 
     estimator = MixtureEstimator(tuner, [(v.method, v.rule) for v in variants])
     return validations, alone, cross_validate(estimator, study.monitors, assess, task)
+
+
+def _alone(
+    preparation: Preparation, scale: PollutantScale, places: Places, task: Task
+) -> tuple[np.ndarray, np.ndarray]:
+    """Krige each pollutant on its own surface, a few at a time and by the quick system."""
+    system, parts = preparation.system.for_tuning(), slices(len(scale.sd), sizes.SHARED_GRID)
+    moments = [replace(preparation.alone(p), system=system).predict(places, task) for p in parts]
+    mean, variance, _ = np.concatenate(moments, axis=2)
+    return _rescaled(preparation.scale, scale, mean), variance * (
+        preparation.scale.sd / scale.sd
+    ) ** 2
 
 
 def _rescaled(source: PollutantScale, target: PollutantScale, values: np.ndarray) -> np.ndarray:

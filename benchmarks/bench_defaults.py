@@ -1,0 +1,131 @@
+"""The automatic model's speed: beside release 0.1.0 and scikit-learn, and with many monitors."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from osgeo import gdal
+
+from ..core.runtime.task import slices
+from .cases import EPA_CASE, ROOT, Unavailable, data
+from .harness import points_from_csv, row, run, scratch, timed, write_points
+
+RELEASED, SIDE = "80219d3", 1000
+_TIMER = """
+import json, sys
+from mixatlas.benchmarks.harness import run, timed
+print(timed(lambda: run(sys.argv[1], **json.loads(sys.argv[2])), 2)[0], flush=True)
+"""
+
+
+def _released(name: str, parameters: dict[str, Any]) -> float:
+    """Time the same run in a checkout of the first release."""
+    folder = Path(scratch("released"))
+    if not folder.exists():
+        command = ["git", "-C", str(ROOT), "archive", "--prefix=mixatlas/", RELEASED]
+        if (archive := subprocess.run(command, capture_output=True)).returncode:
+            raise Unavailable("the git history of release 0.1.0 is not here")
+        folder.mkdir()
+        subprocess.run(["tar", "x", "-C", str(folder)], input=archive.stdout, check=True)
+    environment = {**os.environ, "PYTHONPATH": f"{folder}{os.pathsep}{os.environ['PYTHONPATH']}"}
+    command = [sys.executable, "-c", _TIMER, name, json.dumps(parameters)]
+    return float(subprocess.run(command, env=environment, capture_output=True).stdout)
+
+
+def fits() -> None:
+    epa = {"INPUT": data("epa_speciation/monitors.gpkg"), "COVARIATES": EPA_CASE["COVARIATES"]}
+    gemas = points_from_csv(data("gemas/gemas.csv"), "longitude", "latitude", "EPSG:4326")
+    meuse = str(ROOT / "resources" / "data" / "meuse_samples.gpkg")
+    outputs = {"MODEL": scratch("m.json"), "OUTPUT": scratch("m.gpkg"), "REPORT": scratch("m.html")}
+    for work, name, parameters, target in (
+        ("Meuse zinc", "kriging", {"INPUT": meuse, "FIELD": "zinc", "COVARIATES": "dist"}, 3),
+        ("EPA PM2.5", "kriging", {**epa, "FIELD": "PM25"}, 3),
+        ("500 simulated monitors", "kriging", _field(500, 8), 3),
+        ("GEMAS zinc", "kriging", {"INPUT": gemas, "FIELD": "Zn", "COVARIATES": "AnnPrec"}, 3),
+        ("5,000 simulated monitors", "kriging", _field(5000, 0), 3),
+        ("the EPA case", "fitmixtures", {**epa, **EPA_CASE}, 1.5),
+    ):
+        ours, _ = timed(partial(run, name, **parameters, **outputs), 2)
+        ratio = ours / _released(name, {**parameters, **outputs})
+        result = f"{ours:.1f} s: {ratio:.1f} times that of 0.1.0"
+        row(f"`{name}` of {work}", result, f"{target} times", ratio <= target)
+
+
+def _covariates(xy: np.ndarray, count: int) -> np.ndarray:
+    return np.sin(xy @ np.random.default_rng(1).normal(0, 0.03, (2, count)))
+
+
+def _simulated(monitors: int, covariates: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A lognormal field with a spectrum as heavy-tailed as an exponential covariance's."""
+    rng = np.random.default_rng(0)
+    xy, waves = rng.random((monitors, 2)) * SIDE, rng.normal(size=(2, 500)) / rng.normal(size=500)
+    field = np.cos(xy @ waves / 150 + rng.random(500) * 2 * np.pi).sum(axis=1) / np.sqrt(250)
+    z = _covariates(xy, covariates)
+    return xy, z, np.exp((field + z.sum(axis=1) / 3 + rng.normal(0, 0.3, monitors)) / 2)
+
+
+def _field(monitors: int, covariates: int) -> dict[str, Any]:
+    xy, z, values = _simulated(monitors, covariates)
+    named = {f"z{j}": column for j, column in enumerate(z.T)}
+    layer = write_points(f"field{monitors}_{covariates}", x=xy[:, 0], y=xy[:, 1], v=values, **named)
+    return {"INPUT": layer, "FIELD": "v", **({"COVARIATES": ";".join(named)} if named else {})}
+
+
+def _cells() -> np.ndarray:
+    centres = np.arange(SIDE) + 0.5
+    return np.column_stack([np.tile(centres, SIDE), np.repeat(centres[::-1], SIDE)])
+
+
+def _raster_seconds(monitors: int, covariates: int) -> float:
+    run("kriging", **_field(monitors, covariates), FOLDS=2, MODEL=scratch("m.json"))
+    grid: dict[str, Any] = {"EXTENT": f"0,{SIDE},0,{SIDE}", "PIXEL_SIZE": 1}
+    if covariates:
+        grid["COVARIATE_RASTERS"] = [scratch("z.tif")]
+        driver = gdal.GetDriverByName("GTiff")
+        raster = driver.Create(scratch("z.tif"), SIDE, SIDE, covariates, gdal.GDT_Float32)
+        raster.SetGeoTransform((0, 1, 0, SIDE, 0, -1))
+        raster.SetProjection("EPSG:32631")
+        for j, column in enumerate(_covariates(_cells(), covariates).T):
+            raster.GetRasterBand(j + 1).SetDescription(f"z{j}")
+            raster.GetRasterBand(j + 1).WriteArray(column.reshape(SIDE, SIDE))
+        del raster
+    work = partial(run, "predictraster", MODEL=scratch("m.json"), OUTPUT=scratch("m.tif"), **grid)
+    return timed(work, 3)[0]
+
+
+def _peer_seconds(covariates: int) -> float:
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    xy, z, values = _simulated(500, covariates)
+    cells = np.hstack([_cells(), _covariates(_cells(), covariates)])
+    kernel = kernels.Matern([150, 150, *[3] * covariates], nu=1.5) + kernels.WhiteKernel(0.1)
+    process = GaussianProcessRegressor(kernel, optimizer=None).fit(np.hstack([xy, z]), values)
+    pieces = slices(len(cells), 10_000)
+    return timed(lambda: [process.predict(cells[s], return_std=True) for s in pieces])[0]
+
+
+def rasters() -> None:
+    seconds = {}
+    for covariates, target in ((0, 10), (8, 5)):
+        ours = seconds[covariates] = _raster_seconds(500, covariates)
+        ratio = _peer_seconds(covariates) / ours
+        result = f"{ours:.1f} s: {ratio:.1f} times faster than scikit-learn"
+        work = f"A million cells, 500 monitors, {covariates} covariates"
+        row(work, result, f"{target} times", ratio >= target)
+    for monitors, covariates in ((2500, 0), (5000, 0), (5000, 8)):
+        ours = _raster_seconds(monitors, covariates)
+        result = f"{ours:.1f} s: {ours / seconds[covariates]:.1f} times that of 500"
+        work = f"A million cells, {monitors:,} monitors, {covariates} covariates"
+        row(work, result, "5 times", ours <= 5 * seconds[covariates])
+
+
+def main() -> None:
+    rasters()
+    fits()
