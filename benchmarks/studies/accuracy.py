@@ -102,7 +102,7 @@ def _epa() -> Tables:
     pollutants, covariates = (names.split(";") for names in EPA_CASE.values())
     options = {"crs": "EPSG:5070", "covariates": covariates, "threads": THREADS}
     mixtures = partial(fit_mixtures, frame, pollutants, xy=("x_5070", "y_5070"), **options)
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for count in (3, 5):
         for name, settings in (
             ("Defaults", {}),

@@ -75,9 +75,12 @@ def add_effects(page: Page, fit: KrigingFit) -> None:
     shown = effects[:_MOST_EFFECTS]
 
     def draw(figure: Any) -> None:
+        from matplotlib.ticker import EngFormatter
+
         label = f"Change in {literal(fit.model.variable)}"
         for axes, effect in zip(grid(figure, len(shown)), shown):
-            axes.set_title(literal(effect.feature.name))
+            axes.set_title(literal(effect.feature.name), y=1)
+            axes.locator_params(nbins=4)
             if (levels := effect.feature.levels) is None:
                 axes.fill_between(
                     effect.values, effect.low, effect.high, color=BLUE, alpha=0.15, lw=0
@@ -87,6 +90,10 @@ def add_effects(page: Page, fit: KrigingFit) -> None:
                 axes.set_ylabel(label)
                 if 0 < 100 * effect.values[0] < effect.values[-1]:
                     axes.set_xscale("log")
+                    axes.minorticks_off()
+                axes.xaxis.set_major_formatter(
+                    EngFormatter(sep="") if effect.values[-1] > 1e4 else "{x:g}"
+                )
                 continue
             rows = np.arange(len(effect.values))
             axes.hlines(rows, effect.low, effect.high, color=BLUE, alpha=0.3, lw=4)

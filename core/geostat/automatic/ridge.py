@@ -6,12 +6,11 @@ The last two parts are Gaussian kernels, each stood in for by a few dozen basis 
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
+from scipy.cluster.vq import vq
 
 from ...runtime import sizes
 from ...runtime.blas import product
@@ -172,6 +171,10 @@ def _spread_centres(x: np.ndarray, count: int) -> np.ndarray:
     while len(centres) < count and squared.max() > 1e-12:
         centres.append(x[np.argmax(squared)])
         squared = np.minimum(squared, ((x - centres[-1]) ** 2).sum(axis=1))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # A centre without points stays where it is.
-        return kmeans2(x, np.array(centres), _LLOYD_STEPS, minit="matrix")[0]
+    found = np.array(centres)
+    # SciPy's own loop would warn of a centre without points, which here stays where it is.
+    for _ in range(_LLOYD_STEPS):
+        members = vq(x, found, check_finite=False)[0] == np.arange(len(found))[:, None]
+        used = members.any(axis=1)
+        found[used] = members[used] @ x / members[used].sum(axis=1, keepdims=True)
+    return found

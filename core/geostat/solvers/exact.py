@@ -16,7 +16,7 @@ from .far_field import TERMS, Tile, tiles
 from .solver import LeaveOneOut
 
 _CHUNK_CELLS = 2**17
-_TILE, _TILE_PIECE, _CELLS_PER_MONITOR = 4096, 2048, 2000
+_TILE, _TILE_PIECE, _CELLS_PER_MONITOR = 8192, 1024, 2500
 _SMALLEST_TILE = 400
 _WIDEST_TILE = 600
 _TOLERANCE = 2e-6
@@ -166,7 +166,7 @@ class ExactKriging:
             & (y <= xy[:, 1].max())
         )
         share = np.sqrt(len(xy) / max(int(inside.sum()), 1) / _CELLS_PER_MONITOR)
-        return int(max(_TILE, 8 * len(x)) * np.clip(share, 0.2, 1))
+        return int(max(_TILE, 8 * len(x)) * np.clip(share, 0.1, 1))
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
         white = product(self._correlations(xy), self._whitening)
