@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from ..network import Network
 
 _NEIGHBOURS = 30
-_LARGEST_SQUARE = 9.0
+_LARGEST_SQUARE = 12.0
 _SHRINKAGE = 0.2
 _KNOTS_PER_ROOT, _MOST_KNOTS = 6, 1500
 
@@ -60,13 +60,15 @@ class LocalVariance:
         return west + shares[0] * (east - west)
 
     def _exactly(self, xy: np.ndarray) -> np.ndarray:
-        """A weight falls to zero at the first site left out, so no site enters with a jump."""
+        """A weight falls to zero at the first site left out, so no site enters with a jump.
+
+        From far away, the nearest sites are one small spot at the edge of a gap, and count less.
+        """
         tree, means = self._by_site
         distances, near = tree.query(self.network.embed(xy), k=min(_NEIGHBOURS + 1, len(means)))
         weights = (1 - (distances / distances[:, -1:]) ** 2) ** 2 + 1e-9
-        return _SHRINKAGE + (1 - _SHRINKAGE) * (weights * means[near]).sum(axis=1) / weights.sum(
-            axis=1
-        )
+        local = (weights * means[near]).sum(axis=1) / weights.sum(axis=1)
+        return 1 + (1 - _SHRINKAGE) * weights[:, 0] * (local - 1)
 
     @cached_property
     def _by_site(self) -> tuple[cKDTree, np.ndarray]:
