@@ -8,7 +8,7 @@ _TOLERANCE, _MOST_STEPS = 1e-10, 1000
 
 
 def varimax(loadings: np.ndarray) -> np.ndarray:
-    """Turn orthonormal columns so that their squares vary as much as they can (Kaiser 1958)."""
+    """Turn orthonormal columns so that their squares vary as much as they can."""
     turned = loadings
     for _ in range(_MOST_STEPS):
         left, _, right = np.linalg.svd(
