@@ -26,6 +26,7 @@ from .solvers.exact import ExactKriging, TrendOnly
 from .solvers.local import LocalKriging
 from .solvers.patches import Patches, PatchKriging
 from .solvers.solver import Solver
+from .trends import independent_columns
 
 MOST_NEIGHBOURS = 300
 _TERMS_PER_COEFFICIENT = 15
@@ -116,16 +117,27 @@ class KrigingSystem:
         return replace(estimate, log_likelihood=whole)
 
     def solver(self, values: np.ndarray, kernel: Kernel, room: int = sizes.SOLVED_CELLS) -> Solver:
+        """Monitors at which a single column of ``values`` is NaN are left out."""
+        if values.ndim == 1 and (gaps := np.isnan(values)).any():
+            return self.take(~gaps).solver(values[~gaps], kernel, room)
         arguments = (self.stretched, self.trend, np.ascontiguousarray(values), kernel)
         prior = np.eye(self.trend.shape[1])[1:] if self.shrunk else None
         terms = self._terms(self.trend_terms)
         if kernel.sill == 0:
-            return TrendOnly(*arguments)
+            return TrendOnly(*arguments, prior)
         if self.patched:
             return PatchKriging(self._patches, room, *arguments, sizes.NEIGHBOURS, terms, prior)
         if self.neighbours is None:
             return ExactKriging(*arguments, prior)
         return LocalKriging(*arguments, self.neighbours, terms, prior)
+
+    def take(self, rows: np.ndarray) -> KrigingSystem:
+        """Keep some monitors. If they cannot tell the trend's columns apart, it becomes a ridge."""
+        trend = self.trend[rows]
+        few = len(trend) < 2 * trend.shape[1] or len(independent_columns(trend)) < trend.shape[1]
+        return replace(
+            self, network=self.network.take(rows), trend=trend, shrunk=self.shrunk or few
+        )
 
     def for_tuning(self) -> KrigingSystem:
         """Return a system that is quick enough to krige hundreds of candidates."""

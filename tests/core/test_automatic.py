@@ -234,3 +234,17 @@ def test_a_wide_error_under_a_logarithm_gives_no_absurd_mean():
     xy = rng.random((120, 2))
     values = np.exp(3 * gaussian_field(rng, xy, 0.4))
     assert at(fitted(xy, values), xy + 30).mean.max() < values.max()
+
+
+def test_the_order_of_many_rows_does_not_matter():
+    rng = np.random.default_rng(11)
+    xy, z, order = rng.random((2200, 2)), rng.normal(size=2200), rng.permutation(2200)
+    values = np.sin(6 * xy[:, 0]) * z + rng.normal(0, 0.3, 2200)
+    models = (fitted(xy[rows], values[rows], {"z": z[rows]}) for rows in (order, np.arange(2200)))
+    np.testing.assert_allclose(*(at(m, xy[:50], z[50:100]).mean for m in models), atol=1e-6)
+
+
+def test_zeros_and_ones_are_not_transformed():
+    rng = np.random.default_rng(12)
+    xy = rng.random((200, 2))
+    assert fitted(xy, 1.0 * (gaussian_field(rng, xy, 0.2) > 0.6)).transform.name == "none"

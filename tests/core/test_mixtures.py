@@ -304,3 +304,27 @@ def test_five_epa_mixtures_are_sparse_and_each_pollutant_has_its_own_surface():
     predicted = core.predict(fit.model, far, **place, pollutants=True, quantiles=[1])
     for name in (name for name in pollutants if epa[name].min() >= 0):
         assert min(predicted[name].min(), predicted[f"{name}_q1"].min()) >= 0
+
+
+def test_a_pollutant_with_gaps_is_predicted_as_well_as_by_kriging_it_alone(tmp_path):
+    rng = np.random.default_rng(1)
+    xy = rng.random((500, 2))
+    fields = {name: 9 + gaussian_field(rng, xy, 0.5, 0.02) for name in "abcd"}
+    data = {
+        name: column[:200].copy()
+        for name, column in {"x": xy[:, 0], "y": xy[:, 1], **fields}.items()
+    }
+    data["a"][::2] = np.nan
+    options = {"xy": ("x", "y"), "crs": "", "transform": "none", "folds": 3}
+    fit = core.fit_mixtures(data, list("abcd"), components=2, sparsity="none", **options)
+    core.save_model(fit.model, tmp_path / "m.json")
+    alone = core.fit_kriging(data, "a", covariance="exponential", **options).model
+    new = {"x": xy[200:, 0], "y": xy[200:, 1]}
+    ours = core.predict(core.load_model(tmp_path / "m.json"), new, xy=("x", "y"), pollutants=True)[
+        "a"
+    ]
+    errors = [
+        np.mean((p - fields["a"][200:]) ** 2)
+        for p in (ours, core.predict(alone, new, xy=("x", "y"))["pred"])
+    ]
+    assert errors[0] < 1.05 * errors[1]

@@ -197,3 +197,13 @@ def test_an_automatic_models_raster_equals_its_points(count):
     points = model.predict(replace(places.take(some), dense=False)).columns
     for name, column in points.items():
         np.testing.assert_allclose(raster[name][some], column, rtol=2e-5)
+
+
+def test_patches_honour_every_monitor_of_a_town_among_rural_ones():
+    rng = np.random.default_rng(7)
+    xy = rng.random((1500, 2))
+    xy[150:] = xy[rng.integers(2, size=1350)] + rng.normal(0, 0.01, (1350, 2))
+    values = gaussian_field(rng, xy, 0.02)
+    system = KrigingSystem(Network(xy, Space()), np.ones((1500, 1)), patches=True)
+    mean, _ = system.solver(values, Exponential(0, 1, 0.02)).predict(xy, system.trend)
+    np.testing.assert_allclose(mean, values, atol=1e-5)

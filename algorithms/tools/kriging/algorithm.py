@@ -57,6 +57,7 @@ class Kriging(Algorithm):
             "measured less predicted (pred_res) and the fold.",
         )
         add.result("CV_RMSE", "Cross-validated RMSE")
+        add.result("TRANSFORM", "The transform, on whose scale the next four are", text=True)
         add.result("NUGGET", "Nugget")
         add.result("SILL", "Partial sill")
         add.result("RANGE", "Range")
@@ -104,4 +105,4 @@ class Kriging(Algorithm):
         kernel, accuracy = fit.model.kernel, fit.accuracy
         results = {"NUGGET": kernel.nugget, "SILL": kernel.sill, "RANGE": kernel.range}
         results.update(CV_R2=accuracy.r2, CV_RMSE=accuracy.mse**0.5, LOGLIK=fit.log_likelihood)
-        return results
+        return {**results, "TRANSFORM": fit.model.transform.name}

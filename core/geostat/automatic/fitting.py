@@ -12,7 +12,6 @@ from ...runtime.task import Task
 from ..anisotropy import Anisotropy, compass_axes
 from ..bounded import BOUNDABLE, Bounded
 from ..kernels import Kernel, TwoScales
-from ..network import Network
 from ..surfaces import Surfaces
 from ..system import KrigingSystem
 from ..transforms import TRANSFORMS, Identity, Transform
@@ -23,6 +22,7 @@ from .objective import Block, Objective
 from .ridge import learn_ridge
 
 _MOST_NEGATIVE, _DEEPEST = 0.1, 0.1  # Of the rows, and of the range.
+_FEW_VALUES = 5
 _THINNING = 12
 
 
@@ -45,6 +45,8 @@ def choose_transform(
     ]
     if low < 0:
         candidates[0] = Identity()
+    if len(np.unique(values)) <= _FEW_VALUES:  # The Jacobian of their ties would decide.
+        return candidates[0]
     columns = np.column_stack([candidate.forward(values) for candidate in candidates])
     spreads = columns.std(axis=0)
     grid = system.grid(columns / spreads, family, task=task)
@@ -71,14 +73,16 @@ def fit_automatic(
     The ``system`` comes with the design's columns, and with an anisotropy only if that is fixed.
     """
     network, ridge, trend = system.network, None, system.trend
+    # A random order that does not depend on that of the input.
+    order = np.lexsort((values, network.sites))[fixed_permutation(len(values))]
     if design.features:
-        ridge = learn_ridge(trend, *design.counts, network.points)
+        ridge = learn_ridge(trend, *design.counts, network.points, order)
         trend = ridge.columns(trend, network.points)
     owners = ridge.owners if ridge else np.zeros(1, dtype=np.intp)
     places = (network.points - network.points.mean(axis=0)) @ compass_axes(network.points)
     unit, spread = np.sqrt(places.var(axis=0).sum() / 2), values.std() or 1.0
     standard = (values - values.mean()) / spread
-    chosen = _blocks(places, network, blocks)
+    chosen = _blocks(places, order, blocks)
     parameters, log_likelihood = Objective(
         [Block(places[r] / unit, np.column_stack([trend[r], standard[r]])) for r in chosen],
         owners,
@@ -117,17 +121,16 @@ def _with_local_variance(surfaces: Surfaces, task: Task) -> Surfaces:
     return surfaces.with_local_variance(LocalVariance.learn(system.network, z_scores))
 
 
-def _blocks(places: np.ndarray, network: Network, most: int) -> list[np.ndarray]:
-    """Cut the monitors into compact blocks.
+def _blocks(places: np.ndarray, rows: np.ndarray, most: int) -> list[np.ndarray]:
+    """Cut the shuffled ``rows`` into compact blocks.
 
     Where they make over ``most``, take some: half from all monitors, which show the short range,
     and
     the rest from ever thinner samples, which show the long one.
     """
-    rows = np.argsort(network.sites, kind="stable")
     if len(rows) <= most * sizes.BLOCK:
         return _cut(places, rows, most)
-    rows, blocks = rows[fixed_permutation(len(rows))], []
+    blocks = []
     while len(rows) > sizes.BLOCK:
         most = max(most // 2, 1)
         blocks += _cut(places, rows, most)

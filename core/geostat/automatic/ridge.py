@@ -127,15 +127,18 @@ class Ridge:
         return cls(prepared, centre, axes, origin, record.positive("unit"), tuple(parts))
 
 
-def learn_ridge(prepared: np.ndarray, numbers: int, categories: int, points: np.ndarray) -> Ridge:
+def learn_ridge(
+    prepared: np.ndarray, numbers: int, categories: int, points: np.ndarray, order: np.ndarray
+) -> Ridge:
     """After the intercept, ``prepared`` has so many ``numbers``, and then the indicators.
 
     Each part comes with a variance of about 1, to be scaled once that has been estimated.
+    Of many rows, the first in ``order`` place the bumps.
     """
     prepared = np.ascontiguousarray(prepared)  # As once saved and opened, to the last bit.
     centre, origin = prepared[:, 1:].mean(axis=0), points.mean(axis=0)
-    step = len(points) // _CENTRE_ROWS + 1
-    centred, identity = prepared[::step, 1:] - centre, np.eye(len(centre))
+    some = order[:_CENTRE_ROWS]
+    centred, identity = prepared[some, 1:] - centre, np.eye(len(centre))
     parts = []
     if numbers:
         axes = identity[:, :numbers] @ _leading_axes(centred[:, :numbers], _MOST_NUMBERS)
@@ -144,7 +147,7 @@ def learn_ridge(prepared: np.ndarray, numbers: int, categories: int, points: np.
         parts.append(Part("categories", identity[:, numbers:] / np.sqrt(categories)))
     axes = _leading_axes(centred, _MOST_AXES) / np.sqrt(numbers + categories) / _LENGTH
     unit = _REACH * float(np.sqrt(points.var(axis=0).sum() / 2))
-    z, places = centred @ axes, (points[::step] - origin) / unit
+    z, places = centred @ axes, (points[some] - origin) / unit
     # The trend is held in memory, so very many monitors get fewer functions.
     room = min(sizes.TREND_CELLS / len(points) / sum(_CENTRES.values()), 1)
     for name, inputs in (("curved", z), ("varying", np.hstack([z, places]))):

@@ -222,10 +222,15 @@ class TrendOnly:
     """What kriging comes to without spatial structure: ordinary least squares, at any size."""
 
     def __init__(
-        self, network: Network, trend: np.ndarray, values: np.ndarray, kernel: Kernel
+        self,
+        network: Network,
+        trend: np.ndarray,
+        values: np.ndarray,
+        kernel: Kernel,
+        prior: np.ndarray | None,
     ) -> None:
         self._network, self._values, self._nugget = network, values, kernel.nugget
-        self._trend = GeneralisedTrend(trend, values)
+        self._trend = GeneralisedTrend(trend, values, prior)
         self.coefficients = self._trend.coefficients
 
     def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:

@@ -20,16 +20,18 @@ from ..network import Network
 from .exact import ExactKriging
 from .local import LocalKriging
 
-_CORE, _MOST_OWN, _MOST_AROUND = 100, 1500, 500  # Monitors.
-_MARGIN = 0.1  # Of a patch's side.
-_PROBES, _NEAR, _FAR, _THINNING = 7, 24, 8, 8
+_CROWDED, _MOST_OWN, _MOST_AROUND = 200, 1500, 500  # Monitors.
+_FEWEST_TO_CUT = 5  # Sites.
+_MARGIN = 0.1  # Of a patch's side. Every monitor within two margins of it serves it.
+_PROBES, _NEAR, _FAR, _THINNING = 5, 20, 6, 8
 _GRID = np.indices((_PROBES, _PROBES)).reshape(2, -1).T / (_PROBES - 1)
 _RIM = _GRID[(np.abs(_GRID - 0.5) % 0.5 == 0).all(axis=1)]
+_RINGS = 0.5 + np.vstack([(_RIM - 0.5) * times for times in (2, 4, 8)])
 
 
 @dataclass(frozen=True)
 class _Patch:
-    """A box of the map, open where it reaches the edge, with the ``sites`` in it."""
+    """A box of the map, open where it reaches the edge, with the ``sites`` in and beside it."""
 
     low: np.ndarray
     high: np.ndarray
@@ -56,7 +58,10 @@ class _Split:
 
 
 class Patches:
-    """A k-d tree of the monitors' places, and the monitors that serve each of its leaves."""
+    """A k-d tree of the monitors' places, and the monitors that serve each of its leaves.
+
+    A box is halved while it or its surroundings are crowded, so none reaches far into a town.
+    """
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -73,22 +78,17 @@ class Patches:
         self, sites: np.ndarray, low: np.ndarray, high: np.ndarray
     ) -> tuple[_Split | _Patch, np.ndarray, np.ndarray]:
         """Also return the corners of the box that the node's patches reach."""
-        xy = self._xy[sites]
-        spans = np.ptp(xy, axis=0) * self._ground
-        if self._rows[sites].sum() <= _CORE or not spans.any():
-            sides = (
-                np.minimum(high, self._bounds[1]) - np.maximum(low, self._bounds[0])
-            ) * self._ground
-            margin = _MARGIN * np.maximum(sides, sides.max() / 4) / self._ground
+        start, stop = np.maximum(low, self._bounds[0]), np.minimum(high, self._bounds[1])
+        sides = (stop - start) * self._ground
+        margin, xy = _MARGIN * np.maximum(sides, sides.max() / 4) / self._ground, self._xy[sites]
+        sites = sites[((xy >= start - 2 * margin) & (xy <= stop + 2 * margin)).all(axis=1)]
+        axis = int(np.argmax(sides))
+        cut, across = (start[axis] + stop[axis]) / 2, np.arange(2) == axis
+        crowded = self._rows[sites].sum() > _CROWDED and len(sites) >= _FEWEST_TO_CUT
+        if not (crowded and start[axis] < cut < stop[axis]):
             return _Patch(low, high, margin, sites), low - margin, high + margin
-        axis = int(np.argmax(spans))
-        ordered = np.sort(xy[:, axis])
-        steps = np.flatnonzero(np.diff(ordered))
-        middle = steps[np.argmin(np.abs(steps - len(ordered) / 2))]
-        cut, across = ordered[middle : middle + 2].mean(), np.arange(2) == axis
-        before = xy[:, axis] <= ordered[middle]
-        first = self._grow(sites[before], low, np.where(across, cut, high))
-        second = self._grow(sites[~before], np.where(across, cut, low), high)
+        first = self._grow(sites, low, np.where(across, cut, high))
+        second = self._grow(sites, np.where(across, cut, low), high)
         split = _Split(axis, (first[2][axis], second[1][axis]), (first[0], second[0]))
         return split, np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
 
@@ -118,9 +118,11 @@ class Patches:
         network = self._network
         low = np.maximum(patch.low, self._bounds[0]) - patch.margin
         high = np.minimum(patch.high, self._bounds[1]) + patch.margin
-        probes, rim = (network.embed(low + shares * (high - low)) for shares in (_GRID, _RIM))
+        probes, rim, rings = (network.embed(low + s * (high - low)) for s in (_GRID, _RIM, _RINGS))
         near = network.site_tree.query(probes, k=min(_NEAR, len(self._xy)))[1].ravel()
         far = [sites[tree.query(rim, k=_FAR)[1].ravel()] for sites, tree in self._levels]
+        # A town nearby would take all of those places, and hide the sites on the other side.
+        far.append(network.site_tree.query(rings, k=2)[1].ravel())
         own = network.rows_at(patch.sites)
         around = network.rows_at(np.setdiff1d(np.concatenate([near, *far]), patch.sites))
         kept = (
@@ -137,7 +139,7 @@ class PatchKriging(LocalKriging):
     """
 
     def __init__(self, patches: Patches, room: int, *arguments: Any) -> None:
-        """``room`` is how many matrix cells of solved patches may be kept."""
+        """``room`` is about how many matrix cells of solved patches may be kept."""
         super().__init__(*arguments)
         self._patches, self._room = patches, room
         self._solved: dict[int, ExactKriging] = {}

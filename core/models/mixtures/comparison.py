@@ -52,7 +52,7 @@ class Contender:
 
     @property
     def name(self) -> str:
-        return f"{self.method}, {self.rule}"
+        return f"{self.method}, {self.rule}" + ", rotated" * self.rotated
 
 
 @dataclass(frozen=True)

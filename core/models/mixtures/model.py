@@ -130,7 +130,8 @@ class MixtureModel(SpatialModel):
                 "verdict": self.pollutant_verdict.to_record(),
                 "covariances": [kernel.to_record() for kernel in self.alone.kernels],
                 "patches": self.alone.system.patches,
-                "values": self.alone.values,
+                "values": np.nan_to_num(self.alone.values),
+                "gaps": np.flatnonzero(np.isnan(self.alone.values)),
             },
         }
 
@@ -157,9 +158,11 @@ class MixtureModel(SpatialModel):
         if len(kernels) != count:
             raise entry.wrong("covariances", f"a list of {count}")
         system = replace(surfaces.system, patches=entry.flag("patches"))
-        alone = Surfaces(
-            system, surfaces.design, entry.array("values", len(model.monitors), count), kernels
-        )
+        values = entry.array("values", len(model.monitors), count)
+        values.flat[entry.indices("gaps", None, 0, values.size)] = np.nan
+        if np.isfinite(values).sum(axis=0).min() < 4:
+            raise entry.wrong("gaps", "few enough to leave each pollutant four monitors")
+        alone = Surfaces(system, surfaces.design, values, kernels)
         return replace(model, alone=alone, pollutant_verdict=Verdict.within(entry, count))
 
 

@@ -29,6 +29,7 @@ from .settings import MixtureSettings
 from .sparse_pca import Mixtures, reduce, sparse_loadings
 
 _WIDEST_DESIGN = 0.8
+_FEWEST_MEASURED, _NEARLY_ALL = 6, 0.95
 
 
 class Preparation:
@@ -153,11 +154,23 @@ class Preparation:
         return [replace(mixtures, rotated=rotated) for mixtures in found]
 
     def alone(self, columns: slice = slice(None)) -> Surfaces:
-        """Give pollutants surfaces of their own: by patches, if they would take much memory."""
-        values, loadings = self.pollutants[:, columns], np.eye(len(self.gram))[:, columns]
-        kernels = tuple(g.estimate(g.best(v), v).kernel for g, v in self.candidates(loadings))
+        """Give pollutants surfaces of their own: by patches, if they would take much memory.
+
+        An imputed value is no evidence for them, and where there are many, none for the kernel.
+        """
+        gaps, loadings = np.isnan(self._measured[:, columns]), np.eye(len(self.gram))[:, columns]
+        gaps &= (~gaps).sum(axis=0) >= _FEWEST_MEASURED
+        values, kernels = np.where(gaps, np.nan, self.pollutants[:, columns]), []
+        for (grid, loading), column, known in zip(self.candidates(loadings), values.T, ~gaps.T):
+            system = self.system.take(known) if known.mean() < _NEARLY_ALL else None
+            if system and not system.shrunk and system.network.sites.max() >= _FEWEST_MEASURED:
+                grid, loading = (
+                    system.grid(column[known, None], self._family, task=self._task),
+                    np.ones(1),
+                )
+            kernels.append(grid.estimate(grid.best(loading), loading).kernel)
         patches = 2 * len(self.gram) * len(values) ** 2 > sizes.SOLVED_CELLS
-        return Surfaces(replace(self.system, patches=patches), self.design, values, kernels)
+        return Surfaces(replace(self.system, patches=patches), self.design, values, tuple(kernels))
 
     def model(
         self, mixtures: Mixtures, task: Task = SILENT, *, optimise: bool = False

@@ -70,14 +70,11 @@ class HeldOut:
     def verdict(self, names: tuple[str, ...]) -> Verdict:
         return Verdict(tuple(self.study.judge(n, *self.columns(j)) for j, n in enumerate(names)))
 
-    def pooled_r2(self, predicted: np.ndarray) -> float:
-        """Pool R² over the standardised columns."""
-        sd = np.nanstd(self.observed, axis=0)
-        return reported_r2(self.observed / sd, predicted / sd, self.study.period_codes)
-
     @property
     def r2(self) -> float:
-        return self.pooled_r2(self.predicted)
+        """R² pooled over the standardised columns."""
+        sd = np.nanstd(self.observed, axis=0)
+        return reported_r2(self.observed / sd, self.predicted / sd, self.study.period_codes)
 
 
 @dataclass(frozen=True)
