@@ -108,7 +108,7 @@ def requested(
             "leave them out, or use a kriging, mixtures or linear model."
         )
     if threshold is not None:
-        model, variable = _picked(model, variable)
+        model, variable = _picked(model, variable, threshold)
     extended: Any = Requested(model, percentiles, threshold, variable, errors == "surface")
     return extended
 
@@ -119,7 +119,7 @@ def _percentiles(items: Sequence[Any]) -> tuple[float, ...]:
         number = read_number(text.rstrip("% "))
         if not number or number.below_limit or not 0.01 <= number.value <= 99.99:
             raise InputError(
-                f"QUANTILES lists '{text}'; give percentages between 0 and 100, separated by "
+                f"QUANTILES lists '{text}'; give percentages from 0.01 to 99.99, separated by "
                 "semicolons, such as 5;50;95."
             )
         found.append(round(number.value, 2))
@@ -133,7 +133,7 @@ def _percentiles(items: Sequence[Any]) -> tuple[float, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _picked(model: Model, variable: str) -> tuple[Model, str]:
+def _picked(model: Model, variable: str, threshold: float) -> tuple[Model, str]:
     """Return a model that predicts the variable, and the name of its output."""
     if not isinstance(model, MixtureModel):
         own = getattr(model, "variable", None) or getattr(model, "target", "")
@@ -146,6 +146,12 @@ def _picked(model: Model, variable: str) -> tuple[Model, str]:
         raise InputError(f"With a THRESHOLD, set VARIABLE to one of {listed(names, 30)}.")
     if position < count:
         return model, names[position]
+    if model.scale.transform.compositional and not 0 < threshold < 1:
+        raise InputError(
+            f"Under TRANSFORM=clr, '{names[position]}' is predicted as a share, so THRESHOLD "
+            "must be "
+            "between 0 and 1; for a concentration, fit again with another transform."
+        )
     shown = tuple(sorted({*model.shown, position - count}))
     model = replace(model, shown=shown, singled_out=position - count)
     return model, model.outputs()[2 * (count + shown.index(position - count))].name

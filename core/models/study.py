@@ -147,7 +147,7 @@ def _spikes(monitors: Observations, rows: np.ndarray, notes: list[str]) -> Doubt
             notes.append(
                 f"Kept values of '{name}' that are far from all others: "
                 f"{', '.join(named[:_MOST_NAMED])}{' and more' * (len(named) > _MOST_NAMED)}. "
-                "They weigh heavily; if one is an error, list it in MISSING_CODES."
+                "If one is an error, list it in MISSING_CODES."
             )
     return spikes
 

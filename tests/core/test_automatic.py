@@ -12,8 +12,11 @@ from mixatlas.core.data.observations import Places
 from mixatlas.core.data.space import Space
 from mixatlas.core.geostat.anisotropy import Anisotropy
 from mixatlas.core.geostat.automatic.objective import Block, Objective
+from mixatlas.core.geostat.automatic.scale import tamed
 from mixatlas.core.geostat.bounded import Bounded
 from mixatlas.core.geostat.marginals import Marginals
+from mixatlas.core.geostat.network import Network
+from mixatlas.core.geostat.system import KrigingSystem
 from mixatlas.core.geostat.transforms import TRANSFORMS
 from mixatlas.core.models.kriging.effects import covariate_effects
 from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
@@ -248,3 +251,40 @@ def test_zeros_and_ones_are_not_transformed():
     rng = np.random.default_rng(12)
     xy = rng.random((200, 2))
     assert fitted(xy, 1.0 * (gaussian_field(rng, xy, 0.2) > 0.6)).transform.name == "none"
+
+
+@pytest.mark.parametrize("wild", [1e-6, -40, 100, 10_000])
+def test_one_wild_value_does_not_spoil_the_map(wild):
+    rng = np.random.default_rng(13)
+    xy = rng.random((550, 2))
+    truth = 10 + gaussian_field(rng, xy, 0.4, 0.05)
+    clean, model = (fitted(xy[:150], np.r_[first, truth[1:150]]) for first in (truth[0], wild))
+    errors = [rmse(at(m, xy[150:]).mean - truth[150:]) for m in (model, clean)]
+    assert errors[0] < 1.2 * errors[1]
+    assert f"({wild:g})" in model.notes[-1]
+
+
+def test_skewed_values_a_plume_and_a_summit_are_not_taken_for_wild():
+    rng = np.random.default_rng(14)
+    xy, height = rng.random((150, 2)), np.r_[9, rng.random(149)]
+    system = KrigingSystem(Network(xy, Space()), np.column_stack([height**0, height]))
+    samples = np.exp(1.5 * rng.normal(size=(200, 150)))
+    assert np.mean([(tamed(values, system) != values).any() for values in samples]) < 0.02
+    plume = 10 + 900 * np.exp(-distances(xy, xy[70:71])[:, 0] / 0.02)
+    for values in (plume + rng.normal(size=150), 10 - 3 * height + rng.normal(0, 0.3, 150)):
+        assert (tamed(values, system) == values).all()
+
+
+@pytest.mark.parametrize(("kind", "level"), [("rain", 0), ("rain", 1), ("counts", 0.8)])
+def test_the_chance_of_a_zero_is_right(kind, level):
+    found = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        xy = rng.random((900, 2))
+        field = gaussian_field(rng, xy, 0.1, 0.2) - level
+        values = np.maximum(field, 0) ** 2 if kind == "rain" else rng.poisson(np.exp(field)) * 1.0
+        ours = at(fitted(xy[:300], values[:300]), xy[300:])
+        found.append([ours.exceedance(0), values[300:] > 0, ours.mean, values[300:]])
+    chance, share, mean, truth = np.mean(found, axis=(0, 2))
+    assert chance == pytest.approx(share, abs=0.04)
+    assert mean == pytest.approx(truth, rel=0.25)

@@ -11,6 +11,7 @@ import numpy as np
 from osgeo import gdal
 
 from ....core.data.grid import Grid
+from ....core.models.protocol import Output
 from ....core.runtime.errors import InputError
 from ..datasets import checked
 
@@ -28,12 +29,12 @@ def as_cells(values: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def geotiff(
-    path: Path, grid: Grid, wkt: str, names: Sequence[str]
+    path: Path, grid: Grid, wkt: str, outputs: Sequence[Output]
 ) -> Iterator[Callable[[Grid, Sequence[np.ndarray]], None]]:
     """Yield a function that writes a block's bands."""
     if path.suffix.lower() not in (".tif", ".tiff"):
         raise InputError(f"OUTPUT is '{path.name}', but must be a GeoTIFF; end its name in .tif.")
-    size = grid.columns, grid.rows, len(names)
+    size = grid.columns, grid.rows, len(outputs)
     # SPARSE_OK lets an abandoned file close at once, instead of being filled up first.
     options = [*_OPTIONS, "BIGTIFF=IF_SAFER", "SPARSE_OK=TRUE"]
     datasets = [
@@ -47,16 +48,17 @@ def geotiff(
             checked(band.FlushCache)
 
     try:
-        _describe(datasets[0], grid, wkt, names)
+        _describe(datasets[0], grid, wkt, outputs)
         yield write
         checked(datasets[0].FlushCache)
     finally:
         checked(datasets.clear)
 
 
-def _describe(dataset: Any, grid: Grid, wkt: str, names: Sequence[str]) -> None:
+def _describe(dataset: Any, grid: Grid, wkt: str, outputs: Sequence[Output]) -> None:
     dataset.SetGeoTransform(grid.geotransform)
     dataset.SetProjection(wkt)
-    for number, name in enumerate(names, 1):
-        dataset.GetRasterBand(number).SetDescription(name)
+    for number, output in enumerate(outputs, 1):
+        dataset.GetRasterBand(number).SetDescription(output.name)
+        dataset.GetRasterBand(number).SetMetadataItem("LABEL", output.label)
         dataset.GetRasterBand(number).SetNoDataValue(NO_DATA)

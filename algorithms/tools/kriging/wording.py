@@ -31,7 +31,7 @@ def _transform(fit: KrigingFit) -> str:
     text = f"{fit.model.variable} is modelled on {_SCALES.get(name, f'the {name} scale')}"
     if isinstance(transform, Bounded) and transform.shift:
         text += f", after adding {significant(transform.shift)} to make room for zeros"
-    text += ", which is the likeliest of three." if fit.settings.transform == "auto" else "."
+    text += ", which suits it best." if fit.settings.transform == "auto" else "."
     if isinstance(transform, Bounded) and transform.floor == 0:
         text += " It was never negative, and is never predicted so."
     return text
@@ -71,11 +71,12 @@ def _scales(surfaces: Surfaces) -> str:
             f"{describe(kernel.range)}."
         )
     scales = [(kernel.short_range, kernel.short_share), (kernel.range, 1 - kernel.short_share)]
-    first, second = (
+    *first, last = (
         f"{share * (1 - kernel.share):.0%} varies over about {describe(range_)}"
         for range_, share in sorted(scales)
+        if share >= 0.01
     )
-    return f"Of the residual variance, {noise}, {first}, and {second}."
+    return f"Of the residual variance, {', '.join([noise, *first])}, and {last}."
 
 
 def _anisotropy(fit: KrigingFit) -> str:

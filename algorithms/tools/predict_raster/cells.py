@@ -108,7 +108,7 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
         if run.outputs.wanted("OUTPUT"):
             wkt = plan.crs.toWkt(compat.PREFERRED_WKT) if is_known(plan.crs) else ""
             path = stack.enter_context(run.outputs.file("OUTPUT"))
-            write = stack.enter_context(geotiff(path, grid, wkt, [o.name for o in outputs]))
+            write = stack.enter_context(geotiff(path, grid, wkt, outputs))
         if run.outputs.wanted("UNRELIABLE"):
             sink = run.outputs.sink(
                 "UNRELIABLE", RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs

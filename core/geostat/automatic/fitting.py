@@ -1,4 +1,4 @@
-"""Choose a transform, and fit the automatic model. The priors choose: no part is switched off."""
+"""Fit the automatic model. The priors choose: no part is switched off."""
 
 from __future__ import annotations
 
@@ -10,67 +10,32 @@ from ...runtime import sizes
 from ...runtime.hashing import fixed_permutation
 from ...runtime.task import Task
 from ..anisotropy import Anisotropy, compass_axes
-from ..bounded import BOUNDABLE, Bounded
-from ..kernels import Kernel, TwoScales
+from ..kernels import TwoScales
 from ..surfaces import Surfaces
 from ..system import KrigingSystem
-from ..transforms import TRANSFORMS, Identity, Transform
 from ..trends import Design
 from . import objective
 from .local_variance import LocalVariance
 from .objective import Block, Objective
 from .ridge import learn_ridge
+from .scale import censored_line
 
-_MOST_NEGATIVE, _DEEPEST = 0.1, 0.1  # Of the rows, and of the range.
-_FEW_VALUES = 5
 _THINNING = 12
 
 
-def choose_transform(
-    system: KrigingSystem, values: np.ndarray, family: type[Kernel], task: Task
-) -> Transform:
-    """Return the likeliest transform under a plain model, counting its Jacobian.
-
-    Values that dip just below zero, as blank-corrected means do, can still take a root or a log.
-    """
-    low = values.min()
-    if (
-        not np.ptp(values)
-        or np.mean(values < 0) > _MOST_NEGATIVE
-        or -low > _DEEPEST * np.ptp(values)
-    ):
-        return Identity()
-    candidates: list[Transform] = [
-        Bounded.around(TRANSFORMS[name](), values, shifted=True) for name in BOUNDABLE
-    ]
-    if low < 0:
-        candidates[0] = Identity()
-    if len(np.unique(values)) <= _FEW_VALUES:  # The Jacobian of their ties would decide.
-        return candidates[0]
-    columns = np.column_stack([candidate.forward(values) for candidate in candidates])
-    spreads = columns.std(axis=0)
-    grid = system.grid(columns / spreads, family, task=task)
-    densities = [
-        grid.score(column)[0].max() / grid.terms + candidate.log_slopes(values).mean() - np.log(sd)
-        for candidate, column, sd in zip(candidates, np.eye(len(candidates)), spreads)
-    ]
-    return candidates[int(np.argmax(densities))]
-
-
-def plain_trend(prepared: np.ndarray) -> np.ndarray:
-    """Return independent columns, few enough to estimate freely, that span most of these."""
-    centred = prepared[:, 1:] - prepared[:, 1:].mean(axis=0)
-    strengths, axes = np.linalg.eigh(centred.T @ centred)
-    kept = np.flatnonzero(strengths > 1e-9 * strengths.max(initial=0))[::-1][: len(prepared) // 6]
-    return np.column_stack([prepared[:, 0], centred @ axes[:, kept]])
-
-
 def fit_automatic(
-    system: KrigingSystem, design: Design, values: np.ndarray, blocks: int, task: Task
+    system: KrigingSystem,
+    design: Design,
+    values: np.ndarray,
+    blocks: int,
+    task: Task,
+    *,
+    censored: bool,
 ) -> tuple[Surfaces, float]:
     """Return the surface of transformed ``values``, and its log-likelihood.
 
     The ``system`` comes with the design's columns, and with an anisotropy only if that is fixed.
+    If the values are ``censored``, their lowest stands for that or less.
     """
     network, ridge, trend = system.network, None, system.trend
     # A random order that does not depend on that of the input.
@@ -106,10 +71,11 @@ def fit_automatic(
     system = replace(system, trend=trend, anisotropy=anisotropy, shrunk=ridge is not None)
     surfaces = Surfaces(system, design, values[:, None], (kernel,), ridge)
     per_monitor = log_likelihood / sum(map(len, chosen)) - np.log(spread)
-    return _with_local_variance(surfaces, task), float(per_monitor * len(values))
+    return _calibrated(surfaces, task, censored=censored), float(per_monitor * len(values))
 
 
-def _with_local_variance(surfaces: Surfaces, task: Task) -> Surfaces:
+def _calibrated(surfaces: Surfaces, task: Task, *, censored: bool) -> Surfaces:
+    """Fit the errors, and for censored values also the level, to leave-one-out predictions."""
     system, values = surfaces.system, surfaces.values[:, 0]
     if len(values) > sizes.EXACT_KRIGING:
         neighbours = min(system.neighbours or sizes.TUNING_NEIGHBOURS, sizes.TUNING_NEIGHBOURS)
@@ -118,7 +84,17 @@ def _with_local_variance(surfaces: Surfaces, task: Task) -> Surfaces:
         (solver,) = surfaces.solvers
     held = solver.held_out(np.arange(len(values)), task.worker())
     z_scores = (values - held.mean) / np.sqrt(np.maximum(held.variance, 1e-300))
-    return surfaces.with_local_variance(LocalVariance.learn(system.network, z_scores))
+    local, known = LocalVariance.learn(system.network, z_scores), np.isfinite(z_scores)
+    if not censored or not known.all():
+        return surfaces.with_local_variance(local)
+    # Kriging is linear, so moving the monitors' values moves every prediction alike.
+    line = censored_line(values, held.mean, np.sqrt(held.variance * local.at(system.network.xy)))
+    (kernel,) = surfaces.kernels
+    kernel = replace(
+        kernel, nugget=kernel.nugget * line.spread**2, sill=kernel.sill * line.spread**2
+    )
+    moved = line.offset + line.slope * surfaces.values
+    return replace(surfaces, values=moved, kernels=(kernel,), local=local)
 
 
 def _blocks(places: np.ndarray, rows: np.ndarray, most: int) -> list[np.ndarray]:

@@ -23,6 +23,7 @@ from .local import LocalKriging
 _CROWDED, _MOST_OWN, _MOST_AROUND = 200, 1500, 500  # Monitors.
 _FEWEST_TO_CUT = 5  # Sites.
 _MARGIN = 0.1  # Of a patch's side. Every monitor within two margins of it serves it.
+_SURROUND = 0.3  # Of the monitors' extent.
 _PROBES, _NEAR, _FAR, _THINNING = 5, 20, 6, 8
 _GRID = np.indices((_PROBES, _PROBES)).reshape(2, -1).T / (_PROBES - 1)
 _RIM = _GRID[(np.abs(_GRID - 0.5) % 0.5 == 0).all(axis=1)]
@@ -67,9 +68,11 @@ class Patches:
         self._network = network
         self._xy = network.unwrapped(network.xy[network.first_rows])
         self._rows = np.bincount(network.sites)
-        self._bounds = self._xy.min(axis=0), self._xy.max(axis=0)
         latitude = np.radians(self._xy[:, 1].mean()) if network.space.geographic else 0.0
         self._ground = np.array([max(np.cos(latitude), 0.05), 1])
+        # With room around the monitors, the patches at the edge are wide, and leave no streaks.
+        room = _SURROUND * np.max(np.ptp(self._xy, axis=0) * self._ground) / self._ground
+        self._bounds = self._xy.min(axis=0) - room, self._xy.max(axis=0) + room
         self._root = self._grow(np.arange(len(self._xy)), np.full(2, -np.inf), np.full(2, np.inf))[
             0
         ]

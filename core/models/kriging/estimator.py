@@ -8,7 +8,8 @@ import numpy as np
 
 from ...data.observations import Observations
 from ...geostat.anisotropy import SMALLEST_RATIO, Anisotropy
-from ...geostat.automatic.fitting import choose_transform, fit_automatic, plain_trend
+from ...geostat.automatic.fitting import fit_automatic
+from ...geostat.automatic.scale import choose_transform, often_zero, plain_trend, tamed
 from ...geostat.bounded import BOUNDABLE, Bounded
 from ...geostat.estimation import NOTHING_FIXED, Estimate, FixedParameters
 from ...geostat.kernels import KERNELS, Exponential
@@ -18,10 +19,12 @@ from ...geostat.system import KrigingSystem, choose_neighbours
 from ...geostat.transforms import TRANSFORMS, Transform, single_transforms
 from ...geostat.trends import learn_trend
 from ...runtime import sizes
-from ...runtime.errors import InputError
+from ...runtime.errors import InputError, counted
 from ...runtime.task import SILENT, Task
 from ..study import SpatialSettings
 from .model import KrigingModel
+
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,9 @@ class KrigingSettings(SpatialSettings):
     def resolved(self, monitors: int) -> KrigingSettings:
         """Check the settings. NUGGET, SILL or RANGE asks for plain kriging, untransformed."""
         self.check_choices(transform=[*single_transforms(), "auto"], covariance=[*KERNELS, "auto"])
+        for name in ("nugget", "sill", "range", "angle", "ratio"):
+            if not np.isfinite(getattr(self, name) or 0):
+                raise InputError(f"{name.upper()} must be a number, or empty.")
         if min(self.nugget or 0, self.sill or 0) < 0 or self.nugget == self.sill == 0:
             raise InputError("NUGGET and SILL cannot be negative or both zero; leave one empty.")
         if self.range is not None and self.range <= 0:
@@ -97,11 +103,15 @@ class KrigingEstimator:
         if self.fold and len(network) > sizes.PATCHED_FOLDS:
             neighbours = neighbours or sizes.NEIGHBOURS
         system = KrigingSystem(network, trend, neighbours, anisotropy=settings.anisotropy)
+        if automatic:
+            measured = _tamed(measured, system, notes)
         transform = self._transform(system, measured, task)
         values = transform.forward(measured)
         if automatic:
             blocks = sizes.FOLD_BLOCKS if self.fold else sizes.FINAL_BLOCKS
-            surfaces, log_likelihood = fit_automatic(system, design, values, blocks, task)
+            surfaces, log_likelihood = fit_automatic(
+                system, design, values, blocks, task, censored=often_zero(measured)
+            )
         else:
             best = self._plain(system, values[:, None], task)
             surfaces = Surfaces(system, design, values[:, None], (best.kernel,))
@@ -126,3 +136,14 @@ class KrigingEstimator:
         starts = system.grid(values, family, fixed, task).local_maxima(np.ones(1))
         size = sizes.FOLD if self.fold else sizes.FINAL
         return system.maximum_likelihood(values, family, starts, fixed, size, task)
+
+
+def _tamed(measured: np.ndarray, system: KrigingSystem, notes: list[str]) -> np.ndarray:
+    values = tamed(measured, system)
+    if len(wild := measured[values != measured]):
+        named = ", ".join(f"{value:g}" for value in wild[:_MOST_NAMED])
+        notes.append(
+            f"The model takes {counted(len(wild), 'value')} far outside all others ({named}) as "
+            "equal to the nearest of those. If that hides a real hot spot, name a COVARIANCE."
+        )
+    return values
