@@ -14,6 +14,7 @@ from ..algorithms.io.layers.crs import crs_named
 from ..algorithms.io.rasters.geotiff import geotiff
 from ..core.data.buffers.naming import radius_suffix
 from ..core.data.grid import Grid
+from ..core.models.protocol import Output
 from .harness import measured_process, read_fields, row, run, scratch, timed, write_points
 
 RADII = (100, 300, 500, 1000, 2000)
@@ -30,7 +31,9 @@ def _sources(rng: np.random.Generator) -> tuple[str, str]:
     """Write a raster of 30 m cells, and 10,000 winding roads."""
     grid = Grid(CORNER[0], CORNER[1] + SIDE, 30, 30, SIDE // 30, SIDE // 30)
     wkt = crs_named("EPSG:32631").toWkt(compat.PREFERRED_WKT)
-    with geotiff(Path(scratch("height.tif")), grid, wkt, ["height"]) as write:
+    with geotiff(
+        Path(scratch("height.tif")), grid, wkt, [Output("height", "Height", "value")]
+    ) as write:
         write(grid, [2 + np.sin(grid.centres() / 900).sum(axis=1) / 2 + rng.random(grid.rows**2)])
     walks = (
         CORNER

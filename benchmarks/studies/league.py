@@ -17,6 +17,7 @@ from ...core.data.observations import Observations
 from ...core.data.space import Space
 from ...core.data.values.columns import learn_table
 from ...core.data.values.rules import ValueRules
+from ...core.geostat.trends import learn_trend
 from ...core.models.kriging.estimator import KrigingEstimator, KrigingSettings
 from ...core.runtime.blas import single_threaded
 from ...core.validation.metrics import crps
@@ -31,9 +32,7 @@ Answer = tuple[np.ndarray, np.ndarray]
 GSTAT = """
 suppressMessages(library(gstat))
 a <- commandArgs(TRUE); d <- read.csv(a[1]); known <- d[d$known == 1, ]
-z <- as.matrix(known[grep("^z", names(d))])
-terms <- colnames(z)[setdiff(with(qr(cbind(1, z)), pivot[seq_len(rank)]), 1) - 1]
-trend <- reformulate(c("1", terms), "value")
+trend <- reformulate(c("1", grep("^z", names(d), value = TRUE)), "value")
 known$x <- known$x + seq_len(nrow(known)) * diff(range(d$x)) * 1e-9  # gstat refuses repeated sites
 v <- variogram(trend, ~ x + y, known)
 model <- suppressWarnings(fit.variogram(v, vgm(c("Sph", "Exp", "Gau"))))
@@ -43,16 +42,22 @@ writeBin(c(k$var1.pred, k$var1.var), a[2])
 """
 
 
-def _covariates(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.drop(columns=["x", "y", "value", "fold"])
+def _rows(frame: pd.DataFrame) -> Observations:
+    given = frame.drop(columns=["x", "y", "value", "fold"])
+    cells, words = (
+        {name: given[name].tolist() for name in given},
+        list(given.select_dtypes(exclude="number")),
+    )
+    covariates = learn_table(cells, len(frame), ValueRules(), categorical=words)[0]
+    xy, values = frame[["x", "y"]].to_numpy(float), columns(frame[["value"]].to_numpy(float))
+    return Observations(xy, Space(), values, covariates)
 
 
-def _numbers(frame: pd.DataFrame) -> np.ndarray:
-    """Return the covariates standardised, with indicators for categories."""
-    if _covariates(frame).empty:
-        return np.empty((len(frame), 0))
-    z = pd.get_dummies(_covariates(frame), drop_first=True).to_numpy(float)
-    return (z - z.mean(axis=0)) / z.std(axis=0).clip(1e-12)
+def _trend(frame: pd.DataFrame, held: np.ndarray) -> np.ndarray:
+    """Give a peer the covariates as plain kriging prepares them, intercept first."""
+    rows = _rows(frame)
+    design = learn_trend(rows.take(~held), "auto", None)[0]
+    return design.matrix(rows.places(design.features).values)
 
 
 def _normal(mean: np.ndarray, variance: np.ndarray) -> Answer:
@@ -60,11 +65,7 @@ def _normal(mean: np.ndarray, variance: np.ndarray) -> Answer:
 
 
 def mixatlas(settings: KrigingSettings, frame: pd.DataFrame, held: np.ndarray) -> Answer:
-    cells = {name: column.tolist() for name, column in _covariates(frame).items()}
-    words = list(_covariates(frame).select_dtypes(exclude="number"))
-    covariates = learn_table(cells, len(frame), ValueRules(), categorical=words)[0]
-    xy, values = frame[["x", "y"]].to_numpy(float), columns(frame[["value"]].to_numpy(float))
-    rows = Observations(xy, Space(), values, covariates)
+    rows = _rows(frame)
     model = KrigingEstimator(settings).fit(rows.take(~held))
     at = model.at(rows.take(held).places(model.features)).column(0)
     return at.mean, np.array([at.quantile(level) for level in LEVELS])
@@ -73,7 +74,7 @@ def mixatlas(settings: KrigingSettings, frame: pd.DataFrame, held: np.ndarray) -
 def gstat(frame: pd.DataFrame, held: np.ndarray) -> Answer:
     if not shutil.which("Rscript"):
         raise Unavailable("R is not installed")
-    z = pd.DataFrame(_numbers(frame)).add_prefix("z")
+    z = pd.DataFrame(_trend(frame, held)[:, 1:]).add_prefix("z")
     with tempfile.TemporaryDirectory() as folder:
         script, given, found = (Path(folder) / name for name in ("k.R", "in.csv", "out"))
         frame[["x", "y", "value"]].join(z).assign(known=1 * ~held).to_csv(given, index=False)
@@ -86,8 +87,8 @@ def gpboost(frame: pd.DataFrame, held: np.ndarray) -> Answer:
     from gpboost import GPModel
 
     xy, values = frame[["x", "y"]].to_numpy(float), frame["value"].to_numpy(float)
-    xy, z = (xy - xy.mean(axis=0)) / xy.std(axis=0).mean(), _numbers(frame)
-    trend, scale = np.column_stack([np.ones(len(z)), z[:, z[~held].std(axis=0) > 0]]), values.std()
+    xy = (xy - xy.mean(axis=0)) / xy.std(axis=0).mean()
+    trend, scale = _trend(frame, held), values.std()
     options = {"cov_function": "matern_ard", "cov_fct_shape": 1.5, "num_parallel_threads": 1}
     model = GPModel(gp_coords=xy[~held], **options)
     model.fit(y=values[~held] / scale, X=trend[~held])
@@ -99,7 +100,7 @@ def quantile_forest(frame: pd.DataFrame, held: np.ndarray) -> Answer:
     from quantile_forest import RandomForestQuantileRegressor
 
     x, y, values = (frame[name].to_numpy(float) for name in ("x", "y", "value"))
-    inputs = np.column_stack([_numbers(frame), x, y, x + y, x - y])
+    inputs = np.column_stack([_rows(frame).covariates.values, x, y, x + y, x - y])
     options = {"min_samples_leaf": 3, "max_samples_leaf": None, "random_state": 0}
     forest = RandomForestQuantileRegressor(200, **options).fit(inputs[~held], values[~held])
     quantiles = forest.predict(inputs[held], quantiles=LEVELS.tolist()).T

@@ -89,9 +89,9 @@ class LikelihoodGrid:
         deviance = self.terms * np.log(2 * np.pi * totals) + self._log_determinants
         return -(deviance + squares / totals) / 2, totals
 
-    def best(self, loading: np.ndarray) -> int:
+    def best(self, loading: np.ndarray, evidence: float = _EVIDENCE_FOR_STRUCTURE) -> int:
         """Return the likeliest candidate; the trend alone unless structure is clearly likelier."""
-        bonus = _EVIDENCE_FOR_STRUCTURE * (self._shares == 1)
+        bonus = evidence * (self._shares == 1)
         return int(np.argmax(self.score(loading)[0] + bonus))
 
     def estimate(self, index: int, loading: np.ndarray) -> Estimate:

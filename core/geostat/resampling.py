@@ -31,7 +31,7 @@ def resampled_means(
     for k, (whole, kernel) in enumerate(zip(surfaces.solvers, surfaces.kernels)):
         # Residuals are kriged, so that a category which a draw lacks keeps its first estimate.
         # A ridge needs no such help, and must shrink towards zero.
-        first = whole.coefficients * (not system.shrunk)
+        first = whole.coefficients * (not system.shrinkage)
         residuals = surfaces.values[:, k] - system.trend @ first
         weights, slopes = (
             np.zeros((len(network), len(draws))),
@@ -39,7 +39,7 @@ def resampled_means(
         )
         for d, rows in enumerate(draws):
             task.check()
-            kept = slice(None) if system.shrunk else independent_columns(system.trend[rows])
+            kept = slice(None) if system.shrinkage else independent_columns(system.trend[rows])
             drawn = replace(system, network=network.take(rows), anisotropy=None)
             solver = replace(drawn, trend=system.trend[rows][:, kept]).solver(
                 residuals[rows], kernel, 0

@@ -164,7 +164,7 @@ class Surfaces:
         if record.has("neighbours"):
             neighbours = record.integer("neighbours", 1, MOST_NEIGHBOURS)
         system = KrigingSystem(
-            network, trend, neighbours, anisotropy=anisotropy, shrunk=bool(ridge)
+            network, trend, neighbours, anisotropy=anisotropy, shrinkage=float(bool(ridge))
         )
         return cls(
             system, design, record.array("values", len(xy), len(kernels)), kernels, ridge, local

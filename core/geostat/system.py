@@ -61,7 +61,8 @@ def approximation_notes(system: KrigingSystem, *, automatic: bool = False) -> li
 class KrigingSystem:
     """Monitors and their trend's columns, ready to estimate and krige any values at them.
 
-    A trend that is ``shrunk`` is a ridge. ``patches`` asks for those even with few monitors.
+    A ridge has ``shrinkage``: its coefficients' prior precision. ``patches`` asks for those even
+    with few monitors.
     """
 
     network: Network
@@ -69,7 +70,7 @@ class KrigingSystem:
     neighbours: int | None = None
     trend_terms: int = sizes.TREND_TERMS
     anisotropy: Anisotropy | None = None
-    shrunk: bool = False
+    shrinkage: float = 0.0
     patches: bool = False
 
     @cached_property
@@ -121,7 +122,7 @@ class KrigingSystem:
         if values.ndim == 1 and (gaps := np.isnan(values)).any():
             return self.take(~gaps).solver(values[~gaps], kernel, room)
         arguments = (self.stretched, self.trend, np.ascontiguousarray(values), kernel)
-        prior = np.eye(self.trend.shape[1])[1:] if self.shrunk else None
+        prior = self.shrinkage**0.5 * np.eye(self.trend.shape[1])[1:] if self.shrinkage else None
         terms = self._terms(self.trend_terms)
         if kernel.sill == 0:
             return TrendOnly(*arguments, prior)
@@ -136,7 +137,10 @@ class KrigingSystem:
         trend = self.trend[rows]
         few = len(trend) < 2 * trend.shape[1] or len(independent_columns(trend)) < trend.shape[1]
         return replace(
-            self, network=self.network.take(rows), trend=trend, shrunk=self.shrunk or few
+            self,
+            network=self.network.take(rows),
+            trend=trend,
+            shrinkage=self.shrinkage or float(few),
         )
 
     def for_tuning(self) -> KrigingSystem:

@@ -68,7 +68,7 @@ def fit_automatic(
         factors = np.sqrt(found[objective.RIDGE :] / (nugget + main + short))
         ridge = ridge.scaled(factors)
         trend = ridge.columns(ridge.prepared, network.points)
-    system = replace(system, trend=trend, anisotropy=anisotropy, shrunk=ridge is not None)
+    system = replace(system, trend=trend, anisotropy=anisotropy, shrinkage=float(bool(ridge)))
     surfaces = Surfaces(system, design, values[:, None], (kernel,), ridge)
     per_monitor = log_likelihood / sum(map(len, chosen)) - np.log(spread)
     return _calibrated(surfaces, task, censored=censored), float(per_monitor * len(values))

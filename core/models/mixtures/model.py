@@ -130,6 +130,7 @@ class MixtureModel(SpatialModel):
                 "verdict": self.pollutant_verdict.to_record(),
                 "covariances": [kernel.to_record() for kernel in self.alone.kernels],
                 "patches": self.alone.system.patches,
+                "shrinkage": self.alone.system.shrinkage,
                 "values": np.nan_to_num(self.alone.values),
                 "gaps": np.flatnonzero(np.isnan(self.alone.values)),
             },
@@ -157,7 +158,9 @@ class MixtureModel(SpatialModel):
         kernels = tuple(map(Kernel.from_record, entry.records("covariances")))
         if len(kernels) != count:
             raise entry.wrong("covariances", f"a list of {count}")
-        system = replace(surfaces.system, patches=entry.flag("patches"))
+        system = replace(
+            surfaces.system, patches=entry.flag("patches"), shrinkage=entry.number("shrinkage", 0)
+        )
         values = entry.array("values", len(model.monitors), count)
         values.flat[entry.indices("gaps", None, 0, values.size)] = np.nan
         if np.isfinite(values).sum(axis=0).min() < 4:

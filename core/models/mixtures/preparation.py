@@ -163,14 +163,16 @@ class Preparation:
         values, kernels = np.where(gaps, np.nan, self.pollutants[:, columns]), []
         for (grid, loading), column, known in zip(self.candidates(loadings), values.T, ~gaps.T):
             system = self.system.take(known) if known.mean() < _NEARLY_ALL else None
-            if system and not system.shrunk and system.network.sites.max() >= _FEWEST_MEASURED:
+            if system and not system.shrinkage and system.network.sites.max() >= _FEWEST_MEASURED:
                 grid, loading = (
                     system.grid(column[known, None], self._family, task=self._task),
                     np.ones(1),
                 )
-            kernels.append(grid.estimate(grid.best(loading), loading).kernel)
+            kernels.append(grid.estimate(grid.best(loading, 0), loading).kernel)
         patches = 2 * len(self.gram) * len(values) ** 2 > sizes.SOLVED_CELLS
-        return Surfaces(replace(self.system, patches=patches), self.design, values, tuple(kernels))
+        # A mild ridge, under which the whole trend is expected to vary as much as the residuals.
+        ridge = replace(self.system, patches=patches, shrinkage=self.system.trend.shape[1] - 1.0)
+        return Surfaces(ridge, self.design, values, tuple(kernels))
 
     def model(
         self, mixtures: Mixtures, task: Task = SILENT, *, optimise: bool = False

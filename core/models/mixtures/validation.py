@@ -169,8 +169,8 @@ def _alone(
     preparation: Preparation, scale: PollutantScale, places: Places, task: Task
 ) -> tuple[np.ndarray, np.ndarray]:
     """Krige each pollutant on its own surface, a few at a time and by the quick system."""
-    system, parts = preparation.system.for_tuning(), slices(len(scale.sd), sizes.SHARED_GRID)
-    moments = [replace(preparation.alone(p), system=system).predict(places, task) for p in parts]
+    parts = map(preparation.alone, slices(len(scale.sd), sizes.SHARED_GRID))
+    moments = [replace(s, system=s.system.for_tuning()).predict(places, task) for s in parts]
     mean, variance, _ = np.concatenate(moments, axis=2)
     return _rescaled(preparation.scale, scale, mean), variance * (
         preparation.scale.sd / scale.sd
