@@ -12,14 +12,15 @@ from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
 from ..runtime import sizes
+from ..runtime.blas import single_threaded
 from ..runtime.errors import InputError
 from ..runtime.record import Record
 from ..runtime.task import SILENT, Task, slices
 from .anisotropy import Anisotropy
-from .automatic.local_variance import LocalVariance
-from .automatic.ridge import Ridge
 from .kernels import Kernel
+from .local_variance import LocalVariance
 from .network import Network
+from .ridge import Ridge
 from .solvers.solver import Solver
 from .system import MOST_NEIGHBOURS, KrigingSystem
 from .trends import Design, independent_columns
@@ -86,6 +87,7 @@ class Surfaces:
         values, xy = (values, xy) if known.all() else (values[known], xy[known])
         return known, xy, self.trend(values, xy)
 
+    @single_threaded()
     def predict(self, places: Places, task: Task = SILENT) -> np.ndarray:
         """Return means, variances and their nuggets, each (places, surfaces), or NaN for a gap."""
         moments = np.full((3, len(self.kernels), len(places.xy)), np.nan)

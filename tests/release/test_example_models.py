@@ -63,7 +63,9 @@ def test_monitors_to_a_raster(installed, tmp_path):
     raster, hatch = QgsRasterLayer(str(paths["Raster"])), QgsVectorLayer(str(paths["Unreliable"]))
     assert raster.renderer().type() == "singlebandpseudocolor"
     assert legend(hatch)[0].startswith("Hatched")
-    assert "log of zinc" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "zinc is modelled on the log scale." in (tmp_path / "report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_samples_to_an_importance_map_from_its_file(installed, tmp_path):

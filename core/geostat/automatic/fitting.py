@@ -11,13 +11,13 @@ from ...runtime.hashing import fixed_permutation
 from ...runtime.task import Task
 from ..anisotropy import Anisotropy, compass_axes
 from ..kernels import TwoScales
+from ..local_variance import LocalVariance
+from ..ridge import learn_ridge
 from ..surfaces import Surfaces
 from ..system import KrigingSystem
 from ..trends import Design
 from . import objective
-from .local_variance import LocalVariance
 from .objective import Block, Objective
-from .ridge import learn_ridge
 from .scale import censored_line
 
 _THINNING = 12

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from scipy.cluster.vq import vq
 
-from ...runtime import sizes
-from ...runtime.blas import product
-from ...runtime.record import Record
-from ...runtime.task import slices
+from ..runtime import sizes
+from ..runtime.blas import product, single_threaded
+from ..runtime.record import Record
+from ..runtime.task import slices
 
 PARTS = ("numbers", "categories", "curved", "varying")
 _MOST_NUMBERS, _MOST_AXES = 60, 12
@@ -85,6 +85,7 @@ class Ridge:
         widths = [1, *(part.weights.shape[1] for part in self.parts)]
         return np.repeat(np.arange(len(widths)), widths)
 
+    @single_threaded()
     def columns(self, prepared: np.ndarray, points: np.ndarray) -> np.ndarray:
         ends = np.cumsum(np.bincount(self.owners))
         columns = np.empty((len(prepared), ends[-1]))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..network import Network
+from .network import Network
 
 _NEIGHBOURS = 30
 _LARGEST_SQUARE = 12.0
