@@ -59,7 +59,8 @@ def add_directional_variograms(page: Page, surfaces: Surfaces) -> None:
         panels = figure.subplots(1, len(variograms), sharex=True, sharey=True)
         for axes, (angle, variogram) in zip(panels, variograms.items()):
             draw_variogram(axes, f"{angle:.0f}°, {direction(angle)}", variogram, surfaces)
-            axes.label_outer()
+        for axes in panels[1:]:
+            axes.set_ylabel("")
         panels[0].set_ylim(bottom=0)
 
     page.figure(
@@ -91,7 +92,7 @@ def add_effects(page: Page, fit: KrigingFit) -> None:
                 if 0 < 100 * effect.values[0] < effect.values[-1]:
                     axes.set_xscale("log")
                     axes.minorticks_off()
-                axes.xaxis.set_major_formatter(
+                axes.get_xaxis().set_major_formatter(
                     EngFormatter(sep="") if effect.values[-1] > 1e4 else "{x:g}"
                 )
                 continue

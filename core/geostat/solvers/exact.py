@@ -16,7 +16,7 @@ from .far_field import TERMS, Tile, tiles
 from .solver import LeaveOneOut
 
 _CHUNK_CELLS = 2**17
-_TILE, _TILE_PIECE, _CELLS_PER_MONITOR = 8192, 1024, 2500
+_TILE, _TILE_PIECE, _CELLS_PER_MONITOR = 7000, 4096, 2000
 _SMALLEST_TILE = 400
 _WIDEST_TILE = 600
 _TOLERANCE = 2e-6
