@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import ndtr
 
 from ..runtime.record import Record
 from .transforms import TRANSFORMS, Transform
 
 BOUNDABLE = ("none", "sqrt", "log")
-_OUT_OF_REACH = 7.0  # Standard deviations.
+_OUT_OF_REACH = 5.5  # Standard deviations.
 _SHIFT = 0.1
 
 
@@ -123,7 +123,7 @@ def _logarithm(
 
     def below(end: float, k: int) -> np.ndarray:
         shifted = k * sd**2
-        return np.exp(k * (mean + shifted / 2) + log_ndtr((end - mean - shifted) / sd))
+        return np.exp(np.minimum(k * (mean + shifted / 2), 700)) * ndtr((end - mean - shifted) / sd)
 
     m, top = _partial_moments(mean - high, sd, 2), np.exp(high)
     first = below(high, 1) + top * (m[0] + m[1])

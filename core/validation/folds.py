@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..data.observations import Observations
 from ..data.space import flatten, k_means
@@ -92,7 +93,8 @@ def find_clusters(
     units = _units(rows)
     placed = np.flatnonzero(~np.isnan(rows.xy[:, 0] + rows.xy[:, 1]))
     sites = renumbered(rows.sites[placed])
-    first = placed[np.unique(sites, return_index=True)[1]]
+    first = np.empty(sites.max(initial=-1) + 1, dtype=np.intp)
+    first[sites[::-1]] = placed[::-1]
     unmatched = Clusters(units, grouped=bool(units.max() < rows.sites.max()))
     if validation == "random" or len(first) < _FEWEST_TO_MATCH:
         return unmatched
@@ -103,16 +105,16 @@ def find_clusters(
     flat, wanted = flat[: len(first)], None if targets is None else flat[len(first) :]
     if not np.ptp(flat, axis=0).any():
         return unmatched
-    measured, features = (
-        _site_means(table.values[placed, :_MOST_VARIABLES], sites)
-        for table in (rows.measurements, rows.covariates)
-    )
+    tree = cKDTree(flat, leafsize=64, balanced_tree=False, compact_nodes=False)
+    measured = _site_means(rows.measurements.values[placed, :_MOST_VARIABLES], sites)
+    features, runs = rows.covariates.values[:, :_MOST_VARIABLES], None
     groups, counts = renumbered(units[first]), np.bincount(sites)
-    runs = runs_of_copies(flat, np.hstack([measured, features])) if features.size else None
+    if features.size:
+        runs = runs_of_copies(tree, lambda some: np.hstack([measured[some], features[first[some]]]))
     if runs is not None:
         groups = _joined(groups, runs)
     matching = match_distances(
-        Sites(flat, counts, groups, _percentiles(measured)), wanted, count, seed
+        Sites(tree, counts, groups, _percentiles(measured)), wanted, count, seed
     )
     of_unit, weights = np.arange(units.max() + 1) + len(first), np.zeros(len(rows))
     if matching.clusters is not None or runs is not None:

@@ -27,9 +27,9 @@ _QUANTILES = (np.arange(50) + 0.5) / 50
 
 
 class Sites(NamedTuple):
-    """Distinct planar points, each with its number of rows, its group and its values."""
+    """A tree of distinct planar points, each with its number of rows, its group and its values."""
 
-    points: np.ndarray
+    tree: cKDTree
     rows: np.ndarray
     groups: np.ndarray
     values: np.ndarray
@@ -56,9 +56,9 @@ class Matching:
 
 def match_distances(sites: Sites, targets: np.ndarray | None, count: int, seed: int) -> Matching:
     """Without ``targets``, the places to predict are the area that the sites cover."""
-    points, rows, groups, _ = sites
+    tree, rows, groups, _ = sites
     rng = np.random.default_rng([seed, 1])
-    tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
+    points = tree.data
     wanted, nearest = tree.query(covered_area(points, rng) if targets is None else targets)
     evenly = (np.arange(_PROBES) + rng.random(_PROBES)) / _PROBES * rows.sum()
     probes = np.searchsorted(np.cumsum(rows), evenly)
@@ -102,7 +102,7 @@ def _largest(clusters: np.ndarray, rows: np.ndarray) -> float:
 def _fine_enough(sites: Sites, side: float, probes: np.ndarray) -> tuple[Clumps, float]:
     """Cut a city among a few rural sites, which could not be predicted from those alone."""
     for _ in range(_MOST_REFINEMENTS):
-        clumps = Clumps(sites.points, side / 4, probes)
+        clumps = Clumps(sites.tree.data, side / 4, probes)
         largest = _largest(next(clumps.clusterings(side)), sites.rows)
         if largest <= _LARGEST_CLUMP:
             break

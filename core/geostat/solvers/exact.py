@@ -130,7 +130,7 @@ class ExactKriging:
         mean, variance = np.empty((2, len(xy)))
 
         def finish(rows: slice | np.ndarray, terms: np.ndarray) -> None:
-            own = trend[rows]
+            own = trend[rows] if isinstance(rows, slice) else trend.take(rows, axis=0)
             gap = product(own, self._trend.inverse)
             gap -= terms[:, 2:]
             mean[rows] = own @ self.coefficients + terms[:, 0]
