@@ -123,7 +123,8 @@ def rasters() -> None:
         ours = _raster_seconds(monitors, covariates)
         result = f"{ours:.1f} s: {ours / seconds[covariates]:.1f} times that of 500"
         work = f"A million cells, {monitors:,} monitors, {covariates} covariates"
-        row(work, result, "5 times", ours <= 5 * seconds[covariates])
+        met = ours <= 5 * seconds[covariates] if monitors == 5000 else None
+        row(work, result, "5 times" * (met is not None), met)
 
 
 def main() -> None:

@@ -106,7 +106,7 @@ def intervals(verdict: Verdict) -> list[str]:
     if faults := [sentence for finding in _FAULTS for sentence in _faults(verdict, finding)]:
         return [f"{held}.", *faults]
     if any(map(_merely_few, overall)) or len(overall) < len(verdict.judgements):
-        return [f"{held}, but those are too few to vouch for the standard errors."]
+        return [f"{held}, but that is too little evidence to vouch for the standard errors."]
     tested = [
         where
         for where, by_level in (("at every level", True), ("in every part of the map", False))
@@ -172,7 +172,8 @@ def clusters_found(clusters: Clusters, space: Space, noun: str) -> list[str]:
         sentences.append(distances + f", which is a fair test for {places}" * (not short) + ".")
     if matching.whole_clumps:
         sentences.append(
-            "Values differ more between tracks or plots than within one, so none was cut."
+            "Values differ more between tracks or plots than within one, so none was cut. "
+            "Standard errors close to one can be too small."
         )
     if short:
         sentences.append(f"No folds reach as far as {places}, so expect larger errors there.")

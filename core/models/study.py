@@ -83,7 +83,17 @@ class Study:
     def judge(self, subject: str, *columns: np.ndarray) -> Judgement:
         """Take the columns of :meth:`Accuracy.of`, as the next two methods do."""
         observed, predicted, low, high = columns[:4]
-        return judge_numbers(subject, self.monitors, observed, predicted, (low, high), self.periods)
+        found = judge_numbers(
+            subject, self.monitors, observed, predicted, (low, high), self.periods
+        )
+        matching = self.folds.clusters.matching
+        if not (matching and matching.whole_clumps and found.coverage):
+            return found
+        # The model takes what a track shares for the map's own, and is too sure beside one. Folds
+        # of whole tracks cannot show that.
+        overall, *parts = found.coverage
+        finding = "unclear" if overall.finding != "too narrow" else overall.finding
+        return replace(found, coverage=(replace(overall, finding=finding), *parts))
 
     def accuracy(self, name: str, kind: str, *columns: np.ndarray) -> Accuracy:
         return Accuracy.of(name, kind, *columns, periods=self.period_codes)

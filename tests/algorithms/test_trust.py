@@ -41,6 +41,7 @@ def test_the_error_claimed_for_tracks_is_that_between_them(tmp_path):
     true = np.sqrt(np.mean((at["meas"].astype(float) - at["pred"]) ** 2))
     assert outcome["CV_RMSE"] == pytest.approx(true, rel=0.2)
     assert "folds of whole clusters" in outcome.log
+    assert "face value" not in outcome.log
 
 
 def test_every_later_step_reads_the_verdict(tmp_path):
