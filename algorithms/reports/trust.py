@@ -9,8 +9,9 @@ import numpy as np
 from ...core.data.space import Space
 from ...core.models.study import Part, Study
 from ...core.runtime.errors import counted, listed
+from ...core.validation.clusters import Clusters
 from ...core.validation.coverage import OVERALL, Coverage
-from ...core.validation.folds import Clusters, Folds
+from ...core.validation.folds import Folds
 from ...core.validation.verdict import THE_MODEL, WEAK_R2, Judgement, Verdict
 from .page import significant
 

@@ -9,7 +9,8 @@ import numpy as np
 from ...core.data.observations import Observations, Places
 from ...core.data.response import Response
 from ...core.data.space import Space
-from ...core.explain.regional import Importance, ImportanceSettings, Regions, measure_importance
+from ...core.explain.regional import ImportanceSettings, Regions, measure_importance
+from ...core.explain.result import Importance
 from ...core.models.kriging.estimator import KrigingSettings
 from ...core.models.kriging.fit import fit_kriging
 from ...core.models.learners.training import cross_fit, labelled, response_of

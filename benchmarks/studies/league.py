@@ -35,8 +35,10 @@ a <- commandArgs(TRUE); d <- read.csv(a[1]); known <- d[d$known == 1, ]
 trend <- reformulate(c("1", grep("^z", names(d), value = TRUE)), "value")
 known$x <- known$x + seq_len(nrow(known)) * diff(range(d$x)) * 1e-9  # gstat refuses repeated sites
 v <- variogram(trend, ~ x + y, known)
-model <- suppressWarnings(fit.variogram(v, vgm(c("Sph", "Exp", "Gau"))))
-model$psill[1] <- max(model$psill[1], 1e-4 * sum(model$psill)); model$range <- abs(model$range)
+model <- tryCatch(fit.variogram(v, vgm(c("Sph", "Exp", "Gau"))), error = function(e) v[1, ])
+if (nrow(model) < 2 || !(model$range[2] > 0) || min(model$psill) < 0)  # The fit has failed.
+  model <- vgm(mean(v$gamma) / 2, "Exp", max(v$dist) / 3, mean(v$gamma) / 2)
+model$psill[1] <- max(model$psill[1], 1e-4 * sum(model$psill))
 k <- krige(trend, ~ x + y, known, d[d$known == 0, ], model, debug.level = 0)
 writeBin(c(k$var1.pred, k$var1.var), a[2])
 """

@@ -13,13 +13,14 @@ from ..data.response import response_for
 from ..data.space import Space
 from ..data.values.categories import label, name_codes
 from ..explain.groups import parse_groups
-from ..explain.regional import Importance, ImportanceSettings, Regions, measure_importance
+from ..explain.regional import ImportanceSettings, Regions, measure_importance
+from ..explain.result import Importance
 from ..models.foreign.settling import answered
 from ..models.mixtures.model import asked_for
 from ..models.protocol import Probe
 from ..runtime.errors import InputError
 from ..runtime.task import Task
-from ..validation.folds import find_clusters
+from ..validation.clusters import find_clusters
 from .frames import cells_of, group_numbers, locations, model_inputs, take_rules
 
 

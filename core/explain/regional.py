@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,11 +13,12 @@ from ..models.protocol import Probe
 from ..runtime import sizes
 from ..runtime.errors import InputError, counted
 from ..runtime.task import SILENT, Task, slices
-from ..validation.folds import Clusters
+from ..validation.clusters import Clusters
 from ..validation.metrics import Metric, choose_metric
 from ..validation.skill import Skill, skill_with_classes, skill_with_numbers
 from .diagnosis import diagnose, judged
 from .groups import automatic_groups, correlated_sets, resolve_groups, suggest_groups
+from .result import Importance
 from .shuffling import Block, Shuffled, Shuffler
 from .summary import Cause, RegionImportance, summarise, unscored
 
@@ -49,55 +49,6 @@ class Regions:
 
     names: Sequence[str]
     codes: np.ndarray
-
-
-@dataclass(frozen=True)
-class Importance:
-    """``score`` and ``skill`` are over all scored samples. ``objection`` is a want of skill.
-
-    ``features`` ends with the automatic ``groups``, which compete in place of their members.
-    ``groups_hint`` would join the ``correlated`` sets that are still shuffled apart.
-    """
-
-    metric: Metric
-    features: list[str]
-    regions: list[RegionImportance]
-    overall: RegionImportance | None
-    score: float
-    skill: Skill | None
-    objection: str | None
-    groups: dict[str, list[str]]
-    unassigned: int
-    correlated: list[list[str]]
-    groups_hint: str
-    notes: list[str]
-
-    @property
-    def matrix(self) -> np.ndarray:
-        """Importances, (regions, features), with NaN where there is none."""
-        return np.array([[f.importance for f in region.features] for region in self.regions])
-
-    @property
-    def causes(self) -> dict[Cause, int]:
-        """How many regions are hatched for each cause, commonest first."""
-        return dict(Counter(r.cause for r in self.regions if r.cause).most_common())
-
-    @property
-    def group_of(self) -> dict[str, str]:
-        return {member: group for group, members in self.groups.items() for member in members}
-
-    @property
-    def ranking(self) -> list[str]:
-        """Strongest first, by row-weighted mean importance; members of groups after the rest."""
-        totals = np.array([region.n for region in self.regions]) @ np.nan_to_num(self.matrix)
-        ranked = [self.features[j] for j in np.argsort(-totals, kind="stable")]
-        return sorted(ranked, key=self.group_of.__contains__)
-
-    @property
-    def leaders(self) -> list[str]:
-        """The features that dominate somewhere, in the order of :attr:`ranking`."""
-        dominant = {region.dominant.name for region in self.regions if region.dominant}
-        return [feature for feature in self.ranking if feature in dominant]
 
 
 def measure_importance(

@@ -6,7 +6,7 @@ from mixatlas.core.explain.regional import ImportanceSettings, Regions, measure_
 from mixatlas.core.models.protocol import Probe
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
-from mixatlas.core.validation.folds import Clusters
+from mixatlas.core.validation.clusters import Clusters
 from mixatlas.core.validation.metrics import METRICS
 
 

@@ -19,7 +19,8 @@ from ....core.models.learners.model import LearnedModel
 from ....core.models.learners.training import cross_fit, response_of
 from ....core.models.protocol import Model, Probe
 from ....core.runtime.errors import DataError, InputError, listed
-from ....core.validation.folds import Clusters, Folds, find_clusters, make_folds
+from ....core.validation.clusters import Clusters, find_clusters
+from ....core.validation.folds import Folds, make_folds
 from ....core.validation.metrics import choose_metric
 from ...framework import Run
 from ...io.layers.crs import is_known

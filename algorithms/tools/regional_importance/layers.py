@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.explain.regional import Importance
+from ....core.explain.result import Importance
 from ....core.explain.summary import RegionImportance
 from ... import compat
 from ...io.layers.regions import RegionMap

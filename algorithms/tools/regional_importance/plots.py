@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.explain.regional import Importance
+from ....core.explain.result import Importance
 from ....core.explain.summary import FeatureImportance, RegionImportance
 from ...io.layers.crs import in_degrees
 from ...io.layers.regions import RegionMap

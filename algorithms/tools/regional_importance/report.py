@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ....core.explain.diagnosis import HIGH_ERROR, LOW_IMPORTANCE
 from ....core.explain.groups import STRONG_CORRELATION
-from ....core.explain.regional import Importance
+from ....core.explain.result import Importance
 from ....core.explain.summary import Cause
 from ....core.runtime.errors import Advice, counted
 from ...io.layers.regions import RegionMap

@@ -12,7 +12,7 @@ from ....core.explain.regional import ImportanceSettings, Regions, measure_impor
 from ....core.models.learners.forest import Forest
 from ....core.models.learners.training import LearnerFit, response_of
 from ....core.runtime.task import Task
-from ....core.validation.folds import Clusters
+from ....core.validation.clusters import Clusters
 from ....core.validation.metrics import FEWEST_TO_SCORE, METRICS, reported_r2
 from ...reports import trust
 from ...reports.page import Page, significant
