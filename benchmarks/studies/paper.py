@@ -111,7 +111,7 @@ def coverage_table(study: Study) -> str:
             rows.append(
                 (scenario, effect, f"{bootstrap:.1%}", f"{naive:.1%}", f"{wide / narrow:.2f}")
             )
-    return table(("Scenario", "Effect", "Bootstrap", "Naive", "Ratio of widths"), rows)
+    return table(("Scenario", "Effect", "Ours", "Naive", "Ratio of widths"), rows)
 
 
 def tables() -> Tables:
