@@ -20,7 +20,7 @@ MOST_COVARIATES = 1000
 class Places:
     """Where to predict: ``values`` has a column for each of the model's features, in order.
 
-    ``dense`` says that the rows are a grid's cells, and trades 1e-6 of error for speed.
+    ``dense`` says that the rows are a grid's cells, and trades up to 1e-5 of error for speed.
     """
 
     values: np.ndarray

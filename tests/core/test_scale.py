@@ -43,15 +43,15 @@ def test_tiles_equal_the_direct_solution(family, nugget, geographic, monkeypatch
     cell_trend = np.column_stack([np.ones(len(cells)), rng.normal(size=len(cells))])
     mean, variance = solver.predict(cells, cell_trend)
     if nugget == 0.1:
-        monkeypatch.setattr(solver, "_direct_terms", only_corners(solver._direct_terms))
+        monkeypatch.setattr(solver, "_direct_terms", only_the_rim(solver._direct_terms))
     fast_mean, fast_variance = solver.predict(cells, cell_trend, dense=True)
     np.testing.assert_allclose(fast_mean, mean, atol=1e-5, rtol=0)
     np.testing.assert_allclose(np.sqrt(fast_variance), np.sqrt(variance), atol=1e-5, rtol=0)
 
 
-def only_corners(direct):
+def only_the_rim(direct):
     def checked(xy, whitening):
-        assert len(xy) == 4, "a tile fell back to the direct solution"
+        assert len(xy) == 8, "a tile fell back to the direct solution"
         return direct(xy, whitening)
 
     return checked

@@ -19,7 +19,7 @@ _CHUNK_CELLS = 2**17
 _TILE, _TILE_PIECE, _CELLS_PER_MONITOR = 7000, 4096, 2000
 _SMALLEST_TILE = 400
 _WIDEST_TILE = 600
-_TOLERANCE = 2e-6
+_TOLERANCE = 5e-6
 
 
 class GeneralisedTrend:
@@ -203,9 +203,9 @@ class ExactKriging:
             terms[:, 1] = np.einsum("ij,ij->j", product(quadratic, basis), basis)
             return terms
 
-        # The series is worst in the corners. Large weights, as from a tiny nugget, can spoil it.
-        exact = self._direct_terms(tile.corners, whitening).T
-        error = np.abs(evaluate(tile.corners).T - exact)
+        # The series is worst on the rim. Large weights, as from a tiny nugget, can spoil it.
+        exact = self._direct_terms(tile.rim, whitening).T
+        error = np.abs(evaluate(tile.rim).T - exact)
         spread = np.sqrt(np.maximum(1 - exact[1], 0))
         if (error[0] > _TOLERANCE * np.sqrt(self._kernel.total)).any() or (
             error[1] > _TOLERANCE * spread

@@ -23,7 +23,7 @@ _NEAR = 2.4  # Half-diagonals from the tile's centre.
 
 _ROOTS = chebpts1(_DEGREE + 1)
 _NODES = np.array([(u, v) for u in _ROOTS for v in _ROOTS])
-_CORNERS = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
+_RIM = np.array([(u, v) for u in (-1, 0, 1) for v in (-1, 0, 1) if u or v])
 _KEPT = [i * (_DEGREE + 1) + j for i in range(_DEGREE + 1) for j in range(_DEGREE + 1 - i)]
 _TO_SERIES = np.linalg.inv(chebvander(_ROOTS, _DEGREE))
 _TO_COEFFICIENTS = np.kron(_TO_SERIES, _TO_SERIES)[_KEPT]
@@ -52,7 +52,7 @@ class Tile:
         self._network, self._kernel = network, kernel
         low, high = (np.array([f(xy[:, 0]), f(xy[:, 1])]) for f in (np.min, np.max))
         self._centre, self._half = (low + high) / 2, (high - low) / 2
-        self.corners = self._centre + _CORNERS * self._half
+        self.rim = self._centre + _RIM * self._half
         nodes = network.embed(self._centre + _NODES * self._half)
         self.near = network.around(nodes[len(nodes) // 2], nodes, _NEAR / _ROOTS[-1])
         self._far = product(_TO_COEFFICIENTS, kernel(nodes, network.points))
