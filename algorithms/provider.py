@@ -10,8 +10,10 @@ from qgis.PyQt.QtGui import QIcon
 from ..core.runtime.errors import missing_package
 from .framework.base import RESOURCES
 from .tools.annual_averages.algorithm import AnnualAverages
+from .tools.area_means.algorithm import AreaMeans
 from .tools.buffer_covariates.algorithm import BufferCovariates
 from .tools.compare_methods.algorithm import CompareMethods
+from .tools.exposure_history import ExposureHistory
 from .tools.fit_mixtures.algorithm import FitMixtures
 from .tools.health_effects.algorithm import HealthEffects
 from .tools.kriging.algorithm import Kriging
@@ -29,6 +31,8 @@ ALGORITHMS = (
     TrainModel,
     PredictPoints,
     PredictRaster,
+    AreaMeans,
+    ExposureHistory,
     RegionalImportance,
     CompareMethods,
     HealthEffects,

@@ -7,7 +7,7 @@ import sys
 
 from .cases import ROOT
 
-NAMES = ("accuracy", "trust", "paper", "mixtures")
+NAMES = ("accuracy", "exposure", "trust", "paper", "mixtures")
 PAGE = ROOT / "docs" / "validation.md"
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from qgis.analysis import QgsNativeAlgorithms
 from qgis.core import (
     QgsApplication,
+    QgsProcessing,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelOutput,
     QgsProcessingModelParameter,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameters,
     QgsProcessingParameterString,
 )
@@ -55,7 +58,8 @@ class Builder:
     def step(self, algorithm: str, outputs: dict[str, str], **feeds: Any) -> None:
         """``outputs`` maps the algorithm's outputs to their names in the model."""
         top = 120 + 260 * len(self.model.childAlgorithms())
-        child = QgsProcessingModelChildAlgorithm(f"mixatlas:{algorithm}")
+        provider, _, algorithm = algorithm.rpartition(":")
+        child = QgsProcessingModelChildAlgorithm(f"{provider or 'mixatlas'}:{algorithm}")
         child.setChildId(algorithm)
         child.setDescription(child.algorithm().displayName())
         child.setPosition(QPointF(480, top))
@@ -125,6 +129,60 @@ def daily_to_addresses() -> None:
     b.save("daily_to_addresses")
 
 
+def daily_to_histories() -> None:
+    b = Builder(
+        "Daily data to histories",
+        "Averages daily measurements by year, kriges one pollutant over all the years, and gives "
+        "each subject's mean over their addresses.",
+    )
+    files = QgsProcessingParameterMultipleLayers(
+        "INPUT", "Daily files", QgsProcessing.SourceType.TypeVector
+    )
+    files.setHelp("One or several, such as one for each year, with the same fields.")
+    b.step("native:mergevectorlayers", {}, LAYERS=b.input(files))
+    names = {
+        "SITE_FIELDS": ("Site fields, separated by semicolons", "Those that name a site."),
+        "DATE_FIELD": ("Date field", "Dates or text, with or without the time of day."),
+        "VALUE_FIELDS": ("Field of values", "The one pollutant's measurements."),
+    }
+    feeds = {}
+    for name, (label, help_) in names.items():
+        definition = QgsProcessingParameterString(name, label)
+        definition.setHelp(help_)
+        feeds[name] = b.input(definition)
+    b.step(
+        "annualaverages",
+        {},
+        INPUT=Feed.fromChildOutput("mergevectorlayers", "OUTPUT"),
+        SITES=b.like("annualaverages", "SITES"),
+        POOL_FIELDS=Feed.fromStaticValue("layer;path"),
+        **feeds,
+    )
+    addresses = b.like("exposurehistory", "INPUT", name="ADDRESSES")
+    fields = {
+        name: b.like("exposurehistory", name, parent_layer="ADDRESSES")
+        for name in ("SUBJECT_FIELD", "START_FIELD", "END_FIELD")
+    }
+    help_ = "Fields that the sites have too."
+    b.step(
+        "kriging",
+        {"REPORT": "Report"},
+        INPUT=Feed.fromChildOutput("annualaverages", "OUTPUT"),
+        FIELD=feeds["VALUE_FIELDS"],
+        TIME_FIELD=Feed.fromStaticValue("year"),
+        COVARIATES=b.like("kriging", "COVARIATES", parent_layer="ADDRESSES", help=help_),
+    )
+    b.step(
+        "exposurehistory",
+        {"OUTPUT": "Exposures"},
+        MODEL=Feed.fromChildOutput("kriging", "MODEL"),
+        INPUT=addresses,
+        **fields,
+        **{name: b.like("exposurehistory", name) for name in ("FROM", "TO")},
+    )
+    b.save("daily_to_histories")
+
+
 def monitors_to_raster() -> None:
     b = Builder(
         "Monitors to a raster", "Kriges one variable to a raster, with its unreliable areas."
@@ -168,6 +226,8 @@ if __name__ == "__main__":
     application, provider = QgsApplication([], False), MixatlasProvider()
     application.initQgis()
     application.processingRegistry().addProvider(provider)
+    application.processingRegistry().addProvider(QgsNativeAlgorithms(application))
     daily_to_addresses()
+    daily_to_histories()
     monitors_to_raster()
     samples_to_importance()

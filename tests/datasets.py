@@ -76,3 +76,29 @@ def textbook_kriging(xy, trend, values, targets, target_trend, nugget, sill, ran
     right = np.vstack([sill * np.exp(-distances(xy, targets) / range_), target_trend.T])
     weights = np.linalg.solve(system, right)
     return values @ weights[: len(xy)], nugget + sill - (weights * right).sum(axis=0)
+
+
+def planted_periods(rng, sites, periods, places=None, clustered=True):
+    """Draw skewed values at sites that come and go, in a square of side 1,000, by year from 2000.
+
+    Also return the covariate z at further ``places``, and their values as (periods, places).
+    """
+    xy = rng.random((sites, 2)) * 1000
+    if clustered:
+        towns = rng.random((8, 2)) * 900 + 50
+        xy[::2] = towns[rng.integers(8, size=len(xy[::2]))] + rng.normal(0, 25, xy[::2].shape)
+    xy = np.vstack([xy, *([] if places is None else [places])])
+    d = distances(xy, xy)
+    roots = [
+        np.linalg.cholesky(np.exp(-d / r) + n * np.eye(len(d))) for r, n in ((250, 0.1), (150, 0.1))
+    ]
+    z, passing, values = rng.normal(size=len(d)), roots[1] @ rng.normal(size=len(d)), []
+    lasting = 2 + 0.3 * z + 0.5 * roots[0] @ rng.normal(size=len(d))
+    for _ in range(periods):
+        passing = 0.6 * passing + 0.8 * roots[1] @ rng.normal(size=len(d))
+        values.append(
+            np.exp(lasting + 0.3 * (passing + rng.normal()) + rng.normal(0, 0.08, len(d)))
+        )
+    period, site = np.nonzero(rng.random((periods, sites)) < 0.8)
+    data = {"x": xy[site, 0], "y": xy[site, 1], "z": z[site], "year": 2000 + period}
+    return {**data, "v": np.array(values)[period, site]}, (z[sites:], np.array(values)[:, sites:])

@@ -44,7 +44,8 @@ class Profile:
         )
 
     def attempt(self, algorithm, **parameters):
-        return self.call("run", algorithm, "--", *(f"{k}={v}" for k, v in parameters.items()))
+        lists = {k: v if isinstance(v, list) else [v] for k, v in parameters.items()}
+        return self.call("run", algorithm, "--", *(f"{k}={v}" for k in lists for v in lists[k]))
 
     def run(self, algorithm, **parameters):
         result = self.attempt(algorithm, **parameters)

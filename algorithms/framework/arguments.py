@@ -88,4 +88,5 @@ class Arguments:
 
     def value_rules(self) -> ValueRules:
         codes = self.texts("MISSING_CODES"), self.texts("VALUE_CODES")
-        return ValueRules.of(*codes, self.choice("NONDETECTS"), self.choice("NEGATIVES"))
+        order = self.choice("DATE_ORDER") if self.has("DATE_ORDER") else "auto"
+        return ValueRules.of(*codes, self.choice("NONDETECTS"), self.choice("NEGATIVES"), order)

@@ -145,11 +145,13 @@ class Declare:
         help_ = "The names of those to read as numbers, even with a palette or few values."
         self.text("NUMERIC_RASTERS", "Rasters that are amounts", help_)
 
-    def coordinates(self) -> None:
+    def coordinates(self, of: str = "INPUT") -> None:
         """Add the parameters that make points of a table."""
         help_ = "For a table. If empty, a field named like {} is used."
-        self.field("X_FIELD", "X or longitude", help_.format("longitude or x"), optional=True)
-        self.field("Y_FIELD", "Y or latitude", help_.format("latitude or y"), optional=True)
+        self.field(
+            "X_FIELD", "X or longitude", help_.format("longitude or x"), of=of, optional=True
+        )
+        self.field("Y_FIELD", "Y or latitude", help_.format("latitude or y"), of=of, optional=True)
         help_ = (
             "If empty, longitudes and latitudes are WGS 84, and other coordinates take the CRS of "
             "the model or layers that they are used with."
@@ -191,7 +193,22 @@ class Declare:
         )
         self.flag("POLLUTANTS", "Also predict each pollutant", help_, default=False)
 
-    def distribution(self) -> None:
+    def date_order(self) -> None:
+        help_ = (
+            "For dates such as 03/04/2020. 'auto' stops if no date in the field shows the order."
+        )
+        self.choice("DATE_ORDER", "Order of day and month", help_, ("auto", "dmy", "mdy"))
+
+    def time(self, *, by_field: bool = True) -> None:
+        """Add the parameters that say when a model of several periods is to predict."""
+        help_ = "For a model of several periods: one of them, such as 2020, 2020-Q1 or a date."
+        self.text("TIME", "Time", help_)
+        if by_field:
+            help_ = "Instead of one time for all rows. If empty, a field named as in the fit."
+            self.field("TIME_FIELD", "Field of times", help_, optional=True)
+        self.advanced.date_order()
+
+    def distribution(self, *, errors: bool = True) -> None:
         """Add the parameters that ask for more of a prediction's distribution."""
         help_ = "Percentages separated by semicolons. 5;50;95 adds pred_q5, pred_q50 and pred_q95."
         self.text("QUANTILES", "Quantiles", help_)
@@ -199,6 +216,8 @@ class Declare:
         self.number("THRESHOLD", "Threshold", help_, signed=True)
         help_ = "For a mixtures model: a mixture, such as pc1, or a pollutant."
         self.advanced.text("VARIABLE", "What the threshold is for", help_)
+        if not errors:
+            return
         help_ = (
             "What the errors, quantiles and chance are about: a new 'measurement', or the "
             "'surface' without the measurements' noise (the nugget)."

@@ -204,6 +204,12 @@ def over_the_map(study: Study, errors: np.ndarray) -> list[str]:
 def scope(study: Study) -> list[str]:
     """Say what the figures rest on, and where they hold."""
     sentences = [f"These figures rest on {len(study.monitors):,} monitors."]
+    if timeline := study.monitors.timeline:
+        sentences = [
+            f"These figures rest on {len(study.monitors):,} values at "
+            f"{study.monitors.sites.max() + 1:,} sites in {counted(len(timeline), 'period')} "
+            f"({timeline.describe()}). A site was held out in all of its periods at once."
+        ]
     if not study.used.all():
         sentences.append(f"Another {(~study.used).sum():,} could not be used.")
     if study.periods is not None:

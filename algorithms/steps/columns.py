@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data.names import find_name
 from ...core.data.table import Feature, Table
 from ...core.data.values.categories import name_codes
 from ...core.data.values.columns import learn_table, read_column
 from ...core.data.values.numbers import NumberReader
 from ...core.data.values.rules import ValueRules
+from ...core.data.values.times import DateStyle, TimeReader
+from ...core.models.timing import time_wanted
 from ...core.runtime.errors import InputError, counted
 from ...core.runtime.task import SILENT, Task
 from ..framework import Run
@@ -71,7 +74,14 @@ class FeatureReader:
         task: Task = SILENT,
     ) -> None:
         self._source, self._features, self._task = source, features, task.worker()
-        sampled = {f: band for f in features if (band := find_band(f.name, bands))}
+        sampled = {f: b for f in features if not f.timeline and (b := find_band(f.name, bands))}
+        for time in features:
+            if time.timeline and find_name(time.name, source.fields.names()) is None:
+                raise time_wanted(
+                    time.timeline,
+                    f"layer '{source.name}' has no field '{time.name}', so add one, or when you "
+                    "predict from the saved model set TIME or TIME_FIELD",
+                )
         self._sampled, self._stored = list(sampled), [f for f in features if f not in sampled]
         self.needs_locations = bool(sampled)
         if sampled:
@@ -82,16 +92,25 @@ class FeatureReader:
         self.fields = source.find(
             [f.name for f in self._stored], "the model needs it, as a field or a raster"
         )
-        self._readers = [
-            NumberReader(field, rules, whole_column=partial(source.column, field, self._task))
-            for field in self.fields
-        ]
+        self._readers: list[NumberReader | TimeReader] = []
+        for feature, field in zip(self._stored, self.fields):
+            whole = partial(source.column, field, self._task)
+            self._readers.append(
+                TimeReader(field, feature.timeline, date_style(source, rules), whole)
+                if feature.timeline
+                else NumberReader(field, rules, whole_column=whole)
+            )
 
     def read(self, rows: Rows) -> np.ndarray:
         columns = dict(zip(self._sampled, self.rasters.read(self._sampled, rows.xy, self._task)))
         with self._source.blame():
             for feature, reader in zip(self._stored, self._readers):
-                columns[feature] = read_column(feature, rows.cells[reader.name], reader)
+                cells = rows.cells[reader.name]
+                columns[feature] = (
+                    reader.read(cells)
+                    if isinstance(reader, TimeReader)
+                    else read_column(feature, cells, reader)
+                )
         return Table.of([(f, columns[f]) for f in self._features], len(rows)).values
 
     def notes(self) -> list[str]:
@@ -102,9 +121,13 @@ class FeatureReader:
         ]
         return (
             cut
-            + [note for reader in self._readers for note in reader.notes()]
+            + [note for r in self._readers if isinstance(r, NumberReader) for note in r.notes()]
             + self.rasters.notes()
         )
+
+
+def date_style(source: Source, rules: ValueRules) -> DateStyle:
+    return DateStyle(rules.date_order, source.opened.day_zero)
 
 
 def raster_reader(source: Source, bands: Sequence[Band], rules: ValueRules) -> RasterReader:

@@ -22,6 +22,12 @@ def declare_covariates(add: Declare) -> None:
     add.field("COVARIATES", "Covariates", help_, many=True, optional=True)
     add.covariate_rasters()
     add.categorical("Covariates that are codes")
+    help_ = (
+        "For several periods in one model: years, quarters, months, dates, or names such as "
+        "seasons. Sites may come and go."
+    )
+    add.field("TIME_FIELD", "Field of times", help_, optional=True)
+    add.advanced.date_order()
     add.advanced.categorical_rasters()
 
 

@@ -8,12 +8,14 @@ from typing import Any
 
 from ...core.data.names import find_name
 from ...core.data.observations import Places
+from ...core.data.values.times import DateStyle
 from ...core.explain.checking import check_predictions, predictions_to_check
 from ...core.models.foreign.settling import settled
 from ...core.models.mixtures.model import MixtureModel, asked_for
 from ...core.models.model_file import Saveable, load_model, save_model
 from ...core.models.protocol import Model
 from ...core.models.requests import requested
+from ...core.models.timing import time_surfaces, time_wanted, timed
 from ...core.runtime.errors import listed
 from ..framework import Run
 from ..io.layers.source import Rows, Source
@@ -22,19 +24,32 @@ from .prediction import feature_reader, locator
 
 
 def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
-    model = load_model(
-        run.file("MODEL"), names or run.texts("FEATURES"), read_as=run.texts("READ_AS")
-    )
+    order, words = (run.texts(name) if run.has(name) else [] for name in ("FEATURES", "READ_AS"))
+    model = load_model(run.file("MODEL"), names or order, read_as=words)
     run.note(trust.cautions(model.verdict))
+    model = at_time(run, model) if run.has("TIME") else model
     if run.has("COMPONENT"):
         return asked_for(model, component=run.integer("COMPONENT"))
     return asked_for(model, pollutants=run.flag("POLLUTANTS"))
 
 
+def at_time(run: Run, model: Model) -> Model:
+    """Apply TIME or TIME_FIELD. A model of a single period needs neither."""
+    field = next(iter(run.names("TIME_FIELD")), None) if run.has("TIME_FIELD") else None
+    time, surfaces = run.text("TIME").strip() or None, time_surfaces(model)
+    if surfaces and not (field or time):
+        if len(surfaces.time.timeline) == 1:
+            time = surfaces.time.timeline.labels[0]
+        elif not run.has("TIME_FIELD"):
+            raise time_wanted(surfaces.time.timeline, "set TIME")
+    return timed(model, field, time, DateStyle(run.choice("DATE_ORDER")))
+
+
 def with_requests(run: Run, model: Model) -> Model:
     """Add what :meth:`Declare.distribution` asks for, and tell what is known of the pollutants."""
     threshold, variable = run.optional_number("THRESHOLD"), run.text("VARIABLE").strip()
-    asked = requested(model, run.texts("QUANTILES"), threshold, variable, run.choice("ERRORS"))
+    errors = run.choice("ERRORS") if run.has("ERRORS") else "measurement"
+    asked = requested(model, run.texts("QUANTILES"), threshold, variable, errors)
     if isinstance(model, MixtureModel) and (shown := getattr(asked, "shown", ())):
         if model.scale.transform.compositional:
             run.note(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 from ...core.data.observations import Places
 from ...core.data.space import Space, diameter
 from ...core.data.table import Feature
-from ...core.models.protocol import Model, Output
+from ...core.models.protocol import Model, Output, Prediction
 from ...core.runtime.errors import InputError, listed
 from ...core.runtime.task import Task
 from ..framework import Run
@@ -97,38 +99,49 @@ def write_predictions(run: Run, name: str, model: Model, source: Source, task: T
     """Write the source's rows with the model's outputs, ``reliable`` and ``reason``."""
     reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
-    outputs = model.outputs()
+    quiet = Task(None, task.cancelled, task.threads)
+    with prediction_writer(run, name, model.outputs(), source, "rows") as write:
+        located = model.space is not None or reader.needs_locations
+        for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
+            write(
+                chunk.features, model.predict(Places(reader.read(chunk), locate(chunk.xy)), quiet)
+            )
+        # These concern the targets, who may be a cohort, so they stay out of the fit's report.
+        for note in reader.notes():
+            run.feedback.pushInfo(note)
+
+
+@contextmanager
+def prediction_writer(
+    run: Run, name: str, outputs: Sequence[Output], source: Source, noun: str
+) -> Iterator[Callable[[list[Any], Prediction], None]]:
+    """Yield a function that writes some of the source's features, and then style the layer."""
     columns = [Column(o.name, o.label, str if o.role == "class" else float) for o in outputs]
     shown = [output for output in outputs if output.role not in ("error", "bound", "quantile")]
     samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
-    doubted: dict[str, int] = {}
-    quiet = Task(None, task.cancelled, task.threads)
+    doubted: Counter[str] = Counter()
+
+    def write(features: list[Any], prediction: Prediction) -> None:
+        cells = [_cells(output, prediction.columns[output.name]) for output in outputs]
+        sink.extend(features, [*cells, *reliability(prediction.doubts, len(features))])
+        for output, sample in samples.items():
+            sample.append(prediction.columns[output][:: source.count // _STYLE_SAMPLE + 1].copy())
+        doubted.update({reason: int(rows.sum()) for reason, rows in prediction.doubts.items()})
 
     with run.outputs.sink(name, [*columns, *RELIABILITY], beside=source) as sink:
-        located = model.space is not None or reader.needs_locations
-        for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
-            prediction = model.predict(Places(reader.read(chunk), locate(chunk.xy)), quiet)
-            cells = [_cells(output, prediction.columns[output.name]) for output in outputs]
-            sink.extend(chunk.features, [*cells, *reliability(prediction.doubts, len(chunk))])
-            for output, sample in samples.items():
-                sample.append(
-                    prediction.columns[output][:: source.count // _STYLE_SAMPLE + 1].copy()
-                )
-            for reason, rows in prediction.doubts.items():
-                doubted[reason] = doubted.get(reason, 0) + int(rows.sum())
+        yield write
         sink.style = prediction_style(
             [
                 (replace(o, name=sink.stored_name(o.name)), np.concatenate(samples[o.name]))
                 for o in shown
             ]
         )
+    log_doubts(run, doubted, f"{source.count:,} {noun}")
 
-    # These concern the targets, who may be a cohort, so they stay out of the fit's report.
-    for note in reader.notes():
-        run.feedback.pushInfo(note)
-    for reason, count in doubted.items():
-        if count:
-            run.feedback.pushInfo(f"Not reliable at {count:,} of {source.count:,} rows: {reason}.")
+
+def log_doubts(run: Run, doubted: Counter[str], whole: str) -> None:
+    for reason, count in (+doubted).items():
+        run.feedback.pushInfo(f"Not reliable at {count:,} of {whole}: {reason}.")
 
 
 def _cells(output: Output, column: np.ndarray) -> Any:

@@ -16,6 +16,7 @@ from ...core.data.values.categories import fold_numbers
 from ...core.data.values.coded import Coded
 from ...core.data.values.codes import read_each
 from ...core.data.values.columns import by_table
+from ...core.data.values.times import with_time
 from ...core.models.kriging.model import KrigingModel
 from ...core.models.mixtures.model import MixtureModel
 from ...core.models.protocol import Output
@@ -29,7 +30,7 @@ from ..io.outputs.layout import Column
 from ..io.outputs.sink import RELIABILITY, reliability
 from ..io.rasters.covariates import find_band, open_bands
 from ..styles.layers import prediction_style
-from .columns import check_among, group_numbers, raster_reader, read_table
+from .columns import check_among, date_style, group_numbers, raster_reader, read_table
 from .model_files import write_model
 from .prediction import categorical_bands, check_targets, feature_reader, locator, write_predictions
 
@@ -77,13 +78,21 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     with source.blame():
         check_size(source.count, len(covariates) + len(bands))
     by_field = run.fields("BY_FIELD", source) if run.has("BY_FIELD") else []
-    named = [*measured, *covariates, *fold_field, *by_field, *run.fields("GROUP_FIELD", source)]
+    time_field = run.fields("TIME_FIELD", source)
+    named = [
+        *measured,
+        *covariates,
+        *time_field,
+        *fold_field,
+        *by_field,
+        *run.fields("GROUP_FIELD", source),
+    ]
     pooled = run.fields("POOL_FIELDS", source)
     # A field of folds says how to validate, not that its values may be pooled.
     first = source.first_rows(
         [n for n in source.fields.names() if n not in source.coordinate_fields]
     ).cells
-    free = [name for name in first if name not in (*measured, *covariates)]
+    free = [name for name in first if name not in (*measured, *covariates, *time_field)]
     others = [*(name for name in free if could_separate(name, first[name])), *pooled]
     rows = source.read([*named, *others], run.task.part(0, 0.02), lenient={*others} - {*named})
     source.check_units(rows.xy)
@@ -105,6 +114,8 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
     xy, groups = locator(source, space)(rows.xy), group_numbers(run, source, rows, "GROUP_FIELD")
     with source.blame():
+        for name in time_field:
+            table = with_time(table, measured, name, rows.cells[name], date_style(source, rules))
         by = by_table(by_field[0], rows.cells[by_field[0]]) if by_field else None
         monitors = Observations(xy, space, measurements, table, folds, groups=groups, by=by)
         check_monitors(

@@ -15,6 +15,7 @@ class PredictPoints(Algorithm):
     TAGS = ("addresses", "cohort", "exposure", "interpolate", "apply model", "polygons")
     HELP = (
         "Applies a model at addresses, or at a point inside each polygon.",
+        "For the mean over a polygon, plain or weighted by people, use 'Mean over areas'.",
         "The model's covariates are matched to the layer's fields by name, in any order or letter "
         "case. The layer may be in any CRS, and of any size.",
         "Every row is kept. One whose covariate is missing, new or out of range, or that is far "
@@ -26,6 +27,7 @@ class PredictPoints(Algorithm):
         help_ = "Points, polygons or a table with coordinates, and the model's covariates."
         add.source("INPUT", "Places to predict at", help_, [compat.TABLES])
         add.covariate_rasters()
+        add.time()
         add.pollutants()
         add.distribution()
         add.advanced.feature_order()
@@ -47,6 +49,11 @@ class PredictPoints(Algorithm):
         source = open_targets(run, model)
         model = with_requests(run, checked_model(run, model, source))
         check_targets(run, source, model.features, model.space, model.monitors)
+        if source.geometry_type == compat.POLYGON_GEOMETRY and model.space is not None:
+            run.feedback.pushWarning(
+                "Each polygon is predicted at one point inside it. For its mean, with the error of "
+                "that mean, use 'Mean over areas' (mixatlas:areameans)."
+            )
         if run.outputs.wanted("OUTPUT"):
             write_predictions(run, "OUTPUT", model, source, run.task)
         return {}

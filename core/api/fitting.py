@@ -19,6 +19,7 @@ from ..data.values.categories import fold_numbers
 from ..data.values.coded import Coded
 from ..data.values.codes import read_each
 from ..data.values.columns import by_table, learn_table
+from ..data.values.times import DateStyle, with_time
 from ..models.foreign.settling import answered
 from ..models.kriging import fit as kriging
 from ..models.kriging.estimator import KrigingSettings
@@ -28,6 +29,7 @@ from ..models.mixtures.model import asked_for
 from ..models.mixtures.settings import MixtureSettings
 from ..models.protocol import Model
 from ..models.requests import requested
+from ..models.timing import timed
 from ..runtime.errors import InputError, listed
 from ..runtime.task import Task
 from .frames import (
@@ -123,9 +125,11 @@ def predict(
     asked = {
         k: options.pop(k) for k in ("quantiles", "threshold", "variable", "errors") if k in options
     }
+    when = options.pop("time_field", None), options.pop("time", None)
     if options:
         raise InputError(f"predict has no option {listed(options)}.")
     model = asked_for(answered(model, words), pollutants=pollutants)
+    model = timed(model, *when, DateStyle(rules.date_order))
     model, places = model_inputs(model, data, xy, rules, check_field)
     model = requested(model, **asked)
     prediction = model.predict(places)
@@ -179,6 +183,9 @@ def _monitors(
     )
     if set(covariates.names) & set(measured):
         raise InputError("A measurement cannot also be a covariate; take it out of covariates.")
+    style = DateStyle(rules.date_order)
+    if field := options.pop("time_field", None):
+        covariates = with_time(covariates, measured, field, columns_named(data, [field])[0], style)
     field = options.pop("fold_field", None)
     folds = fold_numbers(columns_named(data, [field])[0]) if field else None
     groups, by = group_numbers(data, options.pop("group_field", None)), None

@@ -17,6 +17,7 @@ from ..data.values.columns import read_column
 from ..data.values.coordinates import CoordinateReader, without_strays
 from ..data.values.numbers import NumberReader
 from ..data.values.rules import OPTIONS, ValueRules
+from ..data.values.times import DateStyle, TimeReader
 from ..explain.checking import check_predictions, predictions_to_check
 from ..models.foreign.settling import settled
 from ..models.protocol import Model
@@ -56,8 +57,16 @@ def feature_values(
     data: Any, features: Sequence[Feature], rules: ValueRules | None = None
 ) -> np.ndarray:
     """Return the matrix that a model with these features predicts from."""
+
+    def read(feature: Feature, cells: list[Any]) -> np.ndarray:
+        if feature.timeline is not None:
+            return TimeReader(
+                feature.name, feature.timeline, DateStyle(rules.date_order if rules else "auto")
+            ).read(cells)
+        return read_column(feature, cells, NumberReader(feature.name, rules or ValueRules()))
+
     columns = read_each(
-        partial(read_column, feature, cells, NumberReader(feature.name, rules or ValueRules()))
+        partial(read, feature, cells)
         for feature, cells in zip(features, columns_named(data, [f.name for f in features]))
     )
     return Table.of(list(zip(features, columns)), row_count(data)).values

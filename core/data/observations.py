@@ -11,6 +11,7 @@ import numpy as np
 from ..runtime.errors import DataError
 from .space import Space, site_ids
 from .table import Feature, Table, row_groups
+from .timeline import Timeline
 
 MOST_MONITORS = 2_000_000
 MOST_COVARIATES = 1000
@@ -66,6 +67,11 @@ class Observations:
         if not unplaced.all():
             sites[~unplaced] = unplaced.sum() + site_ids(self.points[~unplaced])
         return sites
+
+    @property
+    def timeline(self) -> Timeline | None:
+        """That of the last covariate, if it is a time."""
+        return self.covariates.features[-1].timeline if self.covariates.features else None
 
     @property
     def clusters(self) -> np.ndarray:

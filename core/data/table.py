@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.record import Record
+from .timeline import Timeline
 
 UNSEEN = -1.0
 """The code of a category that is not among a feature's levels."""
@@ -16,10 +17,14 @@ UNSEEN = -1.0
 
 @dataclass(frozen=True)
 class Feature:
-    """One input column. A category has ``levels`` and is coded by position among them."""
+    """One input column. A category has ``levels`` and is coded by position among them.
+
+    A column with a ``timeline`` holds times on it, and comes last.
+    """
 
     name: str
     levels: tuple[str, ...] | None = None
+    timeline: Timeline | None = None
 
     def to_record(self) -> dict[str, Any]:
         return {"name": self.name, "levels": self.levels}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..runtime.registry import Deferred, Registry
@@ -53,6 +53,19 @@ class Kernel:
         right = np.concatenate([-2 * offsets, ones, squares], axis=2)
         among = left @ np.ascontiguousarray(right.transpose(0, 2, 1))
         return np.sqrt(np.abs(among, out=among), out=among), np.linalg.norm(offsets, axis=2)
+
+    @classmethod
+    def lags_within(cls, sets: np.ndarray) -> np.ndarray:
+        """Return the lags within each of some sets of points, (sets, points, axes)."""
+        if len(sets) == 1:
+            return cls.lags(sets[0], sets[0])[None]
+        lags = cls.lags_around(sets - sets[:, :1])[0]
+        np.einsum("gii->gi", lags)[...] = 0
+        return lags
+
+    def scaled(self, factor: float) -> Kernel:
+        """Multiply every variance."""
+        return replace(self, nugget=self.nugget * factor, sill=self.sill * factor)
 
     @property
     def total(self) -> float:

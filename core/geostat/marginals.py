@@ -51,6 +51,10 @@ class Marginals:
         arrays = self.normal_mean, self.normal_variance, self.noise
         return Marginals(self.transform, *(array[:, k] for array in arrays))
 
+    def take(self, rows: np.ndarray) -> Marginals:
+        arrays = self.normal_mean, self.normal_variance, self.noise
+        return Marginals(self.transform, *(array[rows] for array in arrays))
+
     def of_surface(self) -> Marginals:
         """Return that of the surface: what many measurements at a place would average."""
         variance = np.maximum(self.normal_variance - self.noise, 0)

@@ -10,6 +10,7 @@ from ..data.observations import Places
 from ..runtime.task import Task
 from .solvers.exact import ExactKriging
 from .surfaces import Surfaces
+from .temporal.surfaces import TimeSurfaces
 from .trends import independent_columns
 
 
@@ -25,6 +26,8 @@ def resampled_means(
     surfaces: Surfaces, draws: list[np.ndarray], places: Places, task: Task
 ) -> np.ndarray:
     """Return (draws, surfaces, places) on the modelled scale."""
+    if isinstance(surfaces, TimeSurfaces):
+        return np.array([surfaces.means_from(rows, places, task) for rows in draws])
     system, network = surfaces.system, surfaces.system.stretched
     xy, trend = places.xy, surfaces.trend(places.values, places.xy)
     means = np.zeros((len(draws), len(surfaces.solvers), len(xy)))

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
+from ..data.table import Feature
 from ..runtime import sizes
 from ..runtime.blas import single_threaded
-from ..runtime.errors import InputError
 from ..runtime.record import Record
 from ..runtime.task import SILENT, Task, slices
 from .anisotropy import Anisotropy
@@ -21,12 +22,21 @@ from .kernels import Kernel
 from .local_variance import LocalVariance
 from .network import Network
 from .ridge import Ridge
-from .solvers.solver import Solver
+from .solvers.solver import LeaveOneOut, Solver
 from .system import MOST_NEIGHBOURS, KrigingSystem
 from .trends import Design, independent_columns
 
-MOST_JOINT_PLACES = 5000
 _TREND_CELLS = 2**23
+
+
+class Split(NamedTuple):
+    """A prediction is its trend, by the row ``version`` of ``coefficients``, plus ``location``."""
+
+    location: np.ndarray
+    variance: np.ndarray
+    coefficients: np.ndarray
+    version: np.ndarray
+    on_monitors: int
 
 
 @dataclass(frozen=True)
@@ -57,11 +67,20 @@ class Surfaces:
         )
 
     def variance_factors(self, xy: np.ndarray) -> np.ndarray:
-        return np.ones(len(xy)) if self.local is None else self.local.at(xy)
+        return np.ones(len(xy)) if self.local is None else self.local.at(xy[:, :2])
 
     @property
     def space(self) -> Space:
         return self.system.network.space
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.design.features
+
+    @property
+    def periods(self) -> np.ndarray:
+        """Each monitor's period."""
+        return np.zeros(len(self.values), dtype=np.intp)
 
     @cached_property
     def solvers(self) -> list[Solver]:
@@ -100,22 +119,66 @@ class Surfaces:
                 done = i * len(self.kernels) + k
                 part = task.part(done / steps, (done + 1) / steps)
                 mean, variance = solver.predict(xy, trend, part, dense=places.dense)
-                columns = mean, variance * factors, self.kernels[k].nugget * factors
+                noise = self._nuggets(k, xy) * factors
+                if self.local is not None:
+                    # Monitors that agree say more of the noise than of the surface between them.
+                    calm = np.maximum(factors**-0.5 - 1, 0)
+                    noise = np.maximum(noise - calm * (variance * factors - noise), 0)
+                columns = mean, variance * factors, noise
                 for array, column in zip(moments[:, k, piece], columns):
                     array[known] = column
         return moments.transpose(0, 2, 1)
 
-    def covariance(self, places: Places, task: Task = SILENT) -> np.ndarray:
-        known, xy, trend = self._known(places)
-        if len(known) > MOST_JOINT_PLACES:
-            raise InputError(f"At most {MOST_JOINT_PLACES:,} places can be taken jointly.")
-        joint = np.full((len(self.kernels), len(known), len(known)), np.nan)
-        for matrix, solver in zip(joint, self.solvers if known.any() else ()):
-            scale = np.sqrt(self.variance_factors(xy))
-            matrix[np.ix_(known, known)] = solver.covariance(xy, trend, task) * np.outer(
-                scale, scale
-            )
-        return joint
+    def _nuggets(self, k: int, xy: np.ndarray) -> Any:
+        return self.kernels[k].nugget
+
+    def _add_nuggets(self, joint: np.ndarray, k: int, xy: np.ndarray) -> None:
+        np.einsum("gii->gi", joint)[...] += self.kernels[k].nugget
+
+    def covariances(
+        self, places: Places, sets: int, task: Task = SILENT, *, noise: bool = True
+    ) -> Iterator[np.ndarray]:
+        """Cut places that have every input into equal ``sets``, and relate those of each.
+
+        Yield (sets, places, places) for each surface: of new measurements, or without ``noise``.
+        """
+        _, xy, trend = self._known(places)
+        scale = np.sqrt(self.variance_factors(xy)).reshape(sets, -1)
+        xy, trend = (array.reshape(*scale.shape, -1) for array in (xy, trend))
+        for k, solver in enumerate(self.solvers):
+            joint = solver.covariance(xy, trend, task)
+            if noise:
+                self._add_nuggets(joint, k, xy)
+            if self.local is not None:
+                joint *= scale[:, :, None] * scale[:, None, :]
+            yield joint
+
+    def held_out(self, task: Task = SILENT) -> LeaveOneOut:
+        """Predict the first surface at each monitor without its site, by neighbours if many."""
+        system, rows = self.system, np.arange(len(self.values))
+        if len(rows) <= sizes.EXACT_KRIGING:
+            return self.solvers[0].held_out(rows, task)
+        neighbours = min(system.neighbours or sizes.TUNING_NEIGHBOURS, sizes.TUNING_NEIGHBOURS)
+        solver = replace(system, neighbours=neighbours).solver(self.values[:, 0], self.kernels[0])
+        return solver.held_out(rows, task)
+
+    def split(self, k: int, places: Places, task: Task = SILENT) -> Split:
+        """Part one surface into trend and residual. A place on a monitor goes without its site."""
+        solver, xy, trend = self.solvers[k], places.xy, self.trend(places.values, places.xy)
+        known = np.flatnonzero(~np.isnan(trend.sum(axis=1) + xy.sum(axis=1)))
+        monitor = self.system.network.monitor_at(xy[known])
+        away, own, monitor = known[monitor < 0], known[monitor >= 0], monitor[monitor >= 0]
+        location, variance = np.full((2, len(xy)), np.nan)
+        mean, variance[away] = solver.predict(xy[away], trend[away], task)
+        location[away] = mean - trend[away] @ solver.coefficients
+        held = solver.held_out(monitor, task)
+        location[own] = held.mean - (self.system.trend[monitor] * held.coefficients).sum(axis=1)
+        variance[own] = held.variance
+        variance[known] *= self.variance_factors(xy[known])
+        version = np.zeros(len(xy), dtype=np.intp)
+        version[own] = np.arange(1, len(own) + 1)
+        coefficients = np.vstack([solver.coefficients, held.coefficients])
+        return Split(location, variance, coefficients, version, len(own))
 
     def doubts(self, places: Places) -> Doubts:
         xy = places.xy
@@ -143,11 +206,12 @@ class Surfaces:
         }
 
     @classmethod
+    def read_kernel(cls, record: Record, columns: int) -> Kernel:
+        return Kernel.from_record(record)
+
+    @classmethod
     def from_record(cls, record: Record) -> Surfaces:
         design = Design.from_record(record.record("design"))
-        kernels = tuple(Kernel.from_record(c) for c in record.records("covariances"))
-        if not kernels:
-            raise record.wrong("covariances", "a list of at least one")
         xy = record.array("xy", None, 2)
         if len(xy) < 4 or not np.ptp(xy, axis=0).any():
             raise record.wrong("xy", "at least four locations")
@@ -159,6 +223,9 @@ class Surfaces:
             trend = ridge.columns(trend, network.points)
         elif len(independent_columns(trend)) < len(design.columns):
             raise record.wrong("trend", "a matrix with independent columns")
+        kernels = tuple(cls.read_kernel(c, trend.shape[1]) for c in record.records("covariances"))
+        if not kernels:
+            raise record.wrong("covariances", "a list of at least one")
         if record.has("local_squares"):
             local = LocalVariance(network, np.abs(record.array("local_squares", len(xy))))
         if record.has("anisotropy"):

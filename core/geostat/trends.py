@@ -77,7 +77,10 @@ class Design:
         return numbers if self.rotation is None else self.rotation.shape[1], len(self.shares)
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
-        """Return the trend's columns for (rows, features) values; NaN where one is missing."""
+        """Return the trend's columns for (rows, features) values; NaN where one is missing.
+
+        Further columns, such as a time, are passed over.
+        """
         return self._all_columns(values)[:, self.columns]
 
     def _numeric(self, values: np.ndarray) -> np.ndarray:
@@ -200,6 +203,8 @@ def learn_design(
     scalings: list[Scaling | None] = []
     shares = []
     for feature, column in zip(covariates.features, covariates.values.T):
+        if feature.timeline is not None:
+            continue
         if np.ptp(column) <= 1e-12 * np.abs(column).max():
             notes.append(f"Dropped covariate '{feature.name}': it is constant.")
         elif feature.levels is not None:

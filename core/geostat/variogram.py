@@ -56,15 +56,21 @@ def directional_variograms(surfaces: Surfaces) -> dict[float, Variogram]:
 
 
 def _sample(surfaces: Surfaces) -> np.ndarray:
-    return np.random.default_rng(0).permutation(len(surfaces.values))[:_MOST_POINTS]
+    """Only pairs within a period count, so whole periods are taken."""
+    rng, periods = np.random.default_rng(0), surfaces.periods
+    rows = rng.permutation(len(periods))
+    order = np.argsort(rng.permutation(periods.max() + 1)[periods[rows]], kind="stable")
+    return rows[order[:_MOST_POINTS]]
 
 
 def _halves(surfaces: Surfaces, k: int, rows: np.ndarray) -> np.ndarray:
     trend = surfaces.system.trend[rows] @ surfaces.solvers[k].coefficients
-    return pdist((surfaces.values[rows, k] - trend)[:, None], "sqeuclidean") / 2
+    halves = pdist((surfaces.values[rows, k] - trend)[:, None], "sqeuclidean") / 2
+    return np.where(pdist(surfaces.periods[rows, None]) == 0, halves, np.nan)
 
 
 def _binned(surfaces: Surfaces, k: int, distances: np.ndarray, halves: np.ndarray) -> Variogram:
+    distances, halves = distances[~np.isnan(halves)], halves[~np.isnan(halves)]
     # Bins widen with distance, since the short lags are the ones that shape a prediction.
     shares = distances / (surfaces.system.network.diameter / 3)
     bins = np.minimum(np.sqrt(shares) * _BINS, _BINS).astype(int)

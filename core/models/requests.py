@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from ..data.doubts import RELIABILITY_FIELDS
 from ..data.names import find_name, short_name
@@ -61,22 +63,30 @@ class Requested:
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         prediction = self.model.predict(places, task)
-        columns, marginals = dict(prediction.columns), prediction.marginals
+        marginals = prediction.marginals
         if self.surface:
             marginals = {name: marginal.of_surface() for name, marginal in marginals.items()}
-            for value, error in _with_errors(self.model):
-                task.check()
-                columns[error.name] = marginals[value.name].sd
-            if "pred" in marginals:
-                columns.update(
-                    {n: marginals["pred"].quantile(p) for n, p in _BOUNDS.items() if n in columns}
-                )
+        columns = self.columns(marginals, task, extras_only=not self.surface)
+        return Prediction({**prediction.columns, **columns}, prediction.doubts, marginals)
+
+    def columns(
+        self, distributions: Mapping[str, Any], task: Task, *, extras_only: bool = False
+    ) -> dict[str, np.ndarray]:
+        """Work out the outputs from each variable's ``Marginals`` or ``Averages``."""
+        columns, names = {}, [output.name for output in self.outputs()]
+        for value, error in () if extras_only else _with_errors(self.model):
+            task.check()
+            columns[value.name] = distributions[value.name].mean
+            columns[error.name] = distributions[value.name].sd
+        if "pred" in distributions and not extras_only:
+            bounds = ((name, p) for name, p in _BOUNDS.items() if name in names)
+            columns.update({name: distributions["pred"].quantile(p) for name, p in bounds})
         for output, name, probability in self._quantiles:
             task.check()
-            columns[output.name] = marginals[name].quantile(probability)
+            columns[output.name] = distributions[name].quantile(probability)
         if self.threshold is not None:
-            columns[self.outputs()[-1].name] = marginals[self.variable].exceedance(self.threshold)
-        return Prediction(columns, prediction.doubts, marginals)
+            columns[names[-1]] = distributions[self.variable].exceedance(self.threshold)
+        return columns
 
 
 def _with_errors(model: Model) -> list[tuple[Output, Output]]:

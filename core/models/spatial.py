@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..data.doubts import Doubts
@@ -37,12 +39,22 @@ class SpatialModel:
         mean, variance, noise = self.surfaces.predict(places, task)
         return Posterior(self.transform, mean, variance, noise, self.surfaces, places)
 
+    def covariances(
+        self, places: Places, sets: int, task: Task = SILENT, *, noise: bool = True
+    ) -> Iterator[np.ndarray]:
+        """As ``Surfaces.covariances``, up to a factor, for each of a prediction's marginals."""
+        return self.surfaces.covariances(places, sets, task, noise=noise)
+
+    def objections(self, rows: int) -> Doubts:
+        """Return the doubts that are about the model, and so hold everywhere."""
+        return self.verdict.doubts(rows)
+
     def doubts(self, places: Places) -> Doubts:
-        return {**self.verdict.doubts(len(places.xy)), **self.surfaces.doubts(places)}
+        return {**self.objections(len(places.xy)), **self.surfaces.doubts(places)}
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return self.surfaces.design.features
+        return self.surfaces.features
 
     @property
     def space(self) -> Space:
@@ -57,37 +69,26 @@ class SpatialModel:
 
         A sample at a monitor is predicted without that location's monitors.
         """
-        surfaces, covariates, xy = self.surfaces, places.values, places.xy
-        solver, network = surfaces.solvers[self.explained], surfaces.system.network
-        trend = surfaces.trend(covariates, xy)
-        known = np.flatnonzero(~np.isnan(trend.sum(axis=1) + xy.sum(axis=1)))
-        monitor = network.monitor_at(xy[known])
-        away, own, monitor = known[monitor < 0], known[monitor >= 0], monitor[monitor >= 0]
-
-        location, variance = np.full((2, len(xy)), np.nan)
-        mean, variance[away] = solver.predict(xy[away], trend[away], task)
-        location[away] = mean - trend[away] @ solver.coefficients
-        held = solver.held_out(monitor, task)
-        location[own] = held.mean - (surfaces.system.trend[monitor] * held.coefficients).sum(axis=1)
-        variance[own] = held.variance
-        variance[known] *= surfaces.variance_factors(xy[known])
-        coefficients = np.vstack([solver.coefficients, held.coefficients])
-        version = np.zeros(len(xy), dtype=np.intp)
-        version[own] = np.arange(1, len(own) + 1)
+        surfaces, xy = self.surfaces, places.xy
+        split = surfaces.split(self.explained, places, task)
 
         def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
             columns = surfaces.trend(values[:, :-1], xy[rows])
-            fitted = np.einsum("ij,ij->i", columns, coefficients[version[rows]])
-            return self.transform.moments(fitted + values[:, -1], variance[rows])[0]
+            fitted = np.einsum("ij,ij->i", columns, split.coefficients[split.version[rows]])
+            return self.transform.moments(fitted + values[:, -1], split.variance[rows])[0]
 
         names = [feature.name for feature in surfaces.design.features]
+        covariates = places.values[:, : len(names)]
         names.append(f"{LOCATION} (kriged)" if LOCATION in names else LOCATION)
-        note = f"{len(own):,} samples lie on monitors, and were predicted without those monitors."
+        note = (
+            f"{split.on_monitors:,} samples lie on monitors, and were predicted without those "
+            "monitors."
+        )
         return Probe(
             tuple(names),
-            np.column_stack([covariates, location]),
+            np.column_stack([covariates, split.location]),
             predict,
-            notes=(note,) if len(own) else (),
+            notes=(note,) if split.on_monitors else (),
             doubts=surfaces.doubts(places),
             objection=self.verdict.objection(self.explained),
         )

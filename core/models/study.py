@@ -13,13 +13,14 @@ from ..data.observations import Observations, check_size
 from ..data.periods import Periods, find_periods
 from ..data.values.codes import find_spikes
 from ..geostat.kernels import KERNELS
+from ..geostat.temporal.fitting import check_time
 from ..runtime.errors import DataError, InputError, counted, listed
 from ..validation.folds import Folds, make_folds
 from ..validation.metrics import Accuracy
 from ..validation.verdict import Judgement, judge_numbers
 
 FEWEST_SITES = 10
-_MOST_NAMED = 5
+_MOST_NAMED, _MOST_LISTED_PERIODS = 5, 24
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,15 @@ class Study:
         return Accuracy.of(name, kind, *columns, periods=self.period_codes)
 
     def breakdown(self, name: str, kind: str, *columns: np.ndarray) -> list[Part]:
-        """Score each value of BY_FIELD, or else each period."""
+        """Score each value of BY_FIELD, or else each period, or each year of many periods."""
         if (by := self.monitors.by) is not None:
             field, labels, codes = by.names[0], by.features[0].levels or (), by.values[:, 0]
         elif self.periods is not None:
             field, labels, codes = self.periods.name, self.periods.labels, self.periods.codes
+            timeline = self.monitors.timeline
+            if timeline and timeline.kind == "dates" and len(timeline) > _MOST_LISTED_PERIODS:
+                years, by_period = np.unique([text[:4] for text in labels], return_inverse=True)
+                field, labels, codes = "year", tuple(years.tolist()), by_period[codes]
         else:
             return []
         parts = []
@@ -136,6 +141,8 @@ def plan_study(
     usable = monitors if used.all() else monitors.take(used)  # The guard has found their sites.
     causes = tally(left_out)
     _check_enough(usable, len(monitors), causes)
+    if monitors.timeline:
+        usable = _with_measured_periods(usable)
 
     notes = [f"Left {(~used).sum():,} of {len(used):,} monitors out ({causes})."] if causes else []
     if copies := int((~usable.originals).sum()):
@@ -144,6 +151,16 @@ def plan_study(
     folds = make_folds(usable, settings.validation, settings.folds, settings.seed, targets)
     notes += folds.notes
     return Study(folds.applied(usable), folds, find_periods(usable), used, left_out, notes, spikes)
+
+
+def _with_measured_periods(monitors: Observations) -> Observations:
+    """A period whose rows were all left out is outside the data."""
+    *features, time = monitors.covariates.features
+    timeline = time.timeline and time.timeline.holding(monitors.covariates.values[:, -1])
+    table = replace(monitors.covariates, features=(*features, replace(time, timeline=timeline)))
+    monitors = replace(monitors, covariates=table, known_sites=monitors.sites)
+    check_time(monitors)
+    return monitors
 
 
 def _spikes(monitors: Observations, rows: np.ndarray, notes: list[str]) -> Doubts:

@@ -16,12 +16,15 @@ FOLD = LikelihoodSize(exact=600, neighbours=20, terms=3000)
 FINAL = LikelihoodSize(exact=1200, neighbours=30, terms=10_000)
 
 # The automatic model's likelihood takes monitors in blocks, and at most so many blocks.
-BLOCK, FOLD_BLOCKS, FINAL_BLOCKS = 260, 8, 32
+BLOCK, QUICK_BLOCKS, FOLD_BLOCKS, FINAL_BLOCKS = 260, 4, 8, 32
 TREND_CELLS = 30_000_000  # Monitors times basis functions.
 
 EXACT_KRIGING = 2500  # Monitors. Past this, predictions are by patches.
 PATCHED_FOLDS = 20_000  # Past this, held-out monitors are too scattered to gain from them.
 SOLVED_CELLS = 40_000_000  # Of the matrices that one model keeps.
+SMOOTHED_SITES = 500  # Over time. Past this, predictions are by patches.
+SMOOTHED_CELLS = 120_000_000  # Of the matrices that such patches keep.
+JOINT_PLACES = 3000  # Of an average. Past this, its error is that of a sample of them.
 NEIGHBOURS, TUNING_NEIGHBOURS, TREND_NEIGHBOURS = 60, 25, 20
 TREND_TERMS = 20_000
 SHARED_GRID = 50  # Pollutants that one likelihood grid serves.

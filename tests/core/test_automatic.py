@@ -45,7 +45,7 @@ def test_the_objective_is_a_normal_density_and_its_gradient_is_exact(axes):
     halves = np.arange(40) < 22
     blocks = [Block(places[rows], columns[rows]) for rows in (halves, ~halves)]
     objective = Objective(blocks, np.array([0, 1, 1, 2]), ["numbers", "curved"])
-    parameters = objective.centre + rng.normal(0, 0.4, 9)
+    parameters = objective.priors[:, 0] + rng.normal(0, 0.4, 9)
     nugget, main, range_, short, short_range, _, _, linear, curved = np.exp(parameters)
     anisotropy = Anisotropy.from_exponent(*parameters[5:7])
     np.testing.assert_allclose(anisotropy.exponent, parameters[5:7])
@@ -89,7 +89,7 @@ def test_predictions_and_held_out_ones_are_those_of_one_gaussian_process():
     mean, joint = conditional(range(70), range(70, 90))
     places = Places(z[70:, None], xy[70:])
     np.testing.assert_allclose(surfaces.predict(places)[0, :, 0], mean, atol=1e-4)
-    np.testing.assert_allclose(surfaces.covariance(places)[0], joint, atol=1e-4)
+    np.testing.assert_allclose(next(surfaces.covariances(places, 1))[0], joint, atol=1e-4)
     held, (mean, joint) = (
         surfaces.solvers[0].held_out(np.arange(2)),
         conditional(range(2, 70), [0, 1]),

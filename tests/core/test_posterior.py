@@ -5,8 +5,8 @@ import pytest
 from datasets import distances, gaussian_field, monitors
 from scipy import stats
 
-from mixatlas.core import InputError
 from mixatlas.core.data.observations import Places
+from mixatlas.core.geostat.averages import Averager
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
 
@@ -27,6 +27,18 @@ def posterior(values=VALUES, places=AT, xy=XY, covariates=True, **options):
     return KrigingEstimator(KrigingSettings(**options).resolved(len(data))).fit(data).at(places)
 
 
+def covariance_of(at):
+    return next(at.surfaces.covariances(at.places, 1))[0]
+
+
+def averaged(at, weights=WEIGHTS, noise=True):
+    groups, places = np.zeros(len(weights), int), at.column(0)
+    averager = Averager(places, groups, weights / weights.sum(), noise=noise)
+    joint = next(at.surfaces.covariances(at.places, 1, noise=noise))
+    averager.relate(np.arange(len(weights))[None], joint)
+    return averager.averages(np.array([np.average(places.mean, weights=weights)]))
+
+
 def prior(sill):
     xy = np.vstack([AT.xy, XY])
     return sill * np.exp(-distances(xy, xy) / 0.3) + 0.05 * np.eye(len(xy))
@@ -42,7 +54,7 @@ def test_the_exact_covariance_is_that_of_the_bordered_system(sill):
     trend, full = np.column_stack([np.ones(92), np.r_[AT.values[:, 0], Z]]), prior(sill)
     system = np.block([[full[12:, 12:], trend[12:]], [trend[12:].T, np.zeros((2, 2))]])
     weights = np.linalg.solve(system, np.vstack([full[12:, :12], trend[:12].T]))[:80].T
-    ours = posterior(sill=sill).covariance()[0]
+    ours = covariance_of(posterior(sill=sill))
     np.testing.assert_allclose(ours, error_covariance(weights, sill), atol=1e-12)
 
 
@@ -54,21 +66,43 @@ def test_the_neighbour_covariance_is_that_of_each_places_own_weights():
         weights[i, near] = np.linalg.solve(system, np.append(full[i, 12 + near], 1))[:-1]
     ours = posterior(places=Places(np.empty((12, 0)), AT.xy), covariates=False, neighbors=16)
     np.testing.assert_allclose(ours.normal_mean[:, 0], weights @ VALUES, atol=1e-7)
-    np.testing.assert_allclose(ours.covariance()[0], error_covariance(weights, 0.25), atol=1e-7)
+    np.testing.assert_allclose(covariance_of(ours), error_covariance(weights, 0.25), atol=1e-7)
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_draws_and_averages_agree_with_the_covariance(form):
-    at = posterior(**form)
-    (covariance,), draws = at.covariance(), at.sample(40_000)[:, :, 0]
+def test_averages_agree_with_the_covariance(form):
+    at, w = posterior(**form), WEIGHTS / WEIGHTS.sum()
+    covariance, ours = covariance_of(at), averaged(at)
     np.testing.assert_allclose(np.diag(covariance), at.sd[:, 0] ** 2, rtol=1e-7)
-    # Four standard errors of a mean, and of a covariance, of that many draws.
-    largest = covariance.max()
-    np.testing.assert_allclose(draws.mean(axis=0), at.mean[:, 0], atol=4 * (largest / 4e4) ** 0.5)
-    np.testing.assert_allclose(np.cov(draws.T), covariance, atol=4 * largest * (2 / 4e4) ** 0.5)
-    w = WEIGHTS / WEIGHTS.sum()
-    expected = w @ at.mean[:, 0], np.sqrt(w @ covariance @ w)
-    assert np.ravel(at.average(WEIGHTS)) == pytest.approx(expected)
+    truth = stats.norm(w @ at.mean[:, 0], np.sqrt(w @ covariance @ w))
+    found = [ours.mean, ours.sd, ours.quantile(0.9), ours.exceedance(0.1)]
+    assert np.ravel(found) == pytest.approx(
+        [truth.mean(), truth.std(), truth.ppf(0.9), truth.sf(0.1)]
+    )
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_several_sets_at_once_are_related_as_each_is_alone(form):
+    at = posterior(**form)
+    sets, whole = next(at.surfaces.covariances(AT, 3)), covariance_of(at)
+    for k, joint in enumerate(sets):
+        np.testing.assert_allclose(joint, whole[4 * k : 4 * k + 4, 4 * k : 4 * k + 4], atol=1e-7)
+
+
+@pytest.mark.parametrize("noise", [True, False])
+@pytest.mark.parametrize("spread", [1, 2.5])
+@pytest.mark.parametrize(("transform", "back"), [("log", np.exp), ("sqrt", lambda v: (v + 9) ** 2)])
+def test_a_skewed_average_has_the_distribution_of_draws(transform, back, spread, noise):
+    sizes = {"nugget": 0.05 * spread**2, "sill": 0.25 * spread**2}
+    at = posterior(back(spread * VALUES), transform=transform, **sizes)
+    joint = next(at.surfaces.covariances(AT, 1, noise=noise))[0]
+    normal = np.random.default_rng(0).multivariate_normal(at.normal_mean[:, 0], joint, 200_000)
+    values = at.transform.moments(normal, 0 * normal + (0 if noise else sizes["nugget"]))[0]
+    draws, ours = values @ WEIGHTS / WEIGHTS.sum(), averaged(at, noise=noise)
+    assert [ours.mean[0], ours.sd[0]] == pytest.approx([draws.mean(), draws.std()], rel=0.03)
+    for level in (0.025, 0.3, 0.7, 0.975):
+        assert np.mean(draws < ours.quantile(level)) == pytest.approx(level, abs=0.015)
+        assert ours.exceedance(np.quantile(draws, level)) == pytest.approx(1 - level, abs=0.015)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -79,8 +113,8 @@ def test_under_a_logarithm_everything_is_the_lognormals(form):
     np.testing.assert_allclose(at.quantile(0.1), truth.ppf(0.1), rtol=1e-7)
     np.testing.assert_allclose([at.exceedance(t) for t in (-1, 2)], [truth.sf(-1), truth.sf(2)])
     means = truth.mean()[:, 0] * WEIGHTS / WEIGHTS.sum()
-    sd = np.sqrt(means @ np.expm1(normal.covariance()[0]) @ means)
-    assert np.ravel(at.average(WEIGHTS, 40_000)) == pytest.approx([means.sum(), sd], rel=0.02)
+    sd = np.sqrt(means @ np.expm1(covariance_of(normal)) @ means)
+    assert np.ravel([averaged(at).mean, averaged(at).sd]) == pytest.approx([means.sum(), sd], 1e-4)
 
 
 @pytest.mark.parametrize("form", FORMS[:2])
@@ -92,23 +126,9 @@ def test_intervals_of_an_average_cover_the_truth(form):
     )
     z = []
     for field in (root @ rng.normal(size=(92, 300))).T:
-        mean, sd = posterior(field[12:] + 2 * Z, **form).average(WEIGHTS)
-        z.append((w @ (field[:12] + 2 * AT.values[:, 0]) - mean) / sd)
+        ours = averaged(posterior(field[12:] + 2 * Z, **form))
+        z.append((w @ (field[:12] + 2 * AT.values[:, 0]) - ours.mean) / ours.sd)
     assert np.std(z) == pytest.approx(1, abs=3 / np.sqrt(2 * 300))
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_a_place_without_inputs_spoils_only_what_needs_it(form):
-    at = posterior(places=Places(np.vstack([[np.nan], AT.values[1:]]), AT.xy), **form)
-    assert np.isnan(at.sample(3)[:, :, 0]).all(axis=0).tolist() == [True] + [False] * 11
-    assert np.isnan(at.average(WEIGHTS)).all()
-    others = np.r_[0, WEIGHTS[1:]]
-    np.testing.assert_allclose(at.average(others), posterior(**form).average(others))
-
-
-def test_too_many_places_for_one_matrix_are_refused():
-    with pytest.raises(InputError, match="5,000 places"):
-        posterior(places=Places(np.zeros((5001, 1)), RNG.random((5001, 2)))).covariance()
 
 
 class Stretched(Exponential):
@@ -133,8 +153,4 @@ def test_likelihoods_and_solvers_take_their_distances_from_the_kernel(form, monk
     places = Places(empty, AT.xy * [1, 3])
     ours = posterior(places=places, xy=XY * [1, 3], covariance="stretched", **options)
     np.testing.assert_allclose(ours.mean, plain.mean, atol=1e-5)
-    np.testing.assert_allclose(ours.covariance(), plain.covariance(), atol=1e-5)
-
-
-def test_an_average_without_weight_is_missing():
-    assert np.isnan(posterior().average([0] * 12)).all()
+    np.testing.assert_allclose(covariance_of(ours), covariance_of(plain), atol=1e-5)

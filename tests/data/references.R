@@ -1,4 +1,4 @@
-# Writes jura_loadings.csv, meuse_spherical.csv and meuse_anisotropic.csv.
+# Writes jura_loadings.csv, meuse_spherical.csv, meuse_anisotropic.csv and meuse_block_kriging.csv.
 # Run it in this folder, with mgcv and gstat.
 library(mgcv)
 library(gstat)
@@ -46,3 +46,9 @@ stretched <- lapply(c(exponential = "Exp", gaussian = "Gau"), function(family) {
 })
 stretched <- do.call(cbind, stretched)
 write.csv(setNames(stretched, sub(".", "_", names(stretched), fixed = TRUE)), "meuse_anisotropic.csv", row.names = FALSE)
+
+samples <- read.csv("meuse.csv")
+centres <- read.csv("meuse_grid.csv")[seq(40, 3103, 250), c("x", "y")]
+points <- expand.grid(x = seq(-90, 90, 20), y = seq(-90, 90, 20))
+blocks <- krige(zinc ~ 1, ~ x + y, samples, centres, vgm(120000, "Exp", 400, 20000), block = points)
+write.csv(setNames(signif(blocks, 12), c("x", "y", "pred", "var")), "meuse_block_kriging.csv", row.names = FALSE)

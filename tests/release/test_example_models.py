@@ -48,6 +48,41 @@ def test_daily_data_to_addresses(installed, tmp_path):
     assert "traditional sparse PCA" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_daily_files_of_several_years_to_histories(installed, tmp_path):
+    meuse, files = read_csv(DATA / "meuse.csv"), []
+    for year, factor in ((2019, 1), (2020, 3)):
+        days = [datetime.date(year, 1, 1) + datetime.timedelta(n) for n in range(0, 365, 7)]
+        lines = [
+            f"{i + 1},{day},{factor * meuse['zinc'][i] + i % 7 * factor**2}"
+            for i in range(0, 155, 2)
+            for day in days
+        ]
+        files.append(tmp_path / f"daily_{year}.csv")
+        files[-1].write_text("\n".join(["site,date,zinc", *lines]))
+    sites = [f"{i + 1},{meuse['x'][i]},{meuse['y'][i]},{meuse['dist'][i]}" for i in range(155)]
+    (tmp_path / "sites.csv").write_text("\n".join(["site,x,y,dist", *sites]))
+    place = f"{meuse['x'][0]},{meuse['y'][0]},{meuse['dist'][0]}"
+    rows = [f"early,2019,2019,{place}", f"late,2020-01-01,,{place}", f"both,2019,2020,{place}"]
+    (tmp_path / "cohort.csv").write_text("\n".join(["id,start,end,x,y,dist", *rows]))
+    installed.run(
+        "mixatlas:Daily data to histories",
+        INPUT=files,
+        SITE_FIELDS="site",
+        DATE_FIELD="date",
+        VALUE_FIELDS="zinc",
+        SITES=tmp_path / "sites.csv",
+        ADDRESSES=tmp_path / "cohort.csv",
+        SUBJECT_FIELD="id",
+        START_FIELD="start",
+        END_FIELD="end",
+        COVARIATES="dist",
+        **outputs("kriging", Report=tmp_path / "report.html"),
+        **outputs("exposurehistory", Exposures=tmp_path / "out.gpkg"),
+    )
+    found = columns_of(tmp_path / "out.gpkg")["pred"]
+    np.testing.assert_allclose(found / meuse["zinc"][0], [1, 3, 2], rtol=0.05)
+
+
 def test_monitors_to_a_raster(installed, tmp_path):
     paths = {"Raster": tmp_path / "out.tif", "Unreliable": tmp_path / "hatch.gpkg"}
     installed.run(

@@ -30,6 +30,14 @@ class Column(NamedTuple):
     kind: type = float
 
 
+def column_like(source: Source, name: str, taken: list[str]) -> Column:
+    """Describe a copy of a field, renamed if its name is taken."""
+    field = source.fields.field(name)
+    whole = field.isNumeric() and "int" in field.displayType().lower()
+    taken.append(unique_name(name, taken))
+    return Column(taken[-1], name, int if whole else float if field.isNumeric() else str)
+
+
 class Layout:
     """The fields of ``beside``, then ``columns``, then coordinates if the format has no geometry.
 

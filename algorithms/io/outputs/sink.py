@@ -28,6 +28,10 @@ def reliability(doubts: Doubts, rows: int) -> list[list[Any]]:
     return [[int(text is None) for text in texts], texts]
 
 
+def _whole_numbers(column: Any) -> bool:
+    return isinstance(column, list) and set(map(type, column)) <= {int, type(None)}
+
+
 class Sink:
     """An open vector output. Set ``style`` to a function that styles the finished layer."""
 
@@ -50,6 +54,10 @@ class Sink:
             if geometry is not None:
                 feature.setGeometry(geometry)
         self.extend(features, list(zip(*rows)))
+
+    def add_columns(self, columns: Sequence[Any]) -> None:
+        """Write new rows without geometry, given by column."""
+        self.extend([QgsFeature() for _ in columns[0]], columns)
 
     def extend(self, features: list[Any], columns: Sequence[Any]) -> None:
         """Write a source's features, each with its cell of every new column."""
@@ -95,7 +103,8 @@ class Sink:
         """QGIS drops a row that holds a NumPy scalar, and only some formats read NaN as NULL."""
         plain = []
         for kind, column in zip(self._kinds, columns):
-            if kind is str:
+            # An identifier may have more digits than a float holds.
+            if kind is str or (kind is int and _whole_numbers(column)):
                 plain.append(column)
                 continue
             numbers = np.array(column, dtype=float)

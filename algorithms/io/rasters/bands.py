@@ -78,6 +78,12 @@ class Raster:
         a, b, c, d, e, f = self._inverse
         return a + b * x + c * y, d + e * x + f * y
 
+    def ring_to_pixels(self, xy: np.ndarray) -> np.ndarray:
+        """Like :meth:`to_pixels`, but a ring stays whole at the raster's edge in longitude."""
+        centre = (xy.min(axis=0, keepdims=True) + xy.max(axis=0, keepdims=True)) / 2
+        linear = np.reshape(self._inverse, (2, 3))[:, 1:]
+        return np.column_stack(self.to_pixels(centre)) + (xy - centre) @ linear.T
+
     def from_pixels(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         a, b, c, d, e, f = self.geotransform
         return np.column_stack([a + b * columns + c * rows, d + e * columns + f * rows])

@@ -15,7 +15,8 @@ class AnnualAverages(Algorithm):
     GROUP = "prepare"
     TAGS = ("epa", "aqs", "airdata", "mean", "completeness", "monitors", "time series")
     HELP = (
-        "Turns daily or hourly values into a point per site and year, with a field per pollutant.",
+        "Turns daily or hourly values into a point per site and year, quarter or month, with a "
+        "field per pollutant.",
         "The table can be wide, with a field per pollutant, or long, with one field of values "
         "and one that names the pollutant. A mean counts only with enough days in every quarter "
         "and no long gap. A day counts once, however many rows it has.",
@@ -34,6 +35,8 @@ class AnnualAverages(Algorithm):
         )
         help_ = "For a long table: the field that names the pollutant."
         add.field("POLLUTANT_FIELD", "Pollutant", help_, optional=True)
+        help_ = "Quarters and months add a field 'period', such as 2020-Q1, for a fit's TIME_FIELD."
+        add.choice("PERIOD", "Period", help_, ("year", "quarter", "month"))
         add.integer("YEAR", "Year", "If empty, every year gets its own rows.", least=1)
         help_ = (
             "If the measurements have no coordinates: points or a table with the same site fields. "
@@ -51,19 +54,21 @@ class AnnualAverages(Algorithm):
         help_ = "Separated by semicolons, such as 1;2;3. The word 'empty' stands for no flag."
         more.text("VALID_FLAGS", "Valid flags", help_)
         more.integer("MIN_HOURS", "Fewest hours in a day", "For a day of hourly rows to count.", 18)
-        more.integer("MIN_PER_QUARTER", "Fewest days in each quarter", "For a mean to count.", 10)
-        more.integer("MAX_GAP", "Longest gap in days", "Between two measurements.", 45, least=1)
-        help_ = (
-            "For dates such as 03/04/2020. 'auto' stops if no date in the field shows the order."
+        more.integer(
+            "MIN_PER_QUARTER",
+            "Fewest days in each quarter",
+            "For a mean to count. A month needs a third as many.",
+            10,
         )
-        more.choice("DATE_ORDER", "Order of day and month", help_, ("auto", "dmy", "mdy"))
+        more.integer("MAX_GAP", "Longest gap in days", "Between two measurements.", 45, least=1)
+        more.date_order()
         help_ = "Mixed units stop the run. If empty, a field of units is found by itself."
         more.field("UNITS_FIELD", "Units", help_, optional=True)
         more.pool_fields()
         more.value_rules()
-        help_ = "A row per site and year. A mean that fails the rule is NULL."
+        help_ = "A row per site and period. A mean that fails the rule is NULL."
         add.sink("OUTPUT", "Annual averages", help_, compat.POINTS)
-        help_ = "A row per site, year and pollutant: its days, its longest gap and why it failed."
+        help_ = "A row per site, period and pollutant: its days, its longest gap and why it failed."
         add.sink("COMPLETENESS", "Completeness", help_, compat.TABLES, default=False)
 
     def execute(self, run: Run) -> dict[str, Any]:
@@ -103,6 +108,7 @@ class AnnualAverages(Algorithm):
             )
             annual = annual_means(
                 records,
+                period=run.choice("PERIOD"),
                 min_per_quarter=run.integer("MIN_PER_QUARTER"),
                 max_gap=run.integer("MAX_GAP"),
                 min_hours=run.integer("MIN_HOURS"),

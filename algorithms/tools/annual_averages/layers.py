@@ -8,30 +8,33 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsGeometry, QgsPointXY
 
-from ....core.data.daily.annual import Annual
+from ....core.data.daily.annual import PERIOD_MONTHS, Annual
 from ....core.data.daily.keys import SiteName
 from ....core.data.doubts import reasons
 from ....core.data.names import unique_name
+from ....core.data.values.times import period_label
 from ....core.models.protocol import Output
 from ....core.runtime.task import slices
 from ... import compat
 from ...framework import Run
 from ...io.layers.source import Source
-from ...io.outputs.layout import Column
+from ...io.outputs.layout import Column, column_like
 from ...io.outputs.sink import RELIABILITY
 from ...styles.layers import prediction_style
 from .site_locations import SiteLocations
 
-_YEAR = Column("year", "Year", int)
 _MOST_NAMED = 4
 
 
-def _column_like(source: Source, name: str, taken: list[str]) -> Column:
-    """Describe a copy of a field, renamed if its name is taken."""
-    field = source.fields.field(name)
-    whole = field.isNumeric() and "int" in field.displayType().lower()
-    taken.append(unique_name(name, taken))
-    return Column(taken[-1], name, int if whole else float if field.isNumeric() else str)
+def _period_columns(period: str) -> list[Column]:
+    parts = [Column(period, period.capitalize(), int), Column("period", "Period", str)]
+    return [Column("year", "Year", int), *parts * (period != "year")]
+
+
+def _period_cells(annual: Annual, i: int) -> list[Any]:
+    month, length = int(annual.months[i]), PERIOD_MONTHS[annual.period]
+    parts = [month % 12 // length + 1, period_label(month, length)]
+    return [1970 + month // 12, *parts * (annual.period != "year")]
 
 
 def _site_cells(columns: Sequence[Column], name: SiteName) -> list[Any]:
@@ -46,16 +49,18 @@ def write_averages(
 ) -> None:
     if not run.outputs.wanted("OUTPUT"):
         return
-    taken = ["fid", "geom", _YEAR.name, *(column.name for column in RELIABILITY)]
+    when = _period_columns(annual.period)
+    taken = ["fid", "geom", *(column.name for column in (*when, *RELIABILITY))]
     means = []
     for pollutant in annual.pollutants:
         # A semicolon would split the name in two in the next algorithm's list of fields.
         taken.append(unique_name(pollutant.name.replace(";", ","), taken))
         renamed = "" if taken[-1] == pollutant.name else f" of {pollutant.name}"
         unit = f" ({pollutant.unit})" if pollutant.unit else ""
-        means.append(Column(taken[-1], f"Annual mean{renamed}{unit}"))
-    sites = [_column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
-    copied = [_column_like(places.table, field, taken) for field in places.copied if places.table]
+        kind = "Annual" if annual.period == "year" else f"{annual.period.capitalize()}ly"
+        means.append(Column(taken[-1], f"{kind} mean{renamed}{unit}"))
+    sites = [column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
+    copied = [column_like(places.table, field, taken) for field in places.copied if places.table]
 
     values = np.column_stack([pollutant.mean for pollutant in annual.pollutants])
     geometries = None
@@ -73,7 +78,7 @@ def write_averages(
     rows = [
         [
             *_site_cells(sites, name),
-            annual.years[i],
+            *_period_cells(annual, i),
             *values[i],
             *(c[i] for c in places.copied.values()),
             doubts[i] is None,
@@ -83,7 +88,7 @@ def write_averages(
     ]
     kind = compat.WKB_NONE if geometries is None else compat.WKB_POINT
     with run.outputs.sink(
-        "OUTPUT", [*sites, _YEAR, *means, *copied, *RELIABILITY], wkb_type=kind, crs=places.crs
+        "OUTPUT", [*sites, *when, *means, *copied, *RELIABILITY], wkb_type=kind, crs=places.crs
     ) as sink:
         sink.add(rows, geometries)
         shown = [
@@ -110,7 +115,7 @@ def write_completeness(run: Run, source: Source, annual: Annual, names: Sequence
     if not run.outputs.wanted("COMPLETENESS"):
         return
     columns = [
-        _YEAR,
+        *_period_columns(annual.period),
         Column("pollutant", "Pollutant", str),
         Column("days", "Days measured", int),
         Column("min_qtr", "Fewest days in a quarter", int),
@@ -118,7 +123,7 @@ def write_completeness(run: Run, source: Source, annual: Annual, names: Sequence
         *RELIABILITY,
     ]
     taken = ["fid", *(column.name for column in columns)]
-    sites = [_column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
+    sites = [column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
     with run.outputs.sink("COMPLETENESS", [*sites, *columns]) as sink:
         for piece in slices(len(names), 500):
             run.task.check()
@@ -132,7 +137,7 @@ def write_completeness(run: Run, source: Source, annual: Annual, names: Sequence
                     rows.append(
                         [
                             *_site_cells(sites, names[i]),
-                            annual.years[i],
+                            *_period_cells(annual, i),
                             p.name,
                             *counts,
                             failure is None,

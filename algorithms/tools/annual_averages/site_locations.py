@@ -76,8 +76,8 @@ class RowLocator:
         xy = self._coordinates()
         if xy is None:
             return SiteLocations(None, self.crs)
-        rows = np.flatnonzero((annual.site_years >= 0) & ~np.isnan(xy[:, 0] + xy[:, 1]))
-        owners = annual.site_years[rows]
+        rows = np.flatnonzero((annual.site_periods >= 0) & ~np.isnan(xy[:, 0] + xy[:, 1]))
+        owners = annual.site_periods[rows]
         placed, first = np.unique(owners, return_index=True)
         found = np.full((len(names), 2), np.nan)
         found[placed] = xy[rows[first]]

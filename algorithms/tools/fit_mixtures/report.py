@@ -10,9 +10,11 @@ import numpy as np
 from ....core.models.mixtures.fit import MixtureFit
 from ....core.models.mixtures.model import MixtureModel
 from ....core.models.mixtures.penalty import Penalty
+from ....core.validation.metrics import centred
 from ...reports import trust
 from ...reports.figures import grid, grid_size, literal, name_rows
 from ...reports.page import Page, fixed, percent
+from ...reports.periods import add_periods, over_time
 from ...reports.plots import BLUE, RED, add_scatter, add_variograms
 from ...reports.validation import add_coverage, add_parts
 from ...styles import palette
@@ -53,7 +55,9 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
     _add_loadings(page, model)
     if len(titles) > 1:
         page.paragraph("The correlations of the scores at the monitors:")
-        correlations = zip(titles, np.corrcoef(fit.scores, rowvar=False))
+        correlations = zip(
+            titles, np.corrcoef(centred(fit.scores, fit.study.period_codes), rowvar=False)
+        )
         page.table(("", *model.components), [(t, *map(fixed, row)) for t, row in correlations])
 
     page.heading("Validation of the scores")
@@ -67,14 +71,19 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
     add_scatter(page, titles, fit.validation.scores.observed, fit.validation.scores.predicted)
     add_parts(page, fit.parts)
     add_coverage(page, model.verdict)
+    add_periods(
+        page, titles, fit.study, fit.validation.scores.observed, fit.validation.scores.predicted
+    )
     _add_penalty_curve(page, fit.penalty, model.components)
 
     page.heading("Spatial model")
-    covariates = ", ".join(feature.name for feature in model.features) or "none"
+    covariates = ", ".join(feature.name for feature in model.surfaces.design.features) or "none"
     page.paragraph(
         f"Covariates: {covariates}. Predictions further than "
         f"{model.space.describe(model.surfaces.reach)} from every monitor are marked unreliable."
     )
+    for k, name in enumerate(model.components if fit.study.monitors.timeline else ()):
+        page.paragraph(f"{name}: {over_time(model.surfaces, k)}")
     add_variograms(page, titles, model.surfaces)
     _add_pollutants(page, fit)
     page.notes(notes)

@@ -47,6 +47,7 @@ class HealthEffects(Algorithm):
             "Of the monitors. 0 gives only the ordinary intervals.",
             200,
         )
+        more.time()
         more.positive_class()
         more.seed()
         more.coordinates()
@@ -75,10 +76,11 @@ def _fit(run: Run) -> tuple[HealthFit, list[str]]:
     from ....core.models.model_file import load_model
     from ....core.models.spatial import SpatialModel
     from ...steps.columns import check_among, group_numbers, read_table
+    from ...steps.model_files import at_time
     from ...steps.prediction import check_targets, feature_reader, locator, open_targets
     from ...steps.samples import check_sample_count
 
-    model = load_model(run.file("MODEL"))
+    model = at_time(run, load_model(run.file("MODEL")))
     source = open_targets(run, model)
     if not isinstance(model, SpatialModel):
         raise InputError("MODEL has no monitors to resample; give a mixtures or kriging model.")

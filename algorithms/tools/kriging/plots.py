@@ -21,8 +21,9 @@ _MOST_EFFECTS, _MOST_DOTS = 12, 5000
 
 def add_errors(page: Page, fit: KrigingFit) -> None:
     network = fit.model.surfaces.system.network
-    rows = np.random.default_rng(0).permutation(len(fit.observed))[:_MOST_DOTS]
-    errors = (fit.observed - fit.predicted)[rows]
+    sites = fit.study.monitors.sites
+    rows = np.random.default_rng(0).permutation(np.unique(sites, return_index=True)[1])[:_MOST_DOTS]
+    errors = (np.bincount(sites, fit.observed - fit.predicted) / np.bincount(sites))[sites[rows]]
     order = np.argsort(np.abs(errors))
     x, y = network.unwrapped(fit.study.monitors.xy[rows][order]).T
     limit = float(np.quantile(np.abs(errors), 0.95)) or 1.0
@@ -40,7 +41,7 @@ def add_errors(page: Page, fit: KrigingFit) -> None:
         dots.set(edgecolor="#777777", linewidth=size / 80, rasterized=True)
         across = max(np.cos(np.radians(y.mean())), 0.1) if network.space.geographic else 1
         right.set_aspect(1 / across, "datalim")
-        right.set_title("Held-out errors")
+        right.set_title("Held-out errors, by site")
         right.set_axis_off()
         figure.colorbar(dots, ax=right, label="Measured less predicted", extend="both")
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ....core.models.kriging.fit import KrigingFit
 from ...reports import trust
 from ...reports.page import Page, fixed, percent, significant
+from ...reports.periods import add_periods
 from ...reports.plots import add_scatter
 from ...reports.validation import add_coverage, add_parts
 from .plots import add_directional_variograms, add_effects, add_errors
@@ -35,7 +36,7 @@ def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> str:
     page.bullets(choices(fit))
     page.heading("Validation")
     page.table(
-        ("Variable", "Monitors", "Mean", "SD", "R²", "RMSE", "CRPS", "In the 95% interval"),
+        ("Variable", "Values", "Mean", "SD", "R²", "RMSE", "CRPS", "In the 95% interval"),
         [
             (model.variable, len(fit.observed), fit.observed.mean(), fit.observed.std(ddof=1))
             + (fixed(accuracy.r2), accuracy.mse**0.5, accuracy.crps, percent(accuracy.coverage))
@@ -45,7 +46,8 @@ def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> str:
     add_errors(page, fit)
     add_parts(page, fit.parts)
     add_coverage(page, model.verdict)
-    if model.features:
+    add_periods(page, [model.variable], fit.study, fit.observed[:, None], fit.predicted[:, None])
+    if model.surfaces.design.features:
         page.heading("The covariates")
         add_effects(page, fit)
     page.heading("Spatial model")

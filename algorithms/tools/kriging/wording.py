@@ -7,8 +7,11 @@ import numpy as np
 from ....core.geostat.bounded import Bounded
 from ....core.geostat.kernels import TwoScales
 from ....core.geostat.surfaces import Surfaces
+from ....core.geostat.temporal.kernel import SpaceTime
 from ....core.models.kriging.fit import KrigingFit
+from ....core.validation.metrics import centred
 from ...reports.page import significant
+from ...reports.periods import over_time
 
 _SCALES = {"none": "its own scale", "sqrt": "the scale of its square root", "log": "the log scale"}
 _DIRECTIONS = ("north–south", "north-east to south-west", "east–west", "north-west to south-east")
@@ -22,7 +25,13 @@ def direction(angle: float) -> str:
 
 def choices(fit: KrigingFit) -> list[str]:
     surfaces = fit.model.surfaces
-    parts = _trend(surfaces), _scales(surfaces), _anisotropy(fit), _errors(surfaces)
+    parts = (
+        _trend(surfaces),
+        _scales(surfaces),
+        over_time(surfaces, 0),
+        _anisotropy(fit),
+        _errors(surfaces),
+    )
     return [_transform(fit), *filter(None, parts)]
 
 
@@ -55,13 +64,17 @@ def _trend(surfaces: Surfaces) -> str:
         for n, w in (("curved", "curves"), ("varying", "varies over the map"))
         if variances[n] > least
     ]
-    share = min(np.var(trend @ coefficients) / surfaces.values.var(), 1)
+    share = min(
+        np.var(trend @ coefficients) / centred(surfaces.values[:, 0], surfaces.periods).var(), 1
+    )
     shape = " and ".join(traits) if traits and share >= 0.05 else "is close to linear"
     return f"The trend in {names} holds about {share:.0%} of the variance, and {shape}."
 
 
 def _scales(surfaces: Surfaces) -> str:
     (kernel,), describe = surfaces.kernels, surfaces.space.describe
+    if isinstance(kernel, SpaceTime):
+        return ""
     if not kernel.sill:
         return "The residuals show no spatial structure."
     noise = f"{kernel.share:.0%} is noise (the nugget)"
@@ -85,7 +98,8 @@ def _anisotropy(fit: KrigingFit) -> str:
     if anisotropy.ratio > _NOTABLE_RATIO and fit.settings.ratio is None:
         return "The ranges are much the same in every direction."
     return (
-        f"Those ranges run {direction(anisotropy.angle)} ({anisotropy.angle:.0f}° from north). "
+        f"The longest ranges run {direction(anisotropy.angle)} ({anisotropy.angle:.0f}° from "
+        "north). "
         f"Across that they are {anisotropy.ratio:.2f} times as long."
     )
 

@@ -42,6 +42,7 @@ class PredictRaster(Algorithm):
         add.number("PIXEL_SIZE", "Pixel size", help_)
         help_ = "Only cells whose centre is in one of these polygons are predicted."
         add.source("MASK", "Mask", help_, [compat.POLYGONS], optional=True)
+        add.time(by_field=False)
         add.distribution()
         more = add.advanced
         help_ = "By default that of the first raster, or else of the monitors."

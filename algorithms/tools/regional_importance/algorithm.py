@@ -32,6 +32,7 @@ class RegionalImportance(Algorithm):
     def declare(self, add: Declare) -> None:
         _declare_inputs(add)
         _declare_options(add.advanced)
+        add.advanced.time()
         _declare_outputs(add)
 
     def execute(self, run: Run) -> dict[str, Any]:

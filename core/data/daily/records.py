@@ -104,7 +104,8 @@ class DailyRecords:
             if rows.any():
                 self.notes.append(f"Left out {counted(int(rows.sum()), 'row')} without {what}.")
         usable = ~(gaps["a site"] | gaps["a date"])
-        table["year"] = years = column.spread(dates.astype("datetime64[Y]").astype(np.int32) + 1970)
+        years = column.spread(dates.astype("datetime64[Y]").astype(np.int32) + 1970)
+        table["month"] = column.spread(dates.astype("datetime64[M]").astype(np.int32))
         if year is not None:
             if year not in (present := np.unique(years[usable]).tolist()):
                 raise DataError(f"no row is from YEAR {year}; its years are {listed(present)}.")

@@ -34,6 +34,7 @@ _PERIOD_OR_DEPTH = re.compile(
     r"|\w*tiefe|annee|an|mois|profond\w*|profund\w*|ano|anno|mes|mese|estacao|temporada|stagione"
     r"|jaar|maand|seizoen|diepte|rok|sezon|год|месяц|сезон|глубина)\b|年|月|季|深"
 )
+_DEPTH = re.compile(r"depth|horizon|tiefe|prof[ou]nd|diepte|глубина|深")
 _OF_THE_SITE = re.compile(r"open|built|bau|estab|start|instal|since|constr|found|birth|clos")
 _SEASON = re.compile(
     r"winter|summer|spring|autumn|fall|sommer|zomer|hiver|ete|invierno|verano|inverno|estate|verao"
@@ -78,6 +79,10 @@ def are_samplers(name: str, labels: Sequence[str]) -> bool:
 
 def names_period_or_depth(name: str) -> bool:
     return has_words(_PERIOD_OR_DEPTH, name)
+
+
+def is_depth(name: str) -> bool:
+    return has_words(_DEPTH, name)
 
 
 def are_periods_or_depths(name: str, labels: Sequence[str], *, dates: bool) -> bool:

@@ -16,6 +16,7 @@ from ..values.directions import check_not_direction
 from .evidence import follows
 from .factors import factors_of
 from .guard import Finding, SpatialPool, check_pool, sample_of
+from .hints import is_depth
 
 
 def check_monitors(
@@ -84,6 +85,8 @@ def _remedy(finding: Finding) -> str:
     if finding.kind == "flags":
         return "keep only the valid rows with 'Extract by attribute'"
     remedy = "keep one of them with 'Extract by attribute'"
+    if factor.is_period_or_depth and not is_depth(factor.name):
+        remedy = f"set TIME_FIELD to '{factor.name}', or {remedy}"
     if factor.derived or factor.holds_pollutants:
         return remedy
     return f"{remedy}, or add '{factor.name}' to COVARIATES and CATEGORICAL"

@@ -24,7 +24,7 @@ _DAY_NAME = re.compile(
 _NAME_DAY = re.compile(
     rf"(?P<month>[a-z]{{3,9}})[. ]+(?P<day>\d{{1,2}}),? (?P<year>\d{{4}}){_TIME}"
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SERIAL = re.compile(r"([2-6]\d{4})(?:[.,]\d+)?")
 _CLOCK = re.compile(
     r"[t\s,_:]*(\d{1,2}?)(?:[:.h]?(\d\d)(?:[:.]?\d\d(?:\.\d+)?)?)?(?!\d)\s?([ap]m)?"
@@ -43,14 +43,14 @@ def read_dates(
     day_zero: datetime.date = DAY_ZERO,
 ) -> np.ndarray:
     """Return ``datetime64[D]``, with NaT for missing. ``rows`` places each cell, for messages."""
-    texts = _texts(cells)
+    texts = lowered(cells)
     if order == "auto":
-        order = _order(name, texts)
+        order = order_of(name, texts)
     dates = np.full(len(texts), np.datetime64("NaT"), dtype="datetime64[D]")
     for i, text in enumerate(texts):
         try:
             if not means_missing(text):
-                dates[i] = _date(text, order, day_zero)
+                dates[i] = day_of(text, order, day_zero)
         except ValueError:
             raise DataError(
                 f"field '{name}' holds '{str(cells[i])[:40]}' in row {rows[i]}, which is not a "
@@ -61,7 +61,7 @@ def read_dates(
 
 def loose_dates(cells: Sequence[Any]) -> np.ndarray | None:
     """Return the dates of a field that nobody said holds dates; ``None`` if it does not."""
-    first = [text for text in _texts(cells[:20]) if not means_missing(text)]
+    first = [text for text in lowered(cells[:20]) if not means_missing(text)]
     if not first or not all(_match(text) and not _SERIAL.fullmatch(text) for text in first):
         return None
     for order in ("dmy", "mdy"):
@@ -72,7 +72,7 @@ def loose_dates(cells: Sequence[Any]) -> np.ndarray | None:
 
 def minutes_of(cells: Sequence[Any]) -> np.ndarray:
     """Return the minute of the day in each date or time; NaN where it has none."""
-    return np.array([_minute(text) for text in _texts(cells)], dtype=float)
+    return np.array([_minute(text) for text in lowered(cells)], dtype=float)
 
 
 def _minute(text: str) -> float:
@@ -86,7 +86,7 @@ def _minute(text: str) -> float:
     return 60 * hour + int(clock[2] or 0)
 
 
-def _texts(cells: Sequence[Any]) -> list[str]:
+def lowered(cells: Sequence[Any]) -> list[str]:
     return [(label(cell) or "").lower().removeprefix("'") for cell in cells]
 
 
@@ -95,7 +95,12 @@ def _match(text: str) -> re.Match[str] | None:
     return next(filter(None, (form.fullmatch(text) for form in forms)), None)
 
 
-def _order(name: str, texts: Sequence[str]) -> str:
+def needs_order(texts: Sequence[str]) -> bool:
+    return any(map(_YEAR_LAST.fullmatch, texts))
+
+
+def order_of(name: str, texts: Sequence[str]) -> str:
+    """Say whether the day or the month comes first in these :func:`lowered` cells."""
     pairs = {text: (int(m[1]), int(m[2])) for text in texts if (m := _YEAR_LAST.fullmatch(text))}
     day_first = next((text for text, (a, b) in pairs.items() if 12 < a <= 31 and b <= 12), None)
     month_first = next((text for text, (a, b) in pairs.items() if 12 < b <= 31 and a <= 12), None)
@@ -113,7 +118,7 @@ def _order(name: str, texts: Sequence[str]) -> str:
     return "dmy" if day_first else "mdy"
 
 
-def _date(text: str, order: str, day_zero: datetime.date = DAY_ZERO) -> datetime.date:
+def day_of(text: str, order: str, day_zero: datetime.date = DAY_ZERO) -> datetime.date:
     if match := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
         return datetime.date(*map(int, match.groups()[:3]))
     if match := _YEAR_LAST.fullmatch(text):
@@ -121,7 +126,7 @@ def _date(text: str, order: str, day_zero: datetime.date = DAY_ZERO) -> datetime
         return datetime.date(_year(match[3]), int(month), int(day))
     if match := _DAY_NAME.fullmatch(text) or _NAME_DAY.fullmatch(text):
         return datetime.date(
-            _year(match["year"]), _MONTHS.index(match["month"][:3]) + 1, int(match["day"])
+            _year(match["year"]), MONTHS.index(match["month"][:3]) + 1, int(match["day"])
         )
     if match := _SERIAL.fullmatch(text):
         return day_zero + datetime.timedelta(int(match[1]))

@@ -12,13 +12,17 @@ from ...runtime.errors import InputError, listed
 from .spelling import ParsedNumber, read_number, tidy
 
 _COMMA_LIST = re.compile(r"-?[\d.]+(\s*,\s*-?[\d.]+)+")
-_CHOICES = {"nondetects": ("half", "limit", "missing"), "negatives": ("auto", "values", "limits")}
+_CHOICES = {
+    "nondetects": ("half", "limit", "missing"),
+    "negatives": ("auto", "values", "limits"),
+    "date_order": ("auto", "dmy", "mdy"),
+}
 OPTIONS = ("missing_codes", "value_codes", *_CHOICES)
 
 
 @dataclass(frozen=True)
 class ValueRules:
-    """The parameters MISSING_CODES, NONDETECTS, NEGATIVES and VALUE_CODES.
+    """The parameters MISSING_CODES, NONDETECTS, NEGATIVES, VALUE_CODES and DATE_ORDER.
 
     ``words`` gives the reading of each text that the user explained, in its :func:`tidy` form, and
     ``numbers`` that of each number.
@@ -29,6 +33,7 @@ class ValueRules:
     negatives: str = "auto"
     words: Mapping[str, ParsedNumber] = field(default_factory=dict)
     numbers: Mapping[float, float] = field(default_factory=dict)
+    date_order: str = "auto"
 
     @classmethod
     def of(
@@ -37,9 +42,10 @@ class ValueRules:
         value_codes: Any = (),
         nondetects: str = "half",
         negatives: str = "auto",
+        date_order: str = "auto",
     ) -> ValueRules:
         """Take codes as text, such as ``-999;M`` and ``T=0;BDL=0.05``, or as a list and a dict."""
-        for name, choice in (("nondetects", nondetects), ("negatives", negatives)):
+        for name, choice in zip(_CHOICES, (nondetects, negatives, date_order)):
             if choice not in _CHOICES[name]:
                 raise InputError(f"{name.upper()} must be one of {listed(_CHOICES[name])}.")
         missing, words, numbers = [], {}, {}
@@ -55,7 +61,7 @@ class ValueRules:
                 words[tidy(code)] = meaning
             else:
                 numbers[number] = meaning.value
-        return cls(tuple(missing), nondetects, negatives, words, numbers)
+        return cls(tuple(missing), nondetects, negatives, words, numbers, date_order)
 
     def parse(self, cell: Any) -> ParsedNumber | None:
         """Return what a cell says; ``None`` if it is not a number."""

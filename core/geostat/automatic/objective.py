@@ -7,7 +7,7 @@ anisotropy, and the logarithm of the variance of each part of the ridge.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from ...runtime.task import Task
 
 NUGGET, MAIN, MAIN_RANGE, SHORT, SHORT_RANGE, A, B, RIDGE = range(8)
 _PRIORS = [(-2, 2), (-1, 2), (-1, 1.5), (-2, 1), (-2.3, 1), (0, 0.35), (0, 0.35)]
-_RIDGE_PRIORS = {
+RIDGE_PRIORS = {
     "numbers": (-1, 2),
     "categories": (-1, 2),
     "curved": (-2, 1.5),
@@ -35,10 +35,42 @@ class Block:
     """Monitors whose residuals are taken as independent of those in other blocks."""
 
     def __init__(self, places: np.ndarray, columns: np.ndarray) -> None:
-        east, north, *up = (axis[:, None] - axis for axis in places.T)
-        self.columns, self.height = columns, up[0] ** 2 if up else None
-        # A squared distance under any anisotropy is a weighted sum of these.
-        self.squares = np.stack([east**2 + north**2, east**2 - north**2, 2 * east * north])
+        self.columns, (self.squares, self.height) = columns, squared_offsets(places)
+
+
+def squared_offsets(places: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+    """A squared distance under any anisotropy is a weighted sum of the first, plus the second."""
+    east, north, *up = (axis[:, None] - axis for axis in places.T)
+    squares = np.stack([east**2 + north**2, east**2 - north**2, 2 * east * north])
+    return squares, up[0] ** 2 if up else 0.0
+
+
+def maximise(
+    deviance: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    priors: np.ndarray,
+    held: Mapping[int, float],
+    terms: int,
+    task: Task,
+) -> tuple[np.ndarray, float]:
+    """Return the most probable parameters, and the log-likelihood of so many ``terms`` there.
+
+    ``priors`` has a mean and an SD for each parameter. Those that are ``held`` stay fixed.
+    """
+    centre, spread = priors.T
+    bounds = centre[:, None] + np.outer(spread, [-_BOUNDS, _BOUNDS])
+    for position, value in held.items():
+        bounds[position] = value
+
+    def penalised(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        task.check()
+        value, gradient = deviance(parameters)
+        z = (parameters - centre) / spread
+        return (value + z @ z) / 2, gradient / 2 + z / spread
+
+    start, options = np.clip(centre, *bounds.T), {"maxiter": _MOST_STEPS, "ftol": 2e-4}
+    found = minimize(penalised, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    z = (found.x - centre) / spread
+    return found.x, float(z @ z / 2 - found.fun - terms * np.log(2 * np.pi) / 2)
 
 
 class _Solved(NamedTuple):
@@ -54,33 +86,11 @@ class Objective:
 
     def __init__(self, blocks: Sequence[Block], owners: np.ndarray, parts: Sequence[str]) -> None:
         self._blocks, self._owners = blocks, owners
-        self.centre, self._spread = np.array([*_PRIORS, *map(_RIDGE_PRIORS.get, parts)]).T
-
-    def maximise(
-        self, exponent: tuple[float, float] | None, task: Task
-    ) -> tuple[np.ndarray, float]:
-        """Return the parameters and the log-likelihood there. An ``exponent`` is held fixed."""
-        bounds = self.centre[:, None] + np.outer(self._spread, [-_BOUNDS, _BOUNDS])
-        if exponent is not None:
-            bounds[[A, B]] = np.array(exponent)[:, None]
-
-        def penalised(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            task.check()
-            deviance, gradient = self.deviance(parameters)
-            z = (parameters - self.centre) / self._spread
-            return (deviance + z @ z) / 2, gradient / 2 + z / self._spread
-
-        start, options = np.clip(self.centre, *bounds.T), {"maxiter": _MOST_STEPS, "ftol": 2e-4}
-        found = minimize(
-            penalised, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        )
-        z = (found.x - self.centre) / self._spread
-        terms = sum(len(block.columns) for block in self._blocks)
-        return found.x, float(z @ z / 2 - found.fun - terms * np.log(2 * np.pi) / 2)
+        self.priors = np.array([*_PRIORS, *map(RIDGE_PRIORS.get, parts)])
 
     def deviance(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """Return log|K| + yᵀK⁻¹y and its gradient. The blocks share the trend's coefficients."""
-        sizes, (weights, slopes) = np.exp(parameters), _stretch(*parameters[[A, B]])
+        sizes, (weights, slopes) = np.exp(parameters), stretch(*parameters[[A, B]])
         variances = np.append(_INTERCEPT_VARIANCE, sizes[RIDGE:])[self._owners]
         gram, deviance = np.zeros((len(variances) + 1,) * 2), np.log(variances).sum()
         solutions = []
@@ -110,7 +120,7 @@ def nugget_of(sizes: np.ndarray) -> float:
     return float(sizes[NUGGET] + _SMALLEST_NUGGET * (sizes[MAIN] + sizes[SHORT]))
 
 
-def _stretch(a: float, b: float) -> tuple[np.ndarray, np.ndarray]:
+def stretch(a: float, b: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the weights of a block's ``squares``, and their slopes in a and b."""
     size, exponent = np.hypot(a, b) + 1e-6, np.array([a, b])
     cosh, sinh = np.cosh(2 * size), np.sinh(2 * size) / size
@@ -120,8 +130,7 @@ def _stretch(a: float, b: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _solve(block: Block, sizes: np.ndarray, weights: np.ndarray) -> tuple[_Solved, float]:
     squared = np.einsum("k,kij->ij", weights, block.squares)
-    if block.height is not None:
-        squared += block.height
+    squared += block.height
     distances = np.sqrt(np.abs(squared, out=squared), out=squared)
     scaled = distances * (3**0.5 / sizes[MAIN_RANGE])
     main = sizes[MAIN] * np.exp(-np.minimum(scaled, 100))

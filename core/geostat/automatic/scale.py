@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,9 +79,13 @@ def often_zero(values: np.ndarray) -> bool:
 
 
 def choose_transform(
-    system: KrigingSystem, values: np.ndarray, family: type[Kernel], task: Task
+    values: np.ndarray, densities: Callable[[np.ndarray, np.ndarray], Sequence[float]]
 ) -> Transform:
-    """Return the likeliest transform under a plain model, counting its Jacobian."""
+    """Return the likeliest transform.
+
+    ``densities(columns, slopes)`` gets a column of values for each, with the terms of its log
+    Jacobian, and returns their log-likelihoods per row.
+    """
     if not _can_be_raised(values):
         return Identity()
     candidates: list[Transform] = [
@@ -93,19 +98,25 @@ def choose_transform(
     columns = np.column_stack([candidate.forward(values) for candidate in candidates])
     if often_zero(values):
         ones = np.ones(len(values))
-        densities = [
+        found = [
             censored_line(column, 0 * ones, ones).density
             + np.mean(candidate.log_slopes(values) * (values > 0))
             for candidate, column in zip(candidates, columns.T)
         ]
-        return candidates[int(np.argmax(densities))]
+        return candidates[int(np.argmax(found))]
+    slopes = np.column_stack([candidate.log_slopes(values) for candidate in candidates])
+    return candidates[int(np.argmax(densities(columns, slopes)))]
+
+
+def plain_densities(
+    system: KrigingSystem, family: type[Kernel], task: Task, columns: np.ndarray, slopes: np.ndarray
+) -> list[float]:
     spreads = columns.std(axis=0)
     grid = system.grid(columns / spreads, family, task=task)
-    densities = [
-        grid.score(column)[0].max() / grid.terms + candidate.log_slopes(values).mean() - np.log(sd)
-        for candidate, column, sd in zip(candidates, np.eye(len(candidates)), spreads)
+    return [
+        grid.score(column)[0].max() / grid.terms + slope - np.log(sd)
+        for column, slope, sd in zip(np.eye(len(spreads)), slopes.mean(axis=0), spreads)
     ]
-    return candidates[int(np.argmax(densities))]
 
 
 class Line(NamedTuple):

@@ -99,7 +99,7 @@ class ExactKriging:
         self._factor = cholesky(kernel.among(network.points))
         self._trend = GeneralisedTrend(self._whiten(trend), self._whiten(values), prior)
         self.weights = self._whiten(self._trend.residuals, transposed=True)
-        self.coefficients = self._trend.coefficients
+        self.coefficients, self.cells = self._trend.coefficients, 2 * len(network) ** 2
 
     def _whiten(self, columns: np.ndarray, *, transposed: bool = False) -> np.ndarray:
         trans = "T" if transposed else "N"
@@ -169,10 +169,15 @@ class ExactKriging:
         return int(max(_TILE, 8 * len(x)) * np.clip(share, 0.1, 1))
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        white = product(self._correlations(xy), self._whitening)
-        gap = trend @ self._trend.inverse - white @ self._trend.basis
-        prior = self._kernel.among(self._network.embed(xy))
-        return self._kernel.total * (prior - product(white, white.T) + product(gap, gap.T))
+        shape, flat, kernel = xy.shape[:2], xy.reshape(-1, 2), self._kernel
+        white = product(self._correlations(flat), self._whitening)
+        gap = product(trend.reshape(len(flat), -1), self._trend.inverse)
+        gap -= product(white, self._trend.basis)
+        joint = kernel.at(kernel.lags_within(self._network.embed(flat).reshape(*shape, -1)))
+        joint -= set_products(white, shape)
+        joint += set_products(gap, shape)
+        joint *= kernel.total
+        return joint
 
     def _direct_terms(self, xy: np.ndarray, whitening: np.ndarray) -> np.ndarray:
         """Stack the kriged residual, the variance explained, and the trend's columns kriged."""
@@ -244,8 +249,8 @@ class TrendOnly:
         )
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        gap = trend @ self._trend.inverse
-        return self._nugget * (np.eye(len(xy)) + product(gap, gap.T))
+        gap = product(trend.reshape(-1, trend.shape[2]), self._trend.inverse)
+        return self._nugget * set_products(gap, xy.shape[:2])
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut:
         return self._trend.held_out(rows, self._network, self._values, self._nugget, None, task)
@@ -253,3 +258,11 @@ class TrendOnly:
 
 def row_squares(matrix: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", matrix, matrix)
+
+
+def set_products(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the dot products within each set of consecutive rows, for (sets, rows in each)."""
+    if shape[0] == 1:
+        return product(rows, rows.T)[None]
+    sets = rows.reshape(*shape, -1)
+    return sets @ sets.swapaxes(1, 2)

@@ -74,6 +74,9 @@ class LocalKriging:
         return trend @ self.coefficients + kriged, self._kernel.total * np.maximum(variance, 0)
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        return np.array([self._covariance(*one, task) for one in zip(xy, trend)])
+
+    def _covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task) -> np.ndarray:
         """Each error is a place's value less its weighted neighbours: Ez, with covariance EKEᵀ."""
         points, count = self._network.embed(xy), len(xy)
         near = self._search(points, self._neighbours)
@@ -85,7 +88,7 @@ class LocalKriging:
         starts = np.arange(count + 1) * entries.shape[1]
         errors = csr_matrix((entries.ravel(), columns.ravel(), starts)).tocsc()
         gap = self._gap(trend, weights, near)
-        joint = gap @ gap.T + self._kernel.share * (errors @ errors.T).toarray()
+        joint = gap @ gap.T + self._kernel.share * ((errors @ errors.T).toarray() - np.eye(count))
         for block in slices(len(everywhere), _CELLS_AT_ONCE // len(everywhere)):
             task.check()
             joint += errors[:, block] @ (errors @ self._kernel(everywhere, everywhere[block])).T

@@ -6,7 +6,7 @@ on the numbers below: they are part of the file format.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -135,38 +135,31 @@ class Patches:
         return np.sort(np.concatenate(list(kept)))
 
 
-class PatchKriging(LocalKriging):
-    """Each patch has its own intercept, and takes the global coefficients as its prior.
+class Blend:
+    """Predicts with a solver for each patch, which ``solve`` makes from the patch's monitors.
 
-    Monitors are left out, and places are related to each other, by their nearest neighbours.
+    ``room`` is about how many matrix cells of those solvers may be kept.
     """
 
-    def __init__(self, patches: Patches, room: int, *arguments: Any) -> None:
-        """``room`` is about how many matrix cells of solved patches may be kept."""
-        super().__init__(*arguments)
-        self._patches, self._room = patches, room
-        self._solved: dict[int, ExactKriging] = {}
+    def __init__(self, patches: Patches, solve: Callable[[np.ndarray], Any], room: int) -> None:
+        self._patches, self._solve, self._room = patches, solve, room
+        self._solved: dict[int, Any] = {}
 
-    def _solver(self, patch: _Patch) -> ExactKriging:
+    def _solver(self, patch: _Patch) -> Any:
         if (solver := self._solved.get(id(patch))) is None:
-            rows = self._patches.monitors(patch)
-            prior = np.linalg.inv(self._inverse)[1:] if self._trend.shape[1] > 1 else None
-            solver = ExactKriging(
-                self._network.take(rows),
-                self._trend[rows],
-                self._residuals[rows],
-                self._kernel,
-                prior,
-            )
+            solver = self._solve(self._patches.monitors(patch))
             if self._room > 0:
-                self._room -= 2 * len(rows) ** 2
+                self._room -= solver.cells
                 self._solved[id(patch)] = solver
         return solver
+
+    def mean(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        return self.predict(xy, trend, task)[0]
 
     def predict(
         self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        covering, sums = list(self._patches.covering(xy)), np.zeros((3, len(xy)))
+        covering, sums = list(self._patches.covering(xy[:, :2])), np.zeros((3, len(xy)))
 
         def solve(part: tuple[_Patch, np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
             solver, rows = self._solver(part[0]), part[1]
@@ -177,9 +170,45 @@ class PatchKriging(LocalKriging):
         ):
             for total, values in zip(sums, (*moments, 1.0)):
                 total[rows] += weights * values
-        return trend @ self.coefficients + sums[0] / sums[2], sums[1] / sums[2]
+        return sums[0] / sums[2], sums[1] / sums[2]
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        joint = super().covariance(xy, trend, task)
-        factors = np.sqrt(self.predict(xy, trend, task)[1] / np.maximum(np.diag(joint), 1e-300))
-        return joint * np.outer(factors, factors)
+        """Two places are related by the patches that they share, at the root of their weights."""
+        count, size = xy.shape[:2]
+        joint, totals = np.zeros((count, size, size)), np.zeros((count, size))
+        for patch, rows, weights in self._patches.covering(xy.reshape(count * size, -1)[:, :2]):
+            task.check()
+            (sets, by_set), (places, by_place) = (
+                np.unique(part, return_inverse=True) for part in np.divmod(rows, size)
+            )
+            roots, part = np.zeros((len(sets), len(places))), np.ix_(sets, places)
+            roots[by_set, by_place] = np.sqrt(weights)
+            own = self._solver(patch).covariance(xy[part], trend[part], task)
+            joint[np.ix_(sets, places, places)] += own * roots[:, :, None] * roots[:, None, :]
+            totals[part] += roots**2
+        return joint / np.sqrt(totals[:, :, None] * totals[:, None, :])
+
+
+class PatchKriging(LocalKriging):
+    """Each patch has its own intercept, and takes the global coefficients as its prior.
+
+    Monitors are left out by their nearest neighbours.
+    """
+
+    def __init__(self, patches: Patches, room: int, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._blend = Blend(patches, self._of_patch, room)
+
+    def _of_patch(self, rows: np.ndarray) -> ExactKriging:
+        prior = np.linalg.inv(self._inverse)[1:] if self._trend.shape[1] > 1 else None
+        known = self._trend[rows], self._residuals[rows]
+        return ExactKriging(self._network.take(rows), *known, self._kernel, prior)
+
+    def predict(
+        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = self._blend.predict(xy, trend, task, dense=dense)
+        return trend @ self.coefficients + mean, variance
+
+    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        return self._blend.covariance(xy, trend, task)

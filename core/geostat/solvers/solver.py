@@ -35,6 +35,9 @@ class Solver(Protocol):
         """Return the mean and variance of a new measurement. See ``Places`` on ``dense``."""
 
     def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        """Return the joint covariance of the errors of :meth:`predict`."""
+        """Return the covariance of the surface's errors within each set of places.
+
+        The arguments have a first axis for the sets, and the result is (sets, places, places).
+        """
 
     def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut: ...

@@ -41,7 +41,7 @@ def covariate_effects(model: KrigingModel, monitors: Observations) -> list[Effec
 
     residuals = model.transform.forward(sample.measurements.values[:, 0]) - trend(places.values)
     effects = []
-    for j, (feature, column) in enumerate(zip(model.features, everywhere.T)):
+    for j, (feature, column) in enumerate(zip(surfaces.design.features, everywhere.T)):
         steps = np.quantile(column, _STEPS)
         if feature.levels is not None:
             codes, counts = np.unique(column, return_counts=True)

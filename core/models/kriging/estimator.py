@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ...data.observations import Observations
 from ...geostat.anisotropy import SMALLEST_RATIO, Anisotropy
 from ...geostat.automatic.fitting import fit_automatic
-from ...geostat.automatic.scale import choose_transform, often_zero, plain_trend, tamed
+from ...geostat.automatic.scale import (
+    choose_transform,
+    often_zero,
+    plain_densities,
+    plain_trend,
+    tamed,
+)
 from ...geostat.bounded import BOUNDABLE, Bounded
 from ...geostat.estimation import NOTHING_FIXED, Estimate, FixedParameters
 from ...geostat.kernels import KERNELS, Exponential
 from ...geostat.network import Network
 from ...geostat.surfaces import Surfaces
 from ...geostat.system import KrigingSystem, choose_neighbours
+from ...geostat.temporal.fitting import densities_in_time, fit_in_time, time_of
+from ...geostat.temporal.surfaces import Time
 from ...geostat.transforms import TRANSFORMS, Transform, single_transforms
 from ...geostat.trends import learn_trend
 from ...runtime import sizes
@@ -105,12 +114,19 @@ class KrigingEstimator:
         system = KrigingSystem(network, trend, neighbours, anisotropy=settings.anisotropy)
         if automatic:
             measured = _tamed(measured, system, notes)
-        transform = self._transform(system, measured, task)
+        time = time_of(monitors)
+        transform = self._transform(system, time, measured, task)
         values = transform.forward(measured)
-        if automatic:
-            blocks = sizes.FOLD_BLOCKS if self.fold else sizes.FINAL_BLOCKS
+        blocks = sizes.FOLD_BLOCKS if self.fold else sizes.FINAL_BLOCKS
+        censored = often_zero(measured)
+        if time is not None:
+            family = None if automatic else KERNELS[settings.covariance]
+            surfaces, log_likelihood = fit_in_time(
+                system, design, time, values, family, blocks, task, censored=censored
+            )
+        elif automatic:
             surfaces, log_likelihood = fit_automatic(
-                system, design, values, blocks, task, censored=often_zero(measured)
+                system, design, values, blocks, task, censored=censored
             )
         else:
             best = self._plain(system, values[:, None], task)
@@ -119,17 +135,19 @@ class KrigingEstimator:
         (name,) = monitors.measurements.names
         return KrigingModel(name, transform, surfaces, log_likelihood, tuple(notes))
 
-    def _transform(self, system: KrigingSystem, measured: np.ndarray, task: Task) -> Transform:
+    def _transform(
+        self, system: KrigingSystem, time: Time | None, measured: np.ndarray, task: Task
+    ) -> Transform:
         """Plain kriging under a named transform is left unbounded, as gstat has it."""
         name, automatic = self.settings.transform, self.settings.covariance == "auto"
         if name != "auto":
             bounded = automatic and name in BOUNDABLE and measured.min() >= 0 and measured.any()
             return Bounded.around(TRANSFORMS[name](), measured) if bounded else TRANSFORMS[name]()
-        if not automatic:
-            return choose_transform(system, measured, KERNELS[self.settings.covariance], task)
-        return choose_transform(
-            replace(system, trend=plain_trend(system.trend)), measured, Exponential, task
-        )
+        family = Exponential if automatic else KERNELS[self.settings.covariance]
+        if automatic:
+            system = replace(system, trend=plain_trend(system.trend))
+        densities = plain_densities if time is None else partial(densities_in_time, time)
+        return choose_transform(measured, partial(densities, system, family, task))
 
     def _plain(self, system: KrigingSystem, values: np.ndarray, task: Task) -> Estimate:
         family, fixed = KERNELS[self.settings.covariance], self.settings.fixed

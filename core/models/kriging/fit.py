@@ -8,10 +8,11 @@ import numpy as np
 
 from ...data.observations import Observations
 from ...data.values.codes import MOST_NONDETECTS
+from ...geostat.estimation import NOTHING_FIXED
 from ...geostat.system import approximation_notes
 from ...geostat.transforms import TRANSFORMS
 from ...runtime.blas import single_threaded
-from ...runtime.errors import DataError
+from ...runtime.errors import DataError, InputError
 from ...runtime.task import SILENT, Task
 from ...validation.cross_validation import cross_validate
 from ...validation.metrics import LEVELS, Accuracy, crps
@@ -52,7 +53,13 @@ def fit_kriging(
     targets: np.ndarray | None = None,
 ) -> KrigingFit:
     """Krige the monitors' one measurement. Each fold learns everything again without its rows."""
-    settings = (settings or KrigingSettings()).resolved(len(monitors))
+    settings = settings or KrigingSettings()
+    if monitors.timeline and (settings.fixed != NOTHING_FIXED or settings.neighbors):
+        raise InputError(
+            "NUGGET, SILL, RANGE and NEIGHBORS are for one period; with a TIME_FIELD, leave them "
+            "empty."
+        )
+    settings = settings.resolved(len(monitors))
     (name,) = monitors.measurements.names
     if (share := monitors.measurements.nondetects.get(name, 0)) > MOST_NONDETECTS:
         raise DataError(
@@ -69,7 +76,8 @@ def fit_kriging(
 
     model = KrigingEstimator(settings).fit(monitors, task.part(0, 0.2))
     notes = [*study.notes, *model.notes]
-    notes += approximation_notes(model.surfaces.system, automatic=settings.covariance == "auto")
+    if not monitors.timeline:
+        notes += approximation_notes(model.surfaces.system, automatic=settings.covariance == "auto")
     if model.kernel.sill == 0:
         notes.append(f"'{name}' shows no spatial structure, so the trend alone predicts it.")
     if settings.nugget == 0 and conflicting:

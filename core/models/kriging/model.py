@@ -9,6 +9,7 @@ from ...data.observations import Places
 from ...geostat.bounded import Bounded
 from ...geostat.kernels import Kernel
 from ...geostat.surfaces import Surfaces
+from ...geostat.temporal.surfaces import read_surfaces
 from ...geostat.transforms import TRANSFORMS, Transform, single_transforms
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
@@ -58,7 +59,7 @@ class KrigingModel(SpatialModel):
 
     @classmethod
     def from_record(cls, record: Record) -> KrigingModel:
-        surfaces = Surfaces.from_record(record.record("surfaces"))
+        surfaces = read_surfaces(record.record("surfaces"))
         if len(surfaces.kernels) != 1:
             raise record.wrong("surfaces.covariances", "a list of one")
         transform = TRANSFORMS[record.choice("transform", single_transforms())]()

@@ -100,7 +100,7 @@ def fit_mixtures(
     return MixtureFit(
         replace(
             model,
-            alone=preparation.alone(),
+            alone=preparation.alone(task=Task(None, task.cancelled, task.threads)),
             verdict=validation.verdict(model.components),
             pollutant_verdict=alone.verdict(model.pollutants),
         ),
@@ -202,7 +202,11 @@ def _notes(preparation: Preparation, model: MixtureModel) -> list[str]:
         for name, kernel in zip(model.components, model.surfaces.kernels)
         if kernel.sill == 0
     ]
-    notes += approximation_notes(preparation.system)
+    notes += (
+        []
+        if model.features and model.features[-1].timeline
+        else approximation_notes(preparation.system)
+    )
     if settings.method != "predictive":
         return notes
     if preparation.spline_rank < settings.spline_rank:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ...data.doubts import RELIABILITY_FIELDS
+from ...data.doubts import RELIABILITY_FIELDS, Doubts
 from ...data.names import short_name, unique_name
 from ...data.observations import Places
-from ...geostat.kernels import Kernel
 from ...geostat.marginals import Marginals
 from ...geostat.posterior import Posterior
 from ...geostat.surfaces import Surfaces
+from ...geostat.temporal.surfaces import read_surfaces
 from ...geostat.transforms import Identity, Transform
 from ...runtime.errors import InputError, counted
 from ...runtime.record import Record
@@ -90,11 +91,25 @@ class MixtureModel(SpatialModel):
         marginals += self._pollutants(scores, task) if self.shown else []
         names, doubts = [output.name for output in self.outputs()], self.doubts(places)
         columns = (column for marginal in marginals for column in (marginal.mean, marginal.sd))
-        if self.singled_out is not None and (
-            why := self.pollutant_verdict.objection(self.singled_out)
-        ):
-            doubts[why] = np.ones(len(places.xy), dtype=bool)
         return Prediction(dict(zip(names, columns)), doubts, dict(zip(names[::2], marginals)))
+
+    def objections(self, rows: int) -> Doubts:
+        why = self.singled_out is not None and self.pollutant_verdict.objection(self.singled_out)
+        return {**self.verdict.doubts(rows), **({why: np.ones(rows, dtype=bool)} if why else {})}
+
+    def covariances(
+        self, places: Places, sets: int, task: Task = SILENT, *, noise: bool = True
+    ) -> Iterator[np.ndarray]:
+        """A share is taken to be as correlated as its own pollutant."""
+        scores = list(self.surfaces.covariances(places, sets, task, noise=noise))
+        yield from scores
+        if self.alone is None:
+            for j in self.shown:
+                yield np.tensordot(self.mixtures.regression[:, j] ** 2 + 1e-12, scores, 1)
+        elif self.shown:
+            for j, joint in enumerate(self._needed.covariances(places, sets, task, noise=noise)):
+                if j in self.shown or not self.scale.transform.compositional:
+                    yield joint
 
     def _pollutants(self, scores: Posterior, task: Task) -> list[Marginals]:
         every = self.alone is None or self.scale.transform.compositional
@@ -139,7 +154,7 @@ class MixtureModel(SpatialModel):
     @classmethod
     def from_record(cls, record: Record) -> MixtureModel:
         pollutants = record.texts("pollutants")
-        surfaces = Surfaces.from_record(record.record("surfaces"))
+        surfaces = read_surfaces(record.record("surfaces"))
         count, components = len(pollutants), len(surfaces.kernels)
         mixtures = Mixtures(
             record.array("loadings", count, components),
@@ -155,7 +170,10 @@ class MixtureModel(SpatialModel):
         if not record.has("alone"):
             return model
         entry = record.record("alone")
-        kernels = tuple(map(Kernel.from_record, entry.records("covariances")))
+        kernels = tuple(
+            surfaces.read_kernel(c, surfaces.system.trend.shape[1])
+            for c in entry.records("covariances")
+        )
         if len(kernels) != count:
             raise entry.wrong("covariances", f"a list of {count}")
         system = replace(
@@ -165,7 +183,7 @@ class MixtureModel(SpatialModel):
         values.flat[entry.indices("gaps", None, 0, values.size)] = np.nan
         if np.isfinite(values).sum(axis=0).min() < 4:
             raise entry.wrong("gaps", "few enough to leave each pollutant four monitors")
-        alone = Surfaces(system, surfaces.design, values, kernels)
+        alone = replace(surfaces, system=system, values=values, kernels=kernels)
         return replace(model, alone=alone, pollutant_verdict=Verdict.within(entry, count))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from ...geostat.network import Network
 from ...geostat.splines import thin_plate_basis
 from ...geostat.surfaces import Surfaces
 from ...geostat.system import KrigingSystem
+from ...geostat.temporal.fitting import estimate, period_means, time_of
+from ...geostat.temporal.kernel import SpaceTime
+from ...geostat.temporal.surfaces import Time, TimeSurfaces
 from ...geostat.transforms import TRANSFORMS
 from ...geostat.trends import learn_trend
 from ...runtime import sizes
@@ -33,7 +37,11 @@ _FEWEST_MEASURED, _NEARLY_ALL = 6, 0.95
 
 
 class Preparation:
-    """Scaling, the covariates' recipe, the spline basis and the likelihood grid of these rows."""
+    """Scaling, the covariates' recipe, the spline basis and the likelihood grid of these rows.
+
+    Over time, ``pollutants`` are taken from their period's mean, so that mixtures are about
+    places. Penalties are then tuned by kriging each site's mean of those, in ``site_means``.
+    """
 
     def __init__(
         self,
@@ -51,6 +59,12 @@ class Preparation:
         self._names = monitors.measurements.names
         self._measured = self._transform.forward(monitors.measurements.values)
         transformed = self._complete(self._measured)
+        self._time, self._fold = time_of(monitors), fold
+        self._levels = np.zeros((1, transformed.shape[1]))
+        if self._time is not None:
+            self._levels = period_means(transformed, self._time.periods, len(self._time.timeline))
+            self._levels -= transformed.mean(axis=0)
+            transformed = transformed - self._levels[self._time.periods]
         self.scale = PollutantScale.learn(
             transformed, self._transform, standardize=settings.standardize
         ).bounded(monitors.measurements.values)
@@ -63,12 +77,17 @@ class Preparation:
         self.system = KrigingSystem(
             Network(monitors.xy, monitors.space, monitors.sites), trend, neighbours
         )
+        self.features = self.design.features + monitors.covariates.features[-1:] * bool(self._time)
         self.sites = int(monitors.sites.max()) + 1
+        self.site_system, self.site_means = self.system, self.pollutants
+        if self._time is not None:
+            self.site_system = self.system.take(self.system.network.first_rows)
+            self.site_means = period_means(self.pollutants, monitors.sites, self.sites)
         narrow = self.pollutants.shape[1] <= sizes.SHARED_GRID
-        self._grid = self._grid_of(self.pollutants) if narrow else None
+        self._grid = self._grid_of(self.site_means) if narrow else None
 
     def _grid_of(self, values: np.ndarray) -> LikelihoodGrid:
-        return self.system.grid(values, self._family, task=self._task)
+        return self.site_system.grid(values, self._family, task=self._task)
 
     def candidates(self, loadings: np.ndarray) -> Iterator[tuple[LikelihoodGrid, np.ndarray]]:
         """For each loading, yield a likelihood grid and the combination of it that is the score.
@@ -80,7 +99,7 @@ class Preparation:
             yield from ((self._grid, loading) for loading in loadings.T)
             return
         for columns in slices(loadings.shape[1], sizes.SHARED_GRID):
-            scores = self.pollutants @ loadings[:, columns]
+            scores = self.site_means @ loadings[:, columns]
             grid = self._grid_of(scores)
             yield from ((grid, column) for column in np.eye(scores.shape[1]))
 
@@ -99,6 +118,25 @@ class Preparation:
         """Return other monitors' pollutants as the components see them, with gaps filled."""
         transformed = self._transform.forward(monitors.measurements.values)
         return self.scale.standardise(self._complete(transformed))
+
+    def levels(self, monitors: Observations) -> np.ndarray:
+        """Return the standardised mean of each monitor's period: zero without time."""
+        time = time_of(monitors)
+        return self._levels[time.periods if time else np.zeros(len(monitors), int)] / self.scale.sd
+
+    def _in_time(
+        self, time: Time, loadings: np.ndarray, gaps: Any, blocks: int, task: Task
+    ) -> Surfaces:
+        """Give each combination of the pollutants a surface over sites and periods."""
+        values = (self.pollutants + self._levels[time.periods] / self.scale.sd) @ loadings
+        values = np.where(gaps, np.nan, values)
+
+        def kernel(column: np.ndarray) -> SpaceTime:
+            return estimate(self.system, time, column, self._family, blocks, self._task).kernel
+
+        kernels = tuple(task.map(kernel, list(values.T)))
+        system = replace(self.system, neighbours=None)
+        return TimeSurfaces(system, self.design, values, kernels, time=time)
 
     @property
     def spline_rank(self) -> int:
@@ -153,13 +191,21 @@ class Preparation:
         found = (Mixtures.learn(v, self.gram, len(self.pollutants), lost) for v in loadings)
         return [replace(mixtures, rotated=rotated) for mixtures in found]
 
-    def alone(self, columns: slice = slice(None)) -> Surfaces:
+    def alone(self, columns: slice = slice(None), task: Task = SILENT) -> Surfaces:
         """Give pollutants surfaces of their own: by patches, if they would take much memory.
 
         An imputed value is no evidence for them, and where there are many, none for the kernel.
         """
         gaps, loadings = np.isnan(self._measured[:, columns]), np.eye(len(self.gram))[:, columns]
         gaps &= (~gaps).sum(axis=0) >= _FEWEST_MEASURED
+        if self._time is not None:
+            return self._in_time(
+                self._time,
+                loadings,
+                gaps,
+                sizes.QUICK_BLOCKS if self._fold else sizes.FOLD_BLOCKS,
+                task,
+            )
         values, kernels = np.where(gaps, np.nan, self.pollutants[:, columns]), []
         for (grid, loading), column, known in zip(self.candidates(loadings), values.T, ~gaps.T):
             system = self.system.take(known) if known.mean() < _NEARLY_ALL else None
@@ -178,6 +224,10 @@ class Preparation:
         self, mixtures: Mixtures, task: Task = SILENT, *, optimise: bool = False
     ) -> MixtureModel:
         """Krige the scores with the grid's kernels, or those of an optimiser started there."""
+        if self._time is not None:
+            blocks = sizes.FINAL_BLOCKS if optimise else sizes.FOLD_BLOCKS
+            surfaces = self._in_time(self._time, mixtures.loadings, False, blocks, task)
+            return MixtureModel(self._names, self.scale, mixtures, surfaces)
         scores, grids = (
             self.pollutants @ mixtures.loadings,
             list(self.candidates(mixtures.loadings)),
@@ -203,7 +253,7 @@ class Split:
     def __init__(self, preparation: Preparation, unseen: Observations, task: Task = SILENT) -> None:
         self._task = task
         self.preparation = preparation
-        self.filled = preparation.standardised(unseen)
+        self.filled = preparation.standardised(unseen) - preparation.levels(unseen)
         self.observed = np.where(np.isnan(unseen.measurements.values), np.nan, self.filled)
         self._xy = unseen.xy
         self._trend = preparation.design.matrix(unseen.places(preparation.design.features).values)
@@ -217,7 +267,7 @@ class Split:
             if index not in self._kriged:
                 self._task.check()
                 kernel = grid.estimate(index, combination).kernel
-                solver = preparation.system.for_tuning().solver(preparation.pollutants, kernel)
+                solver = preparation.site_system.for_tuning().solver(preparation.site_means, kernel)
                 self._kriged[index] = solver.mean(self._xy, self._trend)
             scores.append(self._kriged[index] @ loading)
         return np.column_stack(scores)

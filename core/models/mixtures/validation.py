@@ -14,7 +14,7 @@ from ...data.observations import Places
 from ...runtime import sizes
 from ...runtime.task import Task, slices
 from ...validation.cross_validation import cross_validate
-from ...validation.metrics import LEVELS, Z_95, Accuracy, crps, reported_r2
+from ...validation.metrics import LEVELS, Z_95, Accuracy, centred, crps, reported_r2
 from ...validation.verdict import Verdict
 from ..study import Study
 from .pollutants import PollutantScale
@@ -73,7 +73,8 @@ class HeldOut:
     @property
     def r2(self) -> float:
         """R² pooled over the standardised columns."""
-        sd = np.nanstd(self.observed, axis=0)
+        sd = np.nanstd(centred(self.observed, self.study.period_codes), axis=0)
+        sd = np.where(sd > 0, sd, 1)
         return reported_r2(self.observed / sd, self.predicted / sd, self.study.period_codes)
 
 
@@ -131,7 +132,7 @@ def validate_mixtures(
     def assess(fitted: tuple[Preparation, list[Mixtures]], held: np.ndarray) -> Any:
         preparation, unseen = fitted[0], study.monitors.take(held)
         true, gaps = preparation.standardised(unseen), np.isnan(unseen.measurements.values)
-        places = unseen.places(preparation.design.features)
+        places = unseen.places(preparation.features)
         observed = np.where(gaps, np.nan, _rescaled(preparation.scale, scale, true))
         some = np.flatnonzero(held)[::step]
         split = Split(preparation, study.monitors.take(some), worker)
@@ -152,12 +153,15 @@ def validate_mixtures(
             ratio = np.where(likeness < _SAME_MIXTURE, variant.sd / spread, 1)
             validation.scores.fill(held, scores * ratio, kriged[0] * ratio, kriged[1] * ratio**2)
             validation.likeness.append(likeness)
-            represented = true @ mixtures.loadings @ mixtures.regression
+            # Each period's own means stand for what the scores cannot hold of them.
+            levels = preparation.levels(unseen)
+            levels -= levels @ mixtures.loadings @ mixtures.regression
+            represented = true @ mixtures.loadings @ mixtures.regression + levels
             validation.represented[held] = _rescaled(preparation.scale, scale, represented)
             mean, variance = mixtures.pollutants(*kriged)
             variance *= (preparation.scale.sd / scale.sd) ** 2
             validation.pollutants.fill(
-                held, observed, _rescaled(preparation.scale, scale, mean), variance
+                held, observed, _rescaled(preparation.scale, scale, mean + levels), variance
             )
         return inspect(split)
 

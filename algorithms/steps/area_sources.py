@@ -1,0 +1,268 @@
+"""The three sources of places to average an area over: a layer, rasters, or an even spread."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.data.observations import Places
+from ...core.data.polygons import Cells, area_of
+from ...core.data.table import Feature
+from ...core.data.values.numbers import NumberReader
+from ...core.models.averaging import thinned
+from ...core.models.spatial import SpatialModel
+from ...core.runtime.errors import DataError, InputError, blame, counted, listed
+from ..framework import Run
+from ..io.layers.crs import Reprojection, in_degrees, working_crs
+from ..io.layers.outlines import moved_edges, points_within, rings_of
+from ..io.layers.source import Source
+from ..io.rasters.bands import Band, Raster, sample
+from ..io.rasters.covariates import RasterReader, find_band, open_bands
+from .prediction import check_targets, feature_reader, locator
+
+MOST_PLACES = 10_000_000
+MOST_CELLS_IN_AN_AREA = 500_000_000
+_MOST_PREDICTED_CELLS = 250_000
+_FEWEST_CELLS, _FINEST_CUT = 16, 16
+_FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_MONITOR = 400, 2500, 10
+
+Found = tuple[Places, np.ndarray]
+"""An area's places, and their weights."""
+
+
+def _nothing(features: Sequence[Feature]) -> Found:
+    return Places(np.empty((0, len(features))), np.empty((0, 2))), np.empty(0)
+
+
+def _checked_weights(weights: np.ndarray, what: str) -> np.ndarray:
+    if (weights < 0).any():
+        raise DataError(
+            f"{what} holds the negative weight {weights[weights < 0][0]:g}; correct it, or list it "
+            "in MISSING_CODES."
+        )
+    return np.nan_to_num(weights)
+
+
+class FromLayer:
+    """The rows of PLACES. Each counts for every area that it is in."""
+
+    def __init__(
+        self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source
+    ) -> None:
+        names = [feature.name for feature in features]
+        source = run.inputs.placed(run.inputs.source("PLACES", names), areas.crs)
+        if source.count > MOST_PLACES:
+            raise InputError(
+                f"Layer '{source.name}' has {source.count:,} places and the limit is "
+                f"{MOST_PLACES:,}; split the areas, or give a WEIGHT_RASTER."
+            )
+        source.require_geometry()
+        reader, fields = feature_reader(run, source, features), run.fields("WEIGHT_FIELD", source)
+        to_model, self._task = locator(source, model.space), run.task.worker()
+        weigh = [
+            NumberReader(f, run.value_rules(), whole_column=partial(source.column, f))
+            for f in fields
+        ]
+        parts = [np.empty((0, 3 + len(features)))]
+        for rows in source.chunks([*reader.fields, *fields], run.task.part(0, 0.1)):
+            with source.blame():
+                weights = [
+                    _checked_weights(r.read(rows.cells[r.name]), f"field '{r.name}'") for r in weigh
+                ]
+            parts.append(
+                np.column_stack([rows.xy, *(weights or [np.ones(len(rows))]), reader.read(rows)])
+            )
+        table = np.vstack(parts)
+        xy, self._weights = table[:, :2], table[:, 2]
+        self._places = Places(table[:, 3:], to_model(xy))
+        self._notes = reader.notes() + [note for r in weigh for note in r.notes()]
+        self.weight_label = f"Sum of {fields[0]}" if fields else "Number of places"
+        self._members = self._assign(areas, source, xy)
+
+    def _assign(self, areas: Source, source: Source, xy: np.ndarray) -> dict[int, np.ndarray]:
+        polygons = {}
+        for feature in areas.features():
+            self._task.check()
+            polygons[feature.id()] = moved_edges(rings_of(feature.geometry()), np.asarray)
+        xy = source.reprojection(areas.crs, f"layer '{areas.name}'")(xy)
+        members = points_within(
+            list(polygons.values()), xy, self._task, degrees=in_degrees(areas.crs)
+        )
+        outside = np.ones(len(xy), dtype=bool)
+        outside[np.concatenate([np.empty(0, np.intp), *members])] = False
+        if outside.all():
+            raise InputError(
+                f"No place of layer '{source.name}' lies in an area of layer '{areas.name}': the "
+                "layers do not overlap, so one probably has the wrong CRS; check both."
+            )
+        if outside.any():
+            share = self._weights[outside].sum() / max(self._weights.sum(), 1e-300)
+            self._notes.append(
+                f"Left out {counted(int(outside.sum()), 'place')} in no area, with {share:.2%} of "
+                "the weight."
+            )
+        return dict(zip(polygons, members))
+
+    def __call__(self, feature: Any) -> Found:
+        rows = self._members[feature.id()]
+        return self._places.take(rows), self._weights[rows]
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+
+class FromRasters:
+    """The cells of WEIGHT_RASTER, or else of the finest covariate raster, whose centre is inside.
+
+    Cells are cut up where the covariates are finer, or an area has only a few.
+    """
+
+    def __init__(
+        self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source
+    ) -> None:
+        given = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+        bands = [band for feature in features if (band := find_band(feature.name, given))]
+        if len(bands) < len(features):
+            missing = [f.name for f in features if not find_band(f.name, given)]
+            raise InputError(
+                f"The model needs {listed(missing, 40)} throughout each area; give PLACES that "
+                "have such fields, or COVARIATE_RASTERS with those names."
+            )
+        context, self._weights = areas.transform_context, _weight_band(run)
+        rasters = list(dict.fromkeys(band.raster for band in bands or given[:1]))
+        sides = {
+            r: _cell_side(r, model, context)
+            for r in [*rasters, *([self._weights.raster] if self._weights else [])]
+        }
+        self._raster = raster = (
+            self._weights.raster if self._weights else min(sides, key=sides.__getitem__)
+        )
+        self._cut = int(np.clip(round(sides[raster] / min(sides.values())), 1, _FINEST_CUT))
+        self._to_raster = raster.from_crs(areas.crs, context, f"layer '{areas.name}'")
+        self._to_model = Reprojection(
+            raster.crs, working_crs(model.space), context, "the model's monitors"
+        )
+        self._reader = RasterReader(
+            bands, run.value_rules(), raster.crs, context, f"layer '{areas.name}'"
+        )
+        self._features, self._task, self._areas = features, run.task.worker(), areas
+        self._codes = run.value_rules().missing_codes
+        self.weight_label = f"Sum of {raster.name}" if self._weights else "Number of cells"
+
+    def _cells(self, edges: np.ndarray) -> tuple[Cells, int]:
+        cut = self._cut
+        if (
+            np.ptp(edges[:, 1::2]) * cut > MOST_CELLS_IN_AN_AREA**0.5 * 100
+            or area_of(edges) * cut**2 > MOST_CELLS_IN_AN_AREA
+        ):
+            raise InputError(
+                f"An area of layer '{self._areas.name}' has over {MOST_CELLS_IN_AN_AREA:,} "
+                "cells of "
+                f"raster '{self._raster.name}'; use coarser rasters, or smaller areas."
+            )
+        while (
+            len(cells := Cells(edges * cut)) < _FEWEST_CELLS
+            and np.ptp(edges[:, 1::2]) * cut < 1e4
+            and cut < 2**20
+        ):
+            cut *= 4
+        return cells, cut
+
+    def __call__(self, feature: Any) -> Found:
+        raster, dense = self._raster, self._to_raster.transform is not None
+        edges = moved_edges(
+            rings_of(feature.geometry(), dense=dense),
+            lambda ring: raster.ring_to_pixels(self._to_raster(ring)),
+        )
+        if edges is None:
+            return _nothing(self._features)
+        (cells, cut), parts = self._cells(edges), []
+        for centres in cells.centres():
+            xy = raster.from_pixels(*(centres / cut).T)
+            weights = self._weigh(xy) / cut**2
+            rows = np.flatnonzero(weights)
+            xy, weights = xy[rows], weights[rows]
+            if len(rows) > (most := -(-_MOST_PREDICTED_CELLS * len(centres) // max(len(cells), 1))):
+                rows, weights = thinned(weights, most)
+                xy = xy[rows]
+            parts.append(np.column_stack([xy, weights]))
+        xy, weights = np.hsplit(np.vstack(parts), [2])
+        values = np.column_stack([xy[:, :0], *self._reader.read(self._features, xy, self._task)])
+        return Places(values, self._to_model(xy)), weights[:, 0]
+
+    def _weigh(self, xy: np.ndarray) -> np.ndarray:
+        self._task.check()
+        if self._weights is None:
+            return _ground(xy, self._raster.crs)
+        (weights,) = sample([self._weights], xy, self._task)
+        weights[np.isin(weights, self._codes) | np.isinf(weights)] = 0
+        with blame(f"Raster '{self._raster.name}'"):
+            return _checked_weights(weights, "a cell")
+
+    def notes(self) -> list[str]:
+        self._reader.check_overlap()
+        return self._reader.notes()
+
+
+def _weight_band(run: Run) -> Band | None:
+    for layer in run.inputs.layers("WEIGHT_RASTER"):
+        if len(bands := Raster(layer).bands) > 1:
+            raise InputError(
+                f"Raster '{layer.name()}', the WEIGHT_RASTER, has {len(bands)} bands; keep one "
+                "with 'Rearrange bands'."
+            )
+        return bands[0]
+    return None
+
+
+def _cell_side(raster: Raster, model: SpatialModel, context: Any) -> float:
+    """Measure a cell among the monitors, in the model's own units."""
+    crs = working_crs(model.space)
+    centre = raster.from_crs(crs, context, "the model's monitors")(model.monitors[:1])
+    column, row = raster.to_pixels(centre)
+    corners = raster.from_pixels(column + np.array([0, 1]), row + np.array([0, 1]))
+    ends = model.space.embed(
+        Reprojection(raster.crs, crs, context, "the model's monitors")(corners)
+    )
+    return float(np.nan_to_num(np.linalg.norm(ends[1] - ends[0]), nan=1e30))
+
+
+def _ground(xy: np.ndarray, crs: Any) -> np.ndarray:
+    """Equal steps in degrees cover less ground towards the poles."""
+    return np.maximum(np.cos(np.radians(xy[:, 1])), 0) if in_degrees(crs) else np.ones(len(xy))
+
+
+class Spread:
+    """Points on a lattice that fits each area's box: more of them where it holds many monitors."""
+
+    weight_label = "Number of points"
+
+    def __init__(
+        self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source
+    ) -> None:
+        check_targets(run, areas, (), model.space, model.monitors)
+        self._crs, self._to_model = areas.crs, locator(areas, model.space)
+        network = model.surfaces.system.network
+        back = Reprojection(working_crs(model.space), areas.crs, areas.transform_context, "")
+        self._monitors = back(
+            network.xy[network.first_rows[:: len(network.first_rows) // 20_000 + 1]]
+        )
+
+    def __call__(self, feature: Any) -> Found:
+        edges = moved_edges(rings_of(feature.geometry()), np.asarray)
+        if edges is None or (area := area_of(edges)) <= 0:
+            return _nothing(())
+        low, high = edges.reshape(-1, 2).min(axis=0), edges.reshape(-1, 2).max(axis=0)
+        monitors = ((self._monitors >= low) & (self._monitors <= high)).all(axis=1).sum()
+        wanted = np.clip(_POINTS_PER_MONITOR * monitors, _FEWEST_POINTS, _MOST_POINTS)
+        steps = (high - low) / np.clip(np.round((high - low) / np.sqrt(area / wanted)), 1, 1e5)
+        cells = Cells((edges - np.tile(low, 2)) / np.tile(steps, 2))
+        xy = low + steps * np.vstack(list(cells.centres()))
+        weights = _ground(xy, self._crs)
+        return Places(xy[:, :0], self._to_model(xy)), weights * len(xy) / max(weights.sum(), 1e-300)
+
+    def notes(self) -> list[str]:
+        return []

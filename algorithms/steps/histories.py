@@ -1,0 +1,103 @@
+"""Read a table with a row per address: whose it is, where, and from when to when."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.data.histories import Stays, find_stays
+from ...core.data.observations import Places
+from ...core.data.values.categories import label
+from ...core.data.values.coded import Coded
+from ...core.data.values.times import DateStyle, read_spans
+from ...core.models.exposure import dated_timeline
+from ...core.models.protocol import Model
+from ...core.runtime.errors import InputError, blame, counted
+from ...core.runtime.task import Task
+from ..framework import Run
+from ..io.layers.source import Source
+from .columns import date_style
+from .prediction import check_targets, feature_reader, locator
+
+MOST_ADDRESSES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Histories:
+    """``subjects`` gives each row's position in ``names``. ``None`` names all rows without one."""
+
+    names: list[Any]
+    subjects: np.ndarray
+    stays: Stays
+    addresses: Places
+
+
+def subject_numbers(column: Coded) -> tuple[list[Any], np.ndarray]:
+    """Identifiers differ by letter case and leading zeros, but not by the spaces around them."""
+    texts = Coded([label(cell) for cell in column.distinct])
+    names = [
+        None
+        if text is None
+        else text
+        if isinstance(cell := column.distinct[row - 1], str)
+        else cell
+        for text, row in zip(texts.distinct, texts.first_rows)
+    ]
+    return names, column.spread(texts.codes).astype(np.intp)
+
+
+def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histories:
+    timeline, style = dated_timeline(model), date_style(source, run.value_rules())
+    fields = [run.fields(f"{name}_FIELD", source)[0] for name in ("SUBJECT", "START", "END")]
+    if len(set(fields)) < 3 or set(fields) & set(source.coordinate_fields):
+        raise InputError(
+            "SUBJECT_FIELD, START_FIELD and END_FIELD must be three different fields, and none a "
+            "coordinate."
+        )
+    if not 0 < source.count <= MOST_ADDRESSES:
+        raise InputError(
+            f"Layer '{source.name}' has {source.count:,} addresses, but from 1 to "
+            f"{MOST_ADDRESSES:,} are possible; split it by subject."
+        )
+    features, window = [f for f in model.features if not f.timeline], _window(run, style)
+    check_targets(run, source, features, model.space, model.monitors)
+    reader, locate = feature_reader(run, source, features), locator(source, model.space)
+    columns, parts = [Coded() for _ in fields], []
+    for rows in source.chunks([*fields, *reader.fields], task):
+        for name, column in zip(fields, columns):
+            column.add(rows.cells[name])
+        parts.append(np.hstack([locate(rows.xy), reader.read(rows)]))
+    table, (names, subjects) = np.vstack(parts), subject_numbers(columns[0])
+    with source.blame():
+        # One field may show the order of day and month for both.
+        style = style.settled(
+            " and ".join(fields[1:]), [*columns[1].distinct, *columns[2].distinct]
+        )
+        starts, ends = (read_spans(n, c, style) for n, c in zip(fields[1:], columns[1:]))
+    nameless = np.array([name is None for name in names])
+    stays = find_stays(subjects, starts[0], ends, window, timeline, nameless)
+    run.note(
+        [
+            f"Read {counted(len(table), 'address row')} of "
+            f"{counted(int((~nameless).sum()), 'subject')}.",
+            *reader.notes(),
+            *stays.notes,
+        ]
+    )
+    return Histories(names, subjects, stays, Places(table[:, 2:], table[:, :2]))
+
+
+def _window(run: Run, style: DateStyle) -> tuple[float, float]:
+    """Return the first day of FROM and the day after TO; NaN for one that is not given."""
+    names = "FROM", "TO"
+    texts = [run.text(name).strip() if run.has(name) else "" for name in names]
+    with blame("FROM or TO"):
+        days = np.diag(style.settled("FROM and TO", texts).spans(texts))
+    for name, text, day in zip(names, texts, days):
+        if text and np.isnan(day):
+            raise InputError(f"{name} is '{text}'; write a year, or a date such as 2020-12-31.")
+    if days[1] <= days[0]:
+        raise InputError("TO is before FROM; swap them.")
+    return float(days[0]), float(days[1])

@@ -1,0 +1,62 @@
+"""The ``areameans`` algorithm."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsProcessingParameterRasterLayer
+
+from ... import compat
+from ...framework import Algorithm, Declare, Run
+
+
+class AreaMeans(Algorithm):
+    NAME = "areameans"
+    TITLE = "Mean over areas"
+    GROUP = "predict"
+    TAGS = ("block kriging", "county", "population-weighted", "exposure", "zonal", "polygons")
+    HELP = (
+        "Predicts the mean over each polygon, plain or weighted by people, with its error.",
+        "The mean is over the places that you give, such as census tracts with their population. "
+        "Or it is over the cells of rasters, or, for a model without covariates, over points "
+        "spread evenly through the polygon. Its standard error allows for how the errors at those "
+        "places go together.",
+        "With a threshold, p_over is the chance that the mean exceeds it, and share_over the "
+        "expected share of the weight that does. Multiply that by weight for a number of people.",
+        "An area is hatched where over a quarter of its weight has no reliable prediction.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        add.model("A kriging or mixtures model.")
+        add.source("INPUT", "Areas", "Polygons. They may overlap.", [compat.POLYGONS])
+        help_ = "Points, polygons or a table with coordinates, and the model's covariates."
+        add.source("PLACES", "Places within the areas", help_, [compat.TABLES], optional=True)
+        help_ = "Such as each place's population. If empty, all places count alike."
+        add.field("WEIGHT_FIELD", "Weight of a place", help_, of="PLACES", optional=True)
+        add.covariate_rasters()
+        help_ = "Instead of places: a count in each cell, such as of people. No data counts as 0."
+        kind = QgsProcessingParameterRasterLayer
+        add.parameter(kind, "WEIGHT_RASTER", "Raster of weights", help_, optional=True)
+        add.time()
+        add.pollutants()
+        add.distribution(errors=False)
+        add.advanced.coordinates(of="PLACES")
+        add.advanced.value_rules()
+        help_ = (
+            "The areas with the fields of 'Predict at points', now about the mean; then "
+            "share_over, weight, and doubtful, the share of the weight that is not reliable."
+        )
+        add.sink("OUTPUT", "Area means", help_, compat.POLYGONS)
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ....core.models.averaging import averaging
+        from ...steps.area_places import AreaPlaces
+        from ...steps.model_files import open_model, with_requests
+        from .layer import write_means
+
+        model = open_model(run)
+        means = averaging(model, with_requests(run, model))
+        places = AreaPlaces(run, model, run.inputs.source("INPUT"))
+        if run.outputs.wanted("OUTPUT"):
+            write_means(run, means, places)
+        return {}

@@ -1,0 +1,81 @@
+"""The ``exposurehistory`` algorithm."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from .. import compat
+from ..framework import Algorithm, Declare, Run
+
+
+class ExposureHistory(Algorithm):
+    NAME = "exposurehistory"
+    TITLE = "Exposure over address histories"
+    GROUP = "predict"
+    TAGS = ("cohort", "residential history", "moves", "time-weighted", "follow-up", "addresses")
+    HELP = (
+        "Turns a row per address into a row per subject, with their mean exposure over time.",
+        "Each address counts by its days, in each of the model's periods. The standard error "
+        "allows for how the errors at a subject's addresses and periods go together.",
+        "Addresses that overlap share that time equally. An open end lasts until the next address, "
+        "or else to the end of follow-up or of the model. Gaps, and time outside the model's "
+        "periods, are left out of the mean and lower 'covered'. Under 75% is not reliable.",
+        "The output has no coordinates, and no field of the input but the subject's.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        add.model("A kriging or mixtures model, of one period or of several.")
+        help_ = "A point or a row with coordinates for each address, and the model's covariates."
+        add.source("INPUT", "Addresses", help_, [compat.TABLES])
+        add.field("SUBJECT_FIELD", "Subject", "What identifies a person. It is copied as it is.")
+        help_ = "A date, or a year or month, which then counts whole. It may be empty."
+        add.field("START_FIELD", "First day at the address", help_)
+        add.field("END_FIELD", "Last day at the address", help_)
+        help_ = "A date or a year, for all subjects. If empty, each one's own {}."
+        add.text("FROM", "Start of follow-up", help_.format("first start"))
+        add.text("TO", "End of follow-up", help_.format("last end"))
+        add.covariate_rasters()
+        add.pollutants()
+        more = add.advanced
+        more.distribution()
+        more.date_order()
+        more.coordinates()
+        more.value_rules()
+        help_ = (
+            "A row per subject, with the fields of 'Predict at points', now about the mean over "
+            "time; then covered, the share of the time that has a prediction."
+        )
+        add.sink("OUTPUT", "Exposure by subject", help_, compat.TABLES)
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ...core.data.names import unique_name
+        from ...core.models.averaging import averaging
+        from ...core.models.exposure import exposures
+        from ..io.outputs.layout import Column, column_like
+        from ..io.outputs.sink import RELIABILITY, reliability
+        from ..steps.histories import read_histories
+        from ..steps.model_files import open_model, with_requests
+        from ..steps.prediction import log_doubts, open_targets
+
+        model = open_model(run)
+        means, source = averaging(model, with_requests(run, model)), open_targets(run, model)
+        found = read_histories(run, model, source, run.task.part(0, 0.2))
+        if not run.outputs.wanted("OUTPUT"):
+            return {}
+        names = [output.name for output in means.outputs()]
+        columns = [Column(output.name, output.label) for output in means.outputs()]
+        covered = Column(unique_name("covered", names), "Share of the time with a prediction")
+        columns += [covered, *RELIABILITY]
+        taken = ["fid", *(column.name for column in columns)]
+        subject = column_like(source, run.fields("SUBJECT_FIELD", source)[0], taken)
+        doubted: Counter[str] = Counter()
+        with run.outputs.sink("OUTPUT", [subject, *columns]) as sink:
+            for part in exposures(means, found.stays, found.addresses, run.task.part(0.2, 1)):
+                cells, doubts = part.prediction.columns, part.prediction.doubts
+                subjects = found.names[part.subjects]
+                values = [subjects, *(cells[name] for name in names), part.covered]
+                sink.add_columns([*values, *reliability(doubts, len(subjects))])
+                doubted.update({reason: int(rows.sum()) for reason, rows in doubts.items()})
+        log_doubts(run, doubted, f"{len(found.names):,} subjects")
+        return {}

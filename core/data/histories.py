@@ -1,0 +1,145 @@
+"""Turn dated addresses into the days that each subject spent at each, period by period.
+
+docs/exposure.md states the rules. Days count from 1970, and a stay's stop is the day after its end.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..runtime.errors import counted
+from .doubts import Doubts, any_doubt
+from .polygons import ranges
+from .timeline import Timeline
+
+_NO_START, _NO_END = -25_566, 43_830  # Placeholders: up to 1 January 1900, and from 2090 on.
+_ROOM = 2.0**20  # Days. Shifted by a multiple of this, all subjects fit on one line of time.
+
+
+@dataclass(frozen=True)
+class Stays:
+    """Stretches of time in which a subject lived at one address ``row``, for a ``share`` of it.
+
+    They are in order of subject. ``windows`` is (2, subjects): the time that each is followed.
+    """
+
+    subjects: np.ndarray
+    rows: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+    shares: np.ndarray
+    windows: np.ndarray
+    doubts: Doubts
+    notes: list[str]
+
+    def of_subjects(self, part: slice) -> Stays:
+        """Keep a run of subjects, numbered from 0 again."""
+        own = slice(*np.searchsorted(self.subjects, [part.start, part.stop]))
+        columns = (column[own] for column in (self.rows, self.starts, self.stops, self.shares))
+        rows, starts, stops, shares = columns
+        doubts = {reason: marked[part] for reason, marked in self.doubts.items()}
+        subjects = self.subjects[own] - part.start
+        return Stays(subjects, rows, starts, stops, shares, self.windows[:, part], doubts, [])
+
+    def period_ranges(self, timeline: Timeline | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the first period that each stay reaches into, and the one after its last."""
+        if timeline is None:
+            return 0 * self.rows, 0 * self.rows + 1
+        first = np.searchsorted(timeline.stops, self.starts, "right")
+        return first, np.maximum(np.searchsorted(timeline.starts, self.stops), first)
+
+    def pieces(self, timeline: Timeline | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Cut the stays at the periods. Return each piece's stay, period and weight in days."""
+        stay, period = ranges(*self.period_ranges(timeline))
+        starts, stops = self.starts[stay], self.stops[stay]
+        if timeline is not None:
+            starts = np.maximum(starts, np.take(timeline.starts, period))
+            stops = np.minimum(stops, np.take(timeline.stops, period))
+        return stay, period, (stops - starts) * self.shares[stay]
+
+
+def find_stays(
+    subjects: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    window: tuple[float, float],
+    timeline: Timeline | None,
+    nameless: np.ndarray,
+) -> Stays:
+    """``starts`` is each row's first day, and ``ends`` (2, rows) the span of its end's cell.
+
+    NaN leaves a date open, and likewise either end of the ``window`` that FROM and TO set.
+    The rows of a ``nameless`` subject are not one person's, and are left out.
+    """
+    count = int(subjects.max(initial=-1)) + 1
+    starts = np.where(starts <= _NO_START, np.nan, starts)
+    last, stops = np.where(ends[1] > _NO_END, np.nan, ends)
+    faulty = {
+        "the subject is missing": nameless[subjects],
+        "an address ends before it starts": stops <= starts,
+        "one of several addresses has no dates": (
+            np.isnan(starts) & np.isnan(stops) & (np.bincount(subjects)[subjects] > 1)
+        ),
+    }
+    notes = [
+        f"Left out {counted(int(rows.sum()), 'row')} where {why}."
+        for why, rows in faulty.items()
+        if rows.any()
+    ]
+    doubts = {why: np.bincount(subjects, rows, count) > 0 for why, rows in faulty.items()}
+    rows = np.flatnonzero(~any_doubt(faulty, len(subjects)))
+    shift = subjects[rows] * _ROOM
+    starts, stops, last = (days[rows] + shift for days in (starts, stops, last))
+    # The day of a move belongs to the new address.
+    stops -= (stops - last == 1) & (last != starts) & np.isin(last, starts)
+    low, high = _limits(starts - shift, stops - shift, window, timeline)
+    for days, what in ((starts, "start"), (stops, "end")):
+        if open_ := int(np.isnan(days).sum()):
+            notes.append(f"The {what} is open in {counted(open_, 'row')}.")
+    starts, stops = (
+        np.where(np.isnan(starts), -_next(-stops, -shift, -low), starts),
+        np.where(np.isnan(stops), _next(starts, shift, high), stops),
+    )
+    windows = np.array([np.full(count, np.inf), np.full(count, -np.inf)])
+    np.minimum.at(windows[0], subjects[rows], starts - shift)
+    np.maximum.at(windows[1], subjects[rows], stops - shift)
+    windows = np.where(np.isnan(window)[:, None], windows, np.array(window)[:, None])
+    starts = np.maximum(starts, windows[0, subjects[rows]] + shift)
+    stops = np.minimum(stops, windows[1, subjects[rows]] + shift)
+    stay, starts, stops, shares = _shared(starts, np.maximum(stops, starts))
+    owners, shift = subjects[rows[stay]], shift[stay]
+    if overlapping := len(np.unique(owners[shares < 1])):
+        notes.append(
+            f"Addresses overlap for {counted(overlapping, 'subject')}, and share that time equally."
+        )
+    return Stays(owners, rows[stay], starts - shift, stops - shift, shares, windows, doubts, notes)
+
+
+def _limits(
+    starts: np.ndarray, stops: np.ndarray, window: tuple[float, float], timeline: Timeline | None
+) -> tuple[float, float]:
+    """Return how far open dates reach: to FROM and TO, or the model's periods, or the table's."""
+    days = np.concatenate([starts, stops - 1])
+    days = days[~np.isnan(days)]
+    low, high = (days.min(), days.max() + 1) if len(days) else (0.0, 1.0)
+    if timeline is not None:
+        low, high = timeline.starts[0], timeline.stops[-1]
+    return low if np.isnan(window[0]) else window[0], high if np.isnan(window[1]) else window[1]
+
+
+def _next(days: np.ndarray, shift: np.ndarray, limit: float) -> np.ndarray:
+    """Return the subject's next later one of the ``days``, or else the ``limit``."""
+    known = np.append(np.sort(days[~np.isnan(days)]), np.inf)
+    following = known[np.minimum(np.searchsorted(known, days, "right"), len(known) - 1)]
+    return np.where(following - shift < _ROOM / 2, following, np.fmax(limit + shift, days + 1))
+
+
+def _shared(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Cut where any stay starts or stops. Return each piece's stay, its ends, and its share."""
+    cuts = np.unique(np.concatenate([starts, stops]))
+    stay, piece = ranges(np.searchsorted(cuts, starts), np.searchsorted(cuts, stops))
+    order = np.argsort(piece, kind="stable")
+    stay, piece = stay[order], piece[order]
+    return stay, cuts[piece], cuts[piece + 1], 1 / np.bincount(piece)[piece]

@@ -1,0 +1,246 @@
+"""Read cells that say when: years, quarters, months, dates, numbers or names of periods."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...runtime.errors import DataError
+from ..names import find_whole_name
+from ..table import UNSEEN, Feature, Table
+from ..timeline import Timeline
+from .categories import encode, label, learn_levels
+from .coded import Coded
+from .dates import DAY_ZERO, MONTHS, day_of, lowered, needs_order, order_of
+from .spelling import means_missing, read_number
+
+MOST_PERIODS = 10_000
+_YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
+_QUARTER, _MONTH = r"(?P<quarter>[1-4])", r"(?P<month>0?[1-9]|1[0-2])"
+_NAME = rf"(?P<name>{'|'.join(MONTHS)})[a-z]*\.?"
+_WHOLE_MONTHS = [
+    re.compile(form)
+    for form in (
+        rf"{_YEAR}(?:[.,]0+)?",
+        rf"{_YEAR}[-/_ .]?q{_QUARTER}",
+        rf"q{_QUARTER}[-/_ .]?{_YEAR}",
+        rf"{_YEAR}(?:[-/_ ]m?|m){_MONTH}",
+        rf"{_YEAR}(?P<month>0[1-9]|1[0-2])",
+        rf"{_MONTH}[-/.]{_YEAR}",
+        rf"{_NAME}[-/_ ]?{_YEAR}",
+        rf"{_YEAR}[-/_ ]?{_NAME}",
+    )
+]
+_OPEN = re.compile(r"(to )?(present|date|now|today)|current|ongoing|open|[0/.-]+|[9/.-]{4,}")
+_EPOCH = datetime.date(1970, 1, 1).toordinal()
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """DATE_ORDER, and the day from which the file's spreadsheet counts."""
+
+    order: str = "auto"
+    day_zero: datetime.date = DAY_ZERO
+
+    def settled(self, name: str, cells: Iterable[Any]) -> DateStyle:
+        """Find the order of day and month from all of a field's cells."""
+        if self.order != "auto":
+            return self
+        return replace(self, order=order_of(name, lowered(list(dict.fromkeys(cells)))))
+
+    def spans(self, cells: Sequence[Any]) -> np.ndarray:
+        """Return (2, cells): the first day of each, and the day after its last; NaN if no date."""
+        return np.array([self._span(text) for text in lowered(cells)]).reshape(-1, 2).T
+
+    def _span(self, text: str) -> tuple[float, float]:
+        for match in filter(None, (form.fullmatch(text) for form in _WHOLE_MONTHS)):
+            parts, month, length = match.groupdict(), 0, 12
+            if "quarter" in parts:
+                month, length = 3 * int(parts["quarter"]) - 3, 3
+            elif len(parts) > 1:
+                name = parts.get("name")
+                month, length = MONTHS.index(name) if name else int(parts["month"]) - 1, 1
+            first = 12 * (int(parts["year"]) - 1970) + month
+            start, stop = _first_days(np.array([first, first + length]))
+            return start, stop
+        try:
+            day = day_of(text, self.order, self.day_zero).toordinal() - _EPOCH
+        except ValueError:
+            return np.nan, np.nan
+        return float(day), day + 1.0
+
+
+def _first_days(months: np.ndarray) -> np.ndarray:
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(float)
+
+
+def _months(days: np.ndarray) -> np.ndarray:
+    return days.astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
+def day_label(day: float) -> str:
+    return str(np.datetime64(int(day), "D"))
+
+
+def period_label(month: int, length: int) -> str:
+    """Name the year, quarter or month that begins so many months after January 1970."""
+    year, month = 1970 + month // 12, month % 12
+    return {12: f"{year}", 3: f"{year}-Q{month // 3 + 1}", 1: f"{year}-{month + 1:02}"}[length]
+
+
+def filled(cells: Sequence[Any]) -> np.ndarray:
+    return np.array([not means_missing(label(cell) or "") for cell in cells], dtype=bool)
+
+
+def with_time(
+    covariates: Table, measured: Sequence[str], name: str, cells: Sequence[Any], style: DateStyle
+) -> Table:
+    """Add the TIME_FIELD of a fit, as a feature whose timeline has the periods found in it."""
+    if find_whole_name(name, [*covariates.names, *measured]) is not None:
+        raise DataError(
+            f"field '{name}' is the TIME_FIELD, and each period gets its own level anyway; take it "
+            "out of the covariates and measurements."
+        )
+    column = Coded(cells)
+    style = style.settled(name, column.distinct)
+    timeline = _timeline(name, column, style)
+    if len(timeline) > MOST_PERIODS:
+        raise DataError(
+            f"field '{name}', the TIME_FIELD, has {len(timeline):,} periods and the limit is "
+            f"{MOST_PERIODS:,}; average them with 'Annual averages' first."
+        )
+    times = TimeReader(name, timeline, style).read(cells)
+    known = ~np.isnan(times)
+    times[known] = timeline.centres[timeline.nearest(times[known])]
+    return covariates.beside(Table.of([(Feature(name, timeline=timeline), times)], len(cells)))
+
+
+def _timeline(name: str, column: Coded, style: DateStyle) -> Timeline:
+    present = filled(column.distinct)
+    if not present.any():
+        raise DataError(f"field '{name}', the TIME_FIELD, is empty; fill it or leave it out.")
+    (starts, stops), numbers = style.spans(column.distinct), _numbers(column.distinct)
+    dated, numeric = ~np.isnan(starts), ~np.isnan(numbers)
+    # Among years, a slip such as 19933 must be refused, and not turn them into plain numbers.
+    if numeric[present].all() and column.spread(dated).sum() < 0.9 * column.spread(present).sum():
+        values = np.unique(numbers[present]).tolist()
+        return Timeline("numbers", tuple(f"{v:.10g}" for v in values), *[tuple(values)] * 2)
+    if dated.sum() > present.sum() / 2:
+        return _dated(name, np.unique(np.column_stack([starts, stops])[dated], axis=0))
+    labels = learn_levels(column.distinct)
+    return Timeline("names", labels, *[tuple(map(float, range(len(labels))))] * 2)
+
+
+def _numbers(cells: Sequence[Any]) -> np.ndarray:
+    parsed = (read_number(label(cell) or "") for cell in cells)
+    return np.array([number.value if number else np.nan for number in parsed])
+
+
+def _dated(name: str, spans: np.ndarray) -> Timeline:
+    starts, stops = spans.T
+    lengths = _months(stops) - _months(starts)
+    lengths[stops - starts == 1] = 0
+    if np.ptp(lengths):
+        raise DataError(
+            f"field '{name}', the TIME_FIELD, mixes years, quarters, months or dates; write all "
+            "periods one way."
+        )
+    if length := int(lengths[0]) or _months_meant(starts):
+        first = _months(starts) // length * length
+        labels = tuple(period_label(month, length) for month in first.tolist())
+        starts, stops = _first_days(first), _first_days(first + length)
+    else:
+        # A date stands for the days around it, up to half the usual interval to either side.
+        labels, gaps = tuple(map(day_label, starts)), np.diff(starts)
+        usual = float(np.median(gaps)) if len(gaps) else 1.0
+        reach = np.where(gaps <= 1.5 * usual, gaps, usual) / 2
+        starts, stops = (
+            starts + 0.5 - np.r_[usual / 2, reach],
+            starts + 0.5 + np.r_[reach, usual / 2],
+        )
+    return Timeline("dates", labels, tuple(starts.tolist()), tuple(stops.tolist()))
+
+
+def _months_meant(days: np.ndarray) -> int:
+    """Return 12, 3 or 1 if the dates are stamps of years, quarters or months, and else 0."""
+    months = _months(days)
+    of_month = days - _first_days(months)
+    if len(days) < 2 or not np.diff(months).all() or np.ptp(of_month) > 3:
+        return 0
+    step = int(np.gcd.reduce(np.diff(months)))
+    if step % 12 == 0:
+        return 12
+    # A quarter is stamped with its first, middle or last day.
+    return 3 if step % 3 == 0 and months[0] % 3 == round(of_month[0] / 15) else int(step < 3)
+
+
+class TimeReader:
+    """Reads a field as times on a model's timeline, whole or chunk by chunk.
+
+    ``whole_column`` must give all of its cells, and is used only to tell day from month.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        timeline: Timeline,
+        style: DateStyle,
+        whole_column: Callable[[], Iterable[Any]] | None = None,
+    ) -> None:
+        self.name, self._timeline, self._style = name, timeline, style
+        self._whole_column, self._rows = whole_column, 0
+
+    def read(self, cells: Sequence[Any]) -> np.ndarray:
+        """Return NaN for a missing time. A name that the timeline lacks is UNSEEN."""
+        column, timeline = Coded(cells), self._timeline
+        if timeline.kind == "names":
+            codes = np.nan_to_num(encode(cells, timeline.labels), nan=-2).astype(np.intp)
+            return np.array([*timeline.starts, np.nan, UNSEEN])[codes]
+        if timeline.kind == "numbers":
+            times = _numbers(column.distinct)
+        else:
+            if needs_order(lowered(column.distinct)) and self._style.order == "auto":
+                whole = self._whole_column() if self._whole_column else cells
+                self._style = self._style.settled(self.name, whole)
+            starts, stops = self._style.spans(column.distinct)
+            held = np.diff(np.searchsorted(timeline.centres, [starts, stops]), axis=0)[0]
+            self._refuse(
+                column,
+                held > 1,
+                "spans several of the model's periods; name one of them, such as "
+                f"{timeline.labels[0]}, or average over time with 'Exposure over address "
+                "histories'",
+            )
+            times = (starts + stops) / 2
+        self._refuse(
+            column,
+            np.isnan(times) & filled(column.distinct),
+            f"cannot be read as a time; write it like {timeline.labels[0]}",
+        )
+        self._rows += len(cells)
+        return column.spread(times)
+
+    def _refuse(self, column: Coded, wrong: np.ndarray, why: str) -> None:
+        """The cell is not quoted, since a field chosen by mistake may hold an address."""
+        for i in np.flatnonzero(wrong)[:1]:
+            row = self._rows + column.first_rows[i]
+            where = f"row {row} of field '{self.name}'" if self.name else "TIME"
+            raise DataError(f"{where} {why}.")
+
+
+def read_spans(name: str, column: Coded, style: DateStyle) -> np.ndarray:
+    """Return :meth:`DateStyle.spans` by row. A word such as ``present`` leaves a date open."""
+    spans = style.spans(column.distinct)
+    open_ = np.array([bool(_OPEN.fullmatch(text)) for text in lowered(column.distinct)])
+    for i in np.flatnonzero(np.isnan(spans[0]) & filled(column.distinct) & ~open_)[:1]:
+        # The cell is not quoted, since a field chosen by mistake may hold an address.
+        raise DataError(
+            f"row {column.first_rows[i]} of field '{name}' is not a date; correct it to a form "
+            "such as 2020-12-31, 2020-12 or 2020, or leave it empty, and check DATE_ORDER."
+        )
+    return spans[:, column.codes]

@@ -1,0 +1,1 @@
+"""Kriging over several periods, which TIME_FIELD asks for."""

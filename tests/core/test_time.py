@@ -1,0 +1,231 @@
+"""Kriging over sites and periods, against the dense equations and planted truth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from datasets import distances, monitors, planted_periods, read_csv, shared
+
+from mixatlas.core import InputError, fit_kriging, fit_mixtures, load_model, predict, save_model
+from mixatlas.core.data.observations import Places
+from mixatlas.core.data.space import Space
+from mixatlas.core.data.table import Table
+from mixatlas.core.data.values.times import DateStyle, TimeReader, with_time
+from mixatlas.core.geostat.kernels import Exponential, Matern32
+from mixatlas.core.geostat.temporal import objective
+from mixatlas.core.geostat.temporal.kernel import SpaceTime
+from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from mixatlas.core.runtime import sizes
+
+LOCAL = {"xy": ("x", "y"), "crs": ""}
+
+
+def observations(data, variable="v", covariates=("z",), time="year", xy=("x", "y"), **options):
+    places = np.column_stack([data[name] for name in xy])
+    rows = monitors(places, {variable: data[variable]}, {n: data[n] for n in covariates}, **options)
+    if time is None:
+        return rows
+    return replace(
+        rows, covariates=with_time(rows.covariates, [], time, list(data[time]), DateStyle())
+    )
+
+
+def timeline_of(*cells):
+    return with_time(Table.of([], len(cells)), [], "when", cells, DateStyle()).features[0].timeline
+
+
+@pytest.fixture(scope="module")
+def small():
+    """A model with known parameters, a missing year and a repeated row, and its dense prior."""
+    data, _ = planted_periods(np.random.default_rng(0), 25, 6)
+    rows = np.r_[0, np.flatnonzero(data["year"] != 2003)]
+    data = {name: column[rows] for name, column in data.items()}
+    data["v"][0] += 0.3
+    settings = KrigingSettings(covariance="exponential", transform="none", covariate_prep="none")
+    surfaces = KrigingEstimator(settings).fit(observations(data)).surfaces
+    trends = np.array([50, 0.4]), np.array([2, 0.1])
+    kernel = SpaceTime.of(Matern32(0.1, 0.8, 300), Exponential(0.05, 0.4, 200), 0.07, 1.7, *trends)
+    surfaces, timeline = replace(surfaces, kernels=(kernel,)), surfaces.time.timeline
+    xy = np.vstack([[data["x"][3], data["y"][3]], [400, 500], [450, 480]]).repeat(5, axis=0)
+    places = Places(np.column_stack([xy[:, 0] / 500, np.tile(timeline.centres, 3)]), xy)
+    everywhere = np.vstack([xy, surfaces.system.network.xy])
+    z = np.r_[surfaces.trend(places.values, xy)[:, 1], surfaces.system.trend[:, 1]]
+    steps = timeline.steps[np.r_[np.tile(range(5), 3), surfaces.periods]]
+    d, lag, zz = distances(everywhere, everywhere), np.abs(steps[:, None] - steps), np.outer(z, z)
+    lasting = 0.8 * (1 + 3**0.5 * d / 300) * np.exp(-(3**0.5) * d / 300) + 0.1 * (d == 0) + 0.4 * zz
+    passing = (0.4 * np.exp(-d / 200) + 0.05 * (d == 0) + 0.1 * zz) * np.exp(-lag / 1.7)
+    prior = 50 + 2 * (lag == 0) + lasting + passing + 0.07 * np.eye(len(d))
+    weights = np.linalg.solve(prior[15:, 15:], prior[15:, :15]).T
+    values = surfaces.values[:, 0]
+    mean = values.mean() + weights @ (values - values.mean())
+    return surfaces, places, mean, prior[:15, :15] - weights @ prior[15:, :15]
+
+
+def test_the_smoother_solves_the_dense_equations(small):
+    surfaces, places, mean, joint = small
+    ours = surfaces.predict(places)[:, :, 0]
+    np.testing.assert_allclose(ours[:2], [mean, np.diag(joint)], atol=1e-8)
+    np.testing.assert_allclose(ours[2], [0.07] * 5 + [0.22] * 10)
+    by_period = np.arange(15).reshape(3, 5).T
+    for rows, found in zip(
+        by_period, next(surfaces.covariances(places.take(by_period.ravel()), 5))
+    ):
+        np.testing.assert_allclose(found, joint[np.ix_(rows, rows)], atol=1e-7)
+
+
+def test_errors_across_periods_and_addresses_go_together_as_in_the_dense_equations(small):
+    surfaces, places, _, joint = small
+    found = next(surfaces.covariances(places, 1))[0]
+    for rows in (slice(5), slice(5, 10), slice(3, 13)):
+        assert found[rows, rows].sum() == pytest.approx(joint[rows, rows].sum(), rel=0.06)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_the_gradient_is_that_of_the_deviance(ordered):
+    rng = np.random.default_rng(1)
+    sites, trend = rng.integers(12, size=40), rng.normal(size=(40, 3))
+    parts = [objective.TrendPart("numbers", np.arange(1, 3), passing) for passing in (False, True)]
+    steps = 1.0 * rng.integers(4, size=40)
+    block = objective.Block(
+        rng.normal(size=(12, 3))[sites], sites, steps, trend, trend[:, 0], parts
+    )
+    fields = [
+        objective.Field(f, p, ((-1, 1), (0, 1))) for f, p in ((Matern32, 0), (Exponential, 1))
+    ]
+    target = objective.Objective([block], fields, parts, ordered=ordered)
+    at = target.priors[:, 0] + rng.normal(0, 0.3, len(target.priors))
+    slopes = [
+        (target.deviance(at + step)[0] - target.deviance(at - step)[0]) / 2e-5
+        for step in 1e-5 * np.eye(len(at))
+    ]
+    np.testing.assert_allclose(target.deviance(at)[1], slopes, rtol=1e-3, atol=1e-4)
+
+
+def test_patches_of_many_sites_agree_with_one_smoother(monkeypatch):
+    data, _ = planted_periods(np.random.default_rng(2), 450, 3, clustered=False)
+    settings = KrigingSettings(covariance="exponential", transform="log")
+    model = KrigingEstimator(settings).fit(observations(data))
+    xy = np.random.default_rng(0).random((20, 1, 2)) * 900 + 6 * np.arange(5)[:, None]
+    places = Places(
+        np.tile([0, model.features[-1].timeline.centres[1]], (100, 1)), xy.reshape(-1, 2)
+    )
+    whole, joint = model.surfaces.predict(places), next(model.surfaces.covariances(places, 20))
+    monkeypatch.setattr(sizes, "SMOOTHED_SITES", 100)
+    patched = replace(model.surfaces)
+    found = patched.predict(places)
+    assert 0 < np.abs((found[0] - whole[0]) / whole[1] ** 0.5).max() < 0.25
+    np.testing.assert_allclose(found[1], whole[1], rtol=0.05)
+    sums = next(patched.covariances(places, 20)).sum(axis=(1, 2))
+    np.testing.assert_allclose(sums, joint.sum(axis=(1, 2)), rtol=0.08)
+
+
+def test_levels_of_periods_alone_are_no_skill():
+    rng = np.random.default_rng(3)
+    data, _ = planted_periods(rng, 40, 4)
+    data["v"] = np.exp(data["year"] - 2000 + 0.3 * rng.normal(size=len(data["v"])))
+    fit = fit_kriging(data, "v", **LOCAL, time_field="year", covariance="exponential", folds=4)
+    assert fit.accuracy.r2 < 0.03
+    assert "did not beat the mean of each year" in fit.model.verdict.objection()
+    for site in np.unique(data["x"]):
+        assert len(set(fit.study.folds.numbers[data["x"] == site])) == 1
+
+
+def test_a_saved_model_predicts_any_period_and_flags_the_rest(tmp_path):
+    data, _ = planted_periods(np.random.default_rng(4), 40, 4)
+    data["v"][data["year"] == 2003] = np.nan
+    model = fit_kriging(data, "v", **LOCAL, covariates=["z"], time_field="year", folds=3).model
+    save_model(model, tmp_path / "m.json")
+    times = [2002, "15/06/2002", "2002-Q3", 2003, 1990, None]
+    rows = {"x": [500] * 6, "y": [500] * 6, "z": [0] * 6, "year": times}
+    found, saved = (
+        predict(m, rows, xy=("x", "y")) for m in (model, load_model(tmp_path / "m.json"))
+    )
+    np.testing.assert_array_equal(found["pred"], saved["pred"])
+    np.testing.assert_allclose(found["pred"][:4], found["pred"][0])
+    assert ["outside the data (2000 to 2002)" in (r or "") for r in found["reason"]] == [
+        0,
+        0,
+        0,
+        1,
+        1,
+        0,
+    ]
+    assert np.isnan(found["pred"][5])
+    assert predict(model, rows, xy=("x", "y"), time=2000)["pred"][5] == pytest.approx(
+        found["pred"][4]
+    )
+
+
+def test_mixtures_are_about_places_and_not_about_what_the_periods_share(tmp_path):
+    rng = np.random.default_rng(5)
+    data, _ = planted_periods(rng, 45, 3)
+    season, noise = 3.0 * (data["year"] == 2001), rng.normal(0, 0.2, (4, len(data["v"])))
+    data.update(a=np.log(data["v"]) + noise[0], b=np.log(data["v"]) + noise[1])
+    data.update(c=season + noise[2], d=season + noise[3])
+    options = {"components": 1, "transform": "none", "folds": 3, "covariates": ["z"]}
+    fit = fit_mixtures(data, list("abcd"), **LOCAL, time_field="year", **options)
+    assert np.abs(fit.model.mixtures.loadings[:, 0]) == pytest.approx([0.7, 0.7, 0, 0], abs=0.12)
+    assert [a.r2 > 0.3 for a in fit.pollutant_accuracy] == [True, True, False, False]
+    assert fit.cv_r2 > 0.15
+    save_model(fit.model, tmp_path / "m.json")
+    found = predict(load_model(tmp_path / "m.json"), data, xy=("x", "y"), pollutants=True)
+    np.testing.assert_allclose(found["c"], season, atol=0.45)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        ((1995.0, "1993", " 1994 "), ("1993", "1994", "1995")),
+        (("2020-07-01", "2021-07-01"), ("2020", "2021")),
+        (("2020Q4", "Q1 2021", "2021-q2"), ("2020-Q4", "2021-Q1", "2021-Q2")),
+        (("2020-10-01", "2021-01-01", "2021-04-01"), ("2020-Q4", "2021-Q1", "2021-Q2")),
+        (("Dec 2020", "2021/1", 202102, "03.2021"), ("2020-12", "2021-01", "2021-02", "2021-03")),
+        (("31/01/2021", "28/02/2021", "31/03/2021"), ("2021-01", "2021-02", "2021-03")),
+        (("2021-01-06", "2021-01-20", "2021-02-03"), ("2021-01-06", "2021-01-20", "2021-02-03")),
+        ((10, 2, 1), ("1", "2", "10")),
+        (("Winter", "summer ", "Summer", "Summer", "NA"), ("Summer", "Winter")),
+    ],
+)
+def test_periods_in_any_spelling(cells, labels):
+    timeline = timeline_of(*cells)
+    assert timeline.labels == labels
+    times = TimeReader("when", timeline, DateStyle()).read(list(labels))
+    assert timeline.nearest(times).tolist() == list(range(len(labels)))
+    assert not timeline.outside(times).any()
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (("01/02/2020", "01/03/2020"), "DATE_ORDER"),
+        (("2020", "2021", "2021-03"), "mixes"),
+        ((*range(2000, 2012), 20133333), "row 13 of field 'when' cannot be read"),
+        ((None, ""), "empty"),
+    ],
+)
+def test_unclear_periods_are_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        timeline_of(*cells)
+
+
+def test_a_year_is_not_taken_for_one_of_its_quarters():
+    with pytest.raises(InputError, match="TIME spans several"):
+        TimeReader("", timeline_of("2020-Q1", "2020-Q2"), DateStyle()).read(["2020"])
+
+
+def test_a_date_for_each_sample_is_refused():
+    data, _ = planted_periods(np.random.default_rng(6), 30, 2)
+    data["day"] = (np.datetime64("2020-01-01") + np.arange(len(data["v"]))).astype(str)
+    with pytest.raises(InputError, match="fewer than 3 sites"):
+        fit_kriging(data, "v", **LOCAL, time_field="day", pool_fields=["year"])
+
+
+def test_colorado_borrows_from_other_years():
+    data = read_csv(shared("data/colorado/years.csv"))
+    data = {n: c[(data["year"] >= 1993) & ~np.isnan(data["ppt"])] for n, c in data.items()}
+    rows = observations(data, "ppt", ["elev"], xy=("lon", "lat"), space=Space(True, "EPSG:4326"))
+    quarter, errors = np.random.default_rng(0).permutation(len(rows)) % 4, data["ppt"].copy()
+    for held in quarter == np.arange(4)[:, None]:
+        model = KrigingEstimator(KrigingSettings()).fit(rows.take(~held))
+        errors[held] -= model.at(rows.take(held).places(model.features)).mean[:, 0]
+    assert np.sqrt(np.mean(errors**2)) < 7.5
