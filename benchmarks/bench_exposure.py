@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def counties() -> None:
-    monitors, areas = (data(f"epa_speciation/{name}.gpkg") for name in ("monitors", "counties"))
+    monitors, areas = data("epa_speciation/monitors.gpkg"), data("ncovr/ncovr.gpkg")
     tracts = points_from_csv(data("epa_speciation/tracts.csv"), "lon", "lat", "EPSG:4326")
     model, output = scratch("counties.json"), scratch("counties.gpkg")
     weighted = {"MODEL": model, "INPUT": areas, "PLACES": tracts, "WEIGHT_FIELD": "pop_2500m"}
@@ -58,19 +58,20 @@ def counties() -> None:
         )
         seconds, _ = timed(partial(run, "areameans", **weighted, OUTPUT=output), 2)
         result = f"{seconds:.1f} s: {seconds / points:.1f} times `predictpoints` at the tracts"
-        row(f"3,108 counties by 83,239 tracts, {name}", result, "3 times", seconds <= 3 * points)
+        row(f"3,085 counties by 83,239 tracts, {name}", result, "3 times", seconds <= 3 * points)
     moved = run(
         "native:reprojectlayer", INPUT=tracts, TARGET_CRS="EPSG:5070", OUTPUT=scratch("moved.gpkg")
     )
     placed = run(
         "native:addxyfields", INPUT=moved["OUTPUT"], CRS="EPSG:5070", OUTPUT=scratch("xy.gpkg")
     )
-    x, y, geoid = read_fields(placed["OUTPUT"], "x", "y", "geoid")
+    x, y = read_fields(placed["OUTPUT"], "x", "y")
+    geoid = pd.read_csv(data("epa_speciation/tracts.csv"))["geoid"]
     pd.DataFrame({"x": x, "y": y, "county": geoid // 1e6}).to_csv(scratch("t.csv"))
     sites = pd.read_csv(data("epa_speciation/monitors.csv"))
     sites.rename(columns={"x_5070": "x", "y_5070": "y"}).to_csv(scratch("m.csv"))
     (peer,) = rscript("gstat", _BLOCK_KRIGING, scratch("m.csv"), scratch("t.csv"))
-    result = f"{peer:.0f} s, without reading or writing: ours is {peer / seconds:.0f} times as fast"
+    result = f"{peer:.1f} s, without reading or writing: ours is {peer / seconds:.1f} times as fast"
     row("The plain model by gstat's block kriging", result, "10 times", peer >= 10 * seconds)
 
 

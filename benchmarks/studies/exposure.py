@@ -1,4 +1,4 @@
-"""Whether the errors of area means and of histories hold, and what borrowing from other years gains."""
+"""Whether the errors of area means and histories hold, and what other years add to a fit."""
 
 from __future__ import annotations
 
