@@ -9,9 +9,20 @@ from qgis.core import QgsGeometry
 
 from ....core.data.polygons import contains, edges_of
 from ....core.runtime.task import Task
-from .regions import valid_polygons
+from ... import compat
 
 _WKB_LINE_HEADER = 9
+
+
+def valid_polygons(geometry: QgsGeometry) -> list[QgsGeometry]:
+    """Return a shape's polygons, flat and valid."""
+    if geometry.isEmpty():
+        return []
+    flat = QgsGeometry(geometry.constGet().segmentize())
+    flat.get().dropZValue()
+    flat.get().dropMValue()
+    parts = (flat if flat.isGeosValid() else flat.makeValid()).asGeometryCollection()
+    return [part for part in parts if part.type() == compat.POLYGON_GEOMETRY]
 
 
 def rings_of(geometry: QgsGeometry, *, dense: bool = False) -> list[np.ndarray]:

@@ -15,6 +15,7 @@ from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task, slices
 from ... import compat
 from .crs import in_degrees
+from .outlines import valid_polygons
 from .source import Source
 
 MOST_REGIONS = 100_000
@@ -90,17 +91,6 @@ def _read(
 def _named(cells: list[Any]) -> tuple[list[str], np.ndarray]:
     names, codes = name_codes(cells)
     return list(names), codes
-
-
-def valid_polygons(geometry: QgsGeometry) -> list[QgsGeometry]:
-    """Return a shape's polygons, flat and valid."""
-    if geometry.isEmpty():
-        return []
-    flat = QgsGeometry(geometry.constGet().segmentize())
-    flat.get().dropZValue()
-    flat.get().dropMValue()
-    parts = (flat if flat.isGeosValid() else flat.makeValid()).asGeometryCollection()
-    return [part for part in parts if part.type() == compat.POLYGON_GEOMETRY]
 
 
 def _merged(

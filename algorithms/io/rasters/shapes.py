@@ -11,7 +11,7 @@ from qgis.core import QgsCsException, QgsGeometry
 from ....core.data.grid import Box, Grid
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
-from ..layers.regions import valid_polygons
+from ..layers.outlines import valid_polygons
 from ..layers.source import Source
 
 _PLANE = 'LOCAL_CS["grid"]'  # For both sides, so that GDAL reprojects nothing.

@@ -19,7 +19,7 @@ from ....core.runtime.task import Task
 from ... import compat
 from ...io.layers.cells import plain_cell
 from ...io.layers.crs import on_the_globe
-from ...io.layers.regions import valid_polygons
+from ...io.layers.outlines import valid_polygons
 from ...io.layers.source import Source
 from .centres import Centres, Measured
 
