@@ -11,7 +11,7 @@ import numpy as np
 from ...core.data.doubts import Doubts
 from ...core.data.names import find_name
 from ...core.data.observations import Places
-from ...core.models.averaging import Weighted
+from ...core.models.averaging import MUCH, Weighted
 from ...core.runtime.errors import InputError
 from ...core.runtime.task import Task
 from .. import compat
@@ -70,7 +70,7 @@ class AreaPlaces:
             for stop, feature in enumerate(chunk.features, 1):
                 task.check()
                 found.append(self._source(feature))
-                size += len(found[-1][1])
+                size += len(found[-1].weights)
                 if size >= self._most or stop == len(chunk):
                     ends = np.array([done + start, done + stop]) / max(self.areas.count, 1)
                     own = slice(start, stop)
@@ -84,14 +84,20 @@ class AreaPlaces:
 
 
 def _batch(features: list[Any], found: list[Found], times: np.ndarray, task: Task) -> Batch:
-    counts = np.array([len(weights) for _, weights in found])
-    groups, weights = np.arange(len(found)).repeat(counts), np.concatenate([w for _, w in found])
-    values = np.hstack([np.vstack([places.values for places, _ in found]), times[groups]])
-    places = Places(values, np.vstack([places.xy for places, _ in found]))
+    counts = np.array([len(f.weights) for f in found])
+    groups, weights = (
+        np.arange(len(found)).repeat(counts),
+        np.concatenate([f.weights for f in found]),
+    )
+    values = np.hstack([np.vstack([f.places.values for f in found]), times[groups]])
+    places = Places(values, np.vstack([f.places.xy for f in found]))
     weighted = Weighted(places, groups, weights, len(found)).take(np.flatnonzero(weights))
     shapeless = np.array([feature.geometry().isEmpty() for feature in features])
     doubts = {
         "no shape": shapeless,
+        f"over {MUCH:.0%} of it is outside the WEIGHT_RASTER": np.array(
+            [f.beyond > MUCH for f in found]
+        ),
         "no place with any weight lies in it": (weighted.sums() == 0) & ~shapeless,
     }
     return Batch(features, weighted, doubts, task)

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.data.names import find_name
 from ...core.data.observations import Places
 from ...core.data.polygons import Cells, area_of
-from ...core.data.table import Feature
+from ...core.data.table import Feature, timeline_of
 from ...core.data.values.numbers import NumberReader
+from ...core.geostat.temporal.surfaces import TimeSurfaces
 from ...core.models.averaging import thinned
 from ...core.models.spatial import SpatialModel
 from ...core.runtime.errors import DataError, InputError, blame, counted, listed
 from ..framework import Run
 from ..io.layers.crs import Reprojection, in_degrees, working_crs
-from ..io.layers.outlines import moved_edges, points_within, rings_of
+from ..io.layers.locations import location_of
+from ..io.layers.outlines import moved_edges, points_within, rings_of, valid_polygons
 from ..io.layers.source import Source
 from ..io.rasters.bands import Band, Raster, sample
 from ..io.rasters.covariates import RasterReader, find_band, open_bands
@@ -29,12 +32,17 @@ _MOST_PREDICTED_CELLS = 250_000
 _FEWEST_CELLS, _FINEST_CUT = 16, 16
 _FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_MONITOR = 400, 2500, 10
 
-Found = tuple[Places, np.ndarray]
-"""An area's places, and their weights."""
+
+class Found(NamedTuple):
+    """An area's places and their weights. ``beyond`` is its share outside the WEIGHT_RASTER."""
+
+    places: Places
+    weights: np.ndarray
+    beyond: float = 0.0
 
 
 def _nothing(features: Sequence[Feature]) -> Found:
-    return Places(np.empty((0, len(features))), np.empty((0, 2))), np.empty(0)
+    return Found(Places(np.empty((0, len(features))), np.empty((0, 2))), np.empty(0))
 
 
 def _checked_weights(weights: np.ndarray, what: str) -> np.ndarray:
@@ -44,6 +52,18 @@ def _checked_weights(weights: np.ndarray, what: str) -> np.ndarray:
             "in MISSING_CODES."
         )
     return np.nan_to_num(weights)
+
+
+def _check_one_period(model: SpatialModel, features: Sequence[Feature], places: Source) -> None:
+    """Places with a row for each year would be counted in every year."""
+    if not isinstance(model.surfaces, TimeSurfaces) or timeline_of(features):
+        return
+    position = find_name(model.surfaces.time.name, names := places.fields.names())
+    if position is not None and len(set(places.column(names[position]))) > 1:
+        raise InputError(
+            f"Layer '{places.name}' has several times in field '{names[position]}', whose rows "
+            "would all be counted in the one asked for; keep one with 'Extract by attribute'."
+        )
 
 
 class FromLayer:
@@ -60,6 +80,7 @@ class FromLayer:
                 f"{MOST_PLACES:,}; split the areas, or give a WEIGHT_RASTER."
             )
         source.require_geometry()
+        _check_one_period(model, features, source)
         reader, fields = feature_reader(run, source, features), run.fields("WEIGHT_FIELD", source)
         to_model, self._task = locator(source, model.space), run.task.worker()
         weigh = [
@@ -108,7 +129,7 @@ class FromLayer:
 
     def __call__(self, feature: Any) -> Found:
         rows = self._members[feature.id()]
-        return self._places.take(rows), self._weights[rows]
+        return Found(self._places.take(rows), self._weights[rows])
 
     def notes(self) -> list[str]:
         return self._notes
@@ -149,7 +170,7 @@ class FromRasters:
             bands, run.value_rules(), raster.crs, context, f"layer '{areas.name}'"
         )
         self._features, self._task, self._areas = features, run.task.worker(), areas
-        self._codes = run.value_rules().missing_codes
+        self._codes, self._weighed = run.value_rules().missing_codes, False
         self.weight_label = f"Sum of {raster.name}" if self._weights else "Number of cells"
 
     def _cells(self, edges: np.ndarray) -> tuple[Cells, int]:
@@ -180,7 +201,9 @@ class FromRasters:
         if edges is None:
             return _nothing(self._features)
         (cells, cut), parts = self._cells(edges), []
+        beyond, size = 0.0, np.array([raster.columns, raster.rows]) * cut
         for centres in cells.centres():
+            beyond += ((centres < 0) | (centres > size)).any(axis=1).sum() / max(len(cells), 1)
             xy = raster.from_pixels(*(centres / cut).T)
             weights = self._weigh(xy) / cut**2
             rows = np.flatnonzero(weights)
@@ -191,7 +214,10 @@ class FromRasters:
             parts.append(np.column_stack([xy, weights]))
         xy, weights = np.hsplit(np.vstack(parts), [2])
         values = np.column_stack([xy[:, :0], *self._reader.read(self._features, xy, self._task)])
-        return Places(values, self._to_model(xy)), weights[:, 0]
+        self._weighed |= len(xy) > 0
+        return Found(
+            Places(values, self._to_model(xy)), weights[:, 0], beyond * bool(self._weights)
+        )
 
     def _weigh(self, xy: np.ndarray) -> np.ndarray:
         self._task.check()
@@ -203,6 +229,12 @@ class FromRasters:
             return _checked_weights(weights, "a cell")
 
     def notes(self) -> list[str]:
+        if not self._weighed:
+            raise InputError(
+                f"Raster '{self._raster.name}' has no weight in any area of layer "
+                f"'{self._areas.name}': they do not overlap, so one probably has the wrong CRS; "
+                "check both."
+            )
         self._reader.check_overlap()
         return self._reader.notes()
 
@@ -252,17 +284,24 @@ class Spread:
         )
 
     def __call__(self, feature: Any) -> Found:
-        edges = moved_edges(rings_of(feature.geometry()), np.asarray)
-        if edges is None or (area := area_of(edges)) <= 0:
+        shape = feature.geometry()
+        edges, area = (
+            moved_edges(rings_of(shape), np.asarray),
+            sum(p.area() for p in valid_polygons(shape)),
+        )
+        if edges is None or area <= 0:
             return _nothing(())
         low, high = edges.reshape(-1, 2).min(axis=0), edges.reshape(-1, 2).max(axis=0)
         monitors = ((self._monitors >= low) & (self._monitors <= high)).all(axis=1).sum()
         wanted = np.clip(_POINTS_PER_MONITOR * monitors, _FEWEST_POINTS, _MOST_POINTS)
         steps = (high - low) / np.clip(np.round((high - low) / np.sqrt(area / wanted)), 1, 1e5)
         cells = Cells((edges - np.tile(low, 2)) / np.tile(steps, 2))
-        xy = low + steps * np.vstack(list(cells.centres()))
+        xy = low + steps * np.vstack(list(cells.centres()))[:: len(cells) // (2 * _MOST_POINTS) + 1]
+        xy = xy if len(xy) else np.array([location_of(shape)])
         weights = _ground(xy, self._crs)
-        return Places(xy[:, :0], self._to_model(xy)), weights * len(xy) / max(weights.sum(), 1e-300)
+        return Found(
+            Places(xy[:, :0], self._to_model(xy)), weights * len(xy) / max(weights.sum(), 1e-300)
+        )
 
     def notes(self) -> list[str]:
         return []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -98,7 +99,7 @@ class FeatureReader:
             self._readers.append(
                 TimeReader(field, feature.timeline, date_style(source, rules), whole)
                 if feature.timeline
-                else NumberReader(field, rules, whole_column=whole)
+                else NumberReader(field, replace(rules, private=True), whole_column=whole)
             )
 
     def read(self, rows: Rows) -> np.ndarray:

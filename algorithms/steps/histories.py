@@ -73,7 +73,7 @@ def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histor
     with source.blame():
         # One field may show the order of day and month for both.
         style = style.settled(
-            " and ".join(fields[1:]), [*columns[1].distinct, *columns[2].distinct]
+            "' or '".join(fields[1:]), [*columns[1].distinct, *columns[2].distinct]
         )
         starts, ends = (read_spans(n, c, style) for n, c in zip(fields[1:], columns[1:]))
     nameless = np.array([name is None for name in names])

@@ -44,13 +44,13 @@ class ExposureHistory(Algorithm):
         more.value_rules()
         help_ = (
             "A row per subject, with the fields of 'Predict at points', now about the mean over "
-            "time; then covered, the share of the time that has a prediction."
+            "time; then covered, the share of the time that has a prediction, and doubtful."
         )
         add.sink("OUTPUT", "Exposure by subject", help_, compat.TABLES)
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ...core.data.names import unique_name
-        from ...core.models.averaging import averaging
+        from ...core.models.averaging import MUCH, averaging
         from ...core.models.exposure import exposures
         from ..io.outputs.layout import Column, column_like
         from ..io.outputs.sink import RELIABILITY, reliability
@@ -66,16 +66,24 @@ class ExposureHistory(Algorithm):
         names = [output.name for output in means.outputs()]
         columns = [Column(output.name, output.label) for output in means.outputs()]
         covered = Column(unique_name("covered", names), "Share of the time with a prediction")
-        columns += [covered, *RELIABILITY]
+        doubtful = Column(unique_name("doubtful", names), "Share of the time that is not reliable")
+        columns += [covered, doubtful, *RELIABILITY]
         taken = ["fid", *(column.name for column in columns)]
         subject = column_like(source, run.fields("SUBJECT_FIELD", source)[0], taken)
         doubted: Counter[str] = Counter()
+        partly = 0
         with run.outputs.sink("OUTPUT", [subject, *columns]) as sink:
             for part in exposures(means, found.stays, found.addresses, run.task.part(0.2, 1)):
                 cells, doubts = part.prediction.columns, part.prediction.doubts
                 subjects = found.names[part.subjects]
-                values = [subjects, *(cells[name] for name in names), part.covered]
+                values = [subjects, *(cells[name] for name in names), part.covered, part.doubtful]
                 sink.add_columns([*values, *reliability(doubts, len(subjects))])
                 doubted.update({reason: int(rows.sum()) for reason, rows in doubts.items()})
-        log_doubts(run, doubted, f"{len(found.names):,} subjects")
+                partly += int(((part.doubtful > 0) & (part.doubtful <= MUCH)).sum())
+        log_doubts(run, doubted, f"{len(found.names):,} rows")
+        if partly:
+            run.feedback.pushWarning(
+                f"For {partly:,} more, up to {MUCH:.0%} of the time has no reliable prediction; "
+                "see the field doubtful."
+            )
         return {}

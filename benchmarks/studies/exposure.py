@@ -19,7 +19,7 @@ from ...core.runtime.blas import single_threaded
 from ..cases import data
 from .common import Tables, columns, exponential_root, on_all_cores, table
 
-SITES, GROUPS, YEARS, RUNS = 150, 60, 5, 160
+SITES, GROUPS, YEARS, RUNS = 150, 60, 5, 300
 KINDS = ("Areas, normal values", "Areas, skewed values", "Histories, skewed values")
 
 

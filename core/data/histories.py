@@ -14,8 +14,7 @@ from .doubts import Doubts, any_doubt
 from .polygons import ranges
 from .timeline import Timeline
 
-_NO_START, _NO_END = -25_566, 43_830  # Placeholders: up to 1 January 1900, and from 2090 on.
-_ROOM = 2.0**20  # Days. Shifted by a multiple of this, all subjects fit on one line of time.
+_ROOM = 2.0**26  # Days. Shifted by a multiple of this, all subjects fit on one line of time.
 
 
 @dataclass(frozen=True)
@@ -70,17 +69,18 @@ def find_stays(
 ) -> Stays:
     """``starts`` is each row's first day, and ``ends`` (2, rows) the span of its end's cell.
 
-    NaN leaves a date open, and likewise either end of the ``window`` that FROM and TO set.
+    NaN leaves a date open, and likewise either end of the ``window`` that FROM and TO set. An
+    infinite end says that the subject still lives there.
     The rows of a ``nameless`` subject are not one person's, and are left out.
     """
     count = int(subjects.max(initial=-1)) + 1
-    starts = np.where(starts <= _NO_START, np.nan, starts)
-    last, stops = np.where(ends[1] > _NO_END, np.nan, ends)
+    lasting, (last, stops) = np.isinf(ends[1]), np.where(np.isinf(ends), np.nan, ends)
+    starts = np.where(np.isinf(starts), np.nan, starts)
     faulty = {
         "the subject is missing": nameless[subjects],
         "an address ends before it starts": stops <= starts,
         "one of several addresses has no dates": (
-            np.isnan(starts) & np.isnan(stops) & (np.bincount(subjects)[subjects] > 1)
+            np.isnan(starts) & np.isnan(ends[1]) & (np.bincount(subjects)[subjects] > 1)
         ),
     }
     notes = [
@@ -98,10 +98,20 @@ def find_stays(
     for days, what in ((starts, "start"), (stops, "end")):
         if open_ := int(np.isnan(days).sum()):
             notes.append(f"The {what} is open in {counted(open_, 'row')}.")
+    earlier, later = -_next(-stops, -shift), np.where(lasting[rows], np.nan, _next(starts, shift))
     starts, stops = (
-        np.where(np.isnan(starts), -_next(-stops, -shift, -low), starts),
-        np.where(np.isnan(stops), _next(starts, shift, high), stops),
+        np.where(np.isnan(starts), earlier, starts),
+        np.where(np.isnan(stops), later, stops),
     )
+    if timeline is None:
+        # Nothing but other people's rows would say how long such a stay was.
+        unbounded = np.isnan([starts, stops]) & np.isnan(window)[:, None]
+        several = np.bincount(subjects[rows], minlength=count) > 1
+        for name, marked in zip(("FROM", "TO"), unbounded):
+            why = f"a date is open, and only the table's other dates bound it; set {name}"
+            doubts[why] = several & (np.bincount(subjects[rows], marked, count) > 0)
+    starts = np.where(np.isnan(starts), np.fmin(low + shift, stops - (timeline is None)), starts)
+    stops = np.where(np.isnan(stops), np.fmax(high + shift, starts + (timeline is None)), stops)
     windows = np.array([np.full(count, np.inf), np.full(count, -np.inf)])
     np.minimum.at(windows[0], subjects[rows], starts - shift)
     np.maximum.at(windows[1], subjects[rows], stops - shift)
@@ -129,11 +139,11 @@ def _limits(
     return low if np.isnan(window[0]) else window[0], high if np.isnan(window[1]) else window[1]
 
 
-def _next(days: np.ndarray, shift: np.ndarray, limit: float) -> np.ndarray:
-    """Return the subject's next later one of the ``days``, or else the ``limit``."""
+def _next(days: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Return the subject's next later one of the ``days``, or NaN."""
     known = np.append(np.sort(days[~np.isnan(days)]), np.inf)
     following = known[np.minimum(np.searchsorted(known, days, "right"), len(known) - 1)]
-    return np.where(following - shift < _ROOM / 2, following, np.fmax(limit + shift, days + 1))
+    return np.where(following - shift < _ROOM / 2, following, np.nan)
 
 
 def _shared(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..runtime.errors import DataError
 from .space import Space, site_ids
-from .table import Feature, Table, row_groups
+from .table import Feature, Table, row_groups, timeline_of
 from .timeline import Timeline
 
 MOST_MONITORS = 2_000_000
@@ -71,7 +71,7 @@ class Observations:
     @property
     def timeline(self) -> Timeline | None:
         """That of the last covariate, if it is a time."""
-        return self.covariates.features[-1].timeline if self.covariates.features else None
+        return timeline_of(self.covariates.features)
 
     @property
     def clusters(self) -> np.ndarray:

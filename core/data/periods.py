@@ -29,9 +29,8 @@ class Periods:
 def find_periods(monitors: Observations) -> Periods | None:
     """Telling periods apart is no skill in mapping, so their means are the rival to beat."""
     table = monitors.covariates
-    for feature, times in zip(table.features, table.values.T):
-        if feature.timeline is not None:
-            return Periods(feature.name, feature.timeline.labels, feature.timeline.nearest(times))
+    if timeline := monitors.timeline:
+        return Periods(table.names[-1], timeline.labels, timeline.nearest(table.values[:, -1]))
     found: list[int] = []
     for j, feature in enumerate(table.features):
         if _is_period(feature, table.values[:, j], monitors.sites):

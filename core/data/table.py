@@ -87,3 +87,7 @@ def row_groups(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     groups = np.empty(len(values), dtype=np.intp)
     groups[order] = np.cumsum(starts) - 1
     return order[starts], groups
+
+
+def timeline_of(features: Sequence[Feature]) -> Timeline | None:
+    return features[-1].timeline if features else None

@@ -58,7 +58,8 @@ class Timeline:
     def describe(self) -> str:
         if self.kind == "names" or len(self) == 1:
             return listed(self.labels)
-        return f"{self.labels[0]} to {self.labels[-1]}"
+        gaps = self.kind == "dates" and self.starts[1:] != self.stops[:-1]
+        return f"{self.labels[0]} to {self.labels[-1]}" + ", with gaps" * gaps
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)

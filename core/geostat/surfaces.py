@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -52,11 +52,12 @@ class Surfaces:
     kernels: tuple[Kernel, ...]
     ridge: Ridge | None = None
     local: LocalVariance | None = None
+    _solved: list[Solver] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def with_local_variance(self, local: LocalVariance) -> Surfaces:
         """The solvers are the same, and are kept."""
         surfaces = replace(self, local=local)
-        vars(surfaces).update({k: v for k, v in vars(self).items() if k == "solvers"})
+        surfaces._solved.extend(self._solved)
         return surfaces
 
     def trend(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
@@ -82,8 +83,16 @@ class Surfaces:
         """Each monitor's period."""
         return np.zeros(len(self.values), dtype=np.intp)
 
-    @cached_property
+    @property
     def solvers(self) -> list[Solver]:
+        return self._solvers(SILENT)
+
+    def _solvers(self, task: Task) -> list[Solver]:
+        if not self._solved:
+            self._solved[:] = self.solve(task)
+        return self._solved
+
+    def solve(self, task: Task) -> list[Solver]:
         room = sizes.SOLVED_CELLS // len(self.kernels)
         return [self.system.solver(v, c, room) for v, c in zip(self.values.T, self.kernels)]
 
@@ -115,7 +124,7 @@ class Surfaces:
         for i, piece in enumerate(pieces):
             known, xy, trend = self._known(places.take(piece))
             factors = self.variance_factors(xy)
-            for k, solver in enumerate(self.solvers if len(xy) else ()):
+            for k, solver in enumerate(self._solvers(task) if len(xy) else ()):
                 done = i * len(self.kernels) + k
                 part = task.part(done / steps, (done + 1) / steps)
                 mean, variance = solver.predict(xy, trend, part, dense=places.dense)

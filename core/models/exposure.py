@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.histories import Stays
 from ..data.observations import Places
-from ..data.table import row_groups
+from ..data.table import row_groups, timeline_of
 from ..data.timeline import Timeline
 from ..runtime.errors import InputError
 from ..runtime.task import SILENT, Task
@@ -17,6 +17,7 @@ from .averaging import MUCH, Weighted, average
 from .protocol import Model, Prediction
 from .requests import Requested
 
+_SAME_ADDRESS = 1e-7  # Of the monitors' extent.
 _CELLS_AT_ONCE = 600_000  # Pieces times variables.
 
 
@@ -27,11 +28,12 @@ class Exposures:
     subjects: slice
     prediction: Prediction
     covered: np.ndarray
+    doubtful: np.ndarray
 
 
 def dated_timeline(model: Model) -> Timeline | None:
     """Return the model's periods, which a history needs to be able to place in the calendar."""
-    timeline = model.features[-1].timeline if model.features else None
+    timeline = timeline_of(model.features)
     if timeline is not None and timeline.kind != "dates":
         raise InputError(
             f"The model's periods ({timeline.describe()}) are not years, quarters, months or "
@@ -40,13 +42,19 @@ def dated_timeline(model: Model) -> Timeline | None:
     return timeline
 
 
-def weighted_days(stays: Stays, addresses: Places, timeline: Timeline | None) -> Weighted:
+def weighted_days(
+    stays: Stays, addresses: Places, timeline: Timeline | None, monitors: np.ndarray
+) -> Weighted:
     """Return a place for each subject, address and period, weighted by its days.
 
     Rows that give one subject the same address are joined, since they share all of their error.
     """
     stay, period, days = stays.pieces(timeline)
     places = addresses.take(stays.rows[stay])
+    # Geocoding twice seldom gives the same digits.
+    keys = np.round(places.xy / (_SAME_ADDRESS * np.ptp(monitors, axis=0).max()))
+    first, address = row_groups(np.column_stack([stays.subjects[stay], keys]))
+    places = Places(places.values, places.xy[first[address]])
     times = [] if timeline is None else [timeline.centres[period]]
     values = np.column_stack([places.values, *times])
     first, piece = row_groups(np.column_stack([stays.subjects[stay], places.xy, values]))
@@ -65,22 +73,23 @@ def exposures(
     cuts = [0, *(np.flatnonzero(np.diff(batch)) + 1).tolist(), count]
     for part in map(slice, cuts, cuts[1:]):
         own, share = stays.of_subjects(part), task.part(part.start / count, part.stop / count)
-        weighted = weighted_days(own, addresses, timeline)
+        weighted = weighted_days(own, addresses, timeline, model.monitors)
         found = average(model, weighted, "time", share, noise=not model.surface)
         followed = own.windows[1] - own.windows[0]
         covered = np.minimum(found.known / np.where(followed > 0, followed, np.inf), 1)
         housed = np.bincount(own.subjects, (own.stops - own.starts) * own.shares, len(covered))
         losses = {
             "it has no address": np.maximum(followed, 1) - housed,
-            "an address has no prediction": weighted.sums() - found.known,
+            "an address has no prediction": (weighted.sums() - found.known)
+            * (found.doubtful <= MUCH),
         }
         if timeline is not None:
             losses[f"it is outside the model's periods ({timeline.describe()})"] = (
                 housed - weighted.sums()
             )
         leading, doubts = np.argmax(list(losses.values()), axis=0), dict(own.doubts)
-        for j, why in enumerate(losses):
+        for j, (why, lost) in enumerate(losses.items()):
             reason = f"over {MUCH:.0%} of its time is not covered: {why}"
-            doubts[reason] = (covered < 1 - MUCH - 1e-9) & (leading == j)
+            doubts[reason] = (covered < 1 - MUCH - 1e-9) & (leading == j) & (lost > 1e-6)
         prediction = Prediction(found.prediction.columns, {**found.prediction.doubts, **doubts})
-        yield Exposures(part, prediction, covered)
+        yield Exposures(part, prediction, covered, found.doubtful)

@@ -12,6 +12,7 @@ from ..data.space import Space
 from ..data.table import Feature
 from ..geostat.posterior import Posterior
 from ..geostat.surfaces import Surfaces
+from ..geostat.temporal.surfaces import TimeSurfaces
 from ..geostat.transforms import Transform
 from ..runtime.task import SILENT, Task
 from ..validation.verdict import Verdict
@@ -44,6 +45,14 @@ class SpatialModel:
     ) -> Iterator[np.ndarray]:
         """As ``Surfaces.covariances``, up to a factor, for each of a prediction's marginals."""
         return self.surfaces.covariances(places, sets, task, noise=noise)
+
+    @property
+    def when(self) -> str:
+        """The end of a label, such as `` in 2020``, if all predictions are for one period."""
+        time = self.surfaces.time if isinstance(self.surfaces, TimeSurfaces) else None
+        if time is None or time.fixed is None:
+            return ""
+        return f" in {time.timeline.labels[time.timeline.nearest(np.array([time.fixed]))[0]]}"
 
     def objections(self, rows: int) -> Doubts:
         """Return the doubts that are about the model, and so hold everywhere."""

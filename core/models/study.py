@@ -144,7 +144,8 @@ def plan_study(
     if monitors.timeline:
         usable = _with_measured_periods(usable)
 
-    notes = [f"Left {(~used).sum():,} of {len(used):,} monitors out ({causes})."] if causes else []
+    noun = "rows" if monitors.timeline else "monitors"
+    notes = [f"Left {(~used).sum():,} of {len(used):,} {noun} out ({causes})."] if causes else []
     if copies := int((~usable.originals).sum()):
         notes.append(f"Found {counted(copies, 'row')} repeating another exactly; each counts once.")
     spikes = _spikes(usable, np.flatnonzero(used), notes)

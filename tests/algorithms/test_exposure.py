@@ -145,6 +145,27 @@ def test_an_area_smaller_than_a_cell_gets_its_share_of_the_people(plain, tmp_pat
     assert found["weight"] == pytest.approx([25])
 
 
+def test_invalid_and_scattered_shapes_are_averaged(plain):
+    corners = (0, 0), (1, 0), (1, 1), (3, 3), (1, 1), (0, 1), (0, 0)
+    spiked = f"(({','.join(f'{179_000 + 100 * x} {331_000 + 100 * y}' for x, y in corners)}))"
+    far = [box(179_000 + d, 331_000 + d, 179_001 + d, 331_001 + d)[7:] for d in (0, 800)]
+    shapes = [f"MULTIPOLYGON({spiked},{far[1]})", f"MULTIPOLYGON({','.join(far)})"]
+    found = means(
+        MODEL=plain, INPUT=make_layer(shapes, {"id": [1, 2]}, "EPSG:28992", "MultiPolygon")
+    )
+    assert found["weight"] == pytest.approx([400, 400], rel=0.2)
+
+
+def test_an_area_beyond_the_weights_is_doubted(plain, tmp_path):
+    people = raster(tmp_path / "people.tif", np.ones((10, 10)), 179_000, 331_100, 10)
+    inputs = {"MODEL": plain, "WEIGHT_RASTER": people, "OUTPUT": MEMORY}
+    found = run(
+        "areameans", INPUT=polygons([(179_000, 331_000, 179_300, 331_100)]), **inputs
+    ).columns()
+    assert "outside the WEIGHT_RASTER" in found["reason"][0]
+    assert "do not overlap" in refusal("areameans", INPUT=polygons([(0, 0, 99, 99)]), **inputs)
+
+
 def test_what_cannot_be_averaged_is_refused(meuse_zinc):
     assert "PLACES" in refusal("areameans", MODEL=meuse_zinc, INPUT=BLOCKS)
     assert "no periods" in refusal("areameans", MODEL=meuse_zinc, INPUT=BLOCKS, TIME=2020)
@@ -217,6 +238,7 @@ def test_a_history_is_the_mean_over_its_days(years):
         "pred_lo",
         "pred_hi",
         "covered",
+        "doubtful",
         "reliable",
         "reason",
     ]
@@ -246,6 +268,9 @@ def test_no_address_reaches_a_message_and_identifiers_stay_whole(years):
     message = refusal("exposurehistory", **histories(years, rows, END_FIELD="street"))
     assert "row 1 of field 'street'" in message
     assert "Elm" not in message
+    shifted = {"who": ["a"], "start": ["2001"], "end": ["2001"], "z": ["12 Elm Road"]}
+    layer = make_layer([(500_400, 500_500)], shifted)
+    assert "holds a text" in refusal("exposurehistory", **histories(years, rows, INPUT=layer))
 
 
 @pytest.mark.parametrize(

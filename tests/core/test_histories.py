@@ -32,7 +32,9 @@ def days(rows, window=(NAN, NAN), timeline=None):
         ([(0, NAN), (10, 29)], {}, ([10, 20], 30)),
         ([(0, 9), (NAN, 29)], {}, ([10, 20], 30)),
         ([(0, 9), (10, NAN)], {"window": (5, 50)}, ([5, 40], 45)),
-        ([(0, 9), (10, 2_932_896)], {"timeline": YEARS}, ([10, 190], 200)),
+        ([(0, 9), (10, np.inf)], {"timeline": YEARS}, ([10, 190], 200)),
+        ([(0, np.inf), (10, 19)], {"timeline": YEARS}, ([195, 5], 200)),
+        ([(0, 199), (200, NAN)], {"timeline": YEARS}, ([200, 0], 200)),
         ([(NAN, NAN)], {"timeline": YEARS}, ([200], 200)),
         ([(-50, 249)], {"timeline": YEARS}, ([200], 300)),
         ([(0, 9), (30, 20), (NAN, NAN)], {}, ([10, 0, 0], 10)),
@@ -41,6 +43,14 @@ def days(rows, window=(NAN, NAN), timeline=None):
 )
 def test_gaps_overlaps_and_open_ends(rows, options, expected):
     assert days(rows, **options) == expected
+
+
+def test_an_open_end_that_only_other_rows_bound_is_doubted():
+    starts, ends = np.array([0, 10, 0, np.inf]), np.array([9, NAN, NAN, 50])
+    arguments = np.array([0, 0, 1, 2]), starts, np.array([ends, ends + 1])
+    for to, expected in ((NAN, [True, False, False]), (99, [False] * 3)):
+        stays = find_stays(*arguments, (NAN, to), None, np.zeros(3, bool))
+        assert np.any(list(stays.doubts.values()), axis=0).tolist() == expected
 
 
 def test_many_subjects_in_any_order_get_the_days_that_counting_gives():

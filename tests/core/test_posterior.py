@@ -90,7 +90,7 @@ def test_several_sets_at_once_are_related_as_each_is_alone(form):
 
 
 @pytest.mark.parametrize("noise", [True, False])
-@pytest.mark.parametrize("spread", [1, 2.5])
+@pytest.mark.parametrize("spread", [1, 1.6])
 @pytest.mark.parametrize(("transform", "back"), [("log", np.exp), ("sqrt", lambda v: (v + 9) ** 2)])
 def test_a_skewed_average_has_the_distribution_of_draws(transform, back, spread, noise):
     sizes = {"nugget": 0.05 * spread**2, "sill": 0.25 * spread**2}

@@ -16,6 +16,7 @@ from mixatlas.core.geostat.temporal import objective
 from mixatlas.core.geostat.temporal.kernel import SpaceTime
 from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
 from mixatlas.core.runtime import sizes
+from mixatlas.core.validation.metrics import centred
 
 LOCAL = {"xy": ("x", "y"), "crs": ""}
 
@@ -172,6 +173,22 @@ def test_mixtures_are_about_places_and_not_about_what_the_periods_share(tmp_path
     np.testing.assert_allclose(found["c"], season, atol=0.45)
 
 
+def test_gaps_are_filled_within_their_period_and_an_unmeasured_one_is_flagged():
+    rng = np.random.default_rng(7)
+    data, _ = planted_periods(rng, 40, 4)
+    pattern, trend = centred(np.log(data["v"]), data["year"] - 2000), 2.0 * (data["year"] - 2000)
+    a, b, c = pattern + np.outer([1, -1, 0], trend) + rng.normal(0, 0.05, (3, len(trend)))
+    gaps = (rng.random(len(b)) < 0.2) & (data["year"] < 2003)
+    data.update(a=a, c=c, b=np.where(gaps | (data["year"] == 2003), np.nan, b))
+    options = {"components": 1, "transform": "none", "folds": 2, "sparsity": "none"}
+    fit = fit_mixtures(data, list("abc"), **LOCAL, time_field="year", covariates=["z"], **options)
+    scale, loadings = fit.model.scale, fit.model.mixtures.loadings
+    true = scale.standardise(np.column_stack([a, b, c])) @ loadings
+    assert np.abs(fit.scores - true)[gaps].max() < 0.4
+    reasons = predict(fit.model, data, xy=("x", "y"))["reason"]
+    assert ["b was not measured" in (r or "") for r in reasons] == (data["year"] == 2003).tolist()
+
+
 @pytest.mark.parametrize(
     ("cells", "labels"),
     [
@@ -182,6 +199,8 @@ def test_mixtures_are_about_places_and_not_about_what_the_periods_share(tmp_path
         (("Dec 2020", "2021/1", 202102, "03.2021"), ("2020-12", "2021-01", "2021-02", "2021-03")),
         (("31/01/2021", "28/02/2021", "31/03/2021"), ("2021-01", "2021-02", "2021-03")),
         (("2021-01-06", "2021-01-20", "2021-02-03"), ("2021-01-06", "2021-01-20", "2021-02-03")),
+        (("2009-10", "2010-11"), ("2009-10", "2010-11")),
+        (("2020-01-01", "2020-07-01", "2021-01-01"), ("2020-01-01", "2020-07-01", "2021-01-01")),
         ((10, 2, 1), ("1", "2", "10")),
         (("Winter", "summer ", "Summer", "Summer", "NA"), ("Summer", "Winter")),
     ],

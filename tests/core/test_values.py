@@ -11,7 +11,7 @@ from mixatlas.core.data.table import UNSEEN
 from mixatlas.core.data.values.categories import encode, learn_levels
 from mixatlas.core.data.values.codes import find_spikes
 from mixatlas.core.data.values.columns import learn_table
-from mixatlas.core.data.values.coordinates import CoordinateReader, find_coordinates
+from mixatlas.core.data.values.coordinates import CoordinateReader, find_coordinates, without_strays
 from mixatlas.core.data.values.dates import read_dates
 from mixatlas.core.data.values.numbers import NumberReader
 from mixatlas.core.data.values.rules import ValueRules
@@ -280,3 +280,8 @@ def test_a_latitude_as_people_write_it(text, expected):
 def test_coordinate_fields_are_told_by_their_names(names, expected):
     pair = find_coordinates(names.split())
     assert (pair and f"{pair.x} {pair.y}") == expected
+
+
+def test_a_row_with_swapped_coordinates_does_not_hide_a_failed_geocode():
+    xy = np.vstack([[0, 0], [39, -105], np.random.default_rng(0).normal((-105, 39), 1, (20, 2))])
+    assert np.isnan(without_strays(xy, local=False)[:, 0]).tolist() == [True] + [False] * 21

@@ -22,7 +22,9 @@ def valid_polygons(geometry: QgsGeometry) -> list[QgsGeometry]:
     flat.get().dropZValue()
     flat.get().dropMValue()
     parts = (flat if flat.isGeosValid() else flat.makeValid()).asGeometryCollection()
-    return [part for part in parts if part.type() == compat.POLYGON_GEOMETRY]
+    # A repair can give a collection that holds a multipolygon.
+    polygons = (part for part in parts if part.type() == compat.POLYGON_GEOMETRY)
+    return [single for part in polygons for single in part.asGeometryCollection()]
 
 
 def rings_of(geometry: QgsGeometry, *, dense: bool = False) -> list[np.ndarray]:

@@ -72,7 +72,11 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
     add_parts(page, fit.parts)
     add_coverage(page, model.verdict)
     add_periods(
-        page, titles, fit.study, fit.validation.scores.observed, fit.validation.scores.predicted
+        page,
+        model.components,
+        fit.study,
+        fit.validation.scores.observed,
+        fit.validation.scores.predicted,
     )
     _add_penalty_curve(page, fit.penalty, model.components)
 

@@ -16,7 +16,7 @@ from ...reports.periods import over_time
 _SCALES = {"none": "its own scale", "sqrt": "the scale of its square root", "log": "the log scale"}
 _DIRECTIONS = ("north–south", "north-east to south-west", "east–west", "north-west to south-east")
 _NOTABLE_RATIO, _NOTABLE_SHARE, _NOTABLE_SPREAD = 0.75, 0.15, 1.3
-_SAMPLE = 2000
+_SAMPLE, _MOST_NAMED = 2000, 12
 
 
 def direction(angle: float) -> str:
@@ -41,13 +41,15 @@ def _transform(fit: KrigingFit) -> str:
     if isinstance(transform, Bounded) and transform.shift:
         text += f", after adding {significant(transform.shift)} to make room for zeros"
     text += ", which suits it best." if fit.settings.transform == "auto" else "."
-    if isinstance(transform, Bounded) and transform.floor == 0:
+    if isinstance(transform, Bounded) and transform.floor == 0 and fit.observed.min() >= 0:
         text += " It was never negative, and is never predicted so."
     return text
 
 
 def _trend(surfaces: Surfaces) -> str:
     names = ", ".join(feature.name for feature in surfaces.design.features)
+    if len(surfaces.design.features) > _MOST_NAMED:
+        names = f"the {len(surfaces.design.features)} covariates"
     if not names:
         return "There are no covariates."
     if (ridge := surfaces.ridge) is None:

@@ -173,10 +173,16 @@ def is_stray(origin: np.ndarray, others: np.ndarray, *, local: bool) -> bool:
     others = others[~np.isnan(others[:, 0] + others[:, 1])]
     if not len(others):
         return False
-    extent = float(np.ptp(others, axis=0).max())
+    extent = float(np.ptp(_bulk(others), axis=0).max())
     nearest = float(np.linalg.norm(others - origin, axis=1).min())
     places = len(np.unique(others[:, 0] + math.pi * others[:, 1]))
     return nearest > extent * (1 if local else min(3 / math.sqrt(places), 1))
+
+
+def _bulk(xy: np.ndarray) -> np.ndarray:
+    """Leave out the few rows far from all others, as those with swapped coordinates are."""
+    distances = np.linalg.norm(xy - np.median(xy, axis=0), axis=1)
+    return xy[distances <= 10 * np.quantile(distances, 0.8)] if len(xy) >= 10 else xy
 
 
 def without_strays(xy: np.ndarray, *, local: bool) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from .codes import Code, CodesFound, find_codes, find_negative_limit, find_own_c
 from .rules import ValueRules, parse_cell
 from .spelling import ParsedNumber
 
+_CODE = re.compile(r"[^\s\d]{1,8}")
 _HUNDREDS = "hundreds"
 _NONDETECT, _LIMIT = 1, 2  # A cell's mark: any non-detect, or one whose value is its limit.
 
@@ -142,8 +144,9 @@ class NumberReader:
         for cell in dict.fromkeys(cells):
             reading = self._rules.parse(cell)
             if reading is None:
-                # What stands in a field of coordinates may be somebody's address.
-                shown = f"'{str(cell)[:40]}'" if self._guarded else "a text"
+                # What stands in a field of coordinates, or a cohort's, may be somebody's address.
+                harmless = not self._rules.private or _CODE.fullmatch(str(cell).strip())
+                shown = f"'{str(cell)[:40]}'" if self._guarded and harmless else "a text"
                 raise DataError(
                     f"field '{self.name}' holds {shown} in row "
                     f"{self._row(list(cells).index(cell), rows)}, which is not a number; correct "

@@ -25,7 +25,7 @@ class ValueRules:
     """The parameters MISSING_CODES, NONDETECTS, NEGATIVES, VALUE_CODES and DATE_ORDER.
 
     ``words`` gives the reading of each text that the user explained, in its :func:`tidy` form, and
-    ``numbers`` that of each number.
+    ``numbers`` that of each number. Of ``private`` rows, a message quotes only a short word.
     """
 
     missing_codes: tuple[float, ...] = ()
@@ -34,6 +34,7 @@ class ValueRules:
     words: Mapping[str, ParsedNumber] = field(default_factory=dict)
     numbers: Mapping[float, float] = field(default_factory=dict)
     date_order: str = "auto"
+    private: bool = False
 
     @classmethod
     def of(

@@ -36,7 +36,10 @@ _WHOLE_MONTHS = [
         rf"{_YEAR}[-/_ ]?{_NAME}",
     )
 ]
-_OPEN = re.compile(r"(to )?(present|date|now|today)|current|ongoing|open|[0/.-]+|[9/.-]{4,}")
+_TWO_YEARS = re.compile(r"(\d{4})[-/](\d\d)")  # Such as the winter 2009-10.
+_LASTING = re.compile(r"(to )?(present|date|now|today)|current|ongoing|open|[9/.-]{4,}")
+_UNKNOWN = re.compile(r"[0/.-]+|unknown")
+_YEAR_1900, _YEAR_2090 = -25_567, 43_830
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
@@ -130,7 +133,10 @@ def _timeline(name: str, column: Coded, style: DateStyle) -> Timeline:
     if numeric[present].all() and column.spread(dated).sum() < 0.9 * column.spread(present).sum():
         values = np.unique(numbers[present]).tolist()
         return Timeline("numbers", tuple(f"{v:.10g}" for v in values), *[tuple(values)] * 2)
-    if dated.sum() > present.sum() / 2:
+    winters = (_TWO_YEARS.fullmatch(text) for text in np.array(lowered(column.distinct))[present])
+    if dated.sum() > present.sum() / 2 and not all(
+        m and (int(m[1]) + 1) % 100 == int(m[2]) for m in winters
+    ):
         return _dated(name, np.unique(np.column_stack([starts, stops])[dated], axis=0))
     labels = learn_levels(column.distinct)
     return Timeline("names", labels, *[tuple(map(float, range(len(labels))))] * 2)
@@ -176,7 +182,7 @@ def _months_meant(days: np.ndarray) -> int:
     if step % 12 == 0:
         return 12
     # A quarter is stamped with its first, middle or last day.
-    return 3 if step % 3 == 0 and months[0] % 3 == round(of_month[0] / 15) else int(step < 3)
+    return 3 if step == 3 and months[0] % 3 == round(of_month[0] / 15) else int(step < 3)
 
 
 class TimeReader:
@@ -234,13 +240,20 @@ class TimeReader:
 
 
 def read_spans(name: str, column: Coded, style: DateStyle) -> np.ndarray:
-    """Return :meth:`DateStyle.spans` by row. A word such as ``present`` leaves a date open."""
-    spans = style.spans(column.distinct)
-    open_ = np.array([bool(_OPEN.fullmatch(text)) for text in lowered(column.distinct)])
+    """Return :meth:`DateStyle.spans` by row.
+
+    A placeholder for an unknown date gives NaN, and one for "still going on" infinity.
+    """
+    spans, texts = style.spans(column.distinct), lowered(column.distinct)
+    lasting, unknown = (
+        np.array([bool(form.fullmatch(t)) for t in texts]) for form in (_LASTING, _UNKNOWN)
+    )
+    lasting |= spans[0] >= _YEAR_2090
+    open_ = lasting | unknown | (spans[1] <= _YEAR_1900 + 1)
     for i in np.flatnonzero(np.isnan(spans[0]) & filled(column.distinct) & ~open_)[:1]:
         # The cell is not quoted, since a field chosen by mistake may hold an address.
         raise DataError(
             f"row {column.first_rows[i]} of field '{name}' is not a date; correct it to a form "
             "such as 2020-12-31, 2020-12 or 2020, or leave it empty, and check DATE_ORDER."
         )
-    return spans[:, column.codes]
+    return np.where(lasting, np.inf, np.where(open_, np.nan, spans))[:, column.codes]

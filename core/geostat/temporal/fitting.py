@@ -46,10 +46,10 @@ class Estimate(NamedTuple):
 
 
 def time_of(monitors: Observations) -> Time | None:
-    for feature, times in zip(monitors.covariates.features, monitors.covariates.values.T):
-        if feature.timeline is not None:
-            return Time(feature.name, feature.timeline, feature.timeline.nearest(times))
-    return None
+    table, timeline = monitors.covariates, monitors.timeline
+    return (
+        Time(table.names[-1], timeline, timeline.nearest(table.values[:, -1])) if timeline else None
+    )
 
 
 def check_time(monitors: Observations) -> None:
@@ -72,10 +72,13 @@ def check_time(monitors: Observations) -> None:
 
 
 def period_means(values: np.ndarray, periods: np.ndarray, count: int) -> np.ndarray:
-    """Return (count, ...), with the overall mean for a period that has no rows."""
-    centre, sums = values.mean(axis=0), np.zeros((count, *values.shape[1:]))
-    np.add.at(sums, periods, values - centre)
-    return centre + (sums.T / np.maximum(np.bincount(periods, minlength=count), 1)).T
+    """Return (count, ...) of what is not NaN, with the overall mean for a period that has none."""
+    known, filled = ~np.isnan(values), np.nan_to_num(values)
+    sums, rows = np.zeros((2, count, *values.shape[1:]))
+    np.add.at(sums, periods, filled)
+    np.add.at(rows, periods, known)
+    overall = filled.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    return np.where(rows > 0, sums / np.maximum(rows, 1), overall)
 
 
 def densities_in_time(
@@ -130,7 +133,7 @@ def estimate(
 ) -> Estimate:
     """Maximise the posterior. Rows at which ``values`` is NaN play no part."""
     rows = np.flatnonzero(~np.isnan(values))
-    levels = period_means(values[rows], time.periods[rows], len(time.timeline))
+    levels = period_means(values, time.periods, len(time.timeline))
     anomalies = values - levels[time.periods]
     spread = anomalies[rows].std() or values[rows].std() or 1.0
     places, unit = unit_places(system.network)

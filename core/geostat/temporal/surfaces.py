@@ -13,6 +13,7 @@ from ...data.observations import Places
 from ...data.table import UNSEEN, Feature
 from ...data.timeline import Timeline
 from ...runtime import sizes
+from ...runtime.errors import InputError
 from ...runtime.hashing import fixed_permutation
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
@@ -23,7 +24,9 @@ from ..surfaces import Split, Surfaces
 from .kernel import SpaceTime
 from .smoother import Smoother, same_places
 
+_MOST_CELLS = 600_000_000
 _INNER_FOLDS = 4
+_PRIOR_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,16 @@ class TimeSurfaces(Surfaces):
             return _Patched(self, k, rows, task)
         return self.smoother(k, rows, task)
 
-    @cached_property
-    def solvers(self) -> list[Any]:
-        return [self.solver(k) for k in range(len(self.kernels))]
+    def solve(self, task: Task) -> list[Any]:
+        sites, count = len(self.system.network.first_rows), len(self.kernels)
+        cells = 3 * len(self.time.timeline) * sites**2 * (sites <= sizes.SMOOTHED_SITES)
+        if count * cells > _MOST_CELLS:
+            raise InputError(
+                f"With so many sites and periods, at most {_MOST_CELLS // cells} surfaces fit in "
+                f"memory, not {count}; ask for one pollutant by VARIABLE and THRESHOLD, or fit "
+                "fewer mixtures or longer periods."
+            )
+        return [self.solver(k, None, task.worker()) for k in range(count)]
 
     def _times(self, places: Places) -> np.ndarray:
         if self.time.fixed is None:
@@ -111,8 +121,18 @@ class TimeSurfaces(Surfaces):
 
     def variance_factors(self, xy: np.ndarray) -> np.ndarray:
         """Local errors are learnt at new sites, and say nothing of a monitor's other periods."""
-        factors = super().variance_factors(xy)
-        return factors if self.local is None else np.where(self._on_site(xy), 1, factors)
+        if self.local is None:
+            return np.ones(len(xy))
+        return np.where(self._on_site(xy), 1, self.local.at(xy[:, :2])) * self._roughness(xy)
+
+    def _roughness(self, where: np.ndarray) -> np.ndarray:
+        """Some periods are harder to predict than others, as winters often are."""
+        if self.local is None:
+            return np.ones(len(where))
+        squares, count = self.local.squares, len(self.time.timeline)
+        sums = np.bincount(self.periods, squares / max(squares.mean(), 1e-300), count)
+        by_period = (sums + _PRIOR_ROWS) / (np.bincount(self.periods, None, count) + _PRIOR_ROWS)
+        return by_period[where[:, 2].astype(np.intp)]
 
     def _on_site(self, where: np.ndarray) -> np.ndarray:
         return self.system.network.monitor_at(where[:, :2]) >= 0
@@ -140,6 +160,12 @@ class TimeSurfaces(Surfaces):
                 timeline.outside(times) & ~unknown
             ),
         }
+
+    def unmeasured(self, k: int, places: Places) -> np.ndarray:
+        """Mark the places in whose period a surface has nothing but gaps."""
+        timeline, times = self.time.timeline, self._times(places)
+        known = np.bincount(self.periods, ~np.isnan(self.values[:, k]), len(timeline))
+        return (known == 0)[timeline.nearest(times)] & ~np.isnan(times)
 
     def means_from(self, rows: np.ndarray, places: Places, task: Task) -> np.ndarray:
         """Return (surfaces, places) as some monitors alone predict them. No place has a gap."""
@@ -185,7 +211,7 @@ class TimeSurfaces(Surfaces):
         )
         version[known] = where[:, 2]
         location[known] = moments[0] - np.einsum("ij,ij->i", trend, coefficients[version[known]])
-        variance[known] = moments[1] * super().variance_factors(where)
+        variance[known] = moments[1] * super().variance_factors(where) * self._roughness(where)
         return Split(location, variance, coefficients, version, int(own.sum()))
 
     def to_record(self) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class KrigingModel(SpatialModel):
         return {"pred": self.variable}
 
     def outputs(self) -> tuple[Output, ...]:
-        return (Output("pred", f"Predicted {self.variable}", "value"), *Output.errors())
+        return (Output("pred", f"Predicted {self.variable}{self.when}", "value"), *Output.errors())
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         at = self.at(places, task).column(0)

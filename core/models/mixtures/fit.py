@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.observations import Observations
-from ...data.table import Table
+from ...data.table import Table, timeline_of
 from ...data.values.codes import MOST_NONDETECTS
 from ...geostat.system import approximation_notes
 from ...geostat.transforms import TRANSFORMS
@@ -202,11 +202,7 @@ def _notes(preparation: Preparation, model: MixtureModel) -> list[str]:
         for name, kernel in zip(model.components, model.surfaces.kernels)
         if kernel.sill == 0
     ]
-    notes += (
-        []
-        if model.features and model.features[-1].timeline
-        else approximation_notes(preparation.system)
-    )
+    notes += [] if timeline_of(model.features) else approximation_notes(preparation.system)
     if settings.method != "predictive":
         return notes
     if preparation.spline_rank < settings.spline_rank:

@@ -15,7 +15,7 @@ from ...data.observations import Places
 from ...geostat.marginals import Marginals
 from ...geostat.posterior import Posterior
 from ...geostat.surfaces import Surfaces
-from ...geostat.temporal.surfaces import read_surfaces
+from ...geostat.temporal.surfaces import TimeSurfaces, read_surfaces
 from ...geostat.transforms import Identity, Transform
 from ...runtime.errors import InputError, counted
 from ...runtime.record import Record
@@ -72,13 +72,13 @@ class MixtureModel(SpatialModel):
     def outputs(self) -> tuple[Output, ...]:
         outputs = []
         for k, name in enumerate(self.components):
-            outputs.append(Output(name, f"Mixture {self.describe(k)}", "score"))
+            outputs.append(Output(name, f"Mixture {self.describe(k)}{self.when}", "score"))
             outputs.append(Output(f"{name}_se", f"Standard error of {name}", "error"))
         for pollutant in (self.pollutants[j] for j in self.shown):
             label = f"share of {pollutant}" if self.scale.transform.compositional else pollutant
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
             name = unique_name(pollutant, taken)
-            outputs.append(Output(name, f"Predicted {label}", "value"))
+            outputs.append(Output(name, f"Predicted {label}{self.when}", "value"))
             name = short_name(pollutant, [*taken, name, *self.pollutants], "_se")
             outputs.append(Output(name, f"Standard error of {label}", "error"))
         return tuple(outputs)
@@ -92,6 +92,15 @@ class MixtureModel(SpatialModel):
         names, doubts = [output.name for output in self.outputs()], self.doubts(places)
         columns = (column for marginal in marginals for column in (marginal.mean, marginal.sd))
         return Prediction(dict(zip(names, columns)), doubts, dict(zip(names[::2], marginals)))
+
+    def doubts(self, places: Places) -> Doubts:
+        """Over time, also doubt the periods in which nobody measured a pollutant that is needed."""
+        doubts = super().doubts(places)
+        if isinstance(self.alone, TimeSurfaces):
+            for j in sorted({*np.flatnonzero(self.mixtures.loadings.any(axis=1)), *self.shown}):
+                reason = f"{self.pollutants[j]} was not measured in its period"
+                doubts[reason] = self.alone.unmeasured(j, places)
+        return doubts
 
     def objections(self, rows: int) -> Doubts:
         why = self.singled_out is not None and self.pollutant_verdict.objection(self.singled_out)

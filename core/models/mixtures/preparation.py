@@ -57,14 +57,14 @@ class Preparation:
             KERNELS[settings.covariance],
         )
         self._names = monitors.measurements.names
-        self._measured = self._transform.forward(monitors.measurements.values)
-        transformed = self._complete(self._measured)
         self._time, self._fold = time_of(monitors), fold
-        self._levels = np.zeros((1, transformed.shape[1]))
+        measured = self._transform.forward(monitors.measurements.values)
+        self._levels = np.zeros((1, measured.shape[1]))
         if self._time is not None:
-            self._levels = period_means(transformed, self._time.periods, len(self._time.timeline))
-            self._levels -= transformed.mean(axis=0)
-            transformed = transformed - self._levels[self._time.periods]
+            self._levels = period_means(measured, self._time.periods, len(self._time.timeline))
+            self._levels -= self._levels[self._time.periods].mean(axis=0)
+        self._measured = measured - self._raw_levels(monitors)
+        transformed = self._complete(self._measured)
         self.scale = PollutantScale.learn(
             transformed, self._transform, standardize=settings.standardize
         ).bounded(monitors.measurements.values)
@@ -116,19 +116,29 @@ class Preparation:
 
     def standardised(self, monitors: Observations) -> np.ndarray:
         """Return other monitors' pollutants as the components see them, with gaps filled."""
-        transformed = self._transform.forward(monitors.measurements.values)
-        return self.scale.standardise(self._complete(transformed))
+        measured = self._transform.forward(monitors.measurements.values)
+        departures = self._complete(measured - self._raw_levels(monitors))
+        return self.scale.standardise(departures) + self.levels(monitors)
+
+    def _raw_levels(self, monitors: Observations) -> np.ndarray:
+        return self._levels[time.periods] if (time := time_of(monitors)) else self._levels
+
+    def _standard_levels(self) -> np.ndarray:
+        levels = self._levels
+        if self._transform.compositional:
+            levels = levels - levels.mean(axis=1, keepdims=True)
+        return levels / self.scale.sd
 
     def levels(self, monitors: Observations) -> np.ndarray:
         """Return the standardised mean of each monitor's period: zero without time."""
         time = time_of(monitors)
-        return self._levels[time.periods if time else np.zeros(len(monitors), int)] / self.scale.sd
+        return self._standard_levels()[time.periods if time else np.zeros(len(monitors), int)]
 
     def _in_time(
         self, time: Time, loadings: np.ndarray, gaps: Any, blocks: int, task: Task
     ) -> Surfaces:
         """Give each combination of the pollutants a surface over sites and periods."""
-        values = (self.pollutants + self._levels[time.periods] / self.scale.sd) @ loadings
+        values = (self.pollutants + self._standard_levels()[time.periods]) @ loadings
         values = np.where(gaps, np.nan, values)
 
         def kernel(column: np.ndarray) -> SpaceTime:

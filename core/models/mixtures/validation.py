@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtri
 
 from ...data.observations import Places
+from ...data.table import timeline_of
 from ...runtime import sizes
 from ...runtime.task import Task, slices
 from ...validation.cross_validation import cross_validate
@@ -173,7 +174,8 @@ def _alone(
     preparation: Preparation, scale: PollutantScale, places: Places, task: Task
 ) -> tuple[np.ndarray, np.ndarray]:
     """Krige each pollutant on its own surface, a few at a time and by the quick system."""
-    parts = map(preparation.alone, slices(len(scale.sd), sizes.SHARED_GRID))
+    together = 1 if timeline_of(preparation.features) else sizes.SHARED_GRID
+    parts = map(preparation.alone, slices(len(scale.sd), together))
     moments = [replace(s, system=s.system.for_tuning()).predict(places, task) for s in parts]
     mean, variance, _ = np.concatenate(moments, axis=2)
     return _rescaled(preparation.scale, scale, mean), variance * (
