@@ -55,7 +55,7 @@ def short_days(rows: pd.DataFrame, fewest: int) -> np.ndarray:
     hours covers three. A row without a time stands for its whole day.
     """
     timed = rows.dropna(subset=["minute"]).assign(hour=lambda t: t["minute"] // 60)
-    series, day = ["site_year", "sampler"], ["site_year", "sampler", "date"]
+    series, day = ["site_period", "sampler"], ["site_period", "sampler", "date"]
     hours = timed[[*day, "hour"]].drop_duplicates().sort_values([*day, "hour"])
     by_day = hours.groupby(day)["hour"]
     hourly = by_day.size().groupby(series).max() >= _FEWEST_TO_BE_HOURLY
