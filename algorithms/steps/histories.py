@@ -61,7 +61,7 @@ def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histor
             f"Layer '{source.name}' has {source.count:,} addresses, but from 1 to "
             f"{MOST_ADDRESSES:,} are possible; split it by subject."
         )
-    features, window = [f for f in model.features if not f.timeline], _window(run, style)
+    features, window = [f for f in model.features if not f.timeline], read_window(run, style)
     check_targets(run, source, features, model.space, model.monitors)
     reader, locate = feature_reader(run, source, features), locator(source, model.space)
     columns, parts = [Coded() for _ in fields], []
@@ -89,7 +89,7 @@ def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histor
     return Histories(names, subjects, stays, Places(table[:, 2:], table[:, :2]))
 
 
-def _window(run: Run, style: DateStyle) -> tuple[float, float]:
+def read_window(run: Run, style: DateStyle) -> tuple[float, float]:
     """Return the first day of FROM and the day after TO; NaN for one that is not given."""
     names = "FROM", "TO"
     texts = [run.text(name).strip() if run.has(name) else "" for name in names]

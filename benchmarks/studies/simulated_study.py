@@ -13,7 +13,9 @@ from ...core.data.table import Table
 from ...core.data.values.columns import learn_table
 from ...core.data.values.rules import ValueRules
 from ...core.geostat.trends import independent_columns
+from ...core.health.cohort import Records
 from ...core.health.effects import health_effects
+from ...core.health.outcome import Outcome
 from ...core.health.regression import regress
 from ...core.health.simulation import EFFECTS, Population, Simulation, effect_of, simulate
 from ...core.models.learners.linear import expand
@@ -26,7 +28,7 @@ from ...core.models.mixtures.tuning import Tuner
 from ...core.runtime.blas import single_threaded
 from ...core.runtime.task import SILENT
 from ...core.validation.metrics import Z_95, reported_r2
-from .common import columns
+from .common import columns, health_study
 
 SETTINGS = [(method, rule) for method in METHODS for rule in RULES]
 STRENGTHS = (1, 10)
@@ -63,6 +65,11 @@ def _kriged(model: MixtureModel, places: Population) -> np.ndarray:
     return np.column_stack([solver.mean(places.xy, trend) for solver in model.surfaces.solvers])
 
 
+def confounder_table(simulation: Simulation) -> Table:
+    cells = {name: simulation.subjects[name].tolist() for name in _CONFOUNDERS}
+    return learn_table(cells, len(simulation.cohort.xy), ValueRules())[0]
+
+
 @single_threaded()
 def one_run(scenario: str, seed: int) -> Run:
     """Fit at 300 monitors and test at 100 more."""
@@ -74,8 +81,7 @@ def one_run(scenario: str, seed: int) -> Run:
         Tuner(study.monitors, settings, nested=False, task=SILENT),
     )
     observed = preparation.standardised(_monitors(test))
-    cells = {name: simulation.subjects[name].tolist() for name in _CONFOUNDERS}
-    confounders = learn_table(cells, len(simulation.cohort.xy), ValueRules())[0]
+    confounders = confounder_table(simulation)
 
     models: list[MixtureModel] = []
     rows = []
@@ -110,7 +116,7 @@ def _found(model: MixtureModel, simulation: Simulation, confounders: Table) -> l
     )
     found = []
     for endpoint, effects in EFFECTS.items():
-        fit = regress(design, simulation.subjects[endpoint], logistic=False)
+        fit = regress(design, Outcome("linear", endpoint, simulation.subjects[endpoint]))
         z = (fit.coefficients / fit.errors)[1 : 1 + loadings.shape[1]]
         weights = loadings[np.array(list(effects)) - 1]
         found.append(
@@ -125,20 +131,18 @@ def _coverage(
     """The truth is what countless monitors and no error in the endpoint would give."""
     cohort = simulation.cohort
     ideal = _design(cohort.signal / model.scale.sd @ model.mixtures.loadings, confounders)
-    truth = regress(ideal, effect_of("y1", cohort.signal), logistic=False).coefficients[1:4]
+    truth = regress(ideal, Outcome("linear", "y1", effect_of("y1", cohort.signal))).coefficients[
+        1:4
+    ]
     covered, widths = [], []
     for strength in STRENGTHS:
         endpoint = Response(
             "y", simulation.subjects["y1"] + (strength - 1) * effect_of("y1", cohort.latent)
         )
-        fit = health_effects(
-            model,
-            Places(cohort.covariates, cohort.xy),
-            endpoint,
-            confounders,
-            replicates=REPLICATES,
-            seed=seed,
+        study = health_study(
+            model, Places(cohort.covariates, cohort.xy), Records(endpoint, confounders)
         )
+        fit = health_effects(study, replicates=REPLICATES, seed=seed)
         ends = np.array(
             [[(e.interval[1:3], e.naive[1:3])[k] for e in fit.exposures] for k in (0, 1)]
         )

@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from ...core import fit_mixtures
 from ...core.data.observations import Places
 from ...core.data.response import Response
+from ...core.health.cohort import Records
 from ...core.health.effects import health_effects
 from ...core.models.learners.boosting import train_boosting
 from ...core.models.mixtures.model import MixtureModel
@@ -18,7 +19,7 @@ from ...core.runtime.blas import single_threaded
 from ...core.validation.metrics import METRICS
 from ..cases import CALIFORNIA, EPA_CASE, FOREST, data
 from .clustered import claimed_and_true, importance_by_half, polygons
-from .common import Tables, columns, exponential_root, on_all_cores, table
+from .common import Tables, columns, exponential_root, health_study, on_all_cores, table
 
 RUNS, STUDIES, SUBJECTS = 20, 200, 4000
 RISKS = {
@@ -104,7 +105,9 @@ def _alarms(name: str) -> tuple[str, ...]:
         for seed, risk in enumerate(risks):
             endpoint = Response("y", (risk > 0.8) * 1.0 if classes else risk, classes)
             nothing = columns(places.xy[:, :0])
-            fit = health_effects(model, places, endpoint, nothing, replicates=20, seed=seed)
+            fit = health_effects(
+                health_study(model, places, Records(endpoint, nothing)), replicates=20, seed=seed
+            )
             for e in fit.exposures:
                 ratio = (e.interval.high - e.interval.low) / (e.naive.high - e.naive.low)
                 found.append((e.naive.p < 0.05, e.interval.p < 0.05, ratio))

@@ -49,13 +49,18 @@ class Stays:
         first = np.searchsorted(timeline.stops, self.starts, "right")
         return first, np.maximum(np.searchsorted(timeline.starts, self.stops), first)
 
-    def pieces(self, timeline: Timeline | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Cut the stays at the periods. Return each piece's stay, period and weight in days."""
+    def cut(self, timeline: Timeline | None) -> tuple[np.ndarray, ...]:
+        """Cut the stays at the periods. Return each piece's stay, period, start and stop."""
         stay, period = ranges(*self.period_ranges(timeline))
         starts, stops = self.starts[stay], self.stops[stay]
         if timeline is not None:
             starts = np.maximum(starts, np.take(timeline.starts, period))
             stops = np.minimum(stops, np.take(timeline.stops, period))
+        return stay, period, starts, stops
+
+    def pieces(self, timeline: Timeline | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each piece's stay, period and weight in days."""
+        stay, period, starts, stops = self.cut(timeline)
         return stay, period, (stops - starts) * self.shares[stay]
 
 

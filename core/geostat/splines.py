@@ -46,3 +46,10 @@ def _radial(xy: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """r² log r."""
     squared = cdist(xy, knots, "sqeuclidean")
     return squared * np.log(np.maximum(squared, 1e-300)) / 2
+
+
+def natural_spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Return the columns that, beside x itself, span the cubic splines with straight ends."""
+    cubes = (np.maximum(x[:, None] - knots, 0) / np.ptp(knots)) ** 3
+    slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1]) * np.ptp(knots)
+    return slopes[:, :-1] - slopes[:, -1:]

@@ -138,6 +138,23 @@ class Surfaces:
                     array[known] = column
         return moments.transpose(0, 2, 1)
 
+    def means(self, places: Places, task: Task = SILENT) -> np.ndarray:
+        """Return the first of :meth:`predict` alone, which is quicker."""
+        solvers = self._solvers(task)
+        if self.system.patched:
+            return self.predict(places, task)[0]
+
+        def solve(piece: slice) -> np.ndarray:
+            known, xy, trend = self._known(places.take(piece))
+            means = np.full((len(known), len(solvers)), np.nan)
+            if len(xy):
+                means[known] = np.column_stack([solver.mean(xy, trend) for solver in solvers])
+            return means
+
+        return np.vstack(
+            [np.empty((0, len(solvers))), *task.map(solve, slices(len(places.xy), 8192))]
+        )
+
     def _nuggets(self, k: int, xy: np.ndarray) -> Any:
         return self.kernels[k].nugget
 

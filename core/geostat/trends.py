@@ -285,9 +285,13 @@ def _learn_rotation(
 
 def independent_columns(matrix: np.ndarray) -> np.ndarray:
     """Return the columns that are not linear combinations of those before them."""
-    remaining = product(matrix.T, matrix)
-    sizes = np.diag(remaining).copy()
-    kept = []
+    gram = product(matrix.T, matrix)
+    return independent_in(gram, np.diag(gram))
+
+
+def independent_in(gram: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The same from the columns' products, where what is left of each is set against a size."""
+    remaining, kept = gram.copy(), []
     for j in range(len(remaining)):
         if remaining[j, j] > 1e-9 * sizes[j]:
             kept.append(j)

@@ -15,24 +15,14 @@ from ..runtime.blas import product
 from ..runtime.task import Task
 from ..validation.metrics import centred, r_squared
 from ..validation.units import deal, renumbered
-from .regression import Regression, standardised
+from .cox import weighted_gram
+from .intervals import Account
+from .regression import Regression
 
 FEWEST_CLUSTERS = 5
 _FINE, _COARSE = 50, 12
 _MOST_CLUSTERS = 200
 _TIGHT, _LARGEST_TOWN, _BETWEEN_TOWNS = 0.05, 0.9, 0.3
-
-
-@dataclass(frozen=True)
-class Jackknife:
-    """Each coefficient's standard error over so many ``clusters``; NaN if they are too few."""
-
-    errors: np.ndarray
-    clusters: int
-
-    @property
-    def freedom(self) -> int:
-        return max(self.clusters - 1, 1)
 
 
 @dataclass(frozen=True)
@@ -47,20 +37,35 @@ class Neighbourhoods:
     shared: bool
     few_towns: int = 0
 
+    @property
+    def count(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def objection(self) -> str | None:
+        if not self.few_towns:
+            return None
+        return (
+            f"the subjects live in {self.few_towns} separate areas, too few to tell the exposure's "
+            "effect from other differences between them; add a field that names the area to "
+            "CONFOUNDERS"
+        )
+
 
 def neighbourhoods(
-    points: np.ndarray, contrasts: np.ndarray, outcome: np.ndarray, fit: Regression, seed: int
+    points: np.ndarray, fit: Regression, exposures: int, seed: int
 ) -> Neighbourhoods:
-    """Cluster the subjects by place. ``contrasts`` are the exposures, adjusted for confounders.
+    """Cluster the rows by place. So many ``exposures`` follow the fit's intercept.
 
     Shared risk leaks across borders, so it calls for a few large clusters, and whole towns. Without
-    it, many small ones cost next to no power.
+    it, many small ones cost next to no power. A row without a place takes another's, at random.
     """
-    first, place = row_groups(points)
-    residuals = outcome - fit.fitted
-    variances = (
-        fit.fitted * (1 - fit.fitted) if fit.logistic else np.full(len(place), residuals.var())
-    )
+    if (unplaced := np.isnan(points[:, 0])).any():
+        points = points.copy()
+        points[unplaced] = np.random.default_rng(seed).choice(points[~unplaced], unplaced.sum())
+    (first, place), solution = row_groups(points), fit.solution
+    residuals, variances = solution.residuals, solution.dispersion * solution.weights
+    contrasts = _adjusted(solution.columns, (fit.kept >= 1) & (fit.kept <= exposures))
 
     def clusters(count: int) -> np.ndarray:
         if len(first) <= count:
@@ -73,13 +78,22 @@ def neighbourhoods(
 
     fine = clusters(_FINE)
     shared, towns, terms = differ(fine, 1), _towns(points, fine), 1 + contrasts.shape[1]
-    if towns is not None and (_between(contrasts, towns) > _BETWEEN_TOWNS).any():
+    if towns is not None and contrasts.size and (_between(contrasts, towns) > _BETWEEN_TOWNS).any():
         count = int(towns.max()) + 1
         if count < max(FEWEST_CLUSTERS, terms + 2):
             return Neighbourhoods(clusters(_COARSE), shared, count)
         if shared or differ(towns, terms):
             return Neighbourhoods(towns, True)
     return Neighbourhoods(clusters(_COARSE) if shared else fine, shared)
+
+
+def _adjusted(columns: np.ndarray, exposed: np.ndarray) -> np.ndarray:
+    """Return what the other columns leave of the ``exposed`` ones."""
+    gram, weights = product(columns.T, columns), np.eye(len(exposed))[:, exposed]
+    weights[~exposed] = (
+        -inverted(gram[np.ix_(~exposed, ~exposed)]) @ gram[np.ix_(~exposed, exposed)]
+    )
+    return product(columns, weights)
 
 
 def _between(columns: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -103,25 +117,19 @@ def _towns(points: np.ndarray, fine: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def jackknife(
-    design: np.ndarray, outcome: np.ndarray, fit: Regression, clusters: np.ndarray, task: Task
-) -> Jackknife:
+def jackknife(fit: Regression, clusters: np.ndarray, task: Task) -> Account:
     """Leave out each cluster by one Newton step, which for a linear model is exact.
 
-    Very many clusters are left out in groups, which gives the same variance.
+    Very many clusters are left out in groups, which gives the same variance. Too few give NaN.
     """
     if clusters.max() >= _MOST_CLUSTERS:
         clusters = deal(clusters, None, _MOST_CLUSTERS, 0)
-    count = int(clusters.max()) + 1
+    count, solution, steps = int(clusters.max()) + 1, fit.solution, []
     if count < FEWEST_CLUSTERS:
-        return Jackknife(np.full(design.shape[1], np.nan), count)
-    columns, back = standardised(design)
-    weights = fit.fitted * (1 - fit.fitted) if fit.logistic else np.ones(len(outcome))
-    whole, steps = product(columns.T * weights, columns), []
+        return Account(np.full((len(fit.back),) * 2, np.nan), 1)
     for rows in np.split(np.argsort(clusters), np.cumsum(np.bincount(clusters))[:-1]):
         task.check()
-        part = columns[rows]
+        own = weighted_gram(solution.columns[rows], solution.weights[rows])
         # A level that lies wholly in this cluster is not determined without it, and does not move.
-        inverse = inverted(whole - product(part.T * weights[rows], part), 1e-10)
-        steps.append(back @ inverse @ ((outcome - fit.fitted)[rows] @ part))
-    return Jackknife(np.sqrt(np.square(steps).sum(axis=0) * (count - 1) / count), count)
+        steps.append(fit.back @ inverted(solution.information - own, 1e-10) @ solution.score(rows))
+    return Account(np.transpose(steps) @ steps * (count - 1) / count, count - 1)

@@ -1,269 +1,299 @@
-"""Regress an endpoint on predicted exposures, with intervals that allow for their error."""
+"""Regress an endpoint on exposures, with intervals that allow for shared risk and their error."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from ..data.doubts import Doubts, any_doubt, tally
-from ..data.observations import Places
-from ..data.response import Response
-from ..data.table import Table, indicators
-from ..geostat.posterior import Posterior
-from ..geostat.trends import independent_columns
-from ..models.spatial import SpatialModel
+from ..data.doubts import tally
+from ..data.table import indicators
+from ..geostat.splines import natural_spline
 from ..runtime.blas import single_threaded
 from ..runtime.errors import DataError, InputError, counted
 from ..runtime.task import SILENT, Task
-from ..validation.units import renumbered
-from ..validation.verdict import Verdict
-from .bootstrap import monitor_errors
-from .clustering import FEWEST_CLUSTERS, jackknife, neighbourhoods
-from .intervals import Interval, Uncertainty
-from .regression import Regression, regress, standardised
+from .bootstrap import Spread, monitor_errors
+from .clustering import FEWEST_CLUSTERS, Neighbourhoods, jackknife, neighbourhoods
+from .intervals import Account, Uncertainty
+from .regression import Regression, regress
+from .results import ALL_EXPOSURES, MOSTLY, Curve, Effect, HealthFit, Proportionality
+from .study import HealthStudy
+from .terms import SMALLEST_SHOWN_LEVEL, Term, confounder_columns, level_sizes
 
-MOST_REPLICATES = 10_000
-FEWEST_REPLICATES = 20
-MOST_CONFOUNDER_LEVELS = 100
-SMALLEST_SHOWN_LEVEL = 10
-_SOUND_REFERENCE = 30
-_EVENTS_PER_TERM = 10
+MOST_REPLICATES, FEWEST_REPLICATES = 10_000, 20
+_EVENTS_PER_TERM, _FEWEST_EVENTS = 10, 5
 _SUBJECTS_PER_TERM = 3
-_NORMAL = 1e12
-MOSTLY = 0.5
+_KNOTS, _MOST_CURVES = (0.05, 0.35, 0.65, 0.95), 12
 
 
-@dataclass(frozen=True)
-class Effect:
-    """``estimate`` is per unit; in log-odds if logistic. Only an exposure has an ``iqr``."""
-
-    term: str
-    label: str
-    estimate: float
-    interval: Interval
-    naive: Interval
-    iqr: float
-    reason: str | None
-
-
-@dataclass(frozen=True)
-class HealthFit:
-    """``verdict`` is the exposure model's. ``doubts`` are about the subjects' exposures."""
-
-    endpoint: str
-    logistic: bool
-    subjects: int
-    uncertainty: Uncertainty
-    verdict: Verdict
-    doubts: Doubts
-    effects: list[Effect]
-    notes: list[str]
-
-    @property
-    def doubtful(self) -> int:
-        return int(any_doubt(self.doubts, self.subjects).sum())
-
-    @property
-    def exposures(self) -> list[Effect]:
-        return [effect for effect in self.effects if np.isfinite(effect.iqr)]
-
-
-@single_threaded()
-def health_effects(
-    model: SpatialModel,
-    places: Places,
-    endpoint: Response,
-    confounders: Table,
-    *,
-    clusters: np.ndarray | None = None,
-    replicates: int = 200,
-    seed: int = 0,
-    task: Task = SILENT,
-) -> HealthFit:
-    """``endpoint`` holds numbers, or two classes for a logistic regression.
-
-    Subjects with the same number in ``clusters`` may share risk, and -1 stands alone.
-    """
+def check_replicates(replicates: int) -> None:
     if replicates and not FEWEST_REPLICATES <= replicates <= MOST_REPLICATES:
         raise InputError(
             f"BOOTSTRAP must be 0, or from {FEWEST_REPLICATES} to {MOST_REPLICATES:,}."
         )
-    exposure, logistic = model.at(places, task.part(0, 0.1)), bool(endpoint.classes)
-    doubts = model.surfaces.doubts(places)
-    used, notes = _usable(exposure.normal_mean, endpoint, confounders, doubts)
-    doubts = {reason: rows[used] for reason, rows in doubts.items()}
-    exposure, outcome = exposure.take(used), endpoint.values[used]
-    terms, others = _confounder_columns(confounders.take(used), outcome, logistic=logistic)
-    design = np.column_stack([np.ones(len(outcome)), exposure.mean, others])
-    _check_enough(endpoint, outcome, design.shape[1])
-    notes += _cautions(endpoint, outcome, terms, design.shape[1])
-    kept = independent_columns(np.column_stack([design[:, 0], design[:, 1:] - design[0, 1:]]))
-    fit, count = regress(design[:, kept], outcome, logistic=logistic), len(model.terms)
-    clusters = None if clusters is None else _numbered(clusters[used])
-    uncertainty = _uncertainty(
-        exposure, design, kept, outcome, fit, clusters, replicates, seed, task.part(0.1, 1)
+
+
+@single_threaded()
+def health_effects(
+    study: HealthStudy,
+    *,
+    replicates: int = 200,
+    seed: int = 0,
+    curves: bool = False,
+    task: Task = SILENT,
+) -> HealthFit:
+    """No ``replicates`` asks for ordinary intervals, but for subjects and the user's clusters."""
+    check_replicates(replicates)
+    analysis, values = _Analysis(study, task), study.exposure.values
+    fits: list[tuple[Regression, Spread]] = [(main := analysis.regress(values), lambda v, _: v)]
+    task.at(0.15)
+    if study.modifier is not None:
+        codes, level = np.unique(study.modifier.values[:, 0], return_inverse=True)
+        within = indicators(level, len(codes))
+
+        def by_level(columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return (columns[:, :, None] * within[rows, None]).reshape(len(columns), -1)
+
+        fits.append((analysis.regress(by_level(values, np.arange(len(values)))), by_level))
+    if replicates:
+        analysis.find_neighbourhoods(main, seed)
+    errors = [analysis.uncertainty(fit) for fit, _ in fits]
+    if drawn := replicates * (study.exposure.model is not None):
+        monitors = monitor_errors(
+            study.exposure, fits, study.cells, drawn, seed, task.part(0.3, 0.85)
+        )
+        errors = [replace(own, monitors=account) for own, account in zip(errors, monitors)]
+    exposures, others = analysis.effects(main, errors[0])
+    joint, joint_p = analysis.together(exposures, errors[0])
+    levels, modifier_p = (
+        analysis.levels(exposures, fits[1][0], errors[1]) if fits[1:] else ([], np.nan)
     )
-    unsound = any_doubt(doubts, len(outcome)).mean()
-    names = ["(Intercept)", *model.terms, *terms]
-    labels = ["(Intercept)", *model.terms.values(), *terms]
-    effects = []
-    for j, (name, label) in enumerate(zip(names, labels)):
-        if name is None or label is None:
-            continue
-        iqr = float(np.ptp(np.quantile(design[:, j], [0.25, 0.75]))) if 1 <= j <= count else np.nan
-        i = int(np.searchsorted(kept, j))
-        if j not in kept or not fit.settled[i]:
+    hazards, dispersion = analysis.hazards(main), main.solution.dispersion
+    del fits, main  # A large cohort has no room for them beside the curves' fit.
+    return HealthFit(
+        study,
+        exposures,
+        others,
+        joint,
+        joint_p,
+        levels,
+        modifier_p,
+        analysis.curves(exposures) if curves else [],
+        hazards,
+        dispersion,
+        analysis.neighbourhoods,
+        drawn,
+        study.notes + _cautions(study, analysis.terms),
+    )
+
+
+class _Analysis:
+    """Regressions on one study that differ in the columns for exposures, which come first."""
+
+    def __init__(self, study: HealthStudy, task: Task) -> None:
+        self._study, self._task = study, task
+        self.terms, self._columns = confounder_columns(
+            study.confounders, study.outcome, study.subjects
+        )
+        self._count = len(study.exposure.terms)
+        _check_enough(study, 1 + self._count + len(self.terms))
+        self.neighbourhoods: Neighbourhoods | None = None
+        # The rows of a Cox model are as good as independent, even those of one subject.
+        repeated = study.count < len(study.subjects) and study.outcome.family != "cox"
+        self._clusterings = [
+            c for c in (study.clusters, study.subjects if repeated else None) if c is not None
+        ]
+
+    def regress(self, exposures: np.ndarray) -> Regression:
+        design = np.column_stack([np.ones(len(exposures)), exposures, *self._columns])
+        return regress(design, self._study.outcome, exposures.shape[1], self._task)
+
+    def find_neighbourhoods(self, fit: Regression, seed: int) -> None:
+        points = self._study.exposure.points
+        if not np.isnan(points[:, 0]).all():
+            self.neighbourhoods = neighbourhoods(points, fit, self._count, seed)
+            self._clusterings.append(self.neighbourhoods.labels)
+
+    def uncertainty(self, fit: Regression) -> Uncertainty:
+        clustered = tuple(jackknife(fit, labels, self._task) for labels in self._clusterings)
+        return Uncertainty(
+            fit.coefficients, fit.settled, Account(fit.covariance, fit.freedom), clustered
+        )
+
+    def _effect(
+        self, fit: Regression, errors: Uncertainty, j: int, name: str, label: str
+    ) -> Effect:
+        contrast, reason = 1.0 * (np.arange(len(fit.settled)) == j), None
+        interval = errors.interval(contrast)
+        if j not in fit.kept:
+            reason = "constant, or a combination of the other terms"
+        elif not fit.settled[j]:
             reason = (
                 "separates the two outcomes"
-                if j in kept
-                else "a combination of the terms before it"
+                if self._study.outcome.family == "logistic"
+                else "separates the rows with events from those without"
             )
-            reason = (model.verdict.objection(j - 1) if 1 <= j <= count else None) or reason
-            effects.append(Effect(name, label, np.nan, Interval(), Interval(), iqr, reason))
-            continue
-        estimate = fit.coefficients[i]
-        interval, naive = uncertainty.interval(i, estimate), uncertainty.naive(i, estimate)
-        doubt = None if np.isfinite(interval.se) else _why_no_interval(uncertainty)
-        if 1 <= j <= count:
-            share = f"the exposure is not reliable for {unsound:.0%} of the subjects"
-            doubt = model.verdict.objection(j - 1) or (
-                share if unsound > MOSTLY else doubt or uncertainty.objection
-            )
-        effects.append(Effect(name, label, estimate, interval, naive, iqr, doubt))
-    return HealthFit(
-        endpoint.name, logistic, len(outcome), uncertainty, model.verdict, doubts, effects, notes
-    )
-
-
-def _numbered(clusters: np.ndarray) -> np.ndarray:
-    named = len(np.unique(clusters[clusters >= 0]))
-    if named < FEWEST_CLUSTERS:
-        raise DataError(
-            f"CLUSTER_FIELD gives {counted(named, 'cluster')} among the subjects used, and "
-            f"intervals need at least {FEWEST_CLUSTERS}; fill it in, or if it has few values "
-            "list it in CONFOUNDERS instead."
+        elif np.isnan(interval.se):
+            reason = f"the subjects are at fewer than {FEWEST_CLUSTERS} places"
+        return Effect(
+            name, label, errors.estimate(contrast), interval, errors.naive(contrast), np.nan, reason
         )
-    return renumbered(np.where(clusters < 0, clusters.max() + np.cumsum(clusters < 0), clusters))
 
+    def _doubted(self, effect: Effect, k: int) -> Effect:
+        """Add what speaks against exposure ``k``, from its model or the cohort."""
+        study, reason = self._study, effect.reason
+        if np.isfinite(effect.estimate) and (share := study.doubtful) > MOSTLY:
+            reason = f"the exposure is not reliable for {share:.0%} of the subjects"
+        if study.outcome.family != "linear" and (events := _events(study)) < _FEWEST_EVENTS:
+            reason = reason or f"there are only {events:g} events, too few for an interval"
+        towns = self.neighbourhoods.objection if self.neighbourhoods else None
+        return replace(effect, reason=study.exposure.verdict.objection(k) or reason or towns)
 
-def _uncertainty(
-    exposure: Posterior,
-    design: np.ndarray,
-    kept: np.ndarray,
-    outcome: np.ndarray,
-    fit: Regression,
-    clusters: np.ndarray | None,
-    replicates: int,
-    seed: int,
-    task: Task,
-) -> Uncertainty:
-    """No ``replicates`` asks for ordinary intervals, but for the user's own ``clusters``."""
-    found = Uncertainty(fit.errors, _NORMAL if fit.logistic else len(outcome) - len(kept))
-    if clusters is not None:
-        found = replace(found, by_field=jackknife(design[:, kept], outcome, fit, clusters, task))
-    if not replicates:
+    def effects(self, fit: Regression, errors: Uncertainty) -> tuple[list[Effect], list[Effect]]:
+        """Return those of the exposures, and those of the other terms."""
+        study, exposures = self._study, []
+        for k, (name, label) in enumerate(study.exposure.terms.items()):
+            iqr = np.ptp(np.quantile(study.by_subject(study.exposure.values[:, k]), [0.25, 0.75]))
+            effect = self._doubted(self._effect(fit, errors, 1 + k, name, label), k)
+            exposures.append(replace(effect, step=float(iqr)))
+        names = {j: term.name for j, term in enumerate(self.terms, 1 + self._count)}
+        names = {0: None if study.outcome.family == "cox" else "(Intercept)", **names}
+        return exposures, [
+            self._effect(fit, errors, j, name, name) for j, name in names.items() if name
+        ]
+
+    def together(self, exposures: list[Effect], errors: Uncertainty) -> tuple[Effect | None, float]:
+        """Return the effect of an interquartile range more of each, and their joint test."""
+        known = np.flatnonzero([np.isfinite(effect.estimate) for effect in exposures])
+        contrasts = np.eye(len(errors.settled))[1 + known]
+        p = errors.joint_p(contrasts)
+        if len(exposures) == 1:
+            return None, exposures[0].interval.p
+        contrast = np.eye(len(errors.settled))[1 : 1 + self._count].T @ [e.step for e in exposures]
+        reason = next((f"{e.term}: {e.reason}" for e in exposures if e.reason), None)
+        found = errors.estimate(contrast), errors.interval(contrast), errors.naive(contrast)
+        return Effect(ALL_EXPOSURES, "All exposures together", *found, 1.0, reason), p
+
+    def levels(
+        self, exposures: list[Effect], fit: Regression, errors: Uncertainty
+    ) -> tuple[list[Effect], float]:
+        """Return each exposure's effect in each level, and the test that none differ."""
+        modifier, identity = (
+            self._study.modifier or self._study.confounders,
+            np.eye(len(fit.settled)),
+        )
+        codes, sizes = level_sizes(modifier.values[:, 0], self._study.subjects)
+        labels, shown = (
+            modifier.features[0].levels or (),
+            np.flatnonzero(sizes >= SMALLEST_SHOWN_LEVEL),
+        )
+        effects, differences = [], []
+        for k, whole in enumerate(exposures):
+            columns = 1 + k * len(codes) + shown
+            known = identity[columns[fit.settled[columns]]]
+            differences.append(known[1:] - known[:1])
+            p = errors.joint_p(differences[-1])
+            for j, code in zip(columns.tolist(), codes[shown]):
+                level = f"{modifier.names[0]}={labels[code]}"
+                effect = self._doubted(
+                    self._effect(fit, errors, j, f"{whole.term}:{level}", whole.label), k
+                )
+                effects.append(replace(effect, step=whole.step, level=level, p_diff=p))
+        return effects, errors.joint_p(np.vstack(differences))
+
+    def hazards(self, fit: Regression) -> list[Proportionality]:
+        if (drift := fit.solution.drift) is None:
+            return []
+        fields = [*self._study.exposure.terms.values(), *(term.field for term in self.terms)]
+        owners, found = np.array([-1, *map(fields.index, fields)])[fit.kept], []
+        for owner in np.unique(owners[1:]):
+            columns = np.flatnonzero((owners == owner) & fit.settled[fit.kept])
+            rising = bool(drift.scores[columns - 1].sum() > 0)
+            found.append(
+                Proportionality(fields[owner], drift.p(columns), rising, owner < self._count)
+            )
         return found
-    points = exposure.surfaces.space.embed(exposure.places.xy)
-    exposed = (kept >= 1) & (kept <= exposure.normal_mean.shape[1])
-    others, exposures = standardised(design[:, kept[~exposed]])[0], design[:, kept[exposed]]
-    contrasts = exposures - others @ np.linalg.lstsq(others, exposures, rcond=None)[0]
-    places = neighbourhoods(points, contrasts, outcome, fit, seed)
-    return replace(
-        found,
-        by_place=jackknife(design[:, kept], outcome, fit, places.labels, task),
-        neighbourhoods=places,
-        monitors=monitor_errors(exposure, design, kept, fit, replicates, seed, task),
-        replicates=replicates,
-    )
 
-
-def _why_no_interval(uncertainty: Uncertainty) -> str:
-    if uncertainty.by_place and uncertainty.by_place.clusters < FEWEST_CLUSTERS:
-        return f"the subjects are at fewer than {FEWEST_CLUSTERS} places"
-    return "too rare to bootstrap"
-
-
-def _usable(
-    means: np.ndarray, endpoint: Response, confounders: Table, doubts: dict[str, np.ndarray]
-) -> tuple[np.ndarray, list[str]]:
-    gaps = {"no location": doubts["no location"]}
-    gaps["no predicted exposure"] = np.isnan(means).any(axis=1) & ~gaps["no location"]
-    gaps[f"{endpoint.name} is missing"] = np.isnan(endpoint.values)
-    gaps.update(
-        (f"{name} is missing", np.isnan(c))
-        for name, c in zip(confounders.names, confounders.values.T)
-    )
-    used = ~any_doubt(gaps, len(means))
-    causes = tally(gaps)
-    notes = [f"Left {(~used).sum():,} of {len(used):,} subjects out ({causes})."] if causes else []
-    if doubtful := int(any_doubt(doubts, len(means))[used].sum()):
-        why = tally({reason: rows[used] for reason, rows in doubts.items()})
-        notes.append(
-            f"Kept {counted(doubtful, 'subject')} whose exposure is not reliable ({why}); "
-            "'Predict at points' shows which."
-        )
-    return used, notes
-
-
-def _confounder_columns(
-    confounders: Table, outcome: np.ndarray, *, logistic: bool
-) -> tuple[list[str | None], np.ndarray]:
-    """Return the terms' names and columns. A level too small to be shown has no name."""
-    names: list[str | None] = []
-    columns = [np.empty((len(outcome), 0))]
-    for feature, column in zip(confounders.features, confounders.values.T):
-        if feature.levels is None:
-            names.append(feature.name)
-            columns.append(column)
-            continue
-        if len(feature.levels) > MOST_CONFOUNDER_LEVELS:
-            raise DataError(
-                f"field '{feature.name}' has {len(feature.levels):,} categories and the limit is "
-                f"{MOST_CONFOUNDER_LEVELS}; merge them, or take it out of CONFOUNDERS."
+    def curves(self, exposures: list[Effect]) -> list[Curve]:
+        """Give each exposure a natural spline with four knots, all in one regression."""
+        values = self._study.exposure.values
+        knots = np.quantile(values, _KNOTS, axis=0).T
+        usable = (np.diff(knots) > 0).all(axis=1) & np.isfinite([e.interval.p for e in exposures])
+        curved = np.flatnonzero(usable)[:_MOST_CURVES]
+        terms = 1 + self._count + 2 * len(curved) + len(self.terms)
+        if not len(curved) or _events(self._study) < _SUBJECTS_PER_TERM * terms:
+            return []
+        bends = [natural_spline(values[:, k], knots[k]) for k in curved]
+        errors, found = self.uncertainty(self.regress(np.hstack([values, *bends]))), []
+        for i, k in enumerate(curved):
+            low, median, high = np.quantile(values[:, k], [0.01, 0.5, 0.99])
+            grid = np.append(np.linspace(low, high, 60), median)
+            columns = np.eye(terms)[[1 + k, 1 + self._count + 2 * i, 2 + self._count + 2 * i]]
+            contrasts = np.column_stack([grid, natural_spline(grid, knots[k])]) @ columns
+            rows = [
+                (errors.estimate(c), *errors.interval(c)[1:3])
+                for c in contrasts[:-1] - contrasts[-1]
+            ]
+            estimates, lows, highs = np.array(rows).T
+            found.append(
+                Curve(
+                    exposures[k],
+                    grid[:-1],
+                    median,
+                    estimates,
+                    lows,
+                    highs,
+                    errors.joint_p(columns[1:]),
+                )
             )
-        codes, sizes = np.unique(column, return_counts=True)
-        if not len(codes):
-            continue
-        # The first level is the reference, as in R, unless a draw or a separation could lose it.
-        sound = sizes[0] >= _SOUND_REFERENCE and not (
-            logistic and np.ptp(outcome[column == codes[0]]) == 0
+        return [curve for curve in found if np.isfinite(curve.low).all()]
+
+
+def _events(study: HealthStudy) -> float:
+    """Count what a regression's precision rests on: events, the rarer outcome, or else rows."""
+    family, values = study.outcome.family, study.outcome.values
+    if family == "linear":
+        return len(values)
+    return float(
+        min(values.sum(), len(values) - values.sum()) if family == "logistic" else values.sum()
+    )
+
+
+def _cautions(study: HealthStudy, terms: list[Term]) -> list[str]:
+    outcome, notes, count = study.outcome, [], 1 + len(study.exposure.terms) + len(terms)
+    if doubts := study.doubts:
+        notes.append(
+            f"Kept {counted(int(np.any(list(doubts.values()), axis=0).sum()), 'subject')} whose "
+            f"exposure is not reliable ({tally(doubts)}); 'Predict at points' shows which."
         )
-        others = np.arange(len(codes)) != (0 if sound else np.argmax(sizes))
-        columns.append(indicators(np.searchsorted(codes, column), len(codes))[:, others])
-        for code, size in zip(codes[others], sizes[others]):
-            shown = size >= SMALLEST_SHOWN_LEVEL
-            names.append(f"{feature.name}={feature.levels[int(code)]}" if shown else None)
-    return names, np.column_stack(columns)
-
-
-def _cautions(
-    endpoint: Response, outcome: np.ndarray, terms: list[str | None], count: int
-) -> list[str]:
-    notes = []
-    if hidden := terms.count(None):
+    if hidden := sum(term.name is None for term in terms):
         notes.append(
             f"Adjusted for {counted(hidden, 'level')} of under {SMALLEST_SHOWN_LEVEL} subjects, "
             "but left them out of the results, where they could identify someone."
         )
-    if endpoint.classes:
-        cases = int(outcome.sum())
-        notes.append(f"There are {counted(cases, 'case')} among the subjects used.")
-        if min(cases, len(outcome) - cases) < _EVENTS_PER_TERM * count:
-            notes.append(f"That is few for {count} terms, so the estimates are unsteady.")
-    elif len(np.unique(outcome)) <= 5:
+    if outcome.family != "linear" and _events(study) < _EVENTS_PER_TERM * count:
+        notes.append(f"There are few cases for {count} terms, so the estimates are unsteady.")
+    if outcome.family == "linear" and (distinct := len(np.unique(outcome.values))) <= 5:
         notes.append(
-            f"Field '{endpoint.name}' has only {len(np.unique(outcome))} different values, and is "
-            "taken as a measurement; if one means unknown, list it in MISSING_CODES."
+            f"Field '{outcome.name}' has only {distinct} different values, and is taken as a "
+            "measurement; if one means unknown, list it in MISSING_CODES."
         )
     return notes
 
 
-def _check_enough(endpoint: Response, outcome: np.ndarray, terms: int) -> None:
-    if len(outcome) < _SUBJECTS_PER_TERM * terms:
+def _check_enough(study: HealthStudy, terms: int) -> None:
+    outcome = study.outcome
+    if study.modifier is not None:
+        terms += len(study.exposure.terms) * (len(np.unique(study.modifier.values)) - 1)
+    if study.count < _SUBJECTS_PER_TERM * terms:
         raise DataError(
             f"too few subjects: {terms} terms need at least {_SUBJECTS_PER_TERM * terms}, but "
-            f"{len(outcome)} have an exposure, the endpoint and all confounders."
+            f"{study.count} have an exposure, the endpoint and all confounders."
         )
-    if np.ptp(outcome) == 0:
-        raise DataError(f"field '{endpoint.name}' is the same for every subject that can be used.")
+    if outcome.family != "linear" and not outcome.values.any():
+        raise DataError(
+            f"field '{outcome.name}' has no events among the subjects that can be used; check "
+            "POSITIVE_CLASS, or choose another ENDPOINT."
+        )
+    if outcome.family != "cox" and outcome.size is None and not np.ptp(outcome.values):
+        raise DataError(f"field '{outcome.name}' is the same for every subject that can be used.")

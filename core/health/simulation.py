@@ -32,10 +32,14 @@ DRIVERS: dict[str, dict[str, tuple[int, ...]]] = {
 EFFECTS = {"y1": {1: 0.4}, "y2": {5: 0.3, 8: 0.3}}
 """Each endpoint's rise per standard deviation of the square root of a pollutant."""
 
+HAZARD_RATIO, RATE_RATIO = 1.08, 1.1
+"""Of ``event`` and of ``visits``, per standard deviation of the square root of p1."""
+FIRST_DAY, YEARS = np.datetime64("2001-01-01"), 15
 _SIGNAL_SHARE = 0.8
 _OWN_GAMMA = 0.3
 _ROOT_MEAN = 6.0
 _ERROR_SD = 10.0
+_YEARLY_HAZARD, _YEARLY_VISITS, _ADDRESSES = 0.04, 0.3, 3
 _LEVELS = {
     "race": ("group a", "group b", "group c", "group d"),
     "income": ("q1 lowest", "q2", "q3", "q4 highest"),
@@ -63,17 +67,23 @@ class Population:
         column, row = (self.xy / SIDE * REGIONS_ACROSS).astype(int).T
         return row * REGIONS_ACROSS + column
 
-    def take(self, rows: slice) -> Population:
+    def take(self, rows: slice | np.ndarray) -> Population:
         return Population(*(array[rows] for array in vars(self).values()))
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """``subjects`` holds the cohort's confounders and endpoints, by name."""
+    """``subjects`` holds the cohort's confounders and endpoints, by name.
+
+    ``addresses`` has a row for each place that a subject lived at, which is one of the cohort's
+    ``homes``: the subject's confounders, its dates, and whether it ended with the event.
+    """
 
     monitors: Population
     cohort: Population
     subjects: dict[str, np.ndarray]
+    homes: np.ndarray
+    addresses: dict[str, np.ndarray]
 
 
 def simulate(
@@ -104,7 +114,11 @@ def simulate(
         latent[:, members] = signal[:, members] + np.sqrt(1 - _SIGNAL_SHARE) * latent[:, members]
     places = Population(xy, covariates, signal, latent)
     cohort = places.take(slice(monitors, None))
-    return Simulation(places.take(slice(monitors)), cohort, _subjects(rng, cohort))
+    traits = _subjects(rng, cohort)
+    followed, homes, addresses = _follow_up(rng, cohort, traits)
+    return Simulation(
+        places.take(slice(monitors)), cohort, {**traits, **followed}, homes, addresses
+    )
 
 
 def effect_of(endpoint: str, latent: np.ndarray) -> np.ndarray:
@@ -132,6 +146,37 @@ def _subjects(rng: np.random.Generator, cohort: Population) -> dict[str, np.ndar
         columns[name] = baseline + effect_of(name, cohort.latent) + rng.normal(0, _ERROR_SD, count)
     columns["y1_high"] = (columns["y1"] > 130).astype(int)
     return columns
+
+
+def _follow_up(
+    rng: np.random.Generator, cohort: Population, traits: dict[str, np.ndarray]
+) -> tuple[dict[str, np.ndarray], np.ndarray, dict[str, np.ndarray]]:
+    """Follow the subjects at their own place, and again as if they had moved to each other's.
+
+    Follow-up is a third as long in the west as in the east.
+    """
+    count, smoking = len(cohort.xy), np.searchsorted(_LEVELS["smoking"], traits["smoking"])
+    frailty = np.exp(0.03 * (traits["age"] - 55) + 0.15 * smoking)
+    risk, limit = HAZARD_RATIO ** cohort.latent[:, 0], YEARS * (1 + 2 * cohort.xy[:, 0] / SIDE) / 3
+    until = rng.exponential(size=count) / (_YEARLY_HAZARD * frailty * risk)
+    years = np.maximum(np.minimum(until, limit).round(3), 0.001)
+    rate = _YEARLY_VISITS * frailty * RATE_RATIO ** cohort.latent[:, 0] * rng.gamma(4, 0.25, count)
+    followed = {"years": years, "event": (until < limit) * 1, "visits": rng.poisson(rate * years)}
+    homes = np.column_stack([np.arange(count), rng.integers(count, size=(count, _ADDRESSES - 1))])
+    moves = np.cumsum(1 + np.round(rng.exponential(2500, homes.shape)), axis=1)
+    starts, last = (
+        np.column_stack([np.zeros(count), moves[:, :-1]]),
+        np.round(365.25 * limit)[:, None],
+    )
+    stops = np.minimum(np.column_stack([moves[:, :-1], last]), last)
+    waits = rng.exponential(365.25, homes.shape) / (_YEARLY_HAZARD * frailty[:, None] * risk[homes])
+    happens = starts + np.ceil(waits) <= stops
+    lived = (starts < stops) & (np.cumsum(happens, axis=1) - happens == 0)
+    subject, ends = np.nonzero(lived)[0], np.minimum(stops, starts + np.ceil(waits)) - 1
+    addresses = {"id": subject + 1, **{name: traits[name][subject] for name in ("age", *_LEVELS)}}
+    for name, days in (("start", starts), ("end", ends)):
+        addresses[name] = (FIRST_DAY + days[lived].astype(int)).astype("U10")
+    return followed, homes[lived], {**addresses, "event": happens[lived] * 1}
 
 
 def _smooth_field(rng: np.random.Generator, xy: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,21 @@ class Weighted:
 
     def take(self, rows: np.ndarray) -> Weighted:
         return Weighted(self.places.take(rows), self.groups[rows], self.weights[rows], self.count)
+
+    def of_groups(self, groups: np.ndarray) -> Weighted:
+        """Keep some groups, which are in rising order, and number them from 0 again."""
+        numbers = np.full(self.count, -1)
+        numbers[groups] = np.arange(len(groups))
+        kept = self.take(np.flatnonzero(numbers[self.groups] >= 0))
+        return Weighted(kept.places, numbers[kept.groups], kept.weights, len(groups))
+
+    def thinned(self, most: int) -> Weighted:
+        """Keep so many places of each larger group, at equal steps of its weight."""
+        large = np.bincount(self.groups, minlength=self.count) > most
+        shares = self.weights / self.sums()[self.groups]
+        hits = np.diff(np.round(np.append(0, np.cumsum(shares)) * most))
+        weights = np.where(large[self.groups], hits, self.weights)
+        return replace(self, weights=weights).take(np.flatnonzero(weights))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Links, and the one solver for linear, logistic and multinomial regression."""
+"""Links, and the one solver for linear, logistic, Poisson and multinomial regression."""
 
 from __future__ import annotations
 
@@ -37,6 +37,7 @@ def fit_glm(
     link: str,
     start: np.ndarray,
     *,
+    offset: np.ndarray | float = 0.0,
     ridge: float = 0.0,
     most_steps: int = 100,
     task: Task = SILENT,
@@ -48,16 +49,21 @@ def fit_glm(
     fitted, (size, outputs) = start, start.shape
 
     def loss(coefficients: np.ndarray) -> float:
-        m = design @ coefficients
-        total = np.logaddexp(0, m) if outputs == 1 else np.logaddexp.reduce(m, 1, keepdims=True)
+        m = design @ coefficients + offset
+        if link == "exp":
+            total = apply_link(link, np.minimum(m, 600))
+        else:
+            total = np.logaddexp(0, m) if outputs == 1 else np.logaddexp.reduce(m, 1, keepdims=True)
         penalty = ridge * np.sum(coefficients**2) / 2
         return np.sum(total) - np.sum(truth * m) + penalty
 
     for _ in range(most_steps):
-        p, blocks = apply_link(link, design @ fitted), []
+        p, blocks = apply_link(link, design @ fitted + offset), []
         for j in range(outputs):
             task.check()
-            slopes = np.ones_like(p) if link == "identity" else p[:, [j]] * (np.eye(outputs)[j] - p)
+            slopes = np.ones_like(p) if link == "identity" else p
+            if link in ("logistic", "softmax"):
+                slopes = p[:, [j]] * (np.eye(outputs)[j] - p)
             blocks.append([product(design.T * column, design) for column in slopes.T])
         hessian = np.block(blocks) + ridge * np.eye(size * outputs)
         gradient = (design.T @ (truth - p) - ridge * fitted).T.ravel()

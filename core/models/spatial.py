@@ -13,7 +13,7 @@ from ..data.table import Feature
 from ..geostat.posterior import Posterior
 from ..geostat.surfaces import Surfaces
 from ..geostat.temporal.surfaces import TimeSurfaces
-from ..geostat.transforms import Transform
+from ..geostat.transforms import Identity, Transform
 from ..runtime.task import SILENT, Task
 from ..validation.verdict import Verdict
 from .protocol import Probe
@@ -58,8 +58,17 @@ class SpatialModel:
         """Return the doubts that are about the model, and so hold everywhere."""
         return self.verdict.doubts(rows)
 
+    def local_doubts(self, places: Places) -> Doubts:
+        return self.surfaces.doubts(places)
+
     def doubts(self, places: Places) -> Doubts:
-        return {**self.objections(len(places.xy)), **self.surfaces.doubts(places)}
+        return {**self.objections(len(places.xy)), **self.local_doubts(places)}
+
+    def means(self, places: Places, task: Task = SILENT) -> np.ndarray:
+        """Return ``at(places).mean``. Without a transform, that needs no variances."""
+        if isinstance(self.transform, Identity):
+            return self.surfaces.means(places, task)
+        return self.at(places, task).mean
 
     @property
     def features(self) -> tuple[Feature, ...]:

@@ -70,7 +70,7 @@ def test_subjects_are_counted_and_never_named(meuse_mixtures, tmp_path):
     assert "Left 7 of 3,103 subjects out" in html
     assert "pc1 (" in html
     assert not any(secret in html + outcome.log for secret in ("Secret", f"{GRID['x'][0]:.0f}"))
-    assert table["reliable"].tolist() == [1, 1, 1, 1, 0]
+    assert table["reliable"].tolist() == [1, 1, 1, 1, 0, 1]
     np.testing.assert_array_equal(table["se"], table["se_naive"])
 
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessingParameterRasterLayer
-
 from ... import compat
 from ...framework import Algorithm, Declare, Run
+from ...steps.area_parameters import declare_places, declare_weight_raster
 
 
 class AreaMeans(Algorithm):
@@ -29,14 +28,9 @@ class AreaMeans(Algorithm):
     def declare(self, add: Declare) -> None:
         add.model("A kriging or mixtures model.")
         add.source("INPUT", "Areas", "Polygons. They may overlap.", [compat.POLYGONS])
-        help_ = "Points, polygons or a table with coordinates, and the model's covariates."
-        add.source("PLACES", "Places within the areas", help_, [compat.TABLES], optional=True)
-        help_ = "Such as each place's population. If empty, all places count alike."
-        add.field("WEIGHT_FIELD", "Weight of a place", help_, of="PLACES", optional=True)
+        declare_places(add)
         add.covariate_rasters()
-        help_ = "Instead of places: a count in each cell, such as of people. No data counts as 0."
-        kind = QgsProcessingParameterRasterLayer
-        add.parameter(kind, "WEIGHT_RASTER", "Raster of weights", help_, optional=True)
+        declare_weight_raster(add)
         add.time()
         add.pollutants()
         add.distribution(errors=False)

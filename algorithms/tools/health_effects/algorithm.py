@@ -2,149 +2,125 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ....core.runtime.errors import InputError
 from ... import compat
 from ...framework import Algorithm, Declare, Run
-
-if TYPE_CHECKING:
-    from ....core.health.effects import HealthFit
+from ...steps.area_parameters import declare_places, declare_weight_raster
 
 
 class HealthEffects(Algorithm):
     NAME = "healtheffects"
     TITLE = "Estimate health effects"
     GROUP = "study"
-    TAGS = ("epidemiology", "cohort", "regression", "odds ratio", "bootstrap", "measurement error")
+    TAGS = ("epidemiology", "cohort", "cox", "poisson", "hazard ratio", "odds ratio", "survival")
     HELP = (
-        "Regresses a health endpoint on the exposures that a model predicts for a cohort.",
-        "The regression is linear, or logistic for an endpoint with two values. Ordinary intervals "
-        "ignore that neighbours share risks, and that predicted exposures have errors of their "
-        "own. The intervals here allow for both, with the ordinary ones beside them.",
-        "Subjects with a missing value are left out and counted. No subject or address appears "
-        "in the outputs.",
+        "Regresses a health endpoint on exposures: those that a model predicts, or your own.",
+        "With a time of follow-up it is a Cox model, and with an offset a Poisson one. Otherwise "
+        "it is logistic for an endpoint with two values, and else linear. With a row per address "
+        "and their dates, a Cox model's exposures change with address and year. A polygon's "
+        "exposure is its mean.",
+        "Ordinary intervals ignore that neighbours share risks, and that predicted exposures have "
+        "errors of their own. The intervals here allow for both, with the ordinary ones beside "
+        "them.",
+        "Subjects with a missing value are left out and counted. No address appears in the "
+        "outputs.",
     )
 
     def declare(self, add: Declare) -> None:
-        add.model("A mixtures or kriging model.")
-        help_ = "A point, polygon or row with coordinates for each subject, and the covariates."
-        add.source("INPUT", "Cohort", help_, [compat.TABLES])
-        add.field("ENDPOINT", "Endpoint", "A measurement, or two values such as Yes and No.")
+        add.model(
+            "A mixtures or kriging model. Leave it empty to use your own exposures.", optional=True
+        )
+        help_ = (
+            "A row for each subject, address or area, with its place and the model's covariates."
+        )
+        add.source("INPUT", "Cohort or areas", help_, [compat.TABLES])
+        help_ = "A measurement, a count, or two values such as Yes and No."
+        add.field("ENDPOINT", "Endpoint", help_)
         help_ = "What to adjust for, such as age and smoking."
         add.field("CONFOUNDERS", "Confounders", help_, many=True, optional=True)
         add.categorical("Confounders that are codes")
+        help_ = "For a Cox model: the time to the event, or to when the subject was last seen."
+        add.field("FOLLOW_UP", "Time of follow-up", help_, optional=True)
+        help_ = "For counts: the population, person-time or expected cases, not their logarithm."
+        add.field("OFFSET", "Offset", help_, optional=True)
+        help_ = "Instead of a model: fields that hold the exposures."
+        add.field("EXPOSURES", "Your own exposures", help_, many=True, optional=True)
         add.covariate_rasters()
-        more = add.advanced
-        help_ = (
-            "Subjects with the same value, such as a clinic, school or household, may share risk. "
-            "That of neighbours is allowed for without this."
-        )
-        more.field("CLUSTER_FIELD", "Field of clusters", help_, optional=True)
-        more.integer(
-            "BOOTSTRAP",
-            "Bootstrap replicates",
-            "Of the monitors. 0 gives only the ordinary intervals.",
-            200,
-        )
-        more.time()
-        more.positive_class()
-        more.seed()
-        more.coordinates()
-        more.value_rules()
+        _declare_design(add.advanced)
+        _declare_options(add.advanced)
         help_ = (
             "A row per term: its effect per unit and, for exposures, per interquartile range, with "
-            "95% intervals. A logistic effect is in log-odds, with odds ratios beside it."
+            "95% intervals. Unless linear, effects are logarithms, with ratios beside them."
         )
         add.sink("OUTPUT", "Effects", help_, compat.TABLES)
-        add.report("A forest plot of the exposures' effects.")
+        help_ = "Each subject's exposures under each draw of the monitors, without places."
+        add.sink("REPLICATES", "Replicates of the exposures", help_, compat.TABLES, default=False)
+        add.report("Who was studied, the effects, their shape, and checks of the model.")
+        add.result("JOINT_P", "p-value of all exposures together")
+        add.result("MODIFIER_P", "p-value of the modifier")
+        add.result("FAMILY", "The kind of regression", text=True)
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from .report import health_report, verdict
+        from ....core.health.effects import check_replicates, health_effects
+        from .inputs import read_study
+        from .report import health_report
+        from .tables import check_replicates_wanted, write_effects, write_replicates
+        from .wording import verdict
 
-        fit, confounders = _fit(run)
-        run.conclude(fit.notes, verdict(fit))
-        _write_effects(run, fit)
-        run.outputs.report("REPORT", lambda: health_report(fit, confounders, run.notes))
-        return {}
+        check_replicates(replicates := run.integer("BOOTSTRAP"))
+        inputs = read_study(run)
+        check_replicates_wanted(run, inputs.study)
+        stop = 0.6 if run.outputs.wanted("REPLICATES") else 0.97
+        with inputs.source.blame():
+            fit = health_effects(
+                inputs.study,
+                replicates=replicates,
+                seed=run.integer("SEED"),
+                curves=run.outputs.wanted("REPORT"),
+                task=run.task.part(0.3, stop),
+            )
+        opening = verdict(fit)
+        run.conclude(fit.notes, opening)
+        write_effects(run, fit)
+        write_replicates(run, inputs, run.task.part(stop, 0.97))
+        run.outputs.report("REPORT", lambda: health_report(fit, opening, inputs.choice, run.notes))
+        return {"JOINT_P": fit.joint_p, "MODIFIER_P": fit.modifier_p, "FAMILY": fit.family}
 
 
-def _fit(run: Run) -> tuple[HealthFit, list[str]]:
-    from ....core.data.observations import Places
-    from ....core.data.response import read_response
-    from ....core.health.effects import health_effects
-    from ....core.models.model_file import load_model
-    from ....core.models.spatial import SpatialModel
-    from ...steps.columns import check_among, group_numbers, read_table
-    from ...steps.model_files import at_time
-    from ...steps.prediction import check_targets, feature_reader, locator, open_targets
-    from ...steps.samples import check_sample_count
-
-    model = at_time(run, load_model(run.file("MODEL")))
-    source = open_targets(run, model)
-    if not isinstance(model, SpatialModel):
-        raise InputError("MODEL has no monitors to resample; give a mixtures or kriging model.")
-    (name,), confounders, codes = (
-        run.fields(p, source) for p in ("ENDPOINT", "CONFOUNDERS", "CATEGORICAL")
+def _declare_design(add: Declare) -> None:
+    help_ = "'auto' goes by the other parameters and the endpoint, and says what it chose."
+    add.choice(
+        "FAMILY", "Kind of regression", help_, ("auto", "linear", "logistic", "poisson", "cox")
     )
-    if name in confounders:
-        raise InputError(f"Field '{name}' is the ENDPOINT; take it out of CONFOUNDERS.")
-    check_among(codes, "CATEGORICAL", [*confounders, name], "CONFOUNDERS")
-    check_sample_count(source)
-    check_targets(run, source, model.features, model.space, model.monitors)
-    reader, rules = feature_reader(run, source, model.features), run.value_rules()
-    fields = [*reader.fields, name, *confounders, *run.fields("CLUSTER_FIELD", source)]
-    rows = source.read(fields, run.task.part(0, 0.1))
-    table, notes = read_table(source, rows, confounders, rules, categorical=codes, task=run.task)
-    with source.blame():
-        classes, positive = name in codes or None, run.text("POSITIVE_CLASS")
-        endpoint = read_response(
-            name, rows.cells[name], rules, categorical=classes, positive=positive, most_classes=2
-        )
-        places = Places(reader.read(rows), locator(source, model.space)(rows.xy))
-        run.note(endpoint.notes + notes + reader.notes())
-        fit = health_effects(
-            model,
-            places,
-            endpoint,
-            table,
-            clusters=group_numbers(run, source, rows, "CLUSTER_FIELD"),
-            replicates=run.integer("BOOTSTRAP"),
-            seed=run.integer("SEED"),
-            task=run.task.part(0.1, 0.97),
-        )
-    return fit, confounders
+    help_ = "Gives an effect for each of its values, or thirds, and tests whether they differ."
+    add.field("MODIFIER", "Effect modifier", help_, optional=True)
+    help_ = "Each combination gets its own baseline hazard; in other families they are confounders."
+    add.field("STRATA", "Strata", help_, many=True, optional=True)
+    help_ = "Where a subject has several rows, such as one for each address."
+    add.field("SUBJECT_FIELD", "Subject", help_, optional=True)
+    help_ = (
+        "A date, or a number such as an age. Beside FOLLOW_UP alone, it is the time of late entry."
+    )
+    add.field("START_FIELD", "Start of a row's time", help_, optional=True)
+    help_ = "Likewise. In a Cox model, an event ends the subject's last row."
+    add.field("END_FIELD", "End of a row's time", help_, optional=True)
+    add.text("FROM", "Start of follow-up", "A date or a year, before which no row's time counts.")
+    add.text("TO", "End of follow-up", "A date or a year, after which no row's time counts.")
+    help_ = (
+        "Subjects with the same value, such as a clinic, school or household, may share risk. "
+        "That of neighbours is allowed for without this."
+    )
+    add.field("CLUSTER_FIELD", "Field of clusters", help_, optional=True)
 
 
-def _write_effects(run: Run, fit: HealthFit) -> None:
-    import numpy as np
-
-    from ...io.outputs.layout import Column
-    from ...io.outputs.sink import RELIABILITY
-
-    parts = {
-        "se": "standard error",
-        "lo": "95% interval, lower end",
-        "hi": "95% interval, upper end",
-        "p": "p-value",
-    }
-    columns = [
-        Column("term", "Term", str),
-        Column("estimate", "Log-odds per unit" if fit.logistic else "Effect per unit"),
-        *(Column(name, label.capitalize()) for name, label in parts.items()),
-        *(Column(f"{name}_naive", f"Ordinary {label}") for name, label in parts.items()),
-        Column("iqr", "Interquartile range of the exposure"),
-        Column("est_iqr", "Effect per interquartile range"),
-        *(Column(f"{name}_iqr", parts[name]) for name in ("lo", "hi")),
-        Column("or_unit", "Odds ratio per unit"),
-        Column("or_iqr", "Odds ratio per interquartile range"),
-        Column("label", "Leading pollutants", str),
-        *RELIABILITY,
-    ]
-    rows = []
-    for e in fit.effects:
-        per_iqr = np.array([e.estimate, e.interval.low, e.interval.high]) * e.iqr
-        odds = np.exp(np.minimum([e.estimate, per_iqr[0]], 700)) if fit.logistic else [None, None]
-        effects = [e.estimate, *e.interval, *e.naive, e.iqr, *per_iqr, *odds]
-        rows.append([e.term, *effects, e.label, e.reason is None, e.reason])
-    run.outputs.table("OUTPUT", columns, rows)
+def _declare_options(add: Declare) -> None:
+    declare_places(add)
+    declare_weight_raster(add)
+    add.time()
+    help_ = "Of the monitors. 0 gives only the ordinary intervals."
+    add.integer("BOOTSTRAP", "Bootstrap replicates", help_, 200)
+    add.positive_class()
+    add.seed()
+    add.coordinates()
+    add.value_rules()

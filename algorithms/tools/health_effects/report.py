@@ -3,156 +3,139 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from ....core.data.doubts import tally
-from ....core.health.effects import MOSTLY, Effect, HealthFit
-from ....core.health.intervals import Interval
-from ....core.runtime.errors import counted
-from ...reports import trust
-from ...reports.figures import literal, name_rows
-from ...reports.page import Number, Page, significant
-from ...styles import palette
+from ....core.health.results import HealthFit
+from ...reports.page import Page, significant
+from .plots import add_curves, add_forest, measure
+from .wording import p_value, written
 
 
-def _scaled(fit: HealthFit, effect: Effect, interval: Interval, step: float) -> np.ndarray:
-    """Return the estimate and its interval for a step in the exposure; odds ratios if logistic."""
-    values = np.array([effect.estimate, interval.low, interval.high]) * step
-    return np.exp(np.minimum(values, 700)) if fit.logistic else values
-
-
-def _written(values: np.ndarray) -> Number:
-    return Number("{} ({} to {})".format(*map(significant, values)))
-
-
-def verdict(fit: HealthFit) -> list[str]:
-    sentences = [*trust.objections(fit.verdict), *trust.reservations(fit.verdict)]
-    if fit.doubtful > MOSTLY * fit.subjects:
-        sentences.append(
-            f"The exposure is not reliable for {fit.doubtful / fit.subjects:.0%} of the subjects "
-            f"({tally(fit.doubts)}), so every effect of it is marked unreliable."
-        )
-    if objection := fit.uncertainty.objection:
-        sentences.append(f"No effect is reliable, because {objection}.")
-    if not any(np.isfinite(effect.interval.p) for effect in fit.exposures):
-        return [*sentences, *_findings(fit)]
-    return [
-        *sentences,
-        *_findings(fit),
-        _allowances(fit),
-        "They do not allow for missing confounders, or for testing several exposures.",
-    ]
-
-
-def _findings(fit: HealthFit) -> list[str]:
-    sentences = [
-        f"No interval could be computed for {effect.label}: {effect.reason}."
-        for effect in fit.exposures
-        if not np.isfinite(effect.interval.p)
-    ]
-    sound = [effect for effect in fit.exposures if effect.reason is None]
-    if not sound:
-        nothing = (
-            f"The {fit.subjects:,} subjects say nothing reliable of effects on {fit.endpoint}."
-        )
-        return [nothing, *sentences]
-    found = [effect for effect in sound if effect.interval.p < 0.05]
-    kind = "reliable " * (len(sound) < len(fit.exposures))
-    change = "an odds ratio of" if fit.logistic else "a change of"
-    return [
-        f"Among {fit.subjects:,} subjects, {len(found)} of "
-        f"{counted(len(sound), f'{kind}exposure')} "
-        f"showed an association with {fit.endpoint} at the 5% level.",
-        *sentences,
-        *(
-            f"An interquartile range more of {effect.label} goes with {change} "
-            f"{_written(_scaled(fit, effect, effect.interval, effect.iqr))}."
-            for effect in found
-        ),
-    ]
-
-
-def _allowances(fit: HealthFit) -> str:
-    errors, allowed = fit.uncertainty, []
-    if errors.by_place and errors.neighbourhoods:
-        seen = (
-            "which the residuals show"
-            if errors.neighbourhoods.shared
-            else "of which the residuals show none"
-        )
-        allowed.append(f"risk that neighbours share, {seen} ({errors.by_place.clusters} areas)")
-    if errors.by_field:
-        allowed.append("risk shared within the clusters of CLUSTER_FIELD")
-    if errors.replicates:
-        allowed.append("error in the predicted exposures")
-    ignored = (
-        "With BOOTSTRAP=0, the intervals ignore both the risk that neighbours share and the "
-        "error in the predicted exposures, and can be far too narrow."
-    )
-    if not allowed:
-        return ignored
-    ratios = [
-        (e.interval.high - e.interval.low) / (e.naive.high - e.naive.low)
-        for e in fit.exposures
-        if np.isfinite(e.interval.p + e.naive.p)
-    ]
-    sentence = f"The intervals allow for {', and for '.join(allowed)}."
-    if ratios:
-        sentence += f" They are {np.mean(ratios):.2f} times as wide as the ordinary ones."
-    return sentence if errors.replicates else f"{sentence} {ignored}"
-
-
-def health_report(fit: HealthFit, confounders: Sequence[str], notes: Sequence[str]) -> str:
-    page = Page(f"Effects on {fit.endpoint}", verdict(fit))
-    measure = "Odds ratio" if fit.logistic else f"Change in {fit.endpoint}"
-    page.paragraph(
-        f"{'Logistic' if fit.logistic else 'Linear'} regression on all exposures together, "
-        f"adjusted for: {', '.join(confounders) or 'nothing'}. "
-        f"Bootstrap replicates: {fit.uncertainty.replicates:,}."
-    )
-
-    def draw(figure: Any) -> None:
-        axes = figure.add_subplot()
-        styles = [("Ordinary", "naive", "#999999", 0.15)]
-        if fit.uncertainty.replicates or fit.uncertainty.by_field:
-            styles.insert(0, ("With shared risk", "interval", palette.DIVERGING[0], -0.1))
-        for label, kind, colour, offset in styles:
-            middle, low, high = np.array(
-                [_scaled(fit, e, getattr(e, kind), e.iqr) for e in fit.exposures]
-            ).T
-            rows = np.arange(len(middle)) + offset
-            axes.hlines(rows, low, high, color=colour)
-            axes.plot(middle, rows, "s", ms=5, color=colour, label=label)
-        axes.axvline(int(fit.logistic), color=palette.INK, lw=0.8)
-        name_rows(
-            axes, [literal(e.label) + "\n(not reliable)" * bool(e.reason) for e in fit.exposures]
-        )
-        axes.set(xlabel=f"{literal(measure)} per interquartile range", ylim=(len(rows) - 0.5, -0.5))
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=2)
-
-    page.figure(
-        "Each exposure's effect, with 95% intervals.", (7.5, 1.3 + 0.55 * len(fit.exposures)), draw
-    )
+def health_report(fit: HealthFit, verdict: Sequence[str], choice: str, notes: Sequence[str]) -> str:
+    page = Page(f"Effects on {fit.study.outcome.name}", verdict)
+    _add_subjects(page, fit)
+    page.heading("Effects")
+    page.paragraph(f"{choice} {_design(fit)}")
+    add_forest(page, fit)
     page.table(
         (
             "Exposure",
-            f"{measure} per unit",
             "IQR",
-            "Per IQR",
+            f"{measure(fit)} per IQR",
             "p",
+            "Per unit",
             "Per IQR, ordinary",
             "p, ordinary",
         ),
         [
-            (e.label, _written(_scaled(fit, e, e.interval, 1)), e.iqr)
-            + (_written(_scaled(fit, e, e.interval, e.iqr)), e.interval.p)
-            + (_written(_scaled(fit, e, e.naive, e.iqr)), e.naive.p)
-            for e in fit.exposures
+            (
+                e.label,
+                None if e is fit.joint else e.step,
+                written(fit, e, e.step),
+                p_value(e.interval.p),
+            )
+            + (
+                None if e is fit.joint else written(fit, e, 1),
+                written(fit, e, e.step, naive=True),
+                p_value(e.naive.p),
+            )
+            for e in (*fit.exposures, *filter(None, [fit.joint]))
         ],
     )
-    page.notes(
-        [*notes, *(f"{e.label} is not reliable: {e.reason}." for e in fit.exposures if e.reason)]
-    )
+    if fit.joint:
+        page.paragraph(
+            "The test that no exposure has any effect gives p "
+            f"{'= ' * (fit.joint_p >= 0.001)}{p_value(fit.joint_p)}. It allows for "
+            "testing several, and finds an effect that is split between them."
+        )
+    if fit.by_level:
+        page.heading("Effect modification")
+        page.table(
+            ("Exposure", "Level", f"{measure(fit)} per IQR", "p", "p of a difference"),
+            [
+                (
+                    e.label,
+                    e.level,
+                    written(fit, e, e.step),
+                    p_value(e.interval.p),
+                    p_value(e.p_diff),
+                )
+                for e in fit.by_level
+            ],
+        )
+    if fit.curves:
+        page.heading("Exposure and response")
+        add_curves(page, fit)
+        page.table(
+            ("Exposure", "p of a bend"), [(c.effect.label, p_value(c.p_curved)) for c in fit.curves]
+        )
+    _add_hazards(page, fit)
+    if others := [e for e in fit.others if e.term != "(Intercept)"]:
+        page.heading("Confounders")
+        rows = [(e.label, e.reason or written(fit, e, 1), p_value(e.interval.p)) for e in others]
+        page.table(("Term", f"{measure(fit)} per unit", "p"), rows)
+    doubted = (e for e in (*fit.exposures, *fit.by_level) if e.reason)
+    page.notes([*notes, *(f"{e.term} is not reliable: {e.reason}." for e in doubted)])
     return page.html()
+
+
+def _add_subjects(page: Page, fit: HealthFit) -> None:
+    study, outcome = fit.study, fit.study.outcome
+    rows: list[tuple[str, object]] = [("Subjects in the input", study.cohort.count)]
+    rows += [(f"Left out: {why}", count) for why, count in study.left_out.items()]
+    rows.append(("Subjects used", study.count))
+    if len(study.used) > study.count:
+        rows.append(("Their rows in the regression", len(study.used)))
+    if fit.family == "linear":
+        rows += [
+            (f"Mean of {outcome.name}", outcome.values.mean()),
+            ("Its SD", outcome.values.std(ddof=1)),
+        ]
+    else:
+        rows.append(
+            ("Cases" if fit.family == "logistic" else "Events", round(outcome.values.sum()))
+        )
+    if fit.family == "cox":
+        name = "Person-years" if study.cohort.dated else "Person-time"
+        rows += [
+            (name, study.person_time),
+            (f"{name} per subject", study.person_time / study.count),
+        ]
+    if outcome.size is not None and (offset := study.cohort.records.offset) is not None:
+        rows.append((f"Sum of {offset.names[0]}, the offset", outcome.size.sum()))
+    page.heading("Who was studied")
+    page.table(("", "Number"), rows)
+
+
+def _design(fit: HealthFit) -> str:
+    study, strata = fit.study, fit.study.cohort.records.strata
+    text = (
+        "All exposures enter together, adjusted for: "
+        f"{', '.join(study.confounders.names) or 'nothing'}."
+    )
+    if fit.family == "cox":
+        text += " Ties are by Efron's method."
+        if strata is not None:
+            text += f" Each {' and '.join(strata.names)} has its own baseline hazard."
+    if fit.family == "poisson":
+        text += (
+            f" The counts vary {significant(fit.dispersion)} times as much as Poisson counts "
+            "would, which all intervals allow for."
+        )
+    return text + f" The monitors were drawn again {fit.replicates:,} times." * bool(fit.replicates)
+
+
+def _add_hazards(page: Page, fit: HealthFit) -> None:
+    if not fit.hazards:
+        return
+    page.heading("Proportional hazards")
+    page.paragraph(
+        "A small p says that a hazard ratio changes with the rank of the events' times (a score "
+        "test on Schoenfeld residuals). For a confounder of categories, move it to STRATA."
+    )
+    page.table(
+        ("Term", "p", "Over follow-up, its ratio"),
+        [
+            (c.label, p_value(c.p), "changes" if c.p < 0.05 else "shows no clear change")
+            for c in fit.hazards
+        ],
+    )

@@ -18,6 +18,9 @@ class Simulate(Algorithm):
         "The monitors have pollutants p1 to p19 and covariates z1 to z10. The cohort has the same "
         "covariates, its true exposures, the confounders age, race, income, education and "
         "smoking, and endpoints: y1 depends on p1, y2 on p5 and p8, and y1_high is y1 over 130.",
+        "Each subject is followed for some years, fewer in the west, until an event whose hazard "
+        "ratio is 1.08 per standard deviation of the root of p1. The count of visits in those "
+        "years has a rate ratio of 1.1. The addresses follow the same subjects as if they moved.",
         "The design follows the study of Jandarov and others (2017), with parameters of our own. "
         "Nothing in it describes a real place or person.",
     )
@@ -32,6 +35,8 @@ class Simulate(Algorithm):
         add.seed()
         add.sink("OUTPUT", "Simulated monitors", "With pollutants and covariates.", compat.POINTS)
         add.sink("COHORT", "Simulated cohort", "With exposures and endpoints.", compat.POINTS)
+        help_ = "A row per address, with the subject's id, start, end and an event of its own."
+        add.sink("ADDRESSES", "Simulated addresses", help_, compat.POINTS, default=False)
         add.sink("REGIONS", "Simulated regions", "Sixteen squares.", compat.POLYGONS)
 
     def execute(self, run: Run) -> dict[str, Any]:
@@ -42,6 +47,8 @@ class Simulate(Algorithm):
             run.choice("SCENARIO"), *map(run.integer, ("MONITORS", "SUBJECTS", "SEED"))
         )
         write_places(run, "OUTPUT", study.monitors, {}, run.task.part(0.1, 0.2))
-        write_places(run, "COHORT", study.cohort, study.subjects, run.task.part(0.2, 1))
+        write_places(run, "COHORT", study.cohort, study.subjects, run.task.part(0.2, 0.6))
+        homes = study.cohort.take(study.homes)
+        write_places(run, "ADDRESSES", homes, study.addresses, run.task.part(0.6, 1))
         write_squares(run, "REGIONS")
         return {}

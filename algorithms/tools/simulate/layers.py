@@ -20,6 +20,7 @@ _CORNER = np.array([-500_000, 1_400_000])
 _REGIONS = np.array(
     [f"{'ABCD'[i % REGIONS_ACROSS]}{i // REGIONS_ACROSS + 1}" for i in range(REGIONS_ACROSS**2)]
 )
+_ENDPOINTS = ("y1", "y2", "y1_high", "event", "visits")
 _KINDS = {"f": float, "i": int, "U": str}
 
 
@@ -29,11 +30,13 @@ def write_places(
     if not run.outputs.wanted(name):
         return
     exposure = "True exposure" if more else "Pollutant"
-    groups = {
-        "Number": {"id": np.arange(1, len(places.xy) + 1)},
+    own = {key: values for key, values in more.items() if key != "id"}
+    groups: dict[str, dict[str, np.ndarray]] = {
+        "Number": {"id": more.get("id", np.arange(1, len(places.xy) + 1))},
         "Region": {"region": _REGIONS[places.regions]},
-        "Endpoint": {key: values for key, values in more.items() if key.startswith("y")},
-        "Confounder": {key: values for key, values in more.items() if not key.startswith("y")},
+        "Endpoint": {key: own.pop(key) for key in _ENDPOINTS if key in own},
+        "Follow-up": {key: own.pop(key) for key in ("years", "start", "end") if key in own},
+        "Confounder": own,
         "Covariate": {f"z{j}": column for j, column in enumerate(places.covariates.T, 1)},
         exposure: {f"p{j}": column for j, column in enumerate(places.pollutants.T, 1)},
     }

@@ -257,3 +257,15 @@ def read_spans(name: str, column: Coded, style: DateStyle) -> np.ndarray:
             "such as 2020-12-31, 2020-12 or 2020, or leave it empty, and check DATE_ORDER."
         )
     return np.where(lasting, np.inf, np.where(open_, np.nan, spans))[:, column.codes]
+
+
+def are_dates(cells: Sequence[Any]) -> bool:
+    """Tell dates, months and years from plain numbers, such as ages or days since a start."""
+    cells = [cell for cell, kept in zip(cells, filled(cells)) if kept]
+    if np.isnan(numbers := _numbers(cells)).mean() > 0.5:
+        return True
+    numbers = numbers[~np.isnan(numbers) & (numbers != 9999)]
+    # A spreadsheet's day numbers serve as they are.
+    if ((numbers < 1800) | ((numbers >= 2200) & (numbers < 180_000)) | (numbers % 1 > 0)).any():
+        return False
+    return not np.isnan(DateStyle().spans(numbers.tolist())).any()

@@ -93,9 +93,9 @@ class MixtureModel(SpatialModel):
         columns = (column for marginal in marginals for column in (marginal.mean, marginal.sd))
         return Prediction(dict(zip(names, columns)), doubts, dict(zip(names[::2], marginals)))
 
-    def doubts(self, places: Places) -> Doubts:
+    def local_doubts(self, places: Places) -> Doubts:
         """Over time, also doubt the periods in which nobody measured a pollutant that is needed."""
-        doubts = super().doubts(places)
+        doubts = super().local_doubts(places)
         if isinstance(self.alone, TimeSurfaces):
             for j in sorted({*np.flatnonzero(self.mixtures.loadings.any(axis=1)), *self.shown}):
                 reason = f"{self.pollutants[j]} was not measured in its period"

@@ -1,0 +1,21 @@
+"""The parameters that say where in an area its people are."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingParameterRasterLayer
+
+from .. import compat
+from ..framework import Declare
+
+
+def declare_places(add: Declare) -> None:
+    help_ = "Points, polygons or a table with coordinates, and the model's covariates."
+    add.source("PLACES", "Places within the areas", help_, [compat.TABLES], optional=True)
+    help_ = "Such as each place's population. If empty, all places count alike."
+    add.field("WEIGHT_FIELD", "Weight of a place", help_, of="PLACES", optional=True)
+
+
+def declare_weight_raster(add: Declare) -> None:
+    help_ = "Instead of places: a count in each cell, such as of people. No data counts as 0."
+    kind = QgsProcessingParameterRasterLayer
+    add.parameter(kind, "WEIGHT_RASTER", "Raster of weights", help_, optional=True)

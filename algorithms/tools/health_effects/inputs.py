@@ -1,0 +1,157 @@
+"""From the parameters of ``healtheffects`` to the rows that it regresses, with their exposures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ....core.data.observations import Places
+from ....core.health.cohort import Cohort, arrange
+from ....core.health.exposure import Exposure, own_exposure, predicted_exposure
+from ....core.health.families import choose_family
+from ....core.health.study import HealthStudy, plan_health_study
+from ....core.models.averaging import Weighted
+from ....core.models.exposure import dated_timeline
+from ....core.models.model_file import load_model
+from ....core.models.spatial import SpatialModel
+from ....core.runtime.errors import InputError
+from ....core.runtime.task import Task
+from ... import compat
+from ...framework import Run
+from ...io.layers.crs import space_of
+from ...io.layers.source import Rows, Source
+from ...io.rasters.covariates import find_band, open_bands
+from ...steps.area_places import AreaPlaces
+from ...steps.model_files import at_time
+from ...steps.prediction import check_targets, feature_reader, locator, open_targets
+from ...steps.samples import check_sample_count
+from .records import Fields, check_other_fields, read_numbers, read_records, subject_like
+
+_ONLY_WITH_A_MODEL = ("PLACES", "WEIGHT_RASTER", "TIME", "TIME_FIELD", "COVARIATE_RASTERS")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """``choice`` says which family it is and why. ``names`` are those in SUBJECT_FIELD."""
+
+    source: Source
+    study: HealthStudy
+    names: list[Any]
+    choice: str
+
+
+def read_study(run: Run) -> Inputs:
+    model = _open_model(run)
+    source = run.inputs.points() if model is None else open_targets(run, model)
+    check_sample_count(source)
+    fields = Fields(run, source)
+    timeline = dated_timeline(model) if model is not None and fields["END_FIELD"] else None
+    features = [f for f in (model.features if model else ()) if not (timeline and f.timeline)]
+    areas = model is not None and _takes_means(run, model, source, fields)
+    if model is not None and not areas:
+        check_targets(run, source, features, model.space, model.monitors)
+    reader = feature_reader(run, source, () if areas else features)
+    named, more = [*reader.fields, *fields.all], subject_like(source)
+    rows = source.read([*named, *more], run.task.part(0, 0.15), lenient={*more} - {*named})
+    if not len(rows):
+        raise InputError(f"Layer '{source.name}' is empty; give a row for each subject.")
+    records, names = read_records(run, source, rows, fields, calendar=timeline is not None)
+    polygons = source.geometry_type == compat.POLYGON_GEOMETRY
+    with source.blame():
+        family, choice = choose_family(run.choice("FAMILY"), records, areas=polygons)
+        guessed = (run.choice("FAMILY"), family) == ("auto", "logistic")
+        check_other_fields(run, source, rows, fields, records, reader.fields, guessed=guessed)
+        run.feedback.pushInfo(choice)
+        cohort = arrange(records, family, timeline)
+    task = run.task.part(0.15, 0.3)
+    if model is None:
+        exposure = _own(run, source, rows, fields, cohort)
+    elif areas:
+        exposure = _of_areas(run, model, source, cohort, task)
+    else:
+        places = Places(reader.read(rows), locator(source, model.space)(rows.xy))
+        run.note(reader.notes())
+        exposure = predicted_exposure(model, [(cohort.weighted(places, timeline), task)])
+    with source.blame():
+        study = plan_health_study(cohort, exposure)
+    return Inputs(source, study, names, choice)
+
+
+def _open_model(run: Run) -> Any:
+    if run.given("MODEL") == bool(run.names("EXPOSURES")):
+        raise InputError("Give either a MODEL or your own EXPOSURES.")
+    if not run.given("MODEL"):
+        for name in _ONLY_WITH_A_MODEL:
+            if run.value(name):
+                raise InputError(f"{name} is for a MODEL; with your own EXPOSURES, leave it out.")
+        return None
+    model = at_time(run, load_model(run.file("MODEL")))
+    if not isinstance(model, SpatialModel):
+        raise InputError(
+            "MODEL has no monitors to resample; give a mixtures or kriging model, or predict with "
+            "it and give the result as EXPOSURES."
+        )
+    if run.names("END_FIELD") and run.names("TIME_FIELD"):
+        raise InputError("START_FIELD and END_FIELD say when each row was; leave TIME_FIELD out.")
+    return model
+
+
+def _takes_means(run: Run, model: SpatialModel, source: Source, fields: Fields) -> bool:
+    """Polygons get their mean wherever the model's covariates are known inside them."""
+    weighted = run.given("PLACES") or run.given("WEIGHT_RASTER") or bool(run.names("WEIGHT_FIELD"))
+    if weighted and fields["END_FIELD"]:
+        raise InputError(
+            "PLACES and WEIGHT_RASTER cannot be used with START_FIELD and END_FIELD; give a row "
+            "for each area and period, with a TIME_FIELD."
+        )
+    if weighted or source.geometry_type != compat.POLYGON_GEOMETRY:
+        return weighted
+    bands = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+    if not fields["END_FIELD"] and all(
+        f.timeline or find_band(f.name, bands) for f in model.features
+    ):
+        run.note(
+            [
+                "Each area's exposure is its plain mean; PLACES or WEIGHT_RASTER would weight "
+                "it by people."
+            ]
+        )
+        return True
+    run.note(
+        [
+            "Each polygon is predicted at one point inside it, from its own fields. For its mean, "
+            "give PLACES or COVARIATE_RASTERS, without START_FIELD and END_FIELD."
+        ]
+    )
+    return False
+
+
+def _own(run: Run, source: Source, rows: Rows, fields: Fields, cohort: Cohort) -> Exposure:
+    table, space = read_numbers(run, source, rows, fields["EXPOSURES"]), space_of(source.crs)
+    xy = locator(source, space)(rows.xy) if space.geographic and source.is_spatial else rows.xy
+    weighted = cohort.weighted(Places(table.values, xy))
+    return own_exposure(table.names, weighted, space.embed(weighted.places.xy))
+
+
+def _of_areas(
+    run: Run, model: SpatialModel, source: Source, cohort: Cohort, task: Task
+) -> Exposure:
+    places, doubts = AreaPlaces(run, model, source), []
+    ids: list[int] = []
+
+    def batches() -> Iterator[tuple[Weighted, Task]]:
+        for batch in places.batches(task):
+            ids.extend(feature.id() for feature in batch.features)
+            doubts.append(batch.doubts)
+            yield batch.weighted, batch.task
+
+    exposure = predicted_exposure(model, batches())
+    run.note(places.notes())
+    own = {why: np.concatenate([part[why] for part in doubts]) for why in doubts[0]}
+    exposure = replace(exposure, doubts={**exposure.doubts, **own})
+    # A layer need not give its rows in the order of their ids.
+    members = cohort.members
+    return exposure.pooled(members.groups, np.argsort(ids)[members.rows])

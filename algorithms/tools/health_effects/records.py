@@ -1,0 +1,195 @@
+"""Read the fields of a cohort that say what happened to whom, and when."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ....core.data.response import MOST_CLASSES, Response, class_position, read_response
+from ....core.data.table import UNSEEN, Feature, Table
+from ....core.data.values.categories import encode, holds_words, learn_levels
+from ....core.data.values.coded import Coded
+from ....core.data.values.numbers import NumberReader
+from ....core.data.values.times import are_dates, read_spans
+from ....core.health.cohort import Records, Spans
+from ....core.health.unused_fields import is_follow_up, names_subject, repeats_subjects
+from ....core.runtime.errors import DataError, InputError
+from ...framework import Run
+from ...io.layers.source import Rows, Source
+from ...steps.columns import check_among, date_style, group_numbers, read_table
+from ...steps.histories import read_window, subject_numbers
+
+_ROLES = ("ENDPOINT", "EXPOSURES", "CONFOUNDERS", "FOLLOW_UP", "OFFSET", "STRATA", "MODIFIER")
+_OTHERS = ("SUBJECT_FIELD", "START_FIELD", "END_FIELD", "CLUSTER_FIELD")
+
+
+class Fields:
+    """The fields that each parameter names, checked against each other."""
+
+    def __init__(self, run: Run, source: Source) -> None:
+        self._named = named = {name: run.fields(name, source) for name in (*_ROLES, *_OTHERS)}
+        self.categorical = run.fields("CATEGORICAL", source)
+        for owner in ("ENDPOINT", "EXPOSURES"):
+            for other in (*_ROLES[_ROLES.index(owner) + 1 :], "SUBJECT_FIELD"):
+                for name in set(named[owner]) & set(named[other]):
+                    raise InputError(f"Field '{name}' is in {owner}; take it out of {other}.")
+        allowed = [
+            name for p in ("ENDPOINT", "CONFOUNDERS", "STRATA", "MODIFIER") for name in named[p]
+        ]
+        check_among(self.categorical, "CATEGORICAL", allowed, "CONFOUNDERS")
+        if named["END_FIELD"] and named["START_FIELD"] in ([], named["END_FIELD"]):
+            raise InputError(
+                "END_FIELD needs another field as START_FIELD; or give it as FOLLOW_UP."
+            )
+        if named["START_FIELD"] and not (named["END_FIELD"] or named["FOLLOW_UP"]):
+            raise InputError("START_FIELD needs an END_FIELD, or for late entry a FOLLOW_UP.")
+
+    def __getitem__(self, parameter: str) -> list[str]:
+        return self._named[parameter]
+
+    @property
+    def all(self) -> list[str]:
+        return [name for names in self._named.values() for name in names]
+
+
+def read_records(
+    run: Run, source: Source, rows: Rows, fields: Fields, *, calendar: bool
+) -> tuple[Records, list[Any]]:
+    """Also return the subjects' identifiers. With ``calendar``, starts and ends must be dates."""
+    rules = replace(run.value_rules(), private=True)
+
+    def table(parameter: str, categorical: Sequence[str] = ()) -> Table:
+        found, notes = read_table(
+            source, rows, fields[parameter], rules, categorical=categorical, task=run.task
+        )
+        run.note(notes)
+        return found
+
+    def numbers(parameter: str) -> Table | None:
+        return read_numbers(run, source, rows, fields[parameter]) if fields[parameter] else None
+
+    names: list[Any] = []
+    subjects = None
+    for field in fields["SUBJECT_FIELD"]:
+        names, subjects = subject_numbers(Coded(rows.cells[field]))
+        if None in names:
+            nobody = names.index(None)
+            subjects = np.where(subjects == nobody, -1, subjects - (subjects > nobody))
+            del names[nobody]
+    with source.blame():
+        endpoint = _endpoint(run, fields, rows.cells[fields["ENDPOINT"][0]])
+        spans = _spans(run, source, rows, fields, calendar) if fields["END_FIELD"] else None
+    run.note(endpoint.notes)
+    if (run.given("FROM") or run.given("TO")) and not (spans and spans.dated):
+        raise InputError("FROM and TO need dates in START_FIELD and END_FIELD; leave them out.")
+    records = Records(
+        endpoint,
+        table("CONFOUNDERS", fields.categorical),
+        numbers("FOLLOW_UP"),
+        None if spans else numbers("START_FIELD"),
+        numbers("OFFSET"),
+        table("STRATA", fields["STRATA"]) if fields["STRATA"] else None,
+        table("MODIFIER", fields.categorical) if fields["MODIFIER"] else None,
+        group_numbers(run, source, rows, "CLUSTER_FIELD"),
+        subjects,
+        spans,
+    )
+    return records, names
+
+
+def read_numbers(run: Run, source: Source, rows: Rows, names: Sequence[str]) -> Table:
+    rules, columns = replace(run.value_rules(), private=True), []
+    for name in names:
+        with source.blame():
+            columns.append(
+                (Feature(name), (reader := NumberReader(name, rules)).read(rows.cells[name]))
+            )
+        run.note(reader.notes())
+    return Table.of(columns, len(rows))
+
+
+def _endpoint(run: Run, fields: Fields, cells: Sequence[Any]) -> Response:
+    (name,), family = fields["ENDPOINT"], run.choice("FAMILY")
+    rules, positive = replace(run.value_rules(), private=True), run.text("POSITIVE_CLASS")
+    present = NumberReader(name, rules).without_codes(list(dict.fromkeys(cells)))
+    levels = learn_levels(present) if len(present) <= MOST_CLASSES else ()
+    timed = family == "cox" or (
+        family == "auto" and bool(fields["FOLLOW_UP"] or fields["END_FIELD"])
+    )
+    if timed and positive and len(levels) > 2:
+        level = levels[class_position(name, positive, levels)]
+        codes = encode(NumberReader(name, rules).without_codes(cells), levels)
+        note = f"The event is '{level}'; the other values of '{name}' end follow-up without it."
+        return Response(
+            name, np.where(np.isnan(codes), np.nan, codes == levels.index(level)), notes=[note]
+        )
+    words = holds_words(cells, rules)
+    if words and len(levels) == 1:
+        truth = encode(cells, ("0", "1"))
+        if not (truth == UNSEEN).any():
+            return Response(name, truth)
+    amounts = family in ("linear", "poisson") or (family == "auto" and bool(fields["OFFSET"]))
+    classes = True if name in fields.categorical else False if amounts and not words else None
+    return read_response(name, cells, rules, categorical=classes, positive=positive, most_classes=2)
+
+
+def _spans(run: Run, source: Source, rows: Rows, fields: Fields, calendar: bool) -> Spans:
+    names = [*fields["START_FIELD"], *fields["END_FIELD"]]
+    columns = [Coded(rows.cells[name]) for name in names]
+    cells = [cell for column in columns for cell in column.distinct]
+    if not (calendar or are_dates(cells)):
+        starts, ends = read_numbers(run, source, rows, names).values.T
+        return Spans(starts, np.array([ends, ends]), False)
+    style = date_style(source, run.value_rules())
+    window, style = read_window(run, style), style.settled("' or '".join(names), cells)
+    starts, ends = (read_spans(name, column, style) for name, column in zip(names, columns))
+    return Spans(starts[0], ends, True, window)
+
+
+def check_other_fields(
+    run: Run,
+    source: Source,
+    rows: Rows,
+    fields: Fields,
+    records: Records,
+    taken: Sequence[str],
+    *,
+    guessed: bool,
+) -> None:
+    """Judge by the first rows, but by all of a field that is named like a subject's number.
+
+    ``guessed`` says that logistic regression was chosen for want of a time.
+    """
+    free = [
+        n
+        for n in source.fields.names()
+        if n not in (*fields.all, *taken, *source.coordinate_fields)
+    ]
+    first = source.first_rows(free)
+    position = np.searchsorted(rows.ids, first.ids)
+    for name in free:
+        run.task.check()
+        cells = rows.cells.get(name, first.cells[name])
+        own = slice(None) if name in rows.cells else position
+        if guessed and is_follow_up(name, cells, records.endpoint.values[own]):
+            raise DataError(
+                f"field '{name}' looks like a time of follow-up that the event ends, and odds "
+                "ratios "
+                f"are wrong where that differs; set FOLLOW_UP to '{name}', or if it is something "
+                "else, FAMILY=logistic."
+            )
+        if not fields["SUBJECT_FIELD"] and repeats_subjects(
+            name, cells, records.endpoint.values[own], records.confounders.values[own]
+        ):
+            raise DataError(
+                f"rows with the same value in field '{name}' seem to be one subject's, who would "
+                f"count several times; set SUBJECT_FIELD to '{name}', or if they are different "
+                "subjects who may share risk, CLUSTER_FIELD."
+            )
+
+
+def subject_like(source: Source) -> list[str]:
+    return list(filter(names_subject, source.fields.names()))

@@ -1,0 +1,170 @@
+"""The opening of a health report: what was found, and how far to trust it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ....core.data.doubts import tally
+from ....core.health.intervals import Interval
+from ....core.health.results import MOSTLY, Effect, HealthFit
+from ....core.runtime.errors import counted
+from ...reports import trust
+from ...reports.page import Number, significant
+
+RATIOS = {"logistic": "odds ratio", "poisson": "rate ratio", "cox": "hazard ratio"}
+
+
+def scaled(fit: HealthFit, estimate: float, interval: Interval, step: float) -> np.ndarray:
+    """Return an estimate and its interval for a step in the exposure: ratios, unless linear."""
+    values = np.array([estimate, interval.low, interval.high]) * step
+    return np.exp(np.minimum(values, 700)) if fit.family in RATIOS else values
+
+
+def written(fit: HealthFit, effect: Effect, step: float, *, naive: bool = False) -> Number:
+    """A ratio gets as many decimals as tell its interval from it."""
+    values = scaled(fit, effect.estimate, effect.naive if naive else effect.interval, step)
+    if np.isnan(values[0]):
+        return Number("–")
+    texts: list[str] = list(map(significant, values))
+    if fit.family in RATIOS and 0 < np.ptp(values) < 5 and values[1] > 0.1:
+        decimals = int(np.clip(1 - np.floor(np.log10(np.ptp(values))), 2, 8))
+        texts = [f"{value:.{decimals}f}" for value in values]
+    return Number("{} ({} to {})".format(*texts))
+
+
+def p_value(p: float) -> Number:
+    return Number("–" if np.isnan(p) else "under 0.001" if p < 0.001 else f"{p:.2g}")
+
+
+def _p(p: float) -> str:
+    return f"p {'= ' * (p >= 0.001)}{p_value(p)}"
+
+
+def events(fit: HealthFit) -> str:
+    """Finish the sentence "Among 100 subjects ..."."""
+    study = fit.study
+    if fit.family == "linear":
+        return ""
+    count = round(study.outcome.values.sum())
+    if fit.family != "cox":
+        return f", with {counted(count, 'case' if fit.family == 'logistic' else 'event')}"
+    unit = "person-years" if study.cohort.dated else "units of person-time"
+    return f", with {counted(count, 'event')} in {significant(study.person_time)} {unit}"
+
+
+def verdict(fit: HealthFit) -> list[str]:
+    study, model = fit.study, fit.study.exposure.verdict
+    sentences = [*trust.objections(model), *trust.reservations(model)]
+    if study.doubtful > MOSTLY:
+        sentences.append(
+            f"The exposure is not reliable for {study.doubtful:.0%} of the subjects "
+            f"({tally(study.doubts)}), so every effect of it is marked unreliable."
+        )
+    if fit.neighbourhoods and (objection := fit.neighbourhoods.objection):
+        sentences.append(f"No effect is reliable, because {objection}.")
+    sentences += _findings(fit)
+    if not any(np.isfinite(effect.interval.p) for effect in fit.exposures):
+        return sentences
+    return [
+        *sentences,
+        *_checks(fit),
+        _allowances(fit),
+        "They do not allow for missing confounders.",
+    ]
+
+
+def _findings(fit: HealthFit) -> list[str]:
+    count, endpoint = fit.study.count, fit.study.outcome.name
+    sentences = [
+        f"No interval could be computed for {effect.label}: {effect.reason}."
+        for effect in fit.exposures
+        if not np.isfinite(effect.interval.p)
+    ]
+    sound = [effect for effect in fit.exposures if effect.reason is None]
+    if not sound:
+        return [
+            f"The {count:,} subjects say nothing reliable of effects on {endpoint}.",
+            *sentences,
+        ]
+    found = [effect for effect in sound if effect.interval.p < 0.05]
+    kind = "reliable " * (len(sound) < len(fit.exposures))
+    change = (
+        "a change of"
+        if fit.family == "linear"
+        else f"{'an' if fit.family == 'logistic' else 'a'} {RATIOS[fit.family]} of"
+    )
+    sentences.insert(
+        0,
+        f"Among {count:,} subjects{events(fit)}, {len(found)} of "
+        f"{counted(len(sound), f'{kind}exposure')} showed an association with {endpoint} at the 5% "
+        "level.",
+    )
+    sentences += [
+        f"An interquartile range more of {e.label} goes with {change} {written(fit, e, e.step)}."
+        for e in (found if len(fit.exposures) > 1 else sound)
+    ]
+    if fit.joint and fit.joint.reason is None and np.isfinite(fit.joint_p):
+        shown = "an association" if fit.joint_p < 0.05 else "no clear association"
+        chance = ", so that may be chance" * (bool(found) and fit.joint_p >= 0.05)
+        sentences.append(
+            f"Tested together, the exposures show {shown} ({_p(fit.joint_p)}){chance}. An "
+            f"interquartile range more of all of them goes with {change} "
+            f"{written(fit, fit.joint, 1)}."
+        )
+    return sentences
+
+
+def _checks(fit: HealthFit) -> list[str]:
+    """With several exposures, a check must fail at 5% over all of them."""
+    sentences, level = [], 0.05 / len(fit.exposures)
+    if fit.study.modifier is not None and np.isfinite(fit.modifier_p):
+        differ = "differ" if fit.modifier_p < 0.05 else "do not clearly differ"
+        sentences.append(
+            f"The effects {differ} by {fit.study.modifier.names[0]} ({_p(fit.modifier_p)})."
+        )
+    sentences += [
+        f"The effect of {c.effect.label} is not a straight line ({_p(c.p_curved)}); see its curve."
+        for c in fit.curves
+        if c.p_curved < level
+    ]
+    return sentences + [
+        f"The hazard ratio of {check.label} {'rises' if check.rising else 'falls'} over follow-up "
+        f"({_p(check.p)}), so the one given is an average."
+        for check in fit.hazards
+        if check.is_exposure and check.p < level
+    ]
+
+
+def _allowances(fit: HealthFit) -> str:
+    allowed, ignored = [], []
+    if places := fit.neighbourhoods:
+        seen = "which the residuals show" if places.shared else "of which the residuals show none"
+        allowed.append(f"risk that neighbours share, {seen} ({places.count} areas)")
+    else:
+        ignored.append("the risk that neighbours share")
+    if fit.study.clusters is not None:
+        allowed.append("risk shared within the clusters of CLUSTER_FIELD")
+    if fit.family != "cox" and fit.study.count < len(fit.study.used):
+        allowed.append("the repeated rows of a subject")
+    (allowed if fit.replicates else ignored).append("any error in the exposures")
+    sentences = [f"The intervals allow for {', and for '.join(allowed)}."] * bool(allowed)
+    widths = [
+        (e.interval.high - e.interval.low) / (e.naive.high - e.naive.low)
+        for e in fit.exposures
+        if np.isfinite(e.interval.p + e.naive.p)
+    ]
+    if allowed and widths:
+        sentences.append(f"They are {np.mean(widths):.2f} times as wide as the ordinary ones.")
+    if places is None:
+        cause = (
+            "the rows have no places"
+            if np.isnan(fit.study.exposure.points).all()
+            else "BOOTSTRAP=0"
+        )
+        sentences.append(
+            f"Since {cause}, the intervals ignore {' and '.join(ignored)}, and can be far too "
+            "narrow."
+        )
+    elif ignored:
+        sentences.append("They take your exposures as exact.")
+    return " ".join(sentences)

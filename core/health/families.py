@@ -1,0 +1,85 @@
+"""Choose the kind of regression, and refuse an endpoint or a time that does not suit it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..data.table import Table
+from ..runtime.errors import DataError, InputError, counted
+from .cohort import Records, ends_look_like_events
+
+NAMES = {"linear": "Linear", "logistic": "Logistic", "poisson": "Poisson", "cox": "Cox"}
+
+
+def choose_family(asked: str, records: Records, *, areas: bool = False) -> tuple[str, str]:
+    """Return the family, and a sentence that says why."""
+    family, why = (asked, "as FAMILY asks") if asked != "auto" else _automatic(records, areas)
+    for parameter, table, owner in (
+        ("FOLLOW_UP", records.follow_up, "cox"),
+        ("OFFSET", records.offset, "poisson"),
+    ):
+        if table is not None and family != owner:
+            raise InputError(
+                f"{parameter} belongs to FAMILY={owner}, and this is {family}; leave it out, or "
+                "change FAMILY."
+            )
+    if family == "cox" and records.follow_up is None and records.spans is None:
+        raise InputError("FAMILY=cox needs a FOLLOW_UP, or a START_FIELD and an END_FIELD.")
+    _check_values(family, records)
+    return family, f"{NAMES[family]} regression, {why}."
+
+
+def _automatic(records: Records, areas: bool) -> tuple[str, str]:
+    name, values = records.endpoint.name, records.endpoint.values
+    values = values[~np.isnan(values)]
+    if records.follow_up is not None:
+        return "cox", "because there is a FOLLOW_UP"
+    if records.offset is not None:
+        return "poisson", "because there is an OFFSET"
+    if np.isin(values, (0, 1)).all():
+        if ends_look_like_events(records):
+            return "cox", f"because '{name}' has two values and the rows say when it happened"
+        return "logistic", f"because '{name}' has two values"
+    if (values % 1).any() or values.min() < 0:
+        return "linear", f"because '{name}' is a measurement"
+    mean, sd = values.mean(), values.std()
+    if not sd or np.mean(((values - mean) / sd) ** 3) < 0.3 or (values.min() > 1 and sd < mean / 2):
+        why = f"because '{name}' looks like a measurement; if its whole numbers are counts, set"
+        return "linear", f"{why} FAMILY=poisson"
+    if areas or sd**2 > 3 * mean:
+        raise DataError(
+            f"field '{name}' looks like counts out of populations or times that differ; set OFFSET "
+            "to the population, person-time or expected cases. If all rows are alike in that, set "
+            "FAMILY=poisson, and if it is a measurement, FAMILY=linear."
+        )
+    return (
+        "poisson",
+        f"because '{name}' looks like counts; all rows are taken to be equally at risk",
+    )
+
+
+def _check_values(family: str, records: Records) -> None:
+    name, values = records.endpoint.name, records.endpoint.values
+    if family in ("logistic", "cox") and not np.isin(values[~np.isnan(values)], (0, 1)).all():
+        raise DataError(
+            f"field '{name}' must have two values for FAMILY={family}, such as 0 and 1; name the "
+            "one that is the event in POSITIVE_CLASS, or list codes for unknown in MISSING_CODES."
+        )
+    if family == "poisson":
+        _refuse_negative(name, values, "a count")
+    columns: list[tuple[Table | None, str]] = [
+        (records.follow_up, "a time of follow-up"),
+        (records.offset, "an OFFSET (give it as it is, not as a logarithm)"),
+    ]
+    for table, what in columns:
+        if table is not None:
+            _refuse_negative(table.names[0], table.values[:, 0], what)
+
+
+def _refuse_negative(name: str, values: np.ndarray, what: str) -> None:
+    if len(rows := np.flatnonzero(values < 0)):
+        raise DataError(
+            f"field '{name}' is negative in {counted(len(rows), 'row')}, first in row "
+            f"{rows[0] + 1}, which {what} cannot be; correct that, or list the value in "
+            "MISSING_CODES."
+        )
