@@ -11,9 +11,10 @@ from scipy.spatial.distance import cdist
 
 from ...core.data.observations import Places
 from ...core.data.table import Feature, Table
-from ...core.health.cohort import Records, arrange
+from ...core.health.cohort import arrange
 from ...core.health.exposure import predicted_exposure
 from ...core.health.families import choose_family
+from ...core.health.records import Records
 from ...core.health.study import HealthStudy, plan_health_study
 from ...core.models.spatial import SpatialModel
 from ...core.runtime.task import SILENT

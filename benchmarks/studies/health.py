@@ -10,8 +10,8 @@ from scipy.special import expit
 from ...core.data.observations import Observations, Places
 from ...core.data.response import Response
 from ...core.data.space import Space
-from ...core.health.cohort import Records
 from ...core.health.effects import health_effects
+from ...core.health.records import Records
 from ...core.health.simulation import effect_of, simulate
 from ...core.models.kriging.estimator import KrigingEstimator, KrigingSettings
 from ...core.models.mixtures.fit import fit_mixtures

@@ -13,9 +13,9 @@ from ...core.data.table import Table
 from ...core.data.values.columns import learn_table
 from ...core.data.values.rules import ValueRules
 from ...core.geostat.trends import independent_columns
-from ...core.health.cohort import Records
 from ...core.health.effects import health_effects
 from ...core.health.outcome import Outcome
+from ...core.health.records import Records
 from ...core.health.regression import regress
 from ...core.health.simulation import EFFECTS, Population, Simulation, effect_of, simulate
 from ...core.models.learners.linear import expand

@@ -11,8 +11,8 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from ...core import fit_mixtures
 from ...core.data.observations import Places
 from ...core.data.response import Response
-from ...core.health.cohort import Records
 from ...core.health.effects import health_effects
+from ...core.health.records import Records
 from ...core.models.learners.boosting import train_boosting
 from ...core.models.mixtures.model import MixtureModel
 from ...core.runtime.blas import single_threaded

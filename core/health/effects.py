@@ -153,9 +153,9 @@ class _Analysis:
         """Return those of the exposures, and those of the other terms."""
         study, exposures = self._study, []
         for k, (name, label) in enumerate(study.exposure.terms.items()):
-            iqr = np.ptp(np.quantile(study.by_subject(study.exposure.values[:, k]), [0.25, 0.75]))
+            step, quartiles = _step(study, study.exposure.values[:, k])
             effect = self._doubted(self._effect(fit, errors, 1 + k, name, label), k)
-            exposures.append(replace(effect, step=float(iqr)))
+            exposures.append(replace(effect, step=step, quartiles=quartiles))
         names = {j: term.name for j, term in enumerate(self.terms, 1 + self._count)}
         names = {0: None if study.outcome.family == "cox" else "(Intercept)", **names}
         return exposures, [
@@ -249,6 +249,19 @@ class _Analysis:
         return [curve for curve in found if np.isfinite(curve.low).all()]
 
 
+def _step(study: HealthStudy, values: np.ndarray) -> tuple[float, bool]:
+    """Return the interquartile range, or where most values are one, the usual way from it."""
+    means = study.by_subject(values)
+    low, median, high = np.quantile(means, [0.25, 0.5, 0.75])
+    if np.isin(values, (values.min(), values.max())).all():
+        return float(np.ptp(values)), False
+    if not (others := ~np.isclose(means, median, rtol=1e-9, atol=0)).any():
+        return float(np.ptp(values)), False
+    if np.isclose(low, high, rtol=1e-9, atol=0):
+        return float(np.median(np.abs(means[others] - median))), False
+    return float(high - low), True
+
+
 def _events(study: HealthStudy) -> float:
     """Count what a regression's precision rests on: events, the rarer outcome, or else rows."""
     family, values = study.outcome.family, study.outcome.values
@@ -262,13 +275,15 @@ def _events(study: HealthStudy) -> float:
 def _cautions(study: HealthStudy, terms: list[Term]) -> list[str]:
     outcome, notes, count = study.outcome, [], 1 + len(study.exposure.terms) + len(terms)
     if doubts := study.doubts:
+        tool = "; 'Predict at points' shows which" * (study.exposure.model is not None)
         notes.append(
             f"Kept {counted(int(np.any(list(doubts.values()), axis=0).sum()), 'subject')} whose "
-            f"exposure is not reliable ({tally(doubts)}); 'Predict at points' shows which."
+            f"exposure is not reliable ({tally(doubts)}){tool}."
         )
     if hidden := sum(term.name is None for term in terms):
         notes.append(
-            f"Adjusted for {counted(hidden, 'level')} of under {SMALLEST_SHOWN_LEVEL} subjects, "
+            f"Adjusted for {counted(hidden, 'level')} of an address or of under "
+            f"{SMALLEST_SHOWN_LEVEL} subjects, "
             "but left them out of the results, where they could identify someone."
         )
     if outcome.family != "linear" and _events(study) < _EVENTS_PER_TERM * count:

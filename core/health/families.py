@@ -6,7 +6,8 @@ import numpy as np
 
 from ..data.table import Table
 from ..runtime.errors import DataError, InputError, counted
-from .cohort import Records, ends_look_like_events
+from .follow_up import ends_look_like_events
+from .records import Records
 
 NAMES = {"linear": "Linear", "logistic": "Logistic", "poisson": "Poisson", "cox": "Cox"}
 
@@ -26,6 +27,12 @@ def choose_family(asked: str, records: Records, *, areas: bool = False) -> tuple
     if family == "cox" and records.follow_up is None and records.spans is None:
         raise InputError("FAMILY=cox needs a FOLLOW_UP, or a START_FIELD and an END_FIELD.")
     _check_values(family, records)
+    if asked == "auto" and _looks_like_a_rate(records):
+        raise DataError(
+            f"field '{records.endpoint.name}' is not whole and hardly grows with OFFSET, so it "
+            "may be a rate, which would be divided again; choose the count as ENDPOINT, or "
+            "if these are counts, set FAMILY=poisson."
+        )
     return family, f"{NAMES[family]} regression, {why}."
 
 
@@ -39,7 +46,8 @@ def _automatic(records: Records, areas: bool) -> tuple[str, str]:
     if np.isin(values, (0, 1)).all():
         if ends_look_like_events(records):
             return "cox", f"because '{name}' has two values and the rows say when it happened"
-        return "logistic", f"because '{name}' has two values"
+        undated = ", and the rows' ends do not say when it happened" * (records.spans is not None)
+        return "logistic", f"because '{name}' has two values{undated}"
     if (values % 1).any() or values.min() < 0:
         return "linear", f"because '{name}' is a measurement"
     mean, sd = values.mean(), values.std()
@@ -56,6 +64,19 @@ def _automatic(records: Records, areas: bool) -> tuple[str, str]:
         "poisson",
         f"because '{name}' looks like counts; all rows are taken to be equally at risk",
     )
+
+
+def _looks_like_a_rate(records: Records) -> bool:
+    """Counts need not be whole, if they are means over years, but they grow with their offset."""
+    if records.offset is None:
+        return False
+    pairs = np.array([records.offset.values[:, 0], records.endpoint.values])
+    pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+    if pairs.shape[1] < 2 or np.mean(pairs[1] % 1 > 0) < 0.5:
+        return False
+    halves = np.array_split(pairs[:, np.argsort(pairs[0])], 2, axis=1)
+    (small, few), (large, many) = (half.mean(axis=1) for half in halves)
+    return bool(large > 2 * small and many**2 * small < few**2 * large)
 
 
 def _check_values(family: str, records: Records) -> None:

@@ -81,6 +81,11 @@ def regress(design: np.ndarray, outcome: Outcome, last: int = 0, task: Task = SI
     if sets is None:
         gram = product(columns.T, columns)
     else:
+        if outcome.strata is not None:
+            # This leaves the likelihood as it is, and the strata's risks of one size.
+            sizes = np.maximum(np.bincount(outcome.strata), 1)
+            for column in columns.T[1:]:
+                column -= (np.bincount(outcome.strata, column) / sizes)[outcome.strata]
         gram = sets.information(columns, sets.state(columns, np.zeros(width)))
     order = np.r_[0, 1 + last : width, 1 : 1 + last]
     least = np.maximum(np.diag(gram), 1e-3 * gram[0, 0])[order]
@@ -114,7 +119,8 @@ def _glm(columns: np.ndarray, outcome: Outcome, task: Task) -> Solution:
         "exp": expected,
     }[link]
     residuals, dispersion = values - expected, 1.0
-    if link != "logistic":
+    # Rows of 0 and 1 cannot show overdispersion, and a short time at risk would feign it.
+    if link == "identity" or not np.isin(values, (0, 1)).all():
         squares = np.sum(residuals**2 / np.maximum(weights, 1e-300))
         dispersion = float(squares) / (len(values) - len(fitted))
     return Solution(fitted[:, 0], step[:, 0], information, columns, weights, residuals, dispersion)

@@ -21,7 +21,7 @@ class Effect:
 
     ``step`` is what a paper reports it for: an exposure's interquartile range, or 1 for all of
     them together. It is NaN for any other term. Within a ``level`` of the modifier, ``p_diff``
-    tests that the levels are all alike.
+    tests that the levels are all alike. Without ``quartiles``, the step is a usual difference.
     """
 
     term: str
@@ -33,6 +33,7 @@ class Effect:
     reason: str | None
     level: str | None = None
     p_diff: float = np.nan
+    quartiles: bool = True
 
 
 class Curve(NamedTuple):

@@ -11,9 +11,10 @@ from ..data.table import Table, row_groups
 from ..runtime.errors import DataError, counted
 from ..validation.units import renumbered
 from .clustering import FEWEST_CLUSTERS
-from .cohort import DAYS_IN_A_YEAR, Cohort
+from .cohort import Cohort
 from .exposure import Exposure
 from .outcome import Outcome
+from .records import DAYS_IN_A_YEAR
 from .terms import as_levels
 
 
@@ -91,8 +92,14 @@ def plan_health_study(cohort: Cohort, exposure: Exposure) -> HealthStudy:
         cohort.outcome.take(used),
     )
     partial = np.isin(cohort.subjects, cohort.subjects[used])
-    if lost := tally({why: rows & partial for why, rows in gaps.items()}):
+    input_rows = {why: np.bincount(cohort.source, rows & partial) > 0 for why, rows in gaps.items()}
+    if lost := tally(input_rows):
         notes.append(f"Left out rows of subjects who have others ({lost}).")
+    if (missed := cohort.events - round(outcome.values.sum())) > 0:
+        notes.append(
+            f"Did not count {missed:,} of {counted(cohort.events, 'event')}, in rows that are left "
+            "out, or outside FROM and TO or the model's periods."
+        )
     if outcome.entry is None and (zeros := int((outcome.durations == 0).sum())):
         notes.append(f"Kept {counted(zeros, 'subject')} with a time of zero, at risk only then.")
     confounders, modifier = records.confounders.take(source), None
@@ -105,7 +112,11 @@ def plan_health_study(cohort: Cohort, exposure: Exposure) -> HealthStudy:
         confounders = _with_new(confounders, records.strata.take(source))
     stratified = records.strata.names if records.strata is not None else ()
     if modifier is not None and modifier.names[0] not in stratified:
-        confounders = _with_new(confounders, modifier)
+        # Beside the same field as a number, its levels still need terms of their own.
+        (feature,) = modifier.features
+        twin = any(f.name == feature.name and f.levels is None for f in confounders.features)
+        levels = replace(feature, name=f"level of {feature.name}") if twin else feature
+        confounders = _with_new(confounders, Table((levels,), modifier.values))
     exposure = replace(exposure, doubts={**exposure.doubts, **cohort.doubts}).take(used)
     clusters = None if records.clusters is None else _numbered(records.clusters[source], subjects)
     return HealthStudy(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,11 @@ from .outcome import Outcome
 MOST_LEVELS, MOST_MODIFIER_LEVELS = 100, 10
 SMALLEST_SHOWN_LEVEL = 10
 _SOUND_REFERENCE = 30
+_ADDRESS = re.compile("addr|adres|street|post_?code|zip")
 
 
 class Term(NamedTuple):
-    """One column of a ``field``. A level too small to be shown has no ``name``."""
+    """One column of a ``field``. A level that could identify someone has no ``name``."""
 
     field: str
     name: str | None
@@ -52,7 +54,8 @@ def confounder_columns(
         sound = sizes[0] >= _SOUND_REFERENCE and not separates
         others = np.arange(len(codes)) != (0 if sound else np.argmax(sizes))
         columns.append(indicators(np.searchsorted(codes, column), len(codes))[:, others])
-        for code, size in zip(codes[others], sizes[others]):
+        private = _ADDRESS.search(feature.name.lower()) is not None
+        for code, size in zip(codes[others], sizes[others] * (not private)):
             name = f"{feature.name}={feature.levels[code]}"
             terms.append(Term(feature.name, name if size >= SMALLEST_SHOWN_LEVEL else None))
     return terms, columns
@@ -66,9 +69,12 @@ def as_levels(modifier: Table) -> tuple[Table, list[str]]:
         feature = Feature(feature.name, tuple(f"{value:.10g}" for value in distinct))
         column = np.searchsorted(distinct, column)
     elif feature.levels is None:
-        cuts = np.unique(np.sort(column)[[len(column) // 3, 2 * len(column) // 3]]).tolist()
-        middle = [f"over {low:g} to {high:g}" for low, high in zip(cuts, cuts[1:])]
-        feature = Feature(feature.name, (f"up to {cuts[0]:g}", *middle, f"over {cuts[-1]:g}"))
+        # Rounded, a cut is nobody's own value, such as their latitude.
+        thirds = np.sort(column)[[len(column) // 3, 2 * len(column) // 3]]
+        digits = 1 - int(np.floor(np.log10(np.ptp(thirds) or np.ptp(column))))
+        cuts = np.unique(np.round(thirds, digits)).tolist()
+        middle = [f"over {low:.10g} to {high:.10g}" for low, high in zip(cuts, cuts[1:])]
+        feature = Feature(feature.name, (f"up to {cuts[0]:.10g}", *middle, f"over {cuts[-1]:.10g}"))
         column = np.searchsorted(cuts, column)
         notes.append(f"Cut '{feature.name}', the MODIFIER, into thirds.")
     if not 2 <= (count := len(np.unique(column))) <= MOST_MODIFIER_LEVELS:

@@ -12,14 +12,14 @@ from ..data.names import words_of
 from ..data.values.categories import label
 from ..data.values.coded import Coded
 from ..data.values.rules import parse_cell
+from .follow_up import shorter_for_cases
 
 _PERSON = r"(subject|subj|person|patient|pat|participant|individual|child|member|study|proband|p|e)"
 _IDENTIFIER = re.compile(
     rf"{_PERSON}?(id|identifier)|{_PERSON[:-5]})(no|nr|num|number|code)?|id{_PERSON}"
 )
 _FOLLOW_UP = re.compile(r"follow|surv|time|duration|year|month|day|pyr|^(fu|t|py)$")
-_MOST_ROWS_EACH = 200
-_FEWEST_CASES, _SHORTER = 10, 0.8
+_MOST_ROWS_EACH, _FEWEST_SUBJECTS = 200, 20
 _SURE = 20.0  # The logarithm of the odds against chance.
 
 
@@ -32,11 +32,7 @@ def is_follow_up(name: str, cells: Sequence[Any], cases: np.ndarray) -> bool:
     if not _FOLLOW_UP.search("".join(words_of(name))):
         return False
     times = np.array([n.value if (n := parse_cell(cell)) else np.nan for cell in cells])
-    groups = [times[(cases == k) & (times >= 0)] for k in (1, 0)]
-    if min(map(len, groups)) < _FEWEST_CASES:
-        return False
-    (short, long), error = map(np.mean, groups), np.sqrt(sum(g.var() / len(g) for g in groups))
-    return bool(short < _SHORTER * long and long - short > 4 * error)
+    return shorter_for_cases(times, cases)
 
 
 def repeats_subjects(
@@ -46,7 +42,7 @@ def repeats_subjects(
     person's would be: in the endpoint, and in most confounders.
     """
     column = Coded(cells)
-    if not len(cells) / _MOST_ROWS_EACH <= len(column.distinct) < len(cells):
+    if not max(len(cells) / _MOST_ROWS_EACH, _FEWEST_SUBJECTS) <= len(column.distinct) < len(cells):
         return False
     rows = np.flatnonzero(column.spread([label(cell) is not None for cell in column.distinct]))
     rows = rows[np.argsort(column.codes[rows], kind="stable")]

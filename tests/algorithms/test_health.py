@@ -244,7 +244,7 @@ def test_exposures_change_with_address_and_year_and_replicates_carry_their_error
     assert list(drawn) == ["id", "row", "start", "stop", "event", "replicate", "pred"]
     first = {name: column[drawn["replicate"] == 0] for name, column in drawn.items()}
     late = (columns["died"][::2] == 1) & (ends >= np.datetime64("2004"))
-    assert f"Did not count {late.sum()} events" in outcome.log
+    assert f"Did not count {late.sum()} of" in outcome.log
     assert first["event"].sum() == columns["died"][::2].sum() - late.sum()
     rows, dates = first["row"].astype(int) - 1, first["start"].astype("datetime64[D]").astype(str)
     at = make_layer(homes[rows], {"z": columns["z"][rows], "year": dates})
@@ -280,3 +280,106 @@ def test_the_simulated_hazard_ratio_is_recovered_under_unequal_follow_up():
             (row,) = np.flatnonzero(found["term"] == "root")
             assert found["ratio"][row] == pytest.approx(ratio, abs=3 * found["se"][row])
             assert found["ratio_lo"][row] > 1
+
+
+def falling_pollution():
+    """Yearly rows until death, with no effect. Also return each row's whole follow-up."""
+    rng = np.random.default_rng(0)
+    years = np.minimum(rng.geometric(0.07, 800), 11)
+    person = np.arange(800).repeat(np.minimum(years, 10))
+    year = np.arange(len(person)) - np.searchsorted(person, person)
+    return {
+        "id": person,
+        "year": 2000 + year,
+        "a": rng.normal(size=800)[person] - 0.5 * year,
+        "event": 1 * (year + 1 == years[person]),
+        "fu": np.minimum(years, 10)[person],
+    }
+
+
+def test_a_trend_in_pollution_is_never_taken_for_an_effect():
+    rows, plain = (
+        falling_pollution(),
+        {"EXPOSURES": "a", "CONFOUNDERS": None, "SUBJECT_FIELD": "id"},
+    )
+    dated = {**plain, "START_FIELD": "year", "END_FIELD": "year"}
+    right = effects(rows, **dated).columns()
+    assert right["lo"][0] < 0 < right["hi"][0]
+    assert effects(rows, **dated, FOLLOW_UP="fu").columns()["estimate"] == right["estimate"]
+    for wrong in (
+        {**plain, "FAMILY": "logistic"},
+        {**plain, "FOLLOW_UP": "fu"},
+        {**dated, "FOLLOW_UP": "exit_age"},
+    ):
+        assert "any trend over time" in refused({**rows, "exit_age": rows["fu"] + 50}, **wrong)
+
+
+def test_follow_up_ends_histories_that_go_on_after_a_rare_event():
+    rng = np.random.default_rng(0)
+    end, case = rng.integers(500, 3000, 3000), rng.random(3000) < 0.02
+    time = np.where(case, end // 2, end)
+    once = {"id": np.arange(3000), "event": 1 * case, "fu": time, "a": rng.normal(size=3000)}
+    rows = {name: column.repeat(2) for name, column in once.items()}
+    rows["start"], rows["stop"] = np.c_[0 * end, end // 2].ravel(), np.c_[end // 2, end].ravel()
+    rows["a"] = rows["a"] + 3 * rows["event"] * (rows["start"] > 0)
+    plain = {"EXPOSURES": "a", "CONFOUNDERS": None, "FOLLOW_UP": "fu"}
+    found, right = (
+        effects(*a, **k).columns() for a, k in (([rows], plain | HISTORY), ([once], plain))
+    )
+    assert found["estimate"] == pytest.approx(right["estimate"])
+
+
+def test_a_status_that_is_carried_forward_dates_the_event_by_its_first_row():
+    died = LAST["event"] == 1
+    later = {**LAST, "start": LAST["stop"], "stop": LAST["stop"] + 50}
+    rows = {name: np.append(column, later[name][died]) for name, column in ROWS.items()}
+    assert_equals_r(effects(rows, **HISTORY, STRATA="site"), "changing")
+
+
+def test_events_that_are_lost_with_a_row_are_counted():
+    lost = (ROWS["event"] == 1) & (ROWS["id"] % 3 == 0)
+    log = effects({**ROWS, "a": np.where(lost, np.nan, ROWS["a"])}, **HISTORY).log
+    assert f"Did not count {lost.sum()} of {ROWS['event'].sum():g} events" in log
+
+
+def test_an_empty_confounder_takes_the_value_before_it():
+    age = ROWS["age"] + ROWS["start"] / 10
+    gaps = np.append(False, np.diff(ROWS["id"]) == 0) & (np.arange(len(age)) % 2 == 0)
+    found, right = (
+        effects({**ROWS, "age": np.where(gaps, fill, age)}, **HISTORY).columns()["estimate"]
+        for fill in (np.nan, np.roll(age, 1))
+    )
+    assert found == pytest.approx(right)
+
+
+def test_a_modifier_that_is_a_confounder_too_is_not_found_falsely():
+    y = (LAST["age"] - LAST["age"].mean()) ** 2 / 50 + np.random.default_rng(0).normal(size=400)
+    columns = {**LAST, "y": y, "a": LAST["a"] + 20, "copy": LAST["age"]}
+    same, copy = (effects(columns, ENDPOINT="y", MODIFIER=m)["MODIFIER_P"] for m in ("age", "copy"))
+    assert same == pytest.approx(copy)
+
+
+def test_times_and_rates_that_mean_something_else_are_refused():
+    durations = {**LAST, "stop": LAST["stop"] - LAST["entry"]}
+    assert "on the same axis" in refused(durations, START_FIELD="entry", FOLLOW_UP="stop")
+    assert "holds dates" in refused({**LAST, "stop": ["2020-03-04"] * 400}, FOLLOW_UP="stop")
+    rates = {**LAST, "count": (LAST["count"] + 1) / LAST["size"] / 7.1}
+    assert "may be a rate" in refused(rates, ENDPOINT="count", OFFSET="size")
+
+
+def test_an_exposure_that_few_have_is_reported_for_having_it():
+    columns = {**LAST, "a": 1 * (np.arange(400) % 6 == 0), "child": np.arange(400) % 2}
+    found = effects(columns, FOLLOW_UP="stop").columns()
+    assert found["ratio_iqr"][0] == found["ratio"][0] != 1
+
+
+def test_deaths_in_person_time_have_the_errors_of_plain_poisson():
+    columns = {**LAST, "a": 1.0 * (LAST["a"] > np.median(LAST["a"])), "py": LAST["size"] ** 3}
+    found = effects(columns, EXPOSURES="a", CONFOUNDERS=None, OFFSET="py").columns()
+    events = np.bincount(columns["a"].astype(int), LAST["event"])
+    assert found["se_naive"][1] == pytest.approx(np.sqrt(np.sum(1 / events)))
+
+
+def test_a_covariate_may_differ_widely_between_strata():
+    columns = {**ROWS, "age": ROWS["age"] + 1000 * ROWS["site"]}
+    assert_equals_r(effects(columns, **HISTORY, STRATA="site"), "changing")

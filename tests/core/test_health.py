@@ -9,12 +9,13 @@ from mixatlas.core.data.table import Feature, Table
 from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
 from mixatlas.core.health.bootstrap import monitor_errors
 from mixatlas.core.health.clustering import jackknife
-from mixatlas.core.health.cohort import Records, arrange
+from mixatlas.core.health.cohort import arrange
 from mixatlas.core.health.effects import health_effects
 from mixatlas.core.health.exposure import predicted_exposure
 from mixatlas.core.health.families import choose_family
 from mixatlas.core.health.intervals import Account, Uncertainty
 from mixatlas.core.health.outcome import Outcome
+from mixatlas.core.health.records import Records
 from mixatlas.core.health.regression import regress
 from mixatlas.core.health.study import plan_health_study
 from mixatlas.core.models.averaging import Weighted

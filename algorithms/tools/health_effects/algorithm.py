@@ -40,7 +40,10 @@ class HealthEffects(Algorithm):
         help_ = "What to adjust for, such as age and smoking."
         add.field("CONFOUNDERS", "Confounders", help_, many=True, optional=True)
         add.categorical("Confounders that are codes")
-        help_ = "For a Cox model: the time to the event, or to when the subject was last seen."
+        help_ = (
+            "For a Cox model: the time to the event, or to when the subject was last seen. With "
+            "late entry, it is that moment on the axis of START_FIELD, such as an age."
+        )
         add.field("FOLLOW_UP", "Time of follow-up", help_, optional=True)
         help_ = "For counts: the population, person-time or expected cases, not their logarithm."
         add.field("OFFSET", "Offset", help_, optional=True)
@@ -100,10 +103,10 @@ def _declare_design(add: Declare) -> None:
     help_ = "Where a subject has several rows, such as one for each address."
     add.field("SUBJECT_FIELD", "Subject", help_, optional=True)
     help_ = (
-        "A date, or a number such as an age. Beside FOLLOW_UP alone, it is the time of late entry."
+        "A date, or a number such as an age. Beside FOLLOW_UP alone, a number: that of late entry."
     )
     add.field("START_FIELD", "Start of a row's time", help_, optional=True)
-    help_ = "Likewise. In a Cox model, an event ends the subject's last row."
+    help_ = "Likewise. In a Cox model, an event ends the first row that has it."
     add.field("END_FIELD", "End of a row's time", help_, optional=True)
     add.text("FROM", "Start of follow-up", "A date or a year, before which no row's time counts.")
     add.text("TO", "End of follow-up", "A date or a year, after which no row's time counts.")

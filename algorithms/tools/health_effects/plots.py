@@ -24,7 +24,7 @@ def _as_ratios(axis: Any, low: float, high: float) -> None:
     """Label an axis of logarithms with the ratios that they stand for."""
     from matplotlib.ticker import MaxNLocator
 
-    ticks = MaxNLocator(5).tick_values(np.exp(low), np.exp(high))
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(np.exp(low), np.exp(high))
     if high - low > 1.5:
         ticks = np.exp2(MaxNLocator(5, integer=True).tick_values(low / np.log(2), high / np.log(2)))
     ticks = ticks[(ticks > np.exp(low)) & (ticks < np.exp(high))]

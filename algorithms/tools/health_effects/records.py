@@ -13,8 +13,9 @@ from ....core.data.table import UNSEEN, Feature, Table
 from ....core.data.values.categories import encode, holds_words, learn_levels
 from ....core.data.values.coded import Coded
 from ....core.data.values.numbers import NumberReader
-from ....core.data.values.times import are_dates, read_spans
-from ....core.health.cohort import Records, Spans
+from ....core.data.values.rules import parse_cell
+from ....core.data.values.times import DateStyle, are_dates, filled, read_spans
+from ....core.health.records import Records, Spans
 from ....core.health.unused_fields import is_follow_up, names_subject, repeats_subjects
 from ....core.runtime.errors import DataError, InputError
 from ...framework import Run
@@ -40,10 +41,8 @@ class Fields:
             name for p in ("ENDPOINT", "CONFOUNDERS", "STRATA", "MODIFIER") for name in named[p]
         ]
         check_among(self.categorical, "CATEGORICAL", allowed, "CONFOUNDERS")
-        if named["END_FIELD"] and named["START_FIELD"] in ([], named["END_FIELD"]):
-            raise InputError(
-                "END_FIELD needs another field as START_FIELD; or give it as FOLLOW_UP."
-            )
+        if named["END_FIELD"] and not named["START_FIELD"]:
+            raise InputError("END_FIELD needs a START_FIELD; or give it as FOLLOW_UP.")
         if named["START_FIELD"] and not (named["END_FIELD"] or named["FOLLOW_UP"]):
             raise InputError("START_FIELD needs an END_FIELD, or for late entry a FOLLOW_UP.")
 
@@ -80,6 +79,12 @@ def read_records(
             subjects = np.where(subjects == nobody, -1, subjects - (subjects > nobody))
             del names[nobody]
     with source.blame():
+        for name in fields["FOLLOW_UP"] + ([] if fields["END_FIELD"] else fields["START_FIELD"]):
+            if _written_as_dates(rows.cells[name]):
+                raise DataError(
+                    f"field '{name}' holds dates; give the dates of entry and exit as START_FIELD "
+                    "and END_FIELD, and leave out FOLLOW_UP."
+                )
         endpoint = _endpoint(run, fields, rows.cells[fields["ENDPOINT"][0]])
         spans = _spans(run, source, rows, fields, calendar) if fields["END_FIELD"] else None
     run.note(endpoint.notes)
@@ -100,6 +105,11 @@ def read_records(
     return records, names
 
 
+def _written_as_dates(cells: Sequence[Any]) -> bool:
+    first = [cell for cell in cells[:100] if cell and not parse_cell(cell)]
+    return len(first) > len(cells[:100]) / 2 and not np.isnan(DateStyle().spans(first[:1])).any()
+
+
 def read_numbers(run: Run, source: Source, rows: Rows, names: Sequence[str]) -> Table:
     rules, columns = replace(run.value_rules(), private=True), []
     for name in names:
@@ -115,11 +125,11 @@ def _endpoint(run: Run, fields: Fields, cells: Sequence[Any]) -> Response:
     (name,), family = fields["ENDPOINT"], run.choice("FAMILY")
     rules, positive = replace(run.value_rules(), private=True), run.text("POSITIVE_CLASS")
     present = NumberReader(name, rules).without_codes(list(dict.fromkeys(cells)))
-    levels = learn_levels(present) if len(present) <= MOST_CLASSES else ()
+    levels = learn_levels(present) if positive or len(present) <= MOST_CLASSES else ()
     timed = family == "cox" or (
         family == "auto" and bool(fields["FOLLOW_UP"] or fields["END_FIELD"])
     )
-    if timed and positive and len(levels) > 2:
+    if timed and positive and len(levels) not in (0, 2):
         level = levels[class_position(name, positive, levels)]
         codes = encode(NumberReader(name, rules).without_codes(cells), levels)
         note = f"The event is '{level}'; the other values of '{name}' end follow-up without it."
@@ -140,7 +150,14 @@ def _spans(run: Run, source: Source, rows: Rows, fields: Fields, calendar: bool)
     names = [*fields["START_FIELD"], *fields["END_FIELD"]]
     columns = [Coded(rows.cells[name]) for name in names]
     cells = [cell for column in columns for cell in column.distinct]
+    if not np.any(filled(cells)):
+        raise DataError(f"fields '{names[0]}' and '{names[1]}' are empty; choose others.")
     if not (calendar or are_dates(cells)):
+        if names[0] == names[1]:
+            raise DataError(
+                f"field '{names[0]}' can be both START_FIELD and END_FIELD only if it holds years "
+                "or months; choose two fields."
+            )
         starts, ends = read_numbers(run, source, rows, names).values.T
         return Spans(starts, np.array([ends, ends]), False)
     style = date_style(source, run.value_rules())
@@ -169,20 +186,27 @@ def check_other_fields(
         if n not in (*fields.all, *taken, *source.coordinate_fields)
     ]
     first = source.first_rows(free)
-    position = np.searchsorted(rows.ids, first.ids)
-    for name in free:
+    position, endpoint = np.searchsorted(rows.ids, first.ids), records.endpoint.values
+    columns = [
+        (
+            name,
+            rows.cells.get(name, first.cells[name]),
+            slice(None) if name in rows.cells else position,
+        )
+        for name in free
+    ]
+    times = [n for n, cells, own in columns if guessed and is_follow_up(n, cells, endpoint[own])]
+    if times:
+        names = "' or '".join(times)
+        raise DataError(
+            f"field '{names}' looks like a time of follow-up that the event ends, and odds ratios "
+            f"are wrong where that differs; set FOLLOW_UP to '{names}', or if it is something "
+            "else, FAMILY=logistic."
+        )
+    for name, cells, own in columns:
         run.task.check()
-        cells = rows.cells.get(name, first.cells[name])
-        own = slice(None) if name in rows.cells else position
-        if guessed and is_follow_up(name, cells, records.endpoint.values[own]):
-            raise DataError(
-                f"field '{name}' looks like a time of follow-up that the event ends, and odds "
-                "ratios "
-                f"are wrong where that differs; set FOLLOW_UP to '{name}', or if it is something "
-                "else, FAMILY=logistic."
-            )
         if not fields["SUBJECT_FIELD"] and repeats_subjects(
-            name, cells, records.endpoint.values[own], records.confounders.values[own]
+            name, cells, endpoint[own], records.confounders.values[own]
         ):
             raise DataError(
                 f"rows with the same value in field '{name}' seem to be one subject's, who would "

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ....core.health.results import HealthFit
 from ...reports.page import Page, significant
 from .plots import add_curves, add_forest, measure
-from .wording import p_value, written
+from .wording import p_is, p_value, written
 
 
 def health_report(fit: HealthFit, verdict: Sequence[str], choice: str, notes: Sequence[str]) -> str:
@@ -41,10 +41,15 @@ def health_report(fit: HealthFit, verdict: Sequence[str], choice: str, notes: Se
             for e in (*fit.exposures, *filter(None, [fit.joint]))
         ],
     )
+    if stepped := [e.label for e in fit.exposures if not e.quartiles]:
+        page.paragraph(
+            f"For {', '.join(stepped)}, with only two values or mostly one, the usual difference "
+            "stands in for the IQR."
+        )
     if fit.joint:
         page.paragraph(
-            "The test that no exposure has any effect gives p "
-            f"{'= ' * (fit.joint_p >= 0.001)}{p_value(fit.joint_p)}. It allows for "
+            "The test that no exposure has any effect gives "
+            f"{p_is(fit.joint_p)}. It allows for "
             "testing several, and finds an effect that is split between them."
         )
     if fit.by_level:
@@ -94,6 +99,8 @@ def _add_subjects(page: Page, fit: HealthFit) -> None:
         rows.append(
             ("Cases" if fit.family == "logistic" else "Events", round(outcome.values.sum()))
         )
+    if (missed := study.cohort.events - round(outcome.values.sum())) > 0:
+        rows.append(("Events in rows or times that are left out", missed))
     if fit.family == "cox":
         name = "Person-years" if study.cohort.dated else "Person-time"
         rows += [
@@ -108,15 +115,17 @@ def _add_subjects(page: Page, fit: HealthFit) -> None:
 
 def _design(fit: HealthFit) -> str:
     study, strata = fit.study, fit.study.cohort.records.strata
+    others = [*["each other"] * (len(fit.exposures) > 1), *study.confounders.names]
     text = (
-        "All exposures enter together, adjusted for: "
-        f"{', '.join(study.confounders.names) or 'nothing'}."
+        f"The effects are adjusted for {', '.join(others)}."
+        if others
+        else "Nothing is adjusted for."
     )
     if fit.family == "cox":
         text += " Ties are by Efron's method."
         if strata is not None:
             text += f" Each {' and '.join(strata.names)} has its own baseline hazard."
-    if fit.family == "poisson":
+    if fit.family == "poisson" and fit.dispersion != 1:
         text += (
             f" The counts vary {significant(fit.dispersion)} times as much as Poisson counts "
             "would, which all intervals allow for."

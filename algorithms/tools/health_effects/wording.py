@@ -36,7 +36,7 @@ def p_value(p: float) -> Number:
     return Number("–" if np.isnan(p) else "under 0.001" if p < 0.001 else f"{p:.2g}")
 
 
-def _p(p: float) -> str:
+def p_is(p: float) -> str:
     return f"p {'= ' * (p >= 0.001)}{p_value(p)}"
 
 
@@ -93,21 +93,24 @@ def _findings(fit: HealthFit) -> list[str]:
         if fit.family == "linear"
         else f"{'an' if fit.family == 'logistic' else 'a'} {RATIOS[fit.family]} of"
     )
+    shown = f"{len(found) or 'none'} of {len(sound)} {kind}exposures showed an"
+    if len(sound) == 1:
+        shown = f"{sound[0].label} showed {'an' if found else 'no'}"
     sentences.insert(
         0,
-        f"Among {count:,} subjects{events(fit)}, {len(found)} of "
-        f"{counted(len(sound), f'{kind}exposure')} showed an association with {endpoint} at the 5% "
+        f"Among {count:,} subjects{events(fit)}, {shown} association with {endpoint} at the 5% "
         "level.",
     )
     sentences += [
-        f"An interquartile range more of {e.label} goes with {change} {written(fit, e, e.step)}."
+        f"{'An interquartile range' if e.quartiles else significant(e.step)} more of {e.label} "
+        f"goes with {change} {written(fit, e, e.step)}."
         for e in (found if len(fit.exposures) > 1 else sound)
     ]
     if fit.joint and fit.joint.reason is None and np.isfinite(fit.joint_p):
         shown = "an association" if fit.joint_p < 0.05 else "no clear association"
         chance = ", so that may be chance" * (bool(found) and fit.joint_p >= 0.05)
         sentences.append(
-            f"Tested together, the exposures show {shown} ({_p(fit.joint_p)}){chance}. An "
+            f"Tested together, the exposures show {shown} ({p_is(fit.joint_p)}){chance}. An "
             f"interquartile range more of all of them goes with {change} "
             f"{written(fit, fit.joint, 1)}."
         )
@@ -120,16 +123,17 @@ def _checks(fit: HealthFit) -> list[str]:
     if fit.study.modifier is not None and np.isfinite(fit.modifier_p):
         differ = "differ" if fit.modifier_p < 0.05 else "do not clearly differ"
         sentences.append(
-            f"The effects {differ} by {fit.study.modifier.names[0]} ({_p(fit.modifier_p)})."
+            f"The effects {differ} by {fit.study.modifier.names[0]} ({p_is(fit.modifier_p)})."
         )
     sentences += [
-        f"The effect of {c.effect.label} is not a straight line ({_p(c.p_curved)}); see its curve."
+        f"The effect of {c.effect.label} is not a straight line ({p_is(c.p_curved)}); see its "
+        "curve."
         for c in fit.curves
         if c.p_curved < level
     ]
     return sentences + [
         f"The hazard ratio of {check.label} {'rises' if check.rising else 'falls'} over follow-up "
-        f"({_p(check.p)}), so the one given is an average."
+        f"({p_is(check.p)}), so the one given is an average."
         for check in fit.hazards
         if check.is_exposure and check.p < level
     ]
@@ -153,7 +157,7 @@ def _allowances(fit: HealthFit) -> str:
         for e in fit.exposures
         if np.isfinite(e.interval.p + e.naive.p)
     ]
-    if allowed and widths:
+    if allowed and widths and np.mean(widths) > 1.005:
         sentences.append(f"They are {np.mean(widths):.2f} times as wide as the ordinary ones.")
     if places is None:
         cause = (
