@@ -13,6 +13,7 @@ from .tools.annual_averages.algorithm import AnnualAverages
 from .tools.area_means.algorithm import AreaMeans
 from .tools.buffer_covariates.algorithm import BufferCovariates
 from .tools.compare_methods.algorithm import CompareMethods
+from .tools.explain_points import ExplainPoints
 from .tools.exposure_history import ExposureHistory
 from .tools.fit_mixtures.algorithm import FitMixtures
 from .tools.health_effects.algorithm import HealthEffects
@@ -34,6 +35,7 @@ ALGORITHMS = (
     AreaMeans,
     ExposureHistory,
     RegionalImportance,
+    ExplainPoints,
     CompareMethods,
     HealthEffects,
     Simulate,

@@ -24,7 +24,7 @@ from ..io.outputs.sink import RELIABILITY, reliability
 from ..io.rasters.bands import Band
 from ..io.rasters.classes import holds_classes
 from ..io.rasters.covariates import find_band, open_bands
-from ..styles.layers import prediction_style
+from ..styles.layers import Styler, prediction_style
 from .columns import A_WHOLE_LAYER, FeatureReader
 
 _STYLE_SAMPLE = 50_000
@@ -95,12 +95,14 @@ def check_targets(
         )
 
 
-def write_predictions(run: Run, name: str, model: Model, source: Source, task: Task) -> None:
+def write_predictions(
+    run: Run, name: str, model: Model, source: Source, task: Task, style: Styler = prediction_style
+) -> None:
     """Write the source's rows with the model's outputs, ``reliable`` and ``reason``."""
     reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
     quiet = Task(None, task.cancelled, task.threads)
-    with prediction_writer(run, name, model.outputs(), source, "rows") as write:
+    with prediction_writer(run, name, model.outputs(), source, "rows", style) as write:
         located = model.space is not None or reader.needs_locations
         for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
             write(
@@ -113,7 +115,12 @@ def write_predictions(run: Run, name: str, model: Model, source: Source, task: T
 
 @contextmanager
 def prediction_writer(
-    run: Run, name: str, outputs: Sequence[Output], source: Source, noun: str
+    run: Run,
+    name: str,
+    outputs: Sequence[Output],
+    source: Source,
+    noun: str,
+    style: Styler = prediction_style,
 ) -> Iterator[Callable[[list[Any], Prediction], None]]:
     """Yield a function that writes some of the source's features, and then style the layer."""
     columns = [Column(o.name, o.label, str if o.role == "class" else float) for o in outputs]
@@ -130,7 +137,7 @@ def prediction_writer(
 
     with run.outputs.sink(name, [*columns, *RELIABILITY], beside=source) as sink:
         yield write
-        sink.style = prediction_style(
+        sink.style = style(
             [
                 (replace(o, name=sink.stored_name(o.name)), np.concatenate(samples[o.name]))
                 for o in shown

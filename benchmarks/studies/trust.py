@@ -13,7 +13,7 @@ from ...core.data.observations import Places
 from ...core.data.response import Response
 from ...core.health.effects import health_effects
 from ...core.health.records import Records
-from ...core.models.learners.boosting import train_boosting
+from ...core.models.learners.boosting import boost
 from ...core.models.mixtures.model import MixtureModel
 from ...core.runtime.blas import single_threaded
 from ...core.validation.metrics import METRICS
@@ -132,7 +132,7 @@ def _boosted(case: str, rows: int | None, seed: int) -> tuple[float, float, int]
     train, test = np.split(
         np.random.default_rng(seed).permutation(len(y)), [rows or len(y) * 7 // 10]
     )
-    ours = train_boosting(columns(x[train]), y[train], classes, np.arange(len(train)), seed=seed)
+    ours, _ = boost(columns(x[train]), y[train], classes, np.arange(len(train)), seed=seed)
     peer = (RandomForestClassifier if classes else RandomForestRegressor)(random_state=seed)
     peer.fit(x[train], y[train])
     theirs = peer.predict_proba(x[test])[:, 1] if classes else peer.predict(x[test])

@@ -33,6 +33,11 @@ class Scaling:
     low: float
     high: float
 
+    @property
+    def typical(self) -> float:
+        """The value that is standardised to 0."""
+        return self.mean if self.log_offset is None else float(np.exp(self.mean)) - self.log_offset
+
     def standardise(self, column: np.ndarray) -> np.ndarray:
         if self.log_offset is not None:
             column = np.log(np.maximum(column, 0) + self.log_offset)

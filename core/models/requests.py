@@ -115,7 +115,7 @@ def requested(
     if not _with_errors(model):
         raise InputError(
             "This model gives no standard errors, so it has no QUANTILES, THRESHOLD or ERRORS; "
-            "leave them out, or use a kriging, mixtures or linear model."
+            "leave them out, or use a Mixatlas model of numbers."
         )
     if threshold is not None:
         model, variable = _picked(model, variable, threshold)

@@ -82,6 +82,11 @@ class SpatialModel:
     def monitors(self) -> np.ndarray:
         return self.surfaces.system.network.xy
 
+    @property
+    def driver_names(self) -> tuple[str, ...]:
+        names = [feature.name for feature in self.surfaces.design.features]
+        return (*names, f"{LOCATION} (kriged)" if LOCATION in names else LOCATION)
+
     def probe(self, places: Places, task: Task = SILENT) -> Probe:
         """Split one surface into the covariates' trend and ``location``, the kriged residual.
 
@@ -95,15 +100,13 @@ class SpatialModel:
             fitted = np.einsum("ij,ij->i", columns, split.coefficients[split.version[rows]])
             return self.transform.moments(fitted + values[:, -1], split.variance[rows])[0]
 
-        names = [feature.name for feature in surfaces.design.features]
-        covariates = places.values[:, : len(names)]
-        names.append(f"{LOCATION} (kriged)" if LOCATION in names else LOCATION)
+        covariates = places.values[:, : len(surfaces.design.features)]
         note = (
             f"{split.on_monitors:,} samples lie on monitors, and were predicted without those "
             "monitors."
         )
         return Probe(
-            tuple(names),
+            self.driver_names,
             np.column_stack([covariates, split.location]),
             predict,
             notes=(note,) if split.on_monitors else (),

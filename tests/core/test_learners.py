@@ -14,8 +14,9 @@ from mixatlas.core.data.space import Space
 from mixatlas.core.data.values.columns import learn_table
 from mixatlas.core.data.values.rules import ValueRules
 from mixatlas.core.explain.regional import Regions, measure_importance
-from mixatlas.core.models.learners.boosting import train_boosting
+from mixatlas.core.models.learners.boosting import boost
 from mixatlas.core.models.learners.training import Learner, cross_fit, labelled, train_model
+from mixatlas.core.models.requests import requested
 from mixatlas.core.validation.folds import make_folds
 
 FOREST = ["elevation", "eastness", "northness", "roughness", "dew_temp", "precip_annual"]
@@ -217,5 +218,43 @@ def test_boosting_learns_from_a_cluster_that_holds_most_rows():
     x, dense = rng.normal(size=(21_000, 1)), np.arange(21_000) < 15_000
     x[dense] += 10
     target = np.sin(x[:, 0])
-    forest = train_boosting(table({"x": x[:, 0]}), target, 0, np.where(dense, 0, np.arange(21_000)))
+    forest, _ = boost(table({"x": x[:, 0]}), target, 0, np.where(dense, 0, np.arange(21_000)))
     assert metrics.r2_score(target[dense], forest.margins(x[dense])) > 0.9
+
+
+@pytest.mark.parametrize("rows", [300, 4000])
+def test_the_intervals_of_trees_cover_skewed_values_where_they_are_low_and_high(rows, tmp_path):
+    rng = np.random.default_rng(rows)
+    x = rng.normal(size=(rows + 6000, 4))
+    y = np.exp(0.7 * x[:, 0] + 0.3 * x[:, 1] + rng.normal(size=len(x)) / 2)
+    frame = pd.DataFrame(x, columns=list("abcd"))
+    save_model(
+        train_model(samples_of(frame[:rows], y[:rows]), holdout=0).model, tmp_path / "m.json"
+    )
+    model = requested(load_model(tmp_path / "m.json"), "50", 2.0)
+    found, y = model.predict(Places(x[rows:], x[rows:, :2])).columns, y[rows:]
+    inside = (found["pred_lo"] <= y) & (y <= found["pred_hi"])
+    assert 0.92 < inside.mean() < 0.98
+    assert min(inside[x[rows:, 0] > 0.5].mean(), inside[x[rows:, 0] < -0.5].mean()) > 0.88
+    assert np.mean(y < found["pred_q50"]) == pytest.approx(0.5, abs=0.07)
+    assert found["p_over"].mean() == pytest.approx(np.mean(y > 2), abs=0.04)
+    assert found["pred_lo"].min() >= 0
+
+
+@pytest.mark.parametrize("learner", ["boosting", "linear"])
+@pytest.mark.parametrize("shape", ["line", "ring"])
+def test_places_that_are_unusual_only_in_combination_are_flagged(learner, shape, tmp_path):
+    rng = np.random.default_rng(0)
+    x, turn = rng.normal(size=(2200, 8)), rng.random(2200) * 2 * np.pi
+    if shape == "line":
+        x[:, 1], x[2000:, :2] = x[:, 0] + x[:, 1] / 4, [0.9, -0.9]
+    else:
+        x[:2000, :2] = (np.c_[np.cos(turn), np.sin(turn)] + x[:, :2] / 15)[:2000]
+        x[2000:, :2] /= 10
+    y, x[:, 0] = x[:, 0] + x[:, 1] + rng.normal(size=2200) / 3, np.exp(x[:, 0] / 2)
+    samples = samples_of(pd.DataFrame(x[:1000], columns=list("abcdefgh")), y[:1000])
+    save_model(train_model(samples, learner=learner).model, tmp_path / "m.json")
+    doubts = load_model(tmp_path / "m.json").predict(Places(x[1000:], x[1000:, :2])).doubts
+    flagged = np.any(list(doubts.values()), axis=0)
+    assert flagged[:1000].mean() < 0.1
+    assert flagged[1000:].mean() > 0.9

@@ -94,6 +94,7 @@ def _declare_inputs(add: Declare) -> None:
         "For a model file that does not name its features, all of them in the order of training."
     )
     add.field("FEATURES", "Features", help_, many=True, optional=True)
+    add.covariate_rasters()
     help_ = "A region with fewer gets no result, and is hatched."
     add.integer("MIN_SAMPLES", "Fewest samples in a region", help_, 100, least=1)
 
@@ -113,7 +114,7 @@ def _declare_options(add: Declare) -> None:
         ("auto", "auc", "logloss", "accuracy", "rmse", "mae", "r2", "shift"),
     )
     add.positive_class()
-    add.covariate_rasters()
+    add.categorical_rasters()
     add.check_field()
     add.read_as()
     add.categorical("Fields that are codes, when training")

@@ -30,7 +30,13 @@ from ...reports import trust
 from ...steps.columns import read_table
 from ...steps.model_files import open_model, settled_model
 from ...steps.prediction import check_targets, feature_reader, locator, open_targets
-from ...steps.samples import check_sample_count, read_samples, sample_places, training_fields
+from ...steps.samples import (
+    check_sample_count,
+    read_samples,
+    sample_places,
+    training_bands,
+    training_fields,
+)
 from .formula import Formula
 
 
@@ -51,7 +57,8 @@ class Inputs:
 
 def read_inputs(run: Run) -> Inputs:
     regions = run.optional_source("REGIONS")
-    partner = regions.crs if regions else None
+    bands = training_bands(run)
+    partner = regions.crs if regions else bands[0].raster.crs if bands else None
     model = open_model(run, run.names("FEATURES")) if run.given("MODEL") else None
     source = open_targets(run, model, partner) if model else run.inputs.points("INPUT", partner)
     source.require_geometry()
@@ -62,12 +69,14 @@ def read_inputs(run: Run) -> Inputs:
         raise InputError("Give either REGIONS, or for polygon samples a DISSOLVE_FIELD.")
     if model is not None:
         return _with_model(run, source, settled_model(run, model, source))
-    if run.inputs.layers("COVARIATE_RASTERS"):
-        raise InputError("COVARIATE_RASTERS needs a MODEL; else use 'Sample raster values' first.")
+    if run.given("FORMULA") and bands:
+        raise InputError("A FORMULA reads only fields; use 'Sample raster values' first.")
     if run.given("FORMULA"):
         return _with_formula(run, source)
-    if not (run.given("TARGET") and run.names("FEATURES")):
-        raise InputError("Give a MODEL, a FORMULA, or a TARGET and FEATURES to train a model on.")
+    if not (run.given("TARGET") and (run.names("FEATURES") or bands)):
+        raise InputError(
+            "Give a MODEL, a FORMULA, or a TARGET with FEATURES or COVARIATE_RASTERS to train on."
+        )
     if run.given("CHECK_FIELD"):
         raise InputError("CHECK_FIELD needs the MODEL or FORMULA that made those predictions.")
     return _cross_fitted(run, source)
@@ -207,7 +216,7 @@ def _folds(
 
 
 def read_settings(run: Run, probe: Probe) -> ImportanceSettings:
-    features = run.names("FEATURES")
+    features = run.names("FEATURES") if run.given("MODEL") or run.given("FORMULA") else []
     unused = [name for name in features if find_name(name, probe.names) is None]
     run.inputs.source("INPUT").find(unused, "named in FEATURES")
     run.note(f"The model does not use '{name}', so its importance is 0." for name in unused)

@@ -18,6 +18,8 @@ class TrainModel(Algorithm):
         "A target of words or of two values is taken as classes; list any other target in the "
         "fields that are codes to have it taken so. The score is AUC for two classes, log loss "
         "for more, and RMSE for numbers.",
+        "Numbers are predicted with 95% intervals. A place whose features are unlike those of the "
+        "samples, alone or in combination, is marked as not reliable.",
         "The model remembers which rows it was trained on, and 'Map regional importance' leaves "
         "them out. Give that algorithm the held-out samples, or let it train its own models so "
         "that every sample counts.",
@@ -26,7 +28,9 @@ class TrainModel(Algorithm):
     def declare(self, add: Declare) -> None:
         add.source("INPUT", "Samples", "Points, polygons or a table.", [compat.TABLES])
         add.field("TARGET", "Target", "What the model should predict.")
-        add.field("FEATURES", "Features", "What it may predict from.", many=True)
+        help_ = "The fields that it may predict from, beside any rasters."
+        add.field("FEATURES", "Features", help_, many=True, optional=True)
+        add.covariate_rasters()
         add.categorical("Fields that are codes")
         help_ = (
             "'boosting' finds curves and interactions, and predicts through missing features. "
@@ -42,6 +46,7 @@ class TrainModel(Algorithm):
         )
         more.choice("VALIDATION", "How to hold out", help_, ("random", "spatial", "auto"))
         more.group_field()
+        more.categorical_rasters()
         more.positive_class()
         more.seed()
         more.coordinates()
@@ -56,10 +61,16 @@ class TrainModel(Algorithm):
         from ....core.models.learners.training import train_model
         from ...steps.model_files import write_model
         from ...steps.prediction import write_predictions
-        from ...steps.samples import check_sample_count, read_samples, training_fields
+        from ...steps.samples import (
+            check_sample_count,
+            read_samples,
+            training_bands,
+            training_fields,
+        )
         from .report import training_report, verdict
 
-        source = run.inputs.points()
+        bands = training_bands(run)
+        source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
         check_sample_count(source)
         fields = [*training_fields(run, source), *run.fields("GROUP_FIELD", source)]
         rows = source.read(fields, run.task.part(0, 0.1))

@@ -106,6 +106,9 @@ class TimeSurfaces(Surfaces):
             return places.values[:, -1]
         return np.full(len(places.xy), self.time.fixed)
 
+    def periods_of(self, places: Places) -> np.ndarray:
+        return self.time.timeline.nearest(self._times(places))
+
     def _unknown(self, times: np.ndarray) -> np.ndarray:
         return (times == UNSEEN) & (self.time.timeline.kind == "names")
 

@@ -124,6 +124,7 @@ def _tree(block: dict[str, str], output: int, scale: float) -> Tree:
         return np.concatenate([array, np.full(len(leaves), filler, dtype=array.dtype)])
 
     left, right = (_integers(block, key) for key in ("left_child", "right_child"))
+    cover = np.append(_integers(block, "internal_count"), _integers(block, "leaf_count"))
     return Tree(
         with_leaves(_integers(block, "split_feature"), LEAF),
         with_leaves(threshold, 0),
@@ -133,6 +134,7 @@ def _tree(block: dict[str, str], output: int, scale: float) -> Tree:
         np.concatenate([np.zeros(splits), leaves])[:, None],
         output,
         categories,
+        1.0 * cover if len(cover) == splits + len(leaves) else np.ones(1) if not splits else None,
     )
 
 

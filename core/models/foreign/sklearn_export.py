@@ -137,6 +137,7 @@ def _tree(nodes: Any, value: np.ndarray, output: int = 0) -> Tree:
         missing_left,
         np.where(leaf[:, None], value, 0),
         output,
+        cover=np.array(nodes.weighted_n_node_samples),
     )
 
 
@@ -201,6 +202,7 @@ def _histogram_boosting(estimator: Any) -> Forest:
                 nodes["value"][:, None],
                 output,
                 categories,
+                nodes["count"].astype(float),
             )
             trees.append(tree)
     return Forest(trees, np.ravel(estimator._baseline_prediction), len(columns))

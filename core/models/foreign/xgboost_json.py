@@ -118,7 +118,10 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
     thresholds = np.nextafter(np.nan_to_num(conditions), np.float32(-np.inf)).astype(float)
     values = np.where(leaf, conditions, 0).astype(float)[:, None] * float(weight)
     feature = np.where(leaf, LEAF, feature)
-    return Tree(feature, thresholds, left, right, missing_left, values, int(output), categories)
+    cover = np.array(stored["sum_hessian"], dtype=float) if "sum_hessian" in stored else None
+    return Tree(
+        feature, thresholds, left, right, missing_left, values, int(output), categories, cover
+    )
 
 
 def _levels(name: str, encoding: dict[str, Any]) -> tuple[str, ...] | None:

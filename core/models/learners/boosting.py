@@ -26,7 +26,7 @@ _PATIENCE = 20
 _FEWEST_IN_LEAF = 20
 
 
-def train_boosting(
+def boost(
     table: Table,
     target: np.ndarray,
     classes: int,
@@ -34,10 +34,11 @@ def train_boosting(
     *,
     seed: int = 0,
     task: Task = SILENT,
-) -> Forest:
+) -> tuple[Forest, np.ndarray]:
     """Fit numbers (``classes`` 0) or class positions, until held-out ``clusters`` stop improving.
 
-    Of very many rows, a random sample is used.
+    Of very many rows, a random sample is used. Also return each row's margins by the member that
+    did not see it, or NaN.
     """
     for feature in table.features:
         if len(feature.levels or ()) > MOST_BINS:
@@ -57,12 +58,14 @@ def train_boosting(
     members = [_Member(binned, truth, link, dealt == fold) for fold in fairest]
 
     best_loss, best_round = sum(member.loss() for member in members), 0
+    held_out = np.full((len(target), truth.shape[1]), np.nan)
+    best = [member.held_margins for member in members]
     for done in range(1, _MOST_ROUNDS + 1):
         for member in members:
             task.at(done / _MOST_ROUNDS)
             member.boost(growth)
         if (loss := sum(member.loss() for member in members)) < best_loss:
-            best_loss, best_round = loss, done
+            best_loss, best_round, best = loss, done, [member.held_margins for member in members]
         if done == best_round + _PATIENCE:
             break
     trees = [
@@ -70,7 +73,10 @@ def train_boosting(
         for member in members
         for tree in member.trees[: best_round * truth.shape[1]]
     ]
-    return Forest(trees, np.mean([member.base for member in members], axis=0), len(table.features))
+    for fold, margins in zip(fairest, best):
+        held_out[rows[dealt == fold]] = margins
+    base = np.mean([member.base for member in members], axis=0)
+    return Forest(trees, base, len(table.features)), held_out
 
 
 def _growth(rows: int, rng: np.random.Generator) -> Growth:
@@ -89,6 +95,10 @@ class _Member:
         self._margins = np.tile(self.base, (len(truth), 1))
         self.trees: list[Tree] = []
 
+    @property
+    def held_margins(self) -> np.ndarray:
+        return self._margins[self._held]
+
     def boost(self, growth: Growth) -> None:
         predicted = apply_link(self._link, self._margins.copy())
         for output, (p, y) in enumerate(zip(predicted.T, self._truth.T)):
@@ -100,7 +110,7 @@ class _Member:
     def loss(self) -> float:
         """Sum the squared errors or the log losses of the held-out rows."""
         truth = self._truth[self._held]
-        predicted = apply_link(self._link, self._margins[self._held])
+        predicted = apply_link(self._link, self.held_margins)
         if self._link == "identity":
             return float(np.sum((truth - predicted) ** 2))
         binary = self._link == "logistic"

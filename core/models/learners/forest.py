@@ -49,14 +49,18 @@ class Forest:
     def _evaluator(self) -> Evaluator:
         return Evaluator(self.trees, len(self.base))
 
-    def margins(self, values: np.ndarray) -> np.ndarray:
-        """Return shape (rows, outputs)."""
+    def as_split(self, values: np.ndarray) -> np.ndarray:
+        """Return (features, rows), as the splits see them."""
         columns = np.array(values.T, order="C")
         if self.single_precision:
             columns = np.clip(columns, -3.4e38, 3.4e38).astype(np.float32).astype(float)
         for j in self.zero_is_missing:
             columns[j, np.abs(columns[j]) <= TINY] = np.nan
-        return self.base + self._evaluator.sums(columns)
+        return columns
+
+    def margins(self, values: np.ndarray) -> np.ndarray:
+        """Return shape (rows, outputs)."""
+        return self.base + self._evaluator.sums(self.as_split(values))
 
     def to_record(self) -> dict[str, Any]:
         return {

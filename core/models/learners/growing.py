@@ -137,13 +137,14 @@ def grow_tree(
     """
     size = 2 * growth.leaves - 1
     feature, left, right = np.full((3, size), LEAF)
-    threshold, value = np.zeros((2, size))
+    threshold, value, cover = np.zeros((3, size))
     missing_left, categories = np.zeros(size, dtype=bool), {}
     members = {0: np.arange(binned.bins.shape[1])}
     waiting: list[tuple[float, int, _Split, np.ndarray]] = []
 
     def consider(node: int, histogram: np.ndarray) -> None:
         value[node] = -growth.rate * histogram[0, 0].sum() / (histogram[1, 0].sum() + _RIDGE)
+        cover[node] = histogram[2, 0].sum()
         if len(members) < growth.leaves and (split := _best_split(binned, histogram, growth)):
             heapq.heappush(waiting, (-split.gain, node, split, histogram))
 
@@ -172,4 +173,4 @@ def grow_tree(
         fitted[inside] = value[node]
     used = slice(2 * len(members) - 1)
     arrays = (feature[used], threshold[used], left[used], right[used], missing_left[used])
-    return Tree(*arrays, value[used, None], output, categories), fitted
+    return Tree(*arrays, value[used, None], output, categories, cover[used]), fitted

@@ -17,10 +17,11 @@ from ...geostat.trends import beyond
 from ...runtime.errors import DataError, InputError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task, slices
-from ...validation.metrics import Z_95
 from ...validation.verdict import UNTESTED, Verdict
 from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
+from .domain import Domain
+from .errors import Errors
 from .fingerprints import TrainedRows
 from .forest import Forest
 from .linear import Linear
@@ -44,8 +45,8 @@ class LearnedModel:
     """Predicts a number, the probability of the second of two ``classes``, or that of each.
 
     ``named`` is false where a file numbers its classes instead of naming them. Our own models
-    also know their features' ``ranges``, (features, 2), and their ``trained_rows``. Those of
-    other libraries may have open ``questions``.
+    also know their features' ``ranges``, (features, 2), their ``trained_rows`` and the ``domain``
+    of those, and for trees their ``errors``. Those of other libraries may have open ``questions``.
     """
 
     kind: ClassVar[str] = "learned"
@@ -62,17 +63,20 @@ class LearnedModel:
     trained_rows: TrainedRows = field(default_factory=TrainedRows)
     questions: tuple[Question, ...] = ()
     verdict: Verdict = UNTESTED
+    errors: Errors | None = None
+    domain: Domain | None = None
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
             raise DataError("it has several outputs that are not classes, which is not supported")
+        if self.errors is not None and self.classes:
+            raise DataError("it has both classes and the errors of a number")
         if len({feature.name for feature in self.features}) < max(len(self.features), 1):
             raise DataError("its features must have different names")
 
     @property
-    def _with_errors(self) -> Linear | None:
-        scorer = self.scorer
-        return scorer if isinstance(scorer, Linear) and scorer.spread is not None else None
+    def _has_errors(self) -> bool:
+        return self.errors is not None or getattr(self.scorer, "spread", None) is not None
 
     def outputs(self) -> tuple[Output, ...]:
         if len(self.classes) > 2:
@@ -89,23 +93,32 @@ class LearnedModel:
             ]
         else:
             outputs = [Output("pred", f"Predicted {self.target}", "value")]
-        return (*outputs, *Output.errors(applies=self._with_errors is not None))
+        return (*outputs, *Output.errors(applies=self._has_errors))
 
-    def estimate(self, values: np.ndarray) -> np.ndarray:
-        """Return (rows,), or (rows, classes) past two. An unseen category counts as missing."""
+    def as_scored(self, values: np.ndarray) -> np.ndarray:
+        """An unseen category counts as missing, unless a pipeline has a rule of its own."""
         categories = [j for j, f in enumerate(self.features) if f.levels is not None]
         if categories and not isinstance(self.scorer, Prepared):
             values = values.copy()
             values[:, categories] = np.where(
                 values[:, categories] == UNSEEN, np.nan, values[:, categories]
             )
-        predicted = apply_link(self.link, self.scorer.margins(values))
+        return values
+
+    def estimate(self, values: np.ndarray) -> np.ndarray:
+        """Return (rows,), or (rows, classes) past two."""
+        predicted = apply_link(self.link, self.scorer.margins(self.as_scored(values)))
         return predicted if len(self.classes) > 2 else predicted[:, 0]
 
-    def standard_errors(self, values: np.ndarray) -> np.ndarray:
-        """Return NaN for a kind of model that has none."""
-        linear = self._with_errors
-        return linear.standard_errors(values) if linear else np.full(len(values), np.nan)
+    def marginals(self, values: np.ndarray, estimate: np.ndarray) -> Marginals | None:
+        """Return the distribution of new values, for a kind of model that knows it."""
+        scorer = self.scorer
+        if self.errors is not None:
+            return self.errors.marginals(self.as_scored(values), estimate)
+        if not isinstance(scorer, Linear) or scorer.spread is None:
+            return None
+        variance = scorer.standard_errors(values) ** 2 + 0 * estimate
+        return Marginals(Identity(), estimate, variance, scorer.noise + 0 * variance)
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         self._require_settled(values := places.values)
@@ -117,15 +130,15 @@ class LearnedModel:
             likeliest = estimate > 0.5 if estimate.ndim == 1 else estimate.argmax(axis=1)
             likeliest = np.where(failed, np.nan, likeliest)
             columns = [estimate, likeliest] if estimate.ndim == 1 else [likeliest, *estimate.T]
-        error = np.where(failed, np.nan, self.standard_errors(values))
-        centre = estimate if estimate.ndim == 1 else np.nan
-        columns += [error, centre - Z_95 * error, centre + Z_95 * error]
+        own = self.marginals(values, estimate)
+        columns += (
+            list(np.full((3, len(values)), np.nan))
+            if own is None
+            else [own.sd, own.quantile(0.025), own.quantile(0.975)]
+        )
         names = [output.name for output in self.outputs()]
         doubts = {**self.verdict.doubts(len(values)), **self._doubts(values, failed)}
-        marginals = {}
-        if linear := self._with_errors:
-            marginals["pred"] = Marginals(Identity(), estimate, error**2, linear.noise + 0 * error)
-        return Prediction(dict(zip(names, columns)), doubts, marginals)
+        return Prediction(dict(zip(names, columns)), doubts, {"pred": own} if own else {})
 
     def _require_settled(self, values: np.ndarray) -> None:
         for question in self.questions:
@@ -143,6 +156,9 @@ class LearnedModel:
                     column, self.ranges[j]
                 )
         doubts["the model gives no prediction"] = failed & ~any_doubt(doubts, len(values))
+        if self.domain is not None:
+            unlike = self.domain.unlike(values) & ~any_doubt(doubts, len(values))
+            doubts["its combination of features is unlike those in training"] = unlike
         return doubts
 
     def probe(self, places: Places, task: Task = SILENT) -> Probe:
@@ -181,6 +197,8 @@ class LearnedModel:
             "ranges": self.ranges,
             "trained_rows": self.trained_rows.to_record(),
             "verdict": self.verdict.to_record(),
+            "errors": self.errors and self.errors.to_record(),
+            "domain": self.domain and self.domain.to_record(),
             "scorer": {"kind": self.scorer.kind, **self.scorer.to_record()},
         }
 
@@ -200,4 +218,10 @@ class LearnedModel:
             record.array("ranges", len(features), 2) if record.has("ranges") else None,
             TrainedRows.from_record(record.record("trained_rows")),
             verdict=Verdict.within(record),
+            errors=Errors.from_record(record.record("errors"), features)
+            if record.has("errors")
+            else None,
+            domain=Domain.from_record(record.record("domain"), features)
+            if record.has("domain")
+            else None,
         )

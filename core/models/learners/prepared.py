@@ -71,8 +71,11 @@ class Prepared:
     def width(self) -> int:
         return self.scorer.width
 
+    def derived(self, values: np.ndarray) -> np.ndarray:
+        return np.column_stack([column.of(values) for column in self.columns])
+
     def margins(self, values: np.ndarray) -> np.ndarray:
-        return self.scorer.margins(np.column_stack([column.of(values) for column in self.columns]))
+        return self.scorer.margins(self.derived(values))
 
     def to_record(self) -> dict[str, Any]:
         return {

@@ -16,11 +16,13 @@ from ...runtime.errors import DataError, InputError, counted
 from ...runtime.task import SILENT, Task
 from ...validation.cross_validation import cross_validate
 from ...validation.folds import Folds, make_folds
-from ...validation.metrics import Z_95, Metric, choose_metric
+from ...validation.metrics import Metric, choose_metric
 from ...validation.verdict import THE_MODEL, Verdict, judge_classes, judge_numbers
 from ..glm import link_for
 from ..protocol import Probe
-from .boosting import train_boosting
+from .boosting import boost
+from .domain import learn_domain
+from .errors import learn_errors
 from .fingerprints import TrainedRows
 from .linear import train_linear
 from .model import LearnedModel, Scorer
@@ -51,6 +53,7 @@ class Learner:
 
     kind: str = "boosting"
     seed: int = 0
+    with_errors: bool = False
 
     def fit(self, observations: Observations, task: Task = SILENT) -> LearnedModel:
         if (unknown := np.isnan(observations.measurements.values[:, 0])).any():
@@ -68,14 +71,22 @@ class Learner:
                 f"field '{response.name}' does not vary between the locations left to train on; "
                 "hold out less, or choose another TARGET."
             )
-        scorer: Scorer = (
-            train_linear(table, values, len(classes), task)
-            if self.kind == "linear"
-            else train_boosting(table, values, len(classes), clusters, seed=self.seed, task=task)
-        )
+        scorer: Scorer
+        errors, share = None, 0.7 if self.with_errors and not classes else 1
+        if self.kind == "linear":
+            scorer = train_linear(table, values, len(classes), task)
+        else:
+            own = task.part(0, share)
+            scorer, held = boost(table, values, len(classes), clusters, seed=self.seed, task=own)
+            if share < 1:
+                errors = learn_errors(
+                    table, values, held[:, 0], clusters, self.seed, task.part(share, 1)
+                )
         ranges = np.nan_to_num([np.fmin.reduce(table.values), np.fmax.reduce(table.values)]).T
         link = link_for(len(classes))
-        return LearnedModel(response.name, table.features, scorer, link, classes, ranges=ranges)
+        return LearnedModel(
+            response.name, table.features, scorer, link, classes, ranges=ranges, errors=errors
+        )
 
 
 @dataclass(frozen=True)
@@ -121,21 +132,27 @@ def train_model(
     held = _hold_out(units, holdout, np.random.default_rng(seed))
     trained, tested = usable & ~held, usable & held
     by_folds = len(np.unique(samples.clusters[tested])) < _FEWEST_TO_TEST
-    table, estimator = _with_trained_levels(samples.covariates, trained), Learner(learner, seed)
+    table, estimator = (
+        _with_trained_levels(samples.covariates, trained),
+        Learner(learner, seed, with_errors=True),
+    )
     recoded = replace(samples, covariates=table)
     model = estimator.fit(recoded.take(trained), task.part(0, 0.2 if by_folds else 1))
     metric = choose_metric("auto", has_target=True, classes=len(model.classes))
     rows = recoded.take(tested)
-    rows, predicted, errors = _known(rows, *_with_errors(model, rows.covariates.values))
+    rows, predicted, intervals = _known(rows, *_with_intervals(model, rows.covariates.values))
     held_out, score = rows, _score(metric, rows, predicted)
     if by_folds:
         rows = replace(samples, folds=folds.numbers % _FOLDS).take(usable)
-        rows, predicted, errors = _known(rows, *_by_folds(estimator, rows, task.part(0.2, 1)))
+        rows, predicted, intervals = _known(rows, *_by_folds(estimator, rows, task.part(0.2, 1)))
         score = _score(metric, rows, predicted) if np.isnan(score) else score
     model = replace(
         model,
         trained_rows=TrainedRows.learn(table.values, samples.xy, samples.space, trained),
-        verdict=_verdict(rows, predicted, errors),
+        verdict=_verdict(rows, predicted, intervals),
+        domain=learn_domain(
+            model.estimate, table.take(trained), samples.clusters[trained], seed, task
+        ),
     )
     if learner == "boosting" and trained.sum() > sizes.BOOSTING_ROWS:
         notes.append(
@@ -146,15 +163,19 @@ def train_model(
     )
 
 
-def _with_errors(model: LearnedModel, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return model.estimate(values), model.standard_errors(values)
+def _with_intervals(model: LearnedModel, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the predictions, and their 95% intervals, (rows, 2), or NaN."""
+    own = model.marginals(values, predicted := model.estimate(values))
+    if own is None:
+        return predicted, np.full((len(values), 2), np.nan)
+    return predicted, np.column_stack([own.quantile(0.025), own.quantile(0.975)])
 
 
 def _known(
-    rows: Observations, predicted: np.ndarray, errors: np.ndarray
+    rows: Observations, predicted: np.ndarray, intervals: np.ndarray
 ) -> tuple[Observations, np.ndarray, np.ndarray]:
     known = np.isfinite(predicted if predicted.ndim == 1 else predicted.sum(axis=1))
-    return rows.take(known), predicted[known], errors[known]
+    return rows.take(known), predicted[known], intervals[known]
 
 
 def _score(metric: Metric, rows: Observations, predicted: np.ndarray) -> float:
@@ -162,28 +183,26 @@ def _score(metric: Metric, rows: Observations, predicted: np.ndarray) -> float:
 
 
 def _by_folds(learner: Learner, rows: Observations, task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """Return held-out predictions and errors; NaN if some fold leaves too little to train on."""
+    """Return held-out predictions and intervals; NaN if some fold leaves too little to train on."""
     classes = len(response_of(rows).classes)
     predicted = np.full((len(rows), classes) if classes > 2 else len(rows), np.nan)
-    errors = np.full(len(rows), np.nan)
+    intervals = np.full((len(rows), 2), np.nan)
 
     def assess(model: LearnedModel, held: np.ndarray) -> None:
-        predicted[held], errors[held] = _with_errors(model, rows.covariates.values[held])
+        predicted[held], intervals[held] = _with_intervals(model, rows.covariates.values[held])
 
     try:
         cross_validate(learner, rows, assess, replace(task, threads=1))
     except DataError:
         predicted[:] = np.nan
-    return predicted, errors
+    return predicted, intervals
 
 
-def _verdict(rows: Observations, predicted: np.ndarray, errors: np.ndarray) -> Verdict:
+def _verdict(rows: Observations, predicted: np.ndarray, intervals: np.ndarray) -> Verdict:
     response = response_of(rows)
     if response.classes:
         return Verdict((judge_classes(rows, response.values, predicted),))
-    bounds = (
-        None if np.isnan(errors).any() else (predicted - Z_95 * errors, predicted + Z_95 * errors)
-    )
+    bounds = None if np.isnan(intervals).any() else (intervals[:, 0], intervals[:, 1])
     return Verdict((judge_numbers(THE_MODEL, rows, response.values, predicted, bounds),))
 
 

@@ -24,7 +24,8 @@ class Tree:
 
     A row goes left if its value is at most ``threshold`` or, at a node in ``categories``, among
     the listed codes. A missing value goes left where ``missing_left``. ``value`` has shape
-    (nodes, k), and is added to the k outputs from ``output`` on.
+    (nodes, k), and is added to the k outputs from ``output`` on. ``cover`` is the weight of the
+    training rows in each node, if that is known.
     """
 
     feature: np.ndarray
@@ -35,6 +36,7 @@ class Tree:
     value: np.ndarray
     output: int = 0
     categories: Mapping[int, np.ndarray] = field(default_factory=dict)
+    cover: np.ndarray | None = None
 
     def check(self, features: int, outputs: int) -> None:
         """Refuse anything that is not a finite tree over these features."""
@@ -42,6 +44,10 @@ class Tree:
         arrays = (self.feature, self.threshold, self.left, self.right, self.missing_left)
         if not nodes or any(a.shape != (nodes,) for a in arrays) or len(self.value) != nodes:
             raise DataError("a tree's lists of nodes differ in length")
+        if self.cover is not None and not (
+            self.cover.shape == (nodes,) and np.isfinite(self.cover).all()
+        ):
+            raise DataError("a tree's covers are not a number for each node")
         splits = self.feature != LEAF
         children = np.concatenate([self.left[splits], self.right[splits]])
         # With no way back to the root and one way into each other node, no walk can loop.
@@ -72,6 +78,7 @@ class Tree:
             "value": self.value,
             "output": self.output,
             "categories": [{"node": n, "codes": codes} for n, codes in self.categories.items()],
+            "cover": self.cover,
         }
 
     @classmethod
@@ -90,6 +97,7 @@ class Tree:
                 entry.integer("node"): entry.indices("codes", None, 0, _MOST_CODE)
                 for entry in record.records("categories")
             },
+            record.array("cover", nodes) if record.has("cover") else None,
         )
 
 

@@ -1,0 +1,1 @@
+"""Shapley values: how much each feature adds to each prediction."""
