@@ -7,7 +7,7 @@ import sys
 
 from .cases import ROOT
 
-NAMES = ("accuracy", "exposure", "health", "trust", "paper", "mixtures")
+NAMES = ("accuracy", "explaining", "exposure", "health", "trust", "paper", "mixtures")
 PAGE = ROOT / "docs" / "validation.md"
 
 

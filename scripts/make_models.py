@@ -222,6 +222,31 @@ def samples_to_importance() -> None:
     b.save("samples_to_importance")
 
 
+def samples_to_susceptibility() -> None:
+    b = Builder(
+        "Samples and rasters to an explained map",
+        "Trains on all samples, maps the prediction, and shows what drives it where and which way.",
+    )
+    feeds = {name: b.like("trainmodel", name) for name in ("INPUT", "TARGET")}
+    feeds["COVARIATE_RASTERS"] = b.like("trainmodel", "COVARIATE_RASTERS", flags=0)
+    for name in ("CATEGORICAL_RASTERS", "NUMERIC_RASTERS", "POSITIVE_CLASS"):
+        feeds[name] = b.like("trainmodel", name)
+    outputs = {"MODEL": "Model", "REPORT": "Validation"}
+    b.step("trainmodel", outputs, **feeds, HOLDOUT=Feed.fromStaticValue(0))
+    applied = {
+        "MODEL": Feed.fromChildOutput("trainmodel", "MODEL"),
+        "COVARIATE_RASTERS": feeds["COVARIATE_RASTERS"],
+    }
+    b.step("predictraster", {"OUTPUT": "Susceptibility", "UNRELIABLE": "Unreliable"}, **applied)
+    b.step("explainpoints", {"OUTPUT": "Contributions"}, INPUT=feeds["INPUT"], **applied)
+    b.step(
+        "regionalimportance",
+        {"OUTPUT": "Dominant", "SURFACE_MAP": "Surface", "REPORT": "Explanation"},
+        **feeds,
+    )
+    b.save("samples_to_susceptibility")
+
+
 if __name__ == "__main__":
     application, provider = QgsApplication([], False), MixatlasProvider()
     application.initQgis()
@@ -231,3 +256,4 @@ if __name__ == "__main__":
     daily_to_histories()
     monitors_to_raster()
     samples_to_importance()
+    samples_to_susceptibility()

@@ -37,7 +37,7 @@ def contribution_style(shown: Shown) -> Callable[[Any], None]:
                 (palette.paler(colour), "lowers", '"top_value" < 0'),
             )
         ]
-        if not counts.all():  # The values are a sample, and may have missed a rare one.
+        if len(codes) > 10_000 or np.isnan(codes).any():  # A sample may miss a rare one.
             classes.append(rules.filled(layer, palette.NEUTRAL, "Any other", "ELSE"))
         _render(layer, [first, *(pair for pair in shown if pair is not first)], classes)
 

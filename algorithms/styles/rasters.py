@@ -20,15 +20,15 @@ from ...core.models.protocol import Output
 from . import palette
 
 
-def style_raster(output: Output, values: np.ndarray, layer: Any) -> None:
-    """Colour the first band, over the range that holds 96% of a sample of its ``values``."""
+def style_raster(output: Output, values: np.ndarray, layer: Any, band: int = 1) -> None:
+    """Colour one band, over the range that holds 96% of a sample of its ``values``."""
     if output.role == "class":
         colours = palette.category_colours(output.levels).items()
         classes = [
             QgsPalettedRasterRenderer.Class(i, QColor(c), name)
             for i, (name, c) in enumerate(colours)
         ]
-        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
+        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), band, classes))
         return
     low, high = np.quantile(values, [0.02, 0.98]).tolist() if len(values) else (0.0, 1.0)
     if output.role == "score":
@@ -49,7 +49,7 @@ def style_raster(output: Output, values: np.ndarray, layer: Any) -> None:
     )
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(function)
-    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), band, shader)
     # Without these two, the range reloads as NaN.
     renderer.setClassificationMin(low)
     renderer.setClassificationMax(high)

@@ -9,8 +9,9 @@ import numpy as np
 from ...core.data.observations import Observations, Places
 from ...core.data.response import Response
 from ...core.data.space import Space
-from ...core.explain.regional import ImportanceSettings, Regions, measure_importance
+from ...core.explain.regional import measure_importance
 from ...core.explain.result import Importance
+from ...core.explain.scoring import ImportanceSettings, Regions
 from ...core.models.kriging.estimator import KrigingSettings
 from ...core.models.kriging.fit import fit_kriging
 from ...core.models.learners.training import cross_fit, labelled, response_of

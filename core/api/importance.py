@@ -13,8 +13,9 @@ from ..data.response import response_for
 from ..data.space import Space
 from ..data.values.categories import label, name_codes
 from ..explain.groups import parse_groups
-from ..explain.regional import ImportanceSettings, Regions, measure_importance
+from ..explain.regional import measure_importance
 from ..explain.result import Importance
+from ..explain.scoring import ImportanceSettings, Regions
 from ..models.foreign.settling import answered
 from ..models.mixtures.model import asked_for
 from ..models.protocol import Probe
@@ -91,9 +92,11 @@ def regional_importance(
 def _probe(model: Any, data: Any) -> Probe:
     call = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
     if hasattr(data, "keys"):
-        names, values, rebuild = _from_columns(data, getattr(model, "feature_names_in_", data))
+        names, values, rebuild, coded = _from_columns(
+            data, getattr(model, "feature_names_in_", data)
+        )
     else:
-        values = np.array(data, dtype=float)
+        values, coded = np.array(data, dtype=float), []
         names, rebuild = [f"x{j}" for j in range(values.shape[1])], lambda rows: rows
 
     def predict(shuffled: np.ndarray, _: np.ndarray | None = None) -> np.ndarray:
@@ -103,16 +106,21 @@ def _probe(model: Any, data: Any) -> Probe:
     classes = tuple(label(cell) or "" for cell in cells_of(getattr(model, "classes_", ())))
     if not classes and (trial := predict(values[:2].copy())).ndim == 2:
         numbers = tuple(map(str, range(trial.shape[1])))
-        return Probe(tuple(names), values, predict, numbers, numbered_classes=True)
-    return Probe(tuple(names), values, predict, classes)
+        return Probe(tuple(names), values, predict, numbers, numbered_classes=True, unordered=coded)
+    return Probe(tuple(names), values, predict, classes, unordered=coded)
 
 
 def _from_columns(
     data: Any, keys: Any
-) -> tuple[list[str], np.ndarray, Callable[[np.ndarray], Any]]:
-    """A column that is not of floats travels as the first row with each value, to keep its type."""
+) -> tuple[list[str], np.ndarray, Callable[[np.ndarray], Any], list[int]]:
+    """Any column but of numbers travels as the first row with each value, to keep its type."""
     columns = {key: data[key] if hasattr(data, "iloc") else np.asarray(data[key]) for key in keys}
-    floats = {key for key, column in columns.items() if column.dtype == np.float64}
+    floats = {
+        key
+        for key, column in columns.items()
+        if isinstance(column.dtype, np.dtype)
+        and (column.dtype.kind in "fb" or (column.dtype.kind in "iu" and abs(column).max() < 2**53))
+    }
     coded = []
     for key, column in columns.items():
         if key in floats:
@@ -123,11 +131,12 @@ def _from_columns(
 
     def rebuild(values: np.ndarray) -> Any:
         rows = {
-            key: shuffled
+            key: shuffled.astype(column.dtype, copy=False)
             if key in floats
             else getattr(column, "array", column).take(shuffled.astype(np.intp))
             for (key, column), shuffled in zip(columns.items(), values.T)
         }
         return type(data)(rows)
 
-    return [str(key) for key in columns], np.column_stack(coded).astype(float), rebuild
+    others = [j for j, key in enumerate(columns) if key not in floats]
+    return [str(key) for key in columns], np.column_stack(coded).astype(float), rebuild, others

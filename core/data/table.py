@@ -70,6 +70,10 @@ class Table:
         return Table(self.features + other.features, np.hstack([self.values, other.values]))
 
 
+def category_columns(features: Sequence[Feature]) -> list[int]:
+    return [j for j, feature in enumerate(features) if feature.levels is not None]
+
+
 def indicators(codes: np.ndarray, levels: int) -> np.ndarray:
     """Return a column of 0 or 1 for each level. A missing code gives NaN, an unseen one zeros."""
     return (codes[:, None] == np.arange(levels)) + 0.0 * np.abs(codes[:, None])

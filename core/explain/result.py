@@ -17,7 +17,9 @@ class Importance:
     """``score`` and ``skill`` are over all scored samples. ``objection`` is a want of skill.
 
     ``features`` ends with the automatic ``groups``, which compete in place of their members.
-    ``groups_hint`` would join the ``correlated`` sets that are still shuffled apart.
+    ``groups_hint`` would join the ``correlated`` sets that are still shuffled apart. With
+    ``order``,
+    the features are ranked and coloured as in another result.
     """
 
     metric: Metric
@@ -32,6 +34,7 @@ class Importance:
     correlated: list[list[str]]
     groups_hint: str
     notes: list[str]
+    order: list[str] | None = None
 
     @property
     def matrix(self) -> np.ndarray:
@@ -50,9 +53,17 @@ class Importance:
     @property
     def ranking(self) -> list[str]:
         """Strongest first, by row-weighted mean importance; members of groups after the rest."""
+        if self.order is not None:
+            return self.order
         totals = np.array([region.n for region in self.regions]) @ np.nan_to_num(self.matrix)
         ranked = [self.features[j] for j in np.argsort(-totals, kind="stable")]
         return sorted(ranked, key=self.group_of.__contains__)
+
+    @property
+    def colour_order(self) -> list[str]:
+        """All maps give a feature one colour, and the best colours to those that regions show."""
+        shown = {f.name for r in self.regions for f in (r.dominant, r.stands_out) if f}
+        return self.order or sorted(self.ranking, key=lambda feature: feature not in shown)
 
     @property
     def leaders(self) -> list[str]:

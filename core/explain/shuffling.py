@@ -121,24 +121,29 @@ class Shuffler:
                 values[end - d.size : end, column] = self._probe.values[donor_rows, column]
         pieces = slices(len(rows), _BATCH_ROWS)
         predictions = np.concatenate([self._probe.predict(values[p], rows[p]) for p in pieces])
-        return [
-            (unit, *self._measure(self._blocks[unit.block], d, predicted))
-            for unit, d, predicted in zip(batch, donors, np.split(predictions, ends[:-1]))
-        ]
+        found = []
+        for unit, d, predicted in zip(batch, donors, np.split(predictions, ends[:-1])):
+            block = self._blocks[unit.block]
+            predicted = predicted.reshape(*d.shape[::-1], *block.baseline.shape[1:]).swapaxes(0, 1)
+            found.append((unit, *score_shuffles(self._metric, block, d, predicted)))
+        return found
 
-    def _measure(
-        self, block: Block, donors: np.ndarray, predicted: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        repeats, rows = donors.shape
-        predicted = predicted.reshape(rows, repeats, *block.baseline.shape[1:]).swapaxes(0, 1)
-        if not np.isfinite(predicted).all():
-            return np.full(repeats, np.nan), np.zeros(rows)
-        # A row's place in a batch can change the last bits of its prediction.
-        unmoved = np.abs(predicted - block.baseline) <= _ROUNDING * np.abs(block.baseline)
-        if unmoved.all():
-            return np.zeros(repeats), np.zeros(rows)
-        predicted = np.where(unmoved, block.baseline, predicted)
-        errors, influences = self._metric.measure(block.target, predicted)
-        influences = influences - block.influence
-        as_donor = np.bincount(donors.ravel(), influences.ravel(), rows)
-        return errors - block.error, influences.sum(axis=0) + as_donor
+
+def score_shuffles(
+    metric: Metric, block: Block, donors: np.ndarray, predicted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each repeat's rise in error, and the rows' influences summed over the repeats.
+
+    ``donors`` is (repeats, rows). One that is not in the block has a number past its last row.
+    """
+    repeats, rows = donors.shape
+    if not np.isfinite(predicted).all():
+        return np.full(repeats, np.nan), np.zeros(rows)
+    # A row's place in a batch can change the last bits of its prediction.
+    unmoved = np.abs(predicted - block.baseline) <= _ROUNDING * np.abs(block.baseline)
+    if unmoved.all():
+        return np.zeros(repeats), np.zeros(rows)
+    errors, influences = metric.measure(block.target, np.where(unmoved, block.baseline, predicted))
+    influences = influences - block.influence
+    as_donor = np.bincount(donors.ravel(), influences.ravel(), rows)[:rows]
+    return errors - block.error, influences.sum(axis=0) + as_donor

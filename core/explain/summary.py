@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -25,6 +26,13 @@ class Cause(Enum):
     UNSHUFFLED = "features that could not be shuffled"
 
 
+class Curve(NamedTuple):
+    """How far the prediction is from its mean at some of a feature's ``values``."""
+
+    values: np.ndarray
+    effects: np.ndarray
+
+
 @dataclass(frozen=True)
 class FeatureImportance:
     """``sd`` is over the repeats: shuffle noise only. ``low`` to ``high`` adds sampling error.
@@ -40,6 +48,8 @@ class FeatureImportance:
     rank: int | None = None
     reason: str | None = None
     repeats: np.ndarray = field(default_factory=lambda: np.empty(0))
+    direction: str | None = None
+    curve: Curve | None = None
 
     @property
     def measured(self) -> bool:
@@ -50,7 +60,8 @@ class FeatureImportance:
 class RegionImportance:
     """``n`` samples were scored, in so many ``clusters``.
 
-    A ``reason`` says why the result is absent or doubtful, and ``cause`` is its kind.
+    A ``reason`` says why the result is absent or doubtful, and ``cause`` is its kind. A feature
+    that ``stands_out`` matters more here than its importance ``elsewhere``.
     """
 
     name: str
@@ -65,6 +76,13 @@ class RegionImportance:
     reason: str | None = None
     cause: Cause | None = None
     clusters: int = 0
+    stands_out: FeatureImportance | None = None
+    elsewhere: float = np.nan
+
+    def with_features(self, features: Iterable[FeatureImportance]) -> RegionImportance:
+        new = {feature.name: feature for feature in features}
+        first, second = (f and new[f.name] for f in (self.dominant, self.runner_up))
+        return replace(self, features=tuple(new.values()), dominant=first, runner_up=second)
 
     def doubted(self, cause: Cause, reason: str) -> RegionImportance:
         features = tuple(replace(f, reason=f.reason or reason) for f in self.features)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -63,6 +63,7 @@ class Probe:
     (m, classes) for more. ``left_out`` holds the samples that must not be scored. With
     ``numbered_classes``, the model knows its classes only by their order. ``doubts`` are those
     that the samples' predictions would carry, and ``objection`` is the model's own want of skill.
+    The ``unordered`` columns have no higher and lower: categories, and location.
     """
 
     names: tuple[str, ...]
@@ -74,6 +75,7 @@ class Probe:
     numbered_classes: bool = False
     doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
     objection: str | None = None
+    unordered: Collection[int] = ()
 
     @property
     def table(self) -> Table:

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
-from ..data.table import Feature
+from ..data.table import Feature, category_columns
 from ..geostat.posterior import Posterior
 from ..geostat.surfaces import Surfaces
 from ..geostat.temporal.surfaces import TimeSurfaces
@@ -112,4 +112,5 @@ class SpatialModel:
             notes=(note,) if split.on_monitors else (),
             doubts=surfaces.doubts(places),
             objection=self.verdict.objection(self.explained),
+            unordered=[*category_columns(surfaces.design.features), covariates.shape[1]],
         )

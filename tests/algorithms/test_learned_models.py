@@ -94,7 +94,7 @@ def test_a_trained_model_predicts_and_is_explained_on_unseen_rows_only(tmp_path,
     gap = make_layer([(0, 0)] * 2, {"a": [1.0, None], "b": [1.0, 1.0], "east": [0.5, 0.5]})
     columns = run("predictpoints", MODEL=model, INPUT=gap, OUTPUT="memory:").columns()
     assert columns["reliable"].tolist() == [1, learner == "boosting"]
-    assert (columns["pred_se"] > 0).all()
+    assert (columns["pred_se"][0] > 0) == (target == "y")
 
 
 def test_a_foreign_model_is_checked_against_the_users_own_predictions(tmp_path):

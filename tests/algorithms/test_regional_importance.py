@@ -82,7 +82,7 @@ def test_a_mixture_is_explained_by_its_covariates_and_location(meuse_mixtures, t
     assert table["feature"][:4].tolist() == ["dist", "soil", "ffreq", "location"]
     assert table["n"][::4].sum() == 3103
     assert outcome["SCORE"] is None
-    assert Path(outcome["REPORT"]).read_text(encoding="utf-8").count("<img") == 2
+    assert Path(outcome["REPORT"]).read_text(encoding="utf-8").count("<img") == 4
 
 
 def test_a_model_is_scored_at_its_own_monitors_without_them(tmp_path):
@@ -117,7 +117,7 @@ def test_a_model_is_scored_at_its_own_monitors_without_them(tmp_path):
         ({"FORMULA": "a + $x"}, "reads the geometry"),
         ({"FORMULA": "'word' || a"}, "must give a number"),
         ({"FORMULA": "a", "MAP_FEATURE": "b"}, "must be one of 'a'"),
-        ({"FORMULA": "a", "REGIONS": None}, "Give either REGIONS"),
+        ({"FORMULA": "a", "REGION_SIZE": 5}, "Give only one of"),
     ],
 )
 def test_bad_input_gets_one_sentence(planted, parameters, words):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from mixatlas.core.explain.groups import parse_groups
-from mixatlas.core.explain.regional import ImportanceSettings, Regions, measure_importance
+from mixatlas.core.explain.regional import measure_importance
+from mixatlas.core.explain.scoring import ImportanceSettings, Regions
 from mixatlas.core.models.protocol import Probe
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task

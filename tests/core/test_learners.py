@@ -13,7 +13,8 @@ from mixatlas.core.data.response import Response, read_response
 from mixatlas.core.data.space import Space
 from mixatlas.core.data.values.columns import learn_table
 from mixatlas.core.data.values.rules import ValueRules
-from mixatlas.core.explain.regional import Regions, measure_importance
+from mixatlas.core.explain.regional import measure_importance
+from mixatlas.core.explain.scoring import Regions
 from mixatlas.core.models.learners.boosting import boost
 from mixatlas.core.models.learners.training import Learner, cross_fit, labelled, train_model
 from mixatlas.core.models.requests import requested

@@ -119,3 +119,25 @@ def test_samples_to_an_importance_map_from_its_file(installed, tmp_path):
     assert columns_of(layer)["n"].sum() == 931
     assert legend(layer)[-1].startswith("Hatched")
     assert json.loads((tmp_path / "model.json").read_text())["scorer"]["kind"] == "linear"
+
+
+def test_samples_and_rasters_to_an_explained_map(installed, tmp_path):
+    installed.run(
+        "mixatlas:Samples and rasters to an explained map",
+        INPUT=SAMPLES,
+        TARGET="zinc",
+        COVARIATE_RASTERS=BUNDLED / "meuse_covariates.tif",
+        CATEGORICAL_RASTERS="soil;ffreq",
+        **outputs("trainmodel", Model=tmp_path / "model.json"),
+        **outputs("predictraster", Susceptibility=tmp_path / "map.tif"),
+        **outputs("explainpoints", Contributions=tmp_path / "why.gpkg"),
+        **outputs("regionalimportance", Dominant=tmp_path / "out.gpkg"),
+    )
+    assert QgsRasterLayer(str(tmp_path / "map.tif")).isValid()
+    why, regions = (columns_of(tmp_path / name) for name in ("why.gpkg", "out.gpkg"))
+    assert np.mean(why["top"] == "dist") > 0.6
+    assert (regions["n"], regions["dominant"], regions["direction"]) == (
+        [155],
+        ["dist"],
+        ["lowers"],
+    )

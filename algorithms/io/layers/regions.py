@@ -10,7 +10,7 @@ import numpy as np
 from qgis.core import QgsGeometry, QgsPoint
 
 from ....core.data.values.categories import name_codes
-from ....core.explain.regional import Regions
+from ....core.explain.scoring import Regions
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task, slices
 from ... import compat

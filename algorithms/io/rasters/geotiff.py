@@ -33,7 +33,9 @@ def geotiff(
 ) -> Iterator[Callable[[Grid, Sequence[np.ndarray]], None]]:
     """Yield a function that writes a block's bands."""
     if path.suffix.lower() not in (".tif", ".tiff"):
-        raise InputError(f"OUTPUT is '{path.name}', but must be a GeoTIFF; end its name in .tif.")
+        raise InputError(
+            f"The raster is '{path.name}', but must be a GeoTIFF; end its name in .tif."
+        )
     size = grid.columns, grid.rows, len(outputs)
     # SPARSE_OK lets an abandoned file close at once, instead of being filled up first.
     options = [*_OPTIONS, "BIGTIFF=IF_SAFER", "SPARSE_OK=TRUE"]

@@ -49,19 +49,33 @@ class Mask:
                         polygon.transform(transform)
                     except QgsCsException:
                         continue
-                copy = ogr.Feature(self._layer.GetLayerDefn())
-                copy.SetGeometry(ogr.CreateGeometryFromWkb(bytes(polygon.asWkb())))
-                self._layer.CreateFeature(copy)
+                _add(self._layer, polygon)
         if not self._layer.GetFeatureCount():
             raise InputError(f"Layer '{source.name}', the MASK, has no polygons in the grid's CRS.")
         left, right, bottom, top = self._layer.GetExtent()
         self.box: Box = (left, bottom, right, top)
 
     def covers(self, block: Grid) -> np.ndarray:
-        raster = _memory_raster(block)
         self._layer.SetSpatialFilterRect(*block.box)
-        gdal.RasterizeLayer(raster, [1], self._layer, burn_values=[1])
-        return raster.ReadAsArray().ravel() > 0
+        return _burnt(self._layer, block)
+
+
+def _add(layer: Any, polygon: QgsGeometry) -> None:
+    copy = ogr.Feature(layer.GetLayerDefn())
+    copy.SetGeometry(ogr.CreateGeometryFromWkb(bytes(polygon.asWkb())))
+    layer.CreateFeature(copy)
+
+
+def _burnt(layer: Any, block: Grid) -> np.ndarray:
+    raster = _memory_raster(block)
+    gdal.RasterizeLayer(raster, [1], layer, burn_values=[1])
+    return raster.ReadAsArray().ravel() > 0
+
+
+def cells_in(shape: QgsGeometry, block: Grid) -> np.ndarray:
+    _dataset, layer = _memory_layer()
+    _add(layer, shape)
+    return _burnt(layer, block)
 
 
 def outlines(block: Grid, codes: np.ndarray) -> dict[int, QgsGeometry]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessingParameterExpression
+from qgis.core import QgsProcessingParameterExpression, QgsProcessingParameterRasterDestination
 
 from ... import compat
 from ...framework import Algorithm, Declare, Run
@@ -16,7 +16,8 @@ class RegionalImportance(Algorithm):
     GROUP = "study"
     TAGS = ("permutation", "feature importance", "explain", "machine learning", "drivers")
     HELP = (
-        "Maps which features a model relies on in each region.",
+        "Maps which features a model relies on in each region, and which way they push. "
+        "Without regions, it makes its own.",
         "Each feature is shuffled among one region's samples, and its importance is how much "
         "worse the model then scores there. The model is never refitted. A region with too few "
         "samples, or in which the model has no skill, is kept and hatched.",
@@ -36,30 +37,40 @@ class RegionalImportance(Algorithm):
         _declare_outputs(add)
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ....core.explain.regional import measure_importance
+        from ....core.explain.regional import by_region
+        from ....core.explain.scoring import Scoring
         from .inputs import map_feature, read_inputs, read_settings
         from .layers import write_importances, write_regions
         from .report import importance_report, verdict
+        from .surface import map_surface, write_surface
 
-        inputs = read_inputs(run)
+        inputs, outputs, task = read_inputs(run), run.outputs, run.task
         settings = read_settings(run, inputs.probe)
         shown = map_feature(run, inputs.probe, settings)
-        region_map = inputs.region_map
-        target = inputs.target.values if inputs.target else None
-        task = run.task.part(0.6, 0.95)
-        result = measure_importance(
-            inputs.probe, target, region_map.regions, settings, task, inputs.clusters
+        given, target = inputs.region_map, inputs.target.values if inputs.target else None
+        inside = given.regions.codes >= 0 if given else inputs.area.placed
+        scoring = Scoring(
+            inputs.probe, target, inside, settings, task.part(0.6, 0.62), inputs.clusters
         )
-        summary = verdict(result, inputs.scope)
+        region_map = given or inputs.area.regions(run, scoring.scored, inputs.target)
+        smooth = outputs.wanted("SURFACE") or outputs.wanted("SURFACE_MAP")
+        result = by_region(scoring, region_map.regions, task.part(0.62, 0.75 if smooth else 0.95))
+        surface = (
+            map_surface(scoring, result, inputs.area, task.part(0.75, 0.95)) if smooth else None
+        )
+        summary = verdict(result, inputs.scope, surface)
         run.conclude(result.notes, summary)
 
-        outputs = run.outputs
-        write_regions(outputs, "OUTPUT", result, region_map, diagnosis=False)
-        write_regions(outputs, "DIAGNOSIS", result, region_map, diagnosis=True)
+        for name in ("OUTPUT", "STANDS_OUT", "DIAGNOSIS"):
+            write_regions(outputs, name, result, region_map)
         write_importances(outputs, "IMPORTANCE", result, region_map, shown or result.ranking[0])
+        if surface:
+            write_surface(outputs, surface)
         outputs.report(
             "REPORT",
-            lambda: importance_report(result, summary, inputs.model, region_map, run.notes),
+            lambda: importance_report(
+                result, summary, inputs.model, region_map, surface, run.notes
+            ),
         )
         return {"N_UNASSIGNED": result.unassigned, "SCORE": result.score}
 
@@ -67,12 +78,17 @@ class RegionalImportance(Algorithm):
 def _declare_inputs(add: Declare) -> None:
     help_ = "Points, polygons or a table with coordinates, and the model's features."
     add.source("INPUT", "Samples", help_, [compat.TABLES])
-    help_ = "Polygons. A sample on a border or in an overlap counts once, for the smallest region."
+    help_ = (
+        "Polygons; if empty, compact regions of about equal counts are made. A sample on a border "
+        "or in an overlap counts once, for the smallest region."
+    )
     add.source("REGIONS", "Regions", help_, [compat.POLYGONS], optional=True)
     help_ = "Polygons with the same name form one region. If empty, each polygon is a region."
     add.field("REGION_FIELD", "Field of region names", help_, of="REGIONS", optional=True)
     help_ = "For polygon samples, instead of a layer of regions: the field that names their region."
     add.field("DISSOLVE_FIELD", "Or dissolve the samples by", help_, optional=True)
+    help_ = "Instead of a layer of regions: their width from side to side, in metres."
+    add.number("REGION_SIZE", "Or hexagons of this size", help_)
     help_ = "The true values. Without them, importance is how far the prediction moves."
     add.field("TARGET", "Target", help_, optional=True)
     add.model(
@@ -144,10 +160,25 @@ def _declare_options(add: Declare) -> None:
 def _declare_outputs(add: Declare) -> None:
     help_ = "A row per region: its score, its dominant feature and whether that clearly leads."
     add.sink("OUTPUT", "Dominant feature", help_, compat.POLYGONS)
-    help_ = "A row per region and feature, with a 95% interval. Switch features in the legend."
+    help_ = "The same rows, coloured by what matters more in the region than it does elsewhere."
+    add.sink("STANDS_OUT", "What stands out", help_, compat.POLYGONS)
+    help_ = "A row per region and feature, with a direction and an interval. Switch in the legend."
     add.sink("IMPORTANCE", "Importance by feature", help_, compat.POLYGONS)
     help_ = "A row per region, coloured as healthy, easy, missing driver, over-reliant or no skill."
     add.sink("DIAGNOSIS", "Diagnosis", help_, compat.POLYGONS, default=False)
+    add.parameter(
+        QgsProcessingParameterRasterDestination,
+        "SURFACE",
+        "Importance surface",
+        "A GeoTIFF with a band per feature, from each place's nearest samples. It is empty where "
+        "they are too few, or the model has no skill.",
+        optional=True,
+        createByDefault=False,
+    )
+    help_ = "The surface's dominant feature, hatched where it should not be trusted."
+    add.sink(
+        "SURFACE_MAP", "Dominant feature, without regions", help_, compat.POLYGONS, default=False
+    )
     add.report("The global ranking beside the regional results.")
     add.result("N_UNASSIGNED", "Samples in no region")
     add.result("SCORE", "Score over all scored samples")

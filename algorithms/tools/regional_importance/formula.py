@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsExpression, QgsExpressionContext, QgsFeature, QgsFeatureRequest, QgsFields
 
-from ....core.data.table import Table
+from ....core.data.table import Table, category_columns
 from ....core.models.protocol import Probe
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task, slices
@@ -56,7 +56,7 @@ class Formula:
         sample = table.values[:: len(table) // 1000 + 1]
         if np.isnan(self._evaluate(table, sample, task)).all() and self._error:
             raise InputError(f"FORMULA cannot be evaluated ({self._error}); correct it.")
-        return Probe(table.names, table.values, predict)
+        return Probe(table.names, table.values, predict, unordered=category_columns(table.features))
 
     def _evaluate(self, table: Table, values: np.ndarray, task: Task) -> np.ndarray:
         # Each call has its own expression and context, because calls come from several threads.

@@ -14,7 +14,7 @@ from ....core.data.space import Space
 from ....core.data.values.categories import fold_numbers, has_leading_zeros, holds_words
 from ....core.explain.checking import check_class_order, check_predictions
 from ....core.explain.groups import parse_groups
-from ....core.explain.regional import ImportanceSettings, predict_all, what_to_shuffle
+from ....core.explain.scoring import ImportanceSettings, predict_all, what_to_shuffle
 from ....core.models.learners.model import LearnedModel
 from ....core.models.learners.training import cross_fit, response_of
 from ....core.models.protocol import Model, Probe
@@ -37,6 +37,7 @@ from ...steps.samples import (
     training_bands,
     training_fields,
 )
+from .areas import SampleArea
 from .formula import Formula
 
 
@@ -45,12 +46,14 @@ class Inputs:
     """``model`` says in a few words what is being explained.
 
     ``clusters`` are the samples' independent units, and ``scope`` says how they were found.
+    Without a ``region_map``, one is yet to be made.
     """
 
     model: str
     probe: Probe
     target: Response | None
-    region_map: RegionMap
+    region_map: RegionMap | None
+    area: SampleArea
     clusters: Clusters | None = None
     scope: Sequence[str] = ()
 
@@ -65,8 +68,11 @@ def read_inputs(run: Run) -> Inputs:
     check_sample_count(source)
     if run.given("MODEL") and run.given("FORMULA"):
         raise InputError("MODEL and FORMULA are both given; give one of them.")
-    if run.given("REGIONS") == run.given("DISSOLVE_FIELD"):
-        raise InputError("Give either REGIONS, or for polygon samples a DISSOLVE_FIELD.")
+    size = run.optional_number("REGION_SIZE")
+    if run.given("REGIONS") + run.given("DISSOLVE_FIELD") + (size is not None) > 1:
+        raise InputError("Give only one of REGIONS, DISSOLVE_FIELD and REGION_SIZE.")
+    if size is not None and not 0 < size < 1e7:
+        raise InputError("REGION_SIZE must be above 0 and below 10,000,000 metres, or empty.")
     if model is not None:
         return _with_model(run, source, settled_model(run, model, source))
     if run.given("FORMULA") and bands:
@@ -82,7 +88,7 @@ def read_inputs(run: Run) -> Inputs:
     return _cross_fitted(run, source)
 
 
-def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, RegionMap]:
+def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, RegionMap | None]:
     """Read ``fields`` with those that parameters name, and find each sample's region."""
     regions = run.optional_source("REGIONS")
     field = run.fields("REGION_FIELD", regions) if regions else run.fields("DISSOLVE_FIELD", source)
@@ -96,7 +102,7 @@ def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Regio
         raise InputError(f"Layer '{source.name}' is empty; at least 2 samples are needed.")
     task = run.task.part(0.1, 0.15)
     if regions is None:
-        return rows, dissolved_regions(source, field[0], rows.ids, task)
+        return rows, dissolved_regions(source, field[0], rows.ids, task) if field else None
     return rows, regions_containing(regions, field[0] if field else None, source, rows.xy, task)
 
 
@@ -113,7 +119,7 @@ def _with_model(run: Run, source: Source, model: Model) -> Inputs:
     if run.given("CHECK_FIELD") and model.space is not None:
         # At its own monitors the probe predicts held out, unlike what the user has.
         ours = model.predict(Places(values, xy), run.task.worker()).columns[output.name]
-    return _lined_up(run, source, rows, Inputs(output.label, probe, None, region_map), ours)
+    return _lined_up(run, source, rows, output.label, probe, region_map, ours)
 
 
 def _space_of_places(model: Model, source: Source) -> Space | None:
@@ -138,16 +144,20 @@ def _with_formula(run: Run, source: Source) -> Inputs:
     )
     run.note(notes)
     label = f"The formula {run.text('FORMULA')}"
-    return _lined_up(
-        run, source, rows, Inputs(label, formula.probe(table, run.task), None, region_map)
-    )
+    return _lined_up(run, source, rows, label, formula.probe(table, run.task), region_map)
 
 
 def _lined_up(
-    run: Run, source: Source, rows: Rows, inputs: Inputs, ours: np.ndarray | None = None
+    run: Run,
+    source: Source,
+    rows: Rows,
+    label: str,
+    probe: Probe,
+    region_map: RegionMap | None,
+    ours: np.ndarray | None = None,
 ) -> Inputs:
     """Add the target in the model's terms, and hold the model against CHECK_FIELD."""
-    probe, target, rules = inputs.probe, None, run.value_rules()
+    own, target, rules = probe, None, run.value_rules()
     positive, task = run.text("POSITIVE_CLASS"), run.task.worker()
     with source.blame():
         for field in run.fields("TARGET", source):
@@ -166,8 +176,8 @@ def _lined_up(
             probe = replace(probe, classes=target.classes)
         for field in run.fields("CHECK_FIELD", source):
             ours = predict_all(probe, task) if ours is None else ours
-            numbered = inputs.probe.numbered_classes and not holds_words(rows.cells[field])
-            classes = inputs.probe.classes if numbered else probe.classes
+            numbered = own.numbered_classes and not holds_words(rows.cells[field])
+            classes = own.classes if numbered else probe.classes
             run.note([check_predictions(field, rows.cells[field], ours, classes, rules)])
     samples = located(
         *sample_places(run, source, rows), target.values if target else None, probe.table
@@ -179,7 +189,8 @@ def _lined_up(
         if clusters.spatial or clusters.grouped
         else []
     )
-    return replace(inputs, probe=probe, target=target, clusters=clusters, scope=scope)
+    area = SampleArea(source, samples.xy, samples.space)
+    return Inputs(label, probe, target, region_map, area, clusters, scope)
 
 
 def _cross_fitted(run: Run, source: Source) -> Inputs:
@@ -189,17 +200,20 @@ def _cross_fitted(run: Run, source: Source) -> Inputs:
     samples = read_samples(run, source, rows, numbers=numbers)
     response = response_of(samples)
     choose_metric(metric, has_target=True, classes=len(response.classes))
+    area = SampleArea(source, samples.xy, samples.space)
+    if region_map is None and run.choice("VALIDATION") == "regions":
+        region_map = area.regions(run, ~np.isnan(response.values), response)
     with source.blame():
         folds = _folds(run, source, rows, samples, region_map)
         del rows
         probe = cross_fit(samples, folds, seed=run.integer("SEED"), task=run.task.part(0.15, 0.6))
     label = f"Boosted trees that predict {response.name}"
     scope = trust.folds_chosen(folds, samples.space, "samples")
-    return Inputs(label, probe, response, region_map, folds.clusters, scope)
+    return Inputs(label, probe, response, region_map, area, folds.clusters, scope)
 
 
 def _folds(
-    run: Run, source: Source, rows: Rows, samples: Observations, region_map: RegionMap
+    run: Run, source: Source, rows: Rows, samples: Observations, region_map: RegionMap | None
 ) -> Folds:
     for field in run.fields("FOLD_FIELD", source):
         labels = fold_numbers(rows.cells[field])
@@ -210,7 +224,9 @@ def _folds(
             )
         samples = replace(samples, folds=labels)
     count, validation, seed = run.integer("FOLDS"), run.choice("VALIDATION"), run.integer("SEED")
-    folds = make_folds(samples, validation, count, seed, regions=region_map.regions.codes)
+    folds = make_folds(
+        samples, validation, count, seed, regions=region_map.regions.codes if region_map else None
+    )
     run.note(folds.notes)
     return folds
 

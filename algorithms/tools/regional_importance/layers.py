@@ -20,10 +20,8 @@ _REGION = Column("region", "Region", str)
 _SAMPLES = Column("n", "Samples scored", int)
 
 
-def write_regions(
-    outputs: Outputs, name: str, result: Importance, region_map: RegionMap, *, diagnosis: bool
-) -> None:
-    """Write a row per region, styled by its dominant feature or by its diagnosis."""
+def write_regions(outputs: Outputs, name: str, result: Importance, region_map: RegionMap) -> None:
+    """Write a row per region, with the style that goes with the output."""
     if not outputs.wanted(name):
         return
     columns = [
@@ -37,10 +35,15 @@ def write_regions(
         Column("clear", "Lead is beyond sampling error", int),
         Column("diagnosis", "Diagnosis", str),
         *RELIABILITY,
+        Column("direction", "What more of the dominant feature does to the prediction", str),
+        Column("stands_out", "Matters more here than elsewhere", str),
+        Column("out_imp", "Its importance here"),
+        Column("elsewhere", "Its mean importance in the other regions"),
     ]
     with outputs.sink(name, columns, wkb_type=compat.WKB_MULTIPOLYGON, crs=region_map.crs) as sink:
         sink.add([_region_row(region) for region in result.regions], region_map.geometries)
-        sink.style = partial(_style_diagnosis if diagnosis else _style_dominant, result)
+        styles = {"DIAGNOSIS": _style_diagnosis, "STANDS_OUT": _style_contrasts}
+        sink.style = partial(styles.get(name, style_dominant), result)
 
 
 def _region_row(region: RegionImportance) -> list[Any]:
@@ -57,6 +60,10 @@ def _region_row(region: RegionImportance) -> list[Any]:
         region.diagnosis,
         region.reason is None,
         region.reason,
+        first.direction if first else None,
+        region.stands_out.name if region.stands_out else None,
+        region.stands_out.importance if region.stands_out else None,
+        region.elsewhere,
     ]
 
 
@@ -77,23 +84,24 @@ def write_importances(
         _SAMPLES,
         *RELIABILITY,
         Column("in_group", "The group in which the feature is judged", str),
+        Column("direction", "What more of it does to the prediction", str),
     ]
     group_of = result.group_of
     with outputs.sink(name, columns, wkb_type=compat.WKB_MULTIPOLYGON, crs=region_map.crs) as sink:
         for region, geometry in zip(result.regions, region_map.geometries):
             rows = [
                 (region.name, f.name, f.importance, f.sd, f.low, f.high, f.rank, region.n)
-                + (f.reason is None, f.reason, group_of.get(f.name))
+                + (f.reason is None, f.reason, group_of.get(f.name), f.direction)
                 for f in region.features
             ]
             sink.add(rows, [geometry] * len(rows))
         sink.style = partial(_style_importances, result, shown)
 
 
-def _style_dominant(result: Importance, layer: Any) -> None:
+def style_dominant(result: Importance, layer: Any) -> None:
     leads = {(r.dominant.name, r.clear) for r in result.regions if r.dominant}
     entries = []
-    for feature, colour in palette.category_colours(result.leaders).items():
+    for feature, colour in palette.category_colours(result.colour_order).items():
         leader = rules.equals("dominant", feature)
         if (feature, True) in leads:
             entries.append(rules.filled(layer, colour, feature, f'{leader} AND "clear" = 1'))
@@ -106,6 +114,20 @@ def _style_dominant(result: Importance, layer: Any) -> None:
         none = '"dominant" IS NULL AND "reliable" = 1'
         entries.append(rules.filled(layer, palette.NEUTRAL, "No feature matters", none))
     _render_regions(result, layer, entries, '"dominant" IS NULL AND "reliable" = 0')
+
+
+def _style_contrasts(result: Importance, layer: Any) -> None:
+    found = {region.stands_out.name for region in result.regions if region.stands_out}
+    entries = [
+        rules.filled(
+            layer, colour, f"More than elsewhere: {feature}", rules.equals("stands_out", feature)
+        )
+        for feature, colour in palette.category_colours(result.colour_order).items()
+        if feature in found
+    ]
+    usual = '"stands_out" IS NULL AND "reliable" = 1'
+    entries.append(rules.filled(layer, palette.NEUTRAL, "Nothing stands out", usual))
+    _render_regions(result, layer, entries, rules.UNRELIABLE)
 
 
 def _style_diagnosis(result: Importance, layer: Any) -> None:

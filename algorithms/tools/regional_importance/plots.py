@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from ....core.explain.result import Importance
-from ....core.explain.summary import FeatureImportance, RegionImportance
-from ...io.layers.crs import in_degrees
-from ...io.layers.regions import RegionMap
+from ....core.explain.summary import FeatureImportance
 from ...reports.figures import literal
 from ...reports.page import Page
 from ...reports.plots import draw_ranking
@@ -17,7 +15,8 @@ from ...styles import palette
 
 _MOST_REGIONS = 60
 _MOST_FEATURES = 30
-_MOST_OUTLINES, _MOST_VERTICES = 3000, 10_000
+_MOST_CURVES = 6
+_DIRECTIONS = {"raises": "#d55e00", "lowers": "#0072b2", "mixed": "#009e73", "slight": "#aaaaaa"}
 
 
 def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
@@ -77,70 +76,46 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
     )
 
 
-def add_dominant_map(page: Page, result: Importance, region_map: RegionMap) -> None:
-    colours = palette.category_colours(result.leaders)
-
-    def look(region: RegionImportance) -> tuple[str, str]:
-        if region.dominant is None:
-            return (
-                ("No result", "white") if region.reason else ("No feature matters", palette.NEUTRAL)
-            )
-        name = region.dominant.name
-        if region.clear:
-            return literal(name), colours[name]
-        return f"{literal(name)} (lead not clear)", palette.paler(colours[name])
+def add_curves(page: Page, result: Importance) -> None:
+    """Draw the strongest features' curves, with a line for each reliable region."""
+    regions = sorted((r for r in result.regions if r.reason is None), key=lambda r: -r.n)
+    regions = sorted(regions[:_MOST_REGIONS], key=lambda region: region.name)
+    lines = {
+        name: [(r.name, r.features[j]) for r in regions if r.features[j].curve]
+        for j, name in enumerate(result.features)
+    }
+    ranked = [name for name in result.ranking if name not in result.group_of]
+    shown = [name for name in ranked if any(f.direction for _, f in lines[name])]
+    shown, named = shown[:_MOST_CURVES], len(regions) <= 7
+    if not shown:
+        return
+    colours = palette.category_colours([region.name for region in regions])
 
     def draw(figure: Any) -> None:
-        from matplotlib.collections import PathCollection
-        from matplotlib.patches import Patch
+        panels = figure.subplots(-(-len(shown) // 3), min(len(shown), 3), squeeze=False).ravel()
+        handles = {}
+        for axes, name in zip(panels, shown):
+            for region, feature in lines[name]:
+                label = region if named else feature.direction or "slight"
+                colour = colours[region] if named else _DIRECTIONS[label]
+                (handles[label],) = axes.plot(
+                    *feature.curve or (), color=colour, lw=1.1, alpha=0.85
+                )
+            axes.axhline(0, color=palette.NEUTRAL, lw=0.6, zorder=0)
+            members = result.groups.get(name)
+            axes.set_xlabel(f"{literal(members[0])}, with its group" if members else literal(name))
+            axes.locator_params(axis="x", nbins=4)
+        for axes in panels[::3]:
+            axes.set_ylabel("Effect on the prediction")
+        for axes in panels[len(shown) :]:
+            axes.set_axis_off()
+        labels = sorted(handles)
+        panels[0].legend([handles[k] for k in labels], list(map(literal, labels)), fontsize=7)
 
-        axes, key = figure.subplots(1, 2, gridspec_kw={"width_ratios": [7, 3]})
-        key.set_axis_off()
-        paths = _outlines(region_map)
-        looks = {i: look(result.regions[i]) for i in paths}
-        faces = [colour for _, colour in looks.values()]
-        # Many outlines go in as pixels, and thinner, so that they do not hide the colours.
-        edges = {
-            "edgecolors": "#555555",
-            "linewidths": 0.3 * min(_MOST_OUTLINES / max(len(paths), 1), 1),
-            "rasterized": sum(len(path) for path in paths.values()) > _MOST_VERTICES,
-        }
-        axes.add_collection(PathCollection(list(paths.values()), facecolors=faces, **edges))
-        hatched = [path for i, path in paths.items() if result.regions[i].reason]
-        axes.add_collection(PathCollection(hatched, facecolors="none", hatch="///", **edges))
-        axes.autoscale_view()
-        degrees = in_degrees(region_map.crs)
-        latitude = np.radians(np.mean(axes.get_ylim())) if degrees else 0
-        axes.set_aspect(1 / max(np.cos(latitude), 0.1))
-        axes.set_axis_off()
-        entries = sorted(set(looks.values()) - {("No result", "white")})
-        handles = [
-            Patch(facecolor=colour, edgecolor="#555555", label=text) for text, colour in entries
-        ]
-        handles.append(
-            Patch(facecolor="white", edgecolor="#555555", hatch="///", label="Not reliable")
-        )
-        key.legend(handles=handles, loc="center left")
-
-    page.figure("The dominant feature of each region.", (10, 5), draw)
-
-
-def _outlines(region_map: RegionMap) -> dict[int, Any]:
-    """Return each region's path, thinned to what a page can show."""
-    from matplotlib.path import Path
-
-    shapes = {i: g for i, g in enumerate(region_map.geometries) if g is not None}
-    boxes = [shape.boundingBox() for shape in shapes.values()]
-    width = max((b.xMaximum() for b in boxes), default=0) - min(
-        (b.xMinimum() for b in boxes), default=0
+    page.heading("Which way")
+    page.figure(
+        "What each leading feature does to the prediction, with a line for each reliable region "
+        "over the values that occur there (accumulated local effects). Each is centred on 0.",
+        (3.3 * min(len(shown), 3), 2.6 * -(-len(shown) // 3)),
+        draw,
     )
-    paths = {}
-    for i, shape in shapes.items():
-        thinned = shape.simplify(width / 1500)
-        thinned = (shape if thinned.isEmpty() else thinned).forceRHR()
-        thinned.convertToMultiType()
-        rings = [
-            [(p.x(), p.y()) for p in ring] for part in thinned.asMultiPolygon() for ring in part
-        ]
-        paths[i] = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
-    return paths

@@ -9,14 +9,21 @@ from collections.abc import Sequence
 from ....core.explain.diagnosis import HIGH_ERROR, LOW_IMPORTANCE
 from ....core.explain.groups import STRONG_CORRELATION
 from ....core.explain.result import Importance
-from ....core.explain.summary import Cause
+from ....core.explain.summary import Cause, RegionImportance
 from ....core.runtime.errors import Advice, counted
 from ...io.layers.regions import RegionMap
 from ...reports.page import Page, significant
 from ...styles import palette
-from .plots import add_dominant_map, add_ranking_and_heat_map
+from .maps import add_contrast_map, add_dominant_map
+from .plots import add_curves, add_ranking_and_heat_map
+from .surface import MappedSurface
 
 _MOST_ROWS = 500
+_WAYS: dict[str | None, str] = {
+    "raises": "raises the prediction",
+    "lowers": "lowers the prediction",
+    "mixed": "does both",
+}
 _REMEDIES = {
     Cause.FEW_SAMPLES: "Use larger regions, or lower MIN_SAMPLES.",
     Cause.FEW_OF_A_CLASS: "Use larger regions, so that each holds both classes.",
@@ -25,7 +32,7 @@ _REMEDIES = {
 }
 
 
-def verdict(result: Importance, scope: Sequence[str]) -> list[str]:
+def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | None) -> list[str]:
     regions, causes = result.regions, result.causes
     scored = [region for region in regions if region.reason is None]
     sentences = [f"{len(scored):,} of {counted(len(regions), 'region')} have a reliable result."]
@@ -44,6 +51,11 @@ def verdict(result: Importance, scope: Sequence[str]) -> list[str]:
             f"The model relies most on {counts}. The lead is beyond sampling error in "
             f"{counted(clear, 'region')}."
         )
+    sentences += [
+        *_directions(scored, result.groups),
+        *_contrasts(scored),
+        *(surface.sentences if surface else ()),
+    ]
     if math.isfinite(result.score):
         label, score = result.metric.label, significant(result.score)
         sentences.append(f"Over all scored samples its {label} is {score}.")
@@ -63,11 +75,36 @@ def verdict(result: Importance, scope: Sequence[str]) -> list[str]:
     return sentences
 
 
+def _directions(regions: Sequence[RegionImportance], groups: dict[str, list[str]]) -> list[str]:
+    found = [region.dominant for region in regions if region.dominant and region.dominant.direction]
+    sentences = []
+    for name, _ in Counter(feature.name for feature in found).most_common(2):
+        ways = Counter(feature.direction for feature in found if feature.name == name)
+        counts = ", ".join(f"{_WAYS[way]} in {count}" for way, count in ways.most_common())
+        what = f"the group of {groups[name][0]}" if name in groups else name
+        sentences.append(f"Where {what} leads, more of it {counts}.")
+    return sentences
+
+
+def _contrasts(regions: Sequence[RegionImportance]) -> list[str]:
+    if len(regions) < 2:
+        return []
+    found = Counter(region.stands_out.name for region in regions if region.stands_out)
+    if not found:
+        return ["No feature clearly matters more in one region than in the others."]
+    counts = ", ".join(f"{name} in {count}" for name, count in found.most_common(4))
+    return [
+        f"In {counted(sum(found.values()), 'region')} a feature stands out, mattering more than it "
+        f"does elsewhere: {counts}."
+    ]
+
+
 def importance_report(
     result: Importance,
     summary: Sequence[str],
     model: str,
     region_map: RegionMap,
+    surface: MappedSurface | None,
     notes: Sequence[str],
 ) -> str:
     page = Page("Regional importance", [s for s in summary if not isinstance(s, Advice)])
@@ -94,7 +131,12 @@ def importance_report(
         page.code(result.groups_hint)
     page.heading("Global beside regional importance")
     add_ranking_and_heat_map(page, result)
-    add_dominant_map(page, result, region_map)
+    add_dominant_map(page, result, region_map, "The dominant feature of each region.")
+    add_contrast_map(page, result, region_map)
+    if surface:
+        caption = "The dominant feature among each place's nearest samples."
+        add_dominant_map(page, surface.classes, surface.shapes, caption)
+    add_curves(page, result)
     _add_diagnoses(page, result)
     _add_regions(page, result)
     page.notes(notes)
@@ -138,7 +180,7 @@ def _add_regions(page: Page, result: Importance) -> None:
                 lead
                 if first is None
                 else (
-                    first.name,
+                    first.name + f" ({first.direction})" * bool(first.direction),
                     first.importance,
                     f"{significant(first.low)} to {significant(first.high)}",
                     "yes" if region.clear else "no",

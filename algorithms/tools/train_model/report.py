@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ....core.data.observations import Places
-from ....core.explain.regional import ImportanceSettings, Regions, measure_importance
+from ....core.explain.regional import measure_importance
+from ....core.explain.scoring import ImportanceSettings, Regions
 from ....core.models.learners.forest import Forest
 from ....core.models.learners.training import LearnerFit, response_of
 from ....core.runtime.task import Task

@@ -10,7 +10,7 @@ import numpy as np
 from ...data.doubts import RELIABILITY_FIELDS, Doubts, any_doubt
 from ...data.names import short_name
 from ...data.observations import Places
-from ...data.table import UNSEEN, Feature
+from ...data.table import UNSEEN, Feature, category_columns
 from ...geostat.marginals import Marginals
 from ...geostat.transforms import Identity
 from ...geostat.trends import beyond
@@ -97,7 +97,7 @@ class LearnedModel:
 
     def as_scored(self, values: np.ndarray) -> np.ndarray:
         """An unseen category counts as missing, unless a pipeline has a rule of its own."""
-        categories = [j for j, f in enumerate(self.features) if f.levels is not None]
+        categories = category_columns(self.features)
         if categories and not isinstance(self.scorer, Prepared):
             values = values.copy()
             values[:, categories] = np.where(
@@ -181,6 +181,7 @@ class LearnedModel:
             numbered_classes=not self.named,
             doubts=self._doubts(values, np.zeros(len(values), dtype=bool)),
             objection=self.verdict.objection(),
+            unordered=category_columns(self.features),
         )
 
     def to_record(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from ...data.doubts import Doubts, any_doubt, tally
 from ...data.observations import Observations, located
 from ...data.response import Response
 from ...data.space import Space
-from ...data.table import UNSEEN, Feature, Table
+from ...data.table import UNSEEN, Feature, Table, category_columns
 from ...runtime import sizes
 from ...runtime.errors import DataError, InputError, counted
 from ...runtime.task import SILENT, Task
@@ -225,8 +225,14 @@ def cross_fit(samples: Observations, folds: Folds, *, seed: int = 0, task: Task 
     notes = [f"Cross-fitted boosted trees in {count} folds, so every sample is scored held out."]
     if usable.sum() * (1 - 1 / count) > sizes.BOOSTING_ROWS:
         notes.append(f"Each fold's model learnt from a random {sizes.BOOSTING_ROWS:,} samples.")
+    table = samples.covariates
     return Probe(
-        samples.covariates.names, samples.covariates.values, predict, classes, notes=tuple(notes)
+        table.names,
+        table.values,
+        predict,
+        classes,
+        notes=tuple(notes),
+        unordered=category_columns(table.features),
     )
 
 
