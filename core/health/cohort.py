@@ -88,7 +88,11 @@ def arrange(records: Records, family: str, timeline: Timeline | None = None) -> 
                 "follow-up on each, or leave it out and give START_FIELD and END_FIELD."
             )
     check_entry(records)
-    if family == "cox" and records.spans and (followed := within_follow_up(records, subjects)):
+    if (
+        family == "cox"
+        and records.spans
+        and (followed := within_follow_up(records, records.spans, subjects))
+    ):
         spans, events, said = followed
         cohort = _changing(records, spans, events, subjects, timeline)
     else:

@@ -37,14 +37,13 @@ def ends_look_like_events(records: Records) -> bool:
 
 
 def within_follow_up(
-    records: Records, subjects: Subjects
+    records: Records, spans: Spans, subjects: Subjects
 ) -> tuple[Spans, np.ndarray, list[str]] | None:
     """Return the histories up to the end of follow-up, the events' times, and notes.
 
     ``None`` says that FOLLOW_UP is another time than that of the histories.
     """
-    spans, values = records.spans, records.endpoint.values
-    assert spans is not None
+    values = records.endpoint.values
     events = event_times(values, spans.ends[1], subjects)
     if records.follow_up is None:
         if np.isnan(events).any() and not np.isfinite(events).any():

@@ -54,4 +54,6 @@ def test_the_importance_report_has_its_plots():
         lambda rows: rows["dist"] * -900, data, meuse["ffreq"], meuse["zinc"], overall=True
     )
     regions = MagicMock(geometries=[None] * 3)
-    assert report("importance")(result, ["A summary."], "A line", regions, []).count("<img") == 2
+    assert (
+        report("importance")(result, ["A summary."], "A line", regions, None, []).count("<img") == 3
+    )

@@ -16,6 +16,7 @@ from ....core.explain.scoring import Regions, Scoring
 from ....core.explain.summary import Cause, FeatureImportance, RegionImportance
 from ....core.explain.surface import Surface, importance_surface
 from ....core.models.protocol import Output
+from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
 from ... import compat
 from ...io.layers.crs import is_known
@@ -62,7 +63,8 @@ def map_surface(
     scoring: Scoring, result: Importance, area: SampleArea, task: Task
 ) -> MappedSurface:
     outline = area.on_the_map(area.outline(scoring.scored))
-    assert outline is not None
+    if outline is None:
+        raise InputError("No scored sample has a location, so there is no surface to map.")
     box = outline.boundingBox()
     side = max(
         np.sqrt(outline.area() / _CELLS_INSIDE), max(box.width(), box.height()) / _MOST_ACROSS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,18 +28,16 @@ class Explainer:
         groups: Mapping[str, Sequence[str]] | None = None,
         task: Task = SILENT,
     ) -> None:
-        self.model, self._shares = model, self._method(model, background, task)
+        self.model = model
+        self._shares = (
+            LearnedShares(model, background, task)
+            if isinstance(model, LearnedModel)
+            else SpatialShares(cast(SpatialModel, model))
+        )
         names = getattr(self._shares, "names", [feature.name for feature in model.features])
         self._players = resolve_groups(names, (), groups or {})
         self._classes = classes if len(classes := getattr(model, "classes", ())) > 2 else ()
         self._scale = _SCALES.get(getattr(model, "link", ""))
-
-    @staticmethod
-    def _method(model: Model, background: Background, task: Task) -> LearnedShares | SpatialShares:
-        if isinstance(model, LearnedModel):
-            return LearnedShares(model, background, task)
-        assert isinstance(model, SpatialModel)
-        return SpatialShares(model)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.model, name)
