@@ -18,6 +18,7 @@ class MixatlasPlugin:
         self._iface = iface
         self._provider: Any = None
         self._action: Any = None
+        self._link: Any = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
@@ -27,6 +28,8 @@ class MixatlasPlugin:
     def initGui(self) -> None:
         from qgis.PyQt.QtWidgets import QAction
 
+        from .algorithms.desktop.link import Link
+
         self.initProcessing()
         self._action = QAction(
             self._provider.icon(), tr("Open the Example"), self._iface.mainWindow()
@@ -34,6 +37,8 @@ class MixatlasPlugin:
         self._action.setObjectName("mixatlasOpenExample")
         self._action.triggered.connect(self._open_example)
         self._iface.addPluginToMenu(MENU, self._action)
+        self._link = Link(self._iface)
+        self._iface.addPluginToMenu(MENU, self._link.menu.menuAction())
 
     def _open_example(self) -> None:
         from .algorithms.example import open_example
@@ -41,6 +46,10 @@ class MixatlasPlugin:
         open_example(self._iface)
 
     def unload(self) -> None:
+        if self._link is not None:
+            self._iface.removePluginMenu(MENU, self._link.menu.menuAction())
+            self._link.close()
+            self._link = None
         if self._action is not None:
             self._iface.removePluginMenu(MENU, self._action)
             self._action.setParent(None)

@@ -28,6 +28,7 @@ POLYGONS = _source_type("VectorPolygon")
 ANY_GEOMETRY = _source_type("VectorAnyGeometry")
 TABLES = _source_type("Vector")
 RASTERS = _source_type("Raster")
+MAP_LAYERS = _source_type("MapLayer")
 
 POINT_GEOMETRY = _moved("GeometryType.Point", "QgsWkbTypes.GeometryType.PointGeometry")
 LINE_GEOMETRY = _moved("GeometryType.Line", "QgsWkbTypes.GeometryType.LineGeometry")
@@ -52,6 +53,11 @@ SKIP_VALIDITY_CHECKS = _moved(
 )
 NO_GEOMETRY = _moved("FeatureRequestFlag.NoGeometry", "QgsFeatureRequest.Flag.NoGeometry")
 METRES = _moved("DistanceUnit.Meters", "QgsUnitTypes.DistanceUnit.DistanceMeters")
+UNKNOWN_UNIT = _moved("DistanceUnit.Unknown", "QgsUnitTypes.DistanceUnit.DistanceUnknownUnit")
+NO_THREADING = _moved(
+    "ProcessingAlgorithmFlag.NoThreading", "QgsProcessingAlgorithm.Flag.FlagNoThreading"
+)
+LEGEND_TOP = qgis.core.QgsLegendStyle.Side.Top
 PREFERRED_WKT = _moved(
     "CrsWktVariant.Preferred", "QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED"
 )
@@ -78,3 +84,18 @@ def allowed_threads(context: Any) -> int:
     limit = context.maximumThreads() if modern else QgsApplication.maxThreads()
     cores = QtCore.QThread.idealThreadCount()
     return max(min(limit, cores) if limit > 0 else cores, 1)
+
+
+def legend_part(name: str) -> Any:
+    return _moved(f"LegendComponent.{name}", f"QgsLegendStyle.Style.{name}")
+
+
+def set_label_font(label: Any, font: Any) -> None:
+    if hasattr(label, "setTextFormat"):
+        label.setTextFormat(qgis.core.QgsTextFormat.fromQFont(font))
+    else:
+        label.setFont(font)
+
+
+def set_legend_font(legend: Any, part: str, font: Any) -> None:
+    set_label_font(legend.rstyle(legend_part(part)), font)

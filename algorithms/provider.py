@@ -20,6 +20,7 @@ from .tools.health_effects.algorithm import HealthEffects
 from .tools.kriging.algorithm import Kriging
 from .tools.predict_points import PredictPoints
 from .tools.predict_raster.algorithm import PredictRaster
+from .tools.print_map.algorithm import PrintMap
 from .tools.regional_importance.algorithm import RegionalImportance
 from .tools.simulate.algorithm import Simulate
 from .tools.train_model.algorithm import TrainModel
@@ -39,6 +40,7 @@ ALGORITHMS = (
     CompareMethods,
     HealthEffects,
     Simulate,
+    PrintMap,
 )
 
 

@@ -16,7 +16,6 @@ from qgis.core import (
     QgsMapSettings,
     QgsRasterLayer,
     QgsRenderContext,
-    QgsRuleBasedRenderer,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QSize
@@ -29,12 +28,7 @@ DPI = 110
 
 def open_layer(path: str) -> QgsMapLayer:
     kind = QgsRasterLayer if path.endswith(".tif") else QgsVectorLayer
-    layer = kind(path, Path(path).stem)
-    if isinstance(layer.renderer(), QgsRuleBasedRenderer):
-        root = layer.renderer().rootRule()
-        for rule in [rule for rule in root.children() if not rule.active()]:
-            root.removeChild(rule)
-    return layer
+    return kind(path, Path(path).stem)
 
 
 def draw_map(painter: QPainter, layers: list[QgsMapLayer]) -> None:

@@ -15,6 +15,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ...core.runtime.errors import Cancelled, InputError, missing_package
+from . import hooks
 from .parameters import Declare, tr
 
 if TYPE_CHECKING:
@@ -40,10 +41,15 @@ class Algorithm(QgsProcessingAlgorithm):
     TAGS: ClassVar[tuple[str, ...]]
     HELP: ClassVar[tuple[str, ...]]
     """Paragraphs of plain text. The first is one sentence, shown as the tooltip."""
+    STACK: ClassVar[tuple[str, ...]] = ()
+    """The outputs that go on top when they are loaded. The rest follow in their order."""
+    ONE_MAP: ClassVar[bool] = False
+    """Whether the layers would hide each other, so that only the first is switched on."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._looks: dict[str, Look] = {}
+        self._delivered: dict[str, tuple[str, str, Look | None]] = {}
+        self._fitted: hooks.Fitted | None = None
 
     def declare(self, add: Declare) -> None:
         """Add the parameters and outputs."""
@@ -85,6 +91,7 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         self.declare(Declare(self))
+        hooks.current.offer(self)
 
     def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
         # Python would otherwise collect the widgets of closed dialogs on the run's own thread,
@@ -119,7 +126,12 @@ class Algorithm(QgsProcessingAlgorithm):
         with single_threaded(), run.cleanup, run.outputs:
             results = self.execute(run)
             written = run.outputs.deliver(run.task.worker())
-        self._looks = {written[name]: look for name, look in run.outputs.looks.items()}
+        outputs, self._fitted = run.outputs, run.fitted
+        self._delivered = {
+            name: (written[name], outputs.title(name), outputs.looks.get(name))
+            for name in (*self.STACK, *outputs.all_wanted)
+            if name in written
+        }
         # NaN is not JSON, and a NumPy scalar would reach a script as an empty string.
         numbers = {
             name: value.item() if hasattr(value, "item") else value
@@ -128,9 +140,27 @@ class Algorithm(QgsProcessingAlgorithm):
         return {**written, **{k: v if v == v else None for k, v in numbers.items()}}
 
     def postProcessAlgorithm(self, context: Any, feedback: Any) -> dict[str, Any]:
-        # QGIS loads a result without the style that its file holds.
-        for destination, look in self._looks.items():
-            if (layer := QgsProcessingUtils.mapLayerFromString(destination, context)) is not None:
-                look.apply(layer)
-        self._looks = {}
+        from ..io.datasets import quietly
+        from ..io.outputs.styling import PLACE
+
+        delivered, self._delivered, maps = self._delivered, {}, 0
+        for name, (destination, title, look) in delivered.items():
+            if name == "REPORT":
+                hooks.current.name_report(destination, title)
+            if name == "MODEL" and self._fitted:
+                hooks.current.keep_model(self._fitted._replace(path=destination))
+            with quietly():  # GDAL complains of a raster that is constant or empty.
+                layer = (
+                    QgsProcessingUtils.mapLayerFromString(destination, context) if look else None
+                )
+            if look is None or layer is None:
+                continue
+            # QGIS loads a result without the style that its file holds.
+            look.apply(layer)
+            if context.willLoadLayerOnCompletion(destination):
+                maps += 1
+                layer.setCustomProperty(PLACE, -maps if self.ONE_MAP and maps > 1 else maps)
+                details = context.layerToLoadOnCompletionDetails(destination)
+                if details.name == self.parameterDefinition(name).description():
+                    details.name = title
         return {}

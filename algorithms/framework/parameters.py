@@ -202,16 +202,16 @@ class Declare:
     def time(self, *, by_field: bool = True) -> None:
         """Add the parameters that say when a model of several periods is to predict."""
         help_ = "For a model of several periods: one of them, such as 2020, 2020-Q1 or a date."
-        self.text("TIME", "Time", help_)
+        self.advanced.text("TIME", "Time", help_)
         if by_field:
             help_ = "Instead of one time for all rows. If empty, a field named as in the fit."
-            self.field("TIME_FIELD", "Field of times", help_, optional=True)
+            self.advanced.field("TIME_FIELD", "Field of times", help_, optional=True)
         self.advanced.date_order()
 
     def distribution(self, *, errors: bool = True) -> None:
         """Add the parameters that ask for more of a prediction's distribution."""
         help_ = "Percentages separated by semicolons. 5;50;95 adds pred_q5, pred_q50 and pred_q95."
-        self.text("QUANTILES", "Quantiles", help_)
+        self.advanced.text("QUANTILES", "Quantiles", help_)
         help_ = "Adds p_over, the chance of a value above this, such as a limit in the law."
         self.number("THRESHOLD", "Threshold", help_, signed=True)
         help_ = "For a mixtures model: a mixture, such as pc1, or a pollutant."

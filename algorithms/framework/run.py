@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from configparser import ConfigParser
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingFeedback
+from qgis.core import Qgis, QgsProcessingFeedback
 
 from ...core.runtime.task import Task
 from .. import compat
 from ..io.layers.source import Source
 from ..io.outputs.outputs import Outputs
+from ..reports.page import Page
 from .arguments import Arguments
+from .command import command_of
+from .hooks import Fitted
 from .inputs import Inputs
 
 
@@ -28,6 +33,7 @@ class Run(Arguments):
             compat.allowed_threads(context),
         )
         self.notes: list[str] = []
+        self.fitted: Fitted | None = None
         self.outputs = Outputs(algorithm, parameters, context, feedback)
         self.cleanup = ExitStack()
         self.inputs = Inputs(self, self.outputs, feedback, self.cleanup)
@@ -41,6 +47,33 @@ class Run(Arguments):
     def conclude(self, notes: Iterable[str], verdict: Iterable[str]) -> None:
         self.note(notes)
         self.feedback.pushInfo(" ".join(verdict))
+
+    def report(self, render: Callable[[], Page], methods: Callable[[], list[str]]) -> None:
+        """Write REPORT if it is wanted, ending with what is needed to repeat the run."""
+        if not self.outputs.wanted("REPORT"):
+            return
+        from ..reports.methods import references
+
+        page, metadata = render(), ConfigParser()
+        metadata.read(Path(__file__).parents[2] / "metadata.txt", encoding="utf-8")
+        software = (
+            f"Mixatlas {metadata['general']['version']} in QGIS {Qgis.version().partition('-')[0]}"
+        )
+        page.heading("Methods")
+        page.paragraph(text := " ".join([*methods(), f"We used {software}."]))
+        if works := references(text):
+            page.bullets(works)
+        command, steps = command_of(self, self.outputs.all_wanted)
+        page.heading("To repeat this")
+        page.paragraph(
+            f"The seed was {self.integer('SEED')}. With {software}, run this in a folder that "
+            "holds the inputs."
+        )
+        if steps:
+            page.bullets(steps)
+        page.code(command)
+        with self.outputs.file("REPORT") as path:
+            path.write_text(page.html(), encoding="utf-8")
 
     def optional_source(self, name: str) -> Source | None:
         return self.inputs.source(name) if self.given(name) else None

@@ -22,7 +22,9 @@ _STYLE: dict[Any, Any] = {
 }
 _LONGEST_LABEL = 40
 _DPI, _MOST_PIXELS = 150, 16_000
-_MOST_BYTES = 600_000  # With five figures and its tables, a report stays under 5 MB.
+_MOST_BYTES = (
+    300_000  # Each is there twice, to show and to save. With five, a report stays under 5 MB.
+)
 _drawing = threading.Lock()  # matplotlib's settings are global.
 
 

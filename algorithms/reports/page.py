@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import base64
+import csv
+import io
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from itertools import accumulate
@@ -10,39 +14,44 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from ...core.data.values.spelling import as_plain_text
 from ...core.runtime.errors import missing_package
 from .figures import as_data_url
 
 _TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
 _LONGEST_CELL, _LONGEST_ITEM = 300, 3000
-_MOST_TABLE_BYTES, _MOST_LIST_BYTES = 500_000, 200_000
+_MOST_TABLE_BYTES, _MOST_LIST_BYTES = 300_000, 200_000
 
 
 class Number(str):
-    """Formatted text that a table aligns to the right."""
+    """Formatted text that a table aligns to the right. A saved table holds its exact ``value``."""
 
-    __slots__ = ()
+    value: float | None = None
+
+    @classmethod
+    def of(cls, value: float, form: str) -> Number:
+        number = cls(format(value, form) if math.isfinite(value) else "–")
+        number.value = value if isinstance(value, int) else float(value)
+        return number
 
 
 def fixed(value: float, decimals: int = 2) -> Number:
-    return Number(f"{value:.{decimals}f}" if math.isfinite(value) else "–")
+    return Number.of(value, f".{decimals}f")
 
 
 def percent(value: float) -> Number:
-    return Number(f"{value:.0%}" if math.isfinite(value) else "–")
+    return Number.of(value, ".0%")
 
 
 def significant(value: float) -> Number:
-    if not math.isfinite(value):
-        return Number("–")
-    return Number(f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}")
+    return Number.of(value, ",.0f" if abs(value) >= 999.5 else ".3g")
 
 
 class Page:
     """A report that opens with ``verdict``: a few sentences on how far to trust the result."""
 
     def __init__(self, title: str, verdict: Iterable[str]) -> None:
-        self._title = title
+        self._title, self._saved = title, Counter[str]()
         self._parts = [f'<p class="verdict">{escape(" ".join(verdict))}</p>']
 
     def heading(self, text: str) -> None:
@@ -80,6 +89,8 @@ class Page:
         kept = _within([line("td", row) for row in cells], _MOST_TABLE_BYTES)
         lines = "\n".join([line("th", header), *kept])
         self._parts.append(f'<div class="scroll"><table>\n{lines}\n</table></div>')
+        saved = _as_csv([header, *cells[: len(kept)]])
+        self._parts.append(f'<p class="save">{self._link("table", "csv", saved)}</p>')
         self._left_out(len(cells) - len(kept), "the output layers")
 
     def figure(self, caption: str, size: tuple[float, float], draw: Callable[[Any], None]) -> None:
@@ -91,14 +102,33 @@ class Page:
                 raise
             self.paragraph(f"A plot is left out here. {missing_package(error)}")
             return
+        link = self._link("figure", url[len("data:image/") :][:3], url)
         self._parts.append(
             f'<figure><img src="{url}" alt="{escape(caption)}">'
-            f"<figcaption>{escape(caption)}</figcaption></figure>"
+            f"<figcaption>{escape(caption)} {link}</figcaption></figure>"
         )
+
+    def _link(self, noun: str, suffix: str, url: str) -> str:
+        self._saved[noun] += 1
+        name = f"{noun}-{self._saved[noun]}.{suffix}"
+        return f'<a download="{name}" href="{url}">Save this {noun} ({suffix.upper()})</a>'
 
     def html(self) -> str:
         template = Template(_TEMPLATE.read_text(encoding="utf-8"))
         return template.substitute(title=escape(self._title), body="\n".join(self._parts))
+
+
+def _as_csv(rows: Sequence[Sequence[str]]) -> str:
+    """Return a data URL, with the mark by which spreadsheets know UTF-8."""
+
+    def exact(cell: str) -> object:
+        value = getattr(cell, "value", None)
+        if cell == "–":
+            return ""
+        return as_plain_text(cell) if value is None else f"{value:.10g}"
+
+    csv.writer(text := io.StringIO()).writerows(map(exact, row) for row in rows)
+    return f"data:text/csv;base64,{base64.b64encode(text.getvalue().encode('utf-8-sig')).decode()}"
 
 
 def _shortened(text: str, most: int) -> str:
@@ -116,4 +146,4 @@ def _formatted(cell: Any) -> str:
         return _shortened(cell, _LONGEST_CELL)
     if cell is None:
         return "–"
-    return Number(f"{cell:,}") if isinstance(cell, int) else significant(cell)
+    return Number.of(cell, ",") if isinstance(cell, int) else significant(cell)

@@ -34,6 +34,24 @@ def quality(judgement: Judgement) -> str:
     return "hardly at all"
 
 
+def one_line(judgement: Judgement | None) -> str:
+    """For the foot of a map."""
+    if judgement is None:
+        return "The model was not validated by Mixatlas."
+    if judgement.skill is None or judgement.objection:
+        return f"Do not rely on this: {judgement.objection}."
+    if judgement.skill.measure == "auc":
+        return f"On held-out samples the AUC is {judgement.skill.score:.2f}."
+    line = (
+        f"At held-out places it is predicted {quality(judgement)} (R² {judgement.skill.score:.2f})"
+    )
+    if judgement.coverage:
+        line += f", and 95% intervals held {judgement.coverage[0].share:.0%}"
+    if any(coverage.finding == "too narrow" for coverage in judgement.coverage):
+        line += ", but are too narrow in places"
+    return line + ("." if judgement.stable else ". The mixture is unstable.")
+
+
 def objections(verdict: Verdict) -> list[str]:
     sentences = []
     for judgement in verdict.judgements:

@@ -12,14 +12,16 @@ from ...core.data.values.times import DateStyle
 from ...core.explain.checking import check_predictions, predictions_to_check
 from ...core.models.foreign.settling import settled
 from ...core.models.mixtures.model import MixtureModel, asked_for
-from ...core.models.model_file import Saveable, load_model, save_model
+from ...core.models.model_file import load_model, save_model
 from ...core.models.protocol import Model
 from ...core.models.requests import requested
 from ...core.models.timing import time_surfaces, time_wanted, timed
 from ...core.runtime.errors import listed
 from ..framework import Run
+from ..framework.hooks import Fitted, identity
 from ..io.layers.source import Rows, Source
 from ..reports import trust
+from .captions import describe_outputs
 from .prediction import feature_reader, locator
 
 
@@ -28,6 +30,7 @@ def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
     model = load_model(run.file("MODEL"), names or order, read_as=words)
     run.note(trust.cautions(model.verdict))
     model = at_time(run, model) if run.has("TIME") else model
+    describe_outputs(run, model, run.file("MODEL"))
     if run.has("COMPONENT"):
         return asked_for(model, component=run.integer("COMPONENT"))
     return asked_for(model, pollutants=run.flag("POLLUTANTS"))
@@ -62,8 +65,19 @@ def with_requests(run: Run, model: Model) -> Model:
     return asked
 
 
-def write_model(run: Run, model: Saveable) -> None:
+def write_model(run: Run, model: Any) -> None:
     run.task.at(1)
+    given = run.parameters["INPUT"]
+    plain = {"INPUT": given.source if hasattr(given, "featureLimit") else given}
+    layer = run.algorithm.parameterAsVectorLayer(plain, "INPUT", run.context)
+    run.fitted = Fitted(
+        "",
+        run.outputs.subject,
+        model.space is not None,
+        [feature.name for feature in model.features],
+        identity(layer) if layer is not None else "",
+        [identity(raster) for raster in run.inputs.layers("COVARIATE_RASTERS")],
+    )
     if run.outputs.wanted("MODEL"):
         with run.outputs.file("MODEL") as path:
             save_model(model, path)

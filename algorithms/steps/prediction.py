@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data.doubts import any_doubt
 from ...core.data.observations import Places
 from ...core.data.space import Space, diameter
 from ...core.data.table import Feature
@@ -25,6 +26,7 @@ from ..io.rasters.bands import Band
 from ..io.rasters.classes import holds_classes
 from ..io.rasters.covariates import find_band, open_bands
 from ..styles.layers import Styler, prediction_style
+from .captions import verdicts
 from .columns import A_WHOLE_LAYER, FeatureReader
 
 _STYLE_SAMPLE = 50_000
@@ -102,7 +104,7 @@ def write_predictions(
     reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
     quiet = Task(None, task.cancelled, task.threads)
-    with prediction_writer(run, name, model.outputs(), source, "rows", style) as write:
+    with prediction_writer(run, name, model, model.outputs(), source, "rows", style) as write:
         located = model.space is not None or reader.needs_locations
         for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
             write(
@@ -117,6 +119,7 @@ def write_predictions(
 def prediction_writer(
     run: Run,
     name: str,
+    model: Any,
     outputs: Sequence[Output],
     source: Source,
     noun: str,
@@ -124,15 +127,17 @@ def prediction_writer(
 ) -> Iterator[Callable[[list[Any], Prediction], None]]:
     """Yield a function that writes some of the source's features, and then style the layer."""
     columns = [Column(o.name, o.label, str if o.role == "class" else float) for o in outputs]
-    shown = [output for output in outputs if output.role not in ("error", "bound", "quantile")]
+    shown = [output for output in outputs if output.role != "bound" and output.applies]
     samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
     doubted: Counter[str] = Counter()
+    marked = [0]
 
     def write(features: list[Any], prediction: Prediction) -> None:
         cells = [_cells(output, prediction.columns[output.name]) for output in outputs]
         sink.extend(features, [*cells, *reliability(prediction.doubts, len(features))])
         for output, sample in samples.items():
             sample.append(prediction.columns[output][:: source.count // _STYLE_SAMPLE + 1].copy())
+        marked.append(int(any_doubt(prediction.doubts, len(features)).sum()))
         doubted.update({reason: int(rows.sum()) for reason, rows in prediction.doubts.items()})
 
     with run.outputs.sink(name, [*columns, *RELIABILITY], beside=source) as sink:
@@ -143,6 +148,7 @@ def prediction_writer(
                 for o in shown
             ]
         )
+        sink.verdicts = verdicts(model, outputs, sum(marked) / max(sink.rows, 1), noun)
     log_doubts(run, doubted, f"{source.count:,} {noun}")
 
 

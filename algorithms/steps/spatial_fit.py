@@ -29,7 +29,9 @@ from ..io.layers.source import Source
 from ..io.outputs.layout import Column
 from ..io.outputs.sink import RELIABILITY, reliability
 from ..io.rasters.covariates import find_band, open_bands
+from ..reports.page import Page
 from ..styles.layers import prediction_style
+from .captions import verdicts
 from .columns import check_among, date_style, group_numbers, raster_reader, read_table
 from .model_files import write_model
 from .prediction import categorical_bands, check_targets, feature_reader, locator, write_predictions
@@ -166,6 +168,7 @@ def write_monitors(
     run: Run,
     layer: MonitorLayer,
     study: Study,
+    model: KrigingModel | MixtureModel,
     columns: Sequence[tuple[Output, np.ndarray]],
     shown: Sequence[str],
 ) -> None:
@@ -182,6 +185,7 @@ def write_monitors(
         sink.extend_all(layer.source, layer.ids, cells, run.task.part(0.85, 0.88))
         by_name = {output.name: (output, column) for output, column in columns}
         sink.style = prediction_style([by_name[name] for name in shown])
+        sink.verdicts = verdicts(model, [by_name[name][0] for name in shown], 0, "")
 
 
 def write_fit(
@@ -190,7 +194,8 @@ def write_fit(
     accuracies: Sequence[Accuracy],
     parts: Sequence[Part],
     targets: Targets,
-    report: Callable[[], str],
+    report: Callable[[], Page],
+    methods: Callable[[], list[str]],
 ) -> None:
     """Write METRICS, PREDICTIONS, REPORT and MODEL."""
     columns = list(METRIC_COLUMNS)
@@ -204,5 +209,5 @@ def write_fit(
     run.outputs.table("METRICS", columns, rows)
     if targets.source is not None:
         write_predictions(run, "PREDICTIONS", model, targets.source, run.task.part(0.88, 0.97))
-    run.outputs.report("REPORT", report)
+    run.report(report, methods)
     write_model(run, model)

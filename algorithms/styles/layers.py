@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,50 +14,63 @@ from .. import compat
 from . import palette, rules
 
 Shown = Sequence[tuple[Output, np.ndarray]]
-Styler = Callable[[Shown], Callable[[Any], None]]
+Named = dict[str, Callable[[Any], None]]
+Styler = Callable[[Shown], Named]
+
+MOST_CLASSES, MOST_PAIRS = 16, 8
+"""Of a legend, which then has at most 20 entries. The rest share one."""
 
 
-def prediction_style(shown: Shown) -> Callable[[Any], None]:
-    """Colour by the first output, with the others one click away. Each comes with some values."""
-    return lambda layer: _render(layer, shown, _classes(layer, *shown[0]))
-
-
-def contribution_style(shown: Shown) -> Callable[[Any], None]:
-    """Colour by the largest contribution, commonest first, and paler where it lowers."""
-    (first,) = (pair for pair in shown if pair[0].name == "top")
-    top, codes = first
-    counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(top.levels))
-    names = [top.levels[code] for code in np.argsort(-counts, kind="stable") if counts[code]]
-
-    def style(layer: Any) -> None:
-        classes = [
-            rules.filled(layer, shade, f"{name} {verb}", f"{rules.equals('top', name)} AND {test}")
-            for name, colour in palette.category_colours(names).items()
-            for shade, verb, test in (
-                (colour, "raises", '"top_value" > 0'),
-                (palette.paler(colour), "lowers", '"top_value" < 0'),
-            )
-        ]
-        if len(codes) > 10_000 or np.isnan(codes).any():  # A sample may miss a rare one.
-            classes.append(rules.filled(layer, palette.NEUTRAL, "Any other", "ELSE"))
-        _render(layer, [first, *(pair for pair in shown if pair is not first)], classes)
-
-    return style
-
-
-def _render(layer: Any, shown: Shown, first: list[Any]) -> None:
-    polygons = layer.geometryType() == compat.POLYGON_GEOMETRY
-    condition = "" if polygons else '"reliable" = 1'
-    groups = [
-        rules.heading(
-            output.label, condition, _classes(layer, output, values) if i else first, active=not i
+def prediction_style(shown: Shown) -> Named:
+    """Give each output a style, under its label. Each comes with some of its values."""
+    labels = [output.label for output, _ in shown]
+    return {
+        output.label + f" ({output.name})" * (labels.index(output.label) < i): partial(
+            _style, output, values
         )
         for i, (output, values) in enumerate(shown)
-    ]
+    }
+
+
+def _style(output: Output, values: np.ndarray, layer: Any) -> None:
+    _render(layer, output, _classes(layer, output, values))
+
+
+def contribution_style(shown: Shown) -> Named:
+    """Colour first by the largest contribution, and paler where it lowers."""
+    top, codes = next(pair for pair in shown if pair[0].name == "top")
+    names = _commonest(top, codes)
+
+    def style(layer: Any) -> None:
+        size = QgsExpression.quotedColumnRef("top_value")
+        classes = [
+            rules.filled(layer, shade, f"{name} {verb}", f"{rules.equals('top', name)} AND {test}")
+            for name, colour in palette.category_colours(names[:MOST_PAIRS]).items()
+            for shade, verb, test in (
+                (colour, "raises", f"{size} > 0"),
+                (palette.paler(colour), "lowers", f"{size} < 0"),
+            )
+        ]
+        # The codes are a sample, which may miss a rare one.
+        if len(names) > MOST_PAIRS or len(codes) > 10_000 or np.isnan(codes).any():
+            classes.append(rules.filled(layer, palette.NEUTRAL, "Any other", "ELSE"))
+        _render(layer, top, classes)
+
+    return {top.label: style, **prediction_style([pair for pair in shown if pair[0] is not top])}
+
+
+def _commonest(output: Output, codes: np.ndarray) -> list[str]:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(output.levels))
+    return [output.levels[code] for code in np.argsort(-counts, kind="stable") if counts[code]]
+
+
+def _render(layer: Any, output: Output, classes: list[Any]) -> None:
+    polygons = layer.geometryType() == compat.POLYGON_GEOMETRY
+    entries = [rules.heading(output.label, "" if polygons else '"reliable" = 1', classes)]
     if polygons:
-        column = QgsExpression.quotedColumnRef(shown[0][0].name)
-        groups.append(rules.filled(layer, "#ffffff", "No prediction", f"{column} IS NULL"))
-    rules.render(layer, [*groups, rules.doubtful(layer)])
+        column = QgsExpression.quotedColumnRef(output.name)
+        entries.append(rules.filled(layer, "#ffffff", "No prediction", f"{column} IS NULL"))
+    rules.render(layer, [*entries, rules.doubtful(layer)])
 
 
 def value_style(output: Output, values: np.ndarray) -> Callable[[Any], None]:
@@ -68,10 +82,20 @@ def value_style(output: Output, values: np.ndarray) -> Callable[[Any], None]:
 
 def _classes(layer: Any, output: Output, values: np.ndarray) -> list[Any]:
     if output.role == "class":
+        many = len(output.levels) > MOST_CLASSES
+        levels = _commonest(output, values)[:MOST_CLASSES] if many else output.levels
         return [
             rules.filled(layer, colour, level, rules.equals(output.name, level))
-            for level, colour in palette.category_colours(output.levels).items()
-        ]
+            for level, colour in palette.category_colours(levels).items()
+        ] + [rules.filled(layer, palette.NEUTRAL, "Any other", "ELSE") for _ in range(many)]
     if output.role == "score":
         return rules.graded(layer, output.name, rules.symmetric_breaks(values), palette.DIVERGING)
-    return rules.graded(layer, output.name, rules.quantile_breaks(values), palette.SEQUENTIAL)
+    if output.role == "chance":
+        return rules.graded(layer, output.name, [0.05, 0.2, 0.5, 0.8, 0.95], palette.SEQUENTIAL)
+    breaks = rules.quantile_breaks(values)
+    ramp = palette.spread(
+        palette.ERRORS if output.role == "error" else palette.SEQUENTIAL, len(breaks) + 1
+    )
+    if breaks and (hot := rules.hot_break(values)) > breaks[-1]:
+        breaks, ramp = [*breaks, hot], [*ramp, palette.HOT]
+    return rules.graded(layer, output.name, breaks, ramp)

@@ -10,6 +10,12 @@ DIVERGING = ("#313695", "#4575b4", "#abd9e9", "#ffffbf", "#fdae61", "#d73027", "
 SEQUENTIAL = ("#ffffcc", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#0c2c84")
 """ColorBrewer's YlGnBu."""
 
+ERRORS = ("#fff7ec", "#fee8c8", "#fdd49e", "#fdbb84", "#fc8d59", "#d7301f", "#7f0000")
+"""From ColorBrewer's OrRd, so that a map of errors is not taken for one of values."""
+
+HOT, COLD = "#ff2fb3", "#000000"
+"""Past the ends of a ramp."""
+
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#f0e442", "#56b4e9")
 _TOL_MUTED = ("#332288", "#882255", "#999933", "#117733", "#aa4499", "#44aa99", "#ddcc77")
 _CATEGORIES = _OKABE_ITO + _TOL_MUTED
@@ -21,6 +27,7 @@ DIAGNOSIS = {
     "over-reliant": ("#d55e00", "high error, high importance"),
     "no skill": ("#999999", "no better than the local mean or chance"),
 }
+OTHER = "#8c7b6b"
 NEUTRAL = "#cccccc"
 INK = "#333333"
 

@@ -27,9 +27,13 @@ def equals(field: str, value: str) -> str:
     return f"{QgsExpression.quotedColumnRef(field)} = {QgsExpression.quotedString(value)}"
 
 
+def inert(text: str) -> str:
+    """A legend or a layout evaluates what stands between [% and %], so no name may open one."""
+    return text.replace("[%", "[\N{ZERO WIDTH SPACE}%")
+
+
 def make_rule(symbol: Any, label: str, condition: str) -> Any:
-    # A legend evaluates what stands between [% and %], so a user's name must not open one.
-    return Rule(symbol, 0, 0, condition, label.replace("[%", "[\N{ZERO WIDTH SPACE}%"))
+    return Rule(symbol, 0, 0, condition, inert(label))
 
 
 def filled(layer: Any, colour: str, label: str, condition: str) -> Any:
@@ -69,10 +73,16 @@ def graded(layer: Any, field: str, breaks: Sequence[float], ramp: Sequence[str])
     ends = [None, *breaks, None]
     rules = []
     for low, high, colour in zip(ends, ends[1:], palette.spread(ramp, len(breaks) + 1)):
-        tests = [f"{column} IS NOT NULL"]
-        tests += [] if low is None else [f"{column} > {low!r}"]
+        tests = [] if low is None else [f"{column} > {low!r}"]
         tests += [] if high is None else [f"{column} <= {high!r}"]
-        rules.append(filled(layer, colour, _class_label(low, high), " AND ".join(tests)))
+        rules.append(
+            filled(
+                layer,
+                colour,
+                _class_label(low, high),
+                " AND ".join(tests) or f"{column} IS NOT NULL",
+            )
+        )
     return rules
 
 
@@ -100,6 +110,14 @@ def quantile_breaks(values: np.ndarray) -> list[float]:
     return rounded(np.quantile(values, np.arange(1, 7) / 7), float(np.ptp(values)))
 
 
+def hot_break(values: np.ndarray) -> float:
+    """Return where values begin that lie far above nearly all others, or minus infinity."""
+    values = values[np.isfinite(values)]
+    low, high = np.quantile(values, [0.02, 0.98])
+    hot = float(f"{high + (high - low) / 4:.2g}")
+    return hot if high < hot < values.max() else -np.inf
+
+
 def symmetric_breaks(values: np.ndarray) -> list[float]:
     """Return equal steps about zero, wide enough for nine values in ten."""
     sizes = np.abs(values[np.isfinite(values)])
@@ -107,12 +125,11 @@ def symmetric_breaks(values: np.ndarray) -> list[float]:
     return [float(f"{k * (step or 1):.6g}") for k in (-5, -3, -1, 1, 3, 5)]
 
 
-def heading(label: str, condition: str, children: Iterable[Any], *, active: bool = True) -> Any:
+def heading(label: str, condition: str, children: Iterable[Any]) -> Any:
     """Group rules under a legend entry whose box turns them all on or off."""
     parent = make_rule(None, label, condition)
     for child in children:
         parent.appendChild(child)
-    parent.setActive(active)
     return parent
 
 

@@ -35,7 +35,7 @@ class ExplainPoints(Algorithm):
             "Each gets one contribution, in place of its members, as in "
             "people=pop_5km,pop_10km;terrain=elev_m,relief_m."
         )
-        add.text("GROUPS", "Groups of features", help_)
+        add.advanced.text("GROUPS", "Groups of features", help_)
         more = add.advanced
         more.time()
         more.feature_order()

@@ -13,10 +13,12 @@ _RADIUS = 6_371_007.0  # Of the sphere with the Earth's area, in metres.
 class Plane:
     """Longitudes and latitudes go to Lambert's equal-area plane about an ``origin``, in metres.
 
-    Without one, coordinates are planar already.
+    Samples all round the ``globe`` or a pole have no such plane, and keep their degrees, scaled to
+    metres along a meridian. With neither, coordinates are planar already.
     """
 
     origin: tuple[float, float] | None = None
+    globe: bool = False
 
     @classmethod
     def about(cls, xy: np.ndarray, geographic: bool) -> Plane:
@@ -26,11 +28,14 @@ class Plane:
         east = np.mean(np.cos(latitude) * np.exp(1j * longitude))
         middle = np.angle(east)
         middle += 2 * np.pi * np.round((np.median(longitude) - middle) / (2 * np.pi))
+        turns = np.abs(np.angle(np.exp(1j * (longitude - middle))))
+        if np.quantile(turns, 0.99) > np.radians(100):
+            return cls(globe=True)
         return cls((float(middle), float(np.arctan2(np.sin(latitude).mean(), abs(east)))))
 
     def forward(self, xy: np.ndarray) -> np.ndarray:
         if self.origin is None:
-            return xy
+            return np.radians(xy) * _RADIUS if self.globe else xy
         turn, latitude = np.radians(xy[:, 0]) - self.origin[0], np.radians(xy[:, 1])
         sine, cosine, ahead = (
             np.sin(self.origin[1]),
@@ -44,7 +49,11 @@ class Plane:
     def back(self, points: np.ndarray) -> np.ndarray:
         """Longitudes stay within 180° of the origin's, so the date line tears no shape."""
         if self.origin is None:
-            return points
+            return (
+                np.clip(np.degrees(points / _RADIUS), [-720, -90], [720, 90])
+                if self.globe
+                else points
+            )
         x, y = points.T / _RADIUS
         half = np.minimum((x**2 + y**2) / 4, 1)
         near, stretch = 1 - 2 * half, np.sqrt(1 - half)

@@ -30,6 +30,8 @@ def effect_curve(probe: Probe, rows: np.ndarray, columns: Sequence[int]) -> Curv
     own, bins = probe.values[rows, column], np.clip(len(rows) // _ROWS_PER_BIN, 2, _MOST_BINS)
     levels = np.linspace(0.01, 0.99, bins + 1)
     edges = np.unique(np.sort(own)[np.round(levels * (len(own) - 1)).astype(int)])
+    if len(edges) < 2:  # A rare feature, such as a flag.
+        edges = np.unique([own.min(), own.max()])
     if len(edges) < 2:
         return None
     inside = np.clip(np.searchsorted(edges, own) - 1, 0, len(edges) - 2)
@@ -70,7 +72,7 @@ def direction(curve: Curve) -> str:
 def with_directions(
     region: RegionImportance, probe: Probe, rows: np.ndarray, groups: Mapping[str, Sequence[int]]
 ) -> RegionImportance:
-    """Only numbers have one, and not if they are both unsure and of slight effect."""
+    """Only numbers have one, and not if they do not help, or are both unsure and slight."""
     curves = [
         effect_curve(probe, rows, columns)
         if feature.repeats.any() and not set(columns) & set(probe.unordered)
@@ -81,7 +83,9 @@ def with_directions(
     widest = max(widths)
     return region.with_features(
         replace(feature, curve=curve, direction=direction(curve))
-        if curve and width > (1e-9 if feature.low > 0 else _SLIGHT) * widest
+        if curve
+        and feature.importance > 0
+        and width > (1e-9 if feature.low > 0 else _SLIGHT) * widest
         else replace(feature, curve=curve)
         for feature, curve, width in zip(region.features, curves, widths)
     )

@@ -14,15 +14,16 @@ from scipy.spatial import cKDTree
 
 from ..data.grid import Grid
 from ..data.plane import Plane
+from ..data.table import indicators
 from ..runtime.task import Task
 from .contrast import with_contrasts
 from .scoring import Scoring
 from .shuffling import Shuffled, score_shuffles
 from .summary import Cause, RegionImportance, unscored
-from .zoning import usual_size
+from .zoning import ENOUGH_OF_A_CLASS, usual_size
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_PREDICTIONS = 50_000, 5000, 40_000_000
-_OVERLAP, _FEWEST_NODES = 12, 200
+_OVERLAP, _FEWEST_NODES, _WIDEST = 12, 200, 3
 _NEAREST, _FAR = 0.05, 0.6  # Even samples have their nearest twentieth within 0.22 of a window.
 
 
@@ -54,9 +55,16 @@ class _Windows:
         most = np.clip(_MOST_PREDICTIONS // each, _FEWEST_ROWS, _MOST_ROWS)
         rows = np.flatnonzero(scoring.scored & ~np.isnan(points.sum(axis=1)))
         self._rows = rows = np.sort(rng.permutation(rows)[: max(most, 2 * settings.min_samples)])
-        self.size = min(usual_size(len(rows), settings.min_samples), len(rows))
-        self.tree = cKDTree(points[rows])
-        self._donors = np.array([self._shuffle(rng) for _ in range(settings.repeats)])
+        self.size, self._classes = usual_size(len(rows), settings.min_samples), None
+        if scoring.probe.classes and scoring.target is not None:
+            self._classes = scoring.target[rows]
+            others = len(rows) - np.bincount(self._classes.astype(int)).max()
+            self.size = max(self.size, ENOUGH_OF_A_CLASS * len(rows) // max(others, 1))
+        self.size, self.tree = int(min(self.size, len(rows))), cKDTree(points[rows])
+        repeats = np.clip(
+            _MOST_PREDICTIONS * settings.repeats // (each * len(rows)), 2, settings.repeats
+        )
+        self._donors, self._task = np.array([self._shuffle(rng) for _ in range(repeats)]), task
         self._predicted = task.map(self._predict, list(scoring.groups.values()))
 
     def _shuffle(self, rng: np.random.Generator) -> np.ndarray:
@@ -70,14 +78,26 @@ class _Windows:
         probe, rows, found = self._scoring.probe, self._rows, []
         values = probe.values[rows]
         for donors in self._donors:
+            self._task.check()
             values[:, columns] = probe.values[np.ix_(rows[donors], columns)]
             found.append(np.array(probe.predict(values, rows)))
         return np.array(found)
 
+    def _nearest(self, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Reach further where one class is rare."""
+        most = self.size if self._classes is None else min(_WIDEST * self.size, self.tree.n)
+        distances, members = (np.atleast_1d(found) for found in self.tree.query(node, most))
+        if self._classes is None:
+            return distances, members
+        seen = np.cumsum(indicators(self._classes[members], len(self._scoring.probe.classes)), 0)
+        others = seen.sum(axis=1) - seen.max(axis=1)
+        size = max(self.size, int(np.searchsorted(others, ENOUGH_OF_A_CLASS)) + 1)
+        return distances[:size], members[:size]
+
     def around(self, node: np.ndarray, reach: float) -> tuple[RegionImportance, float]:
         """Take the nearest samples, and all within ``reach``. Also return the window's radius."""
         scoring, names = self._scoring, list(self._scoring.groups)
-        distances, members = (np.atleast_1d(found) for found in self.tree.query(node, self.size))
+        distances, members = self._nearest(node)
         radius = max(float(distances[-1]), reach)
         if distances[-1] < reach:
             members = np.array(self.tree.query_ball_point(node, reach))

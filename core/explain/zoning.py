@@ -12,6 +12,7 @@ from ..runtime.errors import InputError
 from .scoring import FEWEST_OUTSIDE_COMMONEST_CLASS, Regions
 
 MOST_MADE, MOST_HEXAGONS = 64, 10_000
+ENOUGH_OF_A_CLASS = 2 * FEWEST_OUTSIDE_COMMONEST_CLASS
 _SPARE = 1.2  # Over the fewest samples that give a result.
 _MOST_ROWS, _DIRECTIONS, _CELLS_ACROSS = 100_000, 12, 60
 
@@ -36,8 +37,20 @@ def usual_size(rows: int, fewest: int) -> int:
     return int(max(_SPARE * fewest, 3 * np.sqrt(rows), 10))
 
 
+def strays(points: np.ndarray) -> np.ndarray:
+    """Mark the few points, such as failed geocodes, that are further off than the rest are wide."""
+    low, high = np.nanquantile(points, [0.02, 0.98], axis=0)
+    width = (high - low).max()
+    far = ((points < low - width) | (points > high + width)).any(axis=1) & (width > 0)
+    if far.any():
+        places, own = row_groups(points[far])
+        company = cKDTree(points[far][places]).query(points[far][places], 10)[0][:, -1]
+        far[far] = (company > width / 2)[own]
+    return far
+
+
 def footprint(points: np.ndarray) -> Footprint:
-    """A few stray points do not set the scale, and become islands."""
+    """Outlying points do not set the scale, and become islands."""
     extent = float(np.ptp(np.quantile(points, [0.01, 0.99], axis=0), axis=0).max())
     cell = (extent or float(np.ptp(points, axis=0).max()) or 1.0) / _CELLS_ACROSS
     thinned = points[row_groups(np.floor(points / cell))[0]]
@@ -96,7 +109,7 @@ def _cut(
         if classes is not None:
             before = np.cumsum(indicators(classes[order], int(classes.max()) + 1), axis=0)
             for side in (before[:-1], before[-1] - before[:-1]):
-                allowed &= side.sum(axis=1) - side.max(axis=1) >= 2 * FEWEST_OUTSIDE_COMMONEST_CLASS
+                allowed &= side.sum(axis=1) - side.max(axis=1) >= ENOUGH_OF_A_CLASS
         if not allowed.any():
             continue
         size = sizes[allowed][

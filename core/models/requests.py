@@ -152,6 +152,8 @@ def _picked(model: Model, variable: str, threshold: float) -> tuple[Model, str]:
         return model, "pred"
     names, count = [*model.components, *model.pollutants], len(model.components)
     position = find_name(variable, names) if variable else 0 if count == 1 else None
+    if position is None and variable:
+        position = find_name(variable, [name or c for name, c in zip(model.names, names)])
     if position is None:
         raise InputError(f"With a THRESHOLD, set VARIABLE to one of {listed(names, 30)}.")
     if position < count:

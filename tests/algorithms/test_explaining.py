@@ -149,3 +149,24 @@ def test_a_model_trained_on_rasters_is_explained_at_points(tmp_path):
     assert {"dist raises", "dist lowers"} <= set(legend(outcome.layer()))
     assert "nothing to predict from" in refusal("trainmodel", INPUT=samples, TARGET="zinc")
     assert "named like the TARGET" in refusal("trainmodel", **common, TARGET="dist")
+
+
+def test_the_surface_widens_its_windows_for_a_rare_class_and_passes_over_strays():
+    slide = 1 * (RNG.random(1500) < 1 / (1 + np.exp(4.5 - 2.5 * Z[0])))
+    xy = np.vstack([XY[3:], [[3e5, 0], [0, 2e5], [0, 2e5]]])
+    outcome = importance({**FIELDS, "y": slide}, xy, TARGET="y", FORMULA="a", SURFACE_MAP="memory:")
+    areas = np.array([shape.area() for shape in shapes(outcome, "SURFACE_MAP")])
+    assert areas @ outcome.columns("SURFACE_MAP")["reliable"] > 0.9e8
+    assert outcome.layer("SURFACE_MAP").extent().width() < 12_000
+    assert "without 3 samples far from all others" in outcome.log
+
+
+def test_samples_all_round_the_globe_lie_in_one_region_each():
+    xy = (XY / 5000 - 1) * [179, 80]
+    assert_each_holds_its_samples(importance(FIELDS, xy, "EPSG:4326", FORMULA="a"), xy)
+
+
+def test_a_rare_flag_has_a_direction():
+    columns = {**FIELDS, "a": 1 * (np.arange(1500) % 150 == 0)}
+    found = importance(columns, FORMULA="20 * a + b / 3").columns()
+    assert set(found["direction"][found["dominant"] == "a"]) == {"raises"}

@@ -93,7 +93,8 @@ def test_a_trained_model_predicts_and_is_explained_on_unseen_rows_only(tmp_path,
 
     gap = make_layer([(0, 0)] * 2, {"a": [1.0, None], "b": [1.0, 1.0], "east": [0.5, 0.5]})
     columns = run("predictpoints", MODEL=model, INPUT=gap, OUTPUT="memory:").columns()
-    assert columns["reliable"].tolist() == [1, learner == "boosting"]
+    assert columns["reliable"].tolist() == [1, 0]
+    assert np.isnan(columns["pred"][1]) == (learner == "linear")
     assert (columns["pred_se"][0] > 0) == (target == "y")
 
 

@@ -259,3 +259,12 @@ def test_places_that_are_unusual_only_in_combination_are_flagged(learner, shape,
     flagged = np.any(list(doubts.values()), axis=0)
     assert flagged[:1000].mean() < 0.1
     assert flagged[1000:].mean() > 0.9
+
+
+def test_a_model_does_not_hold_the_features_of_a_site_that_was_visited_often():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 4)).repeat(6, axis=0)
+    samples = samples_of(pd.DataFrame(x, columns=list("abcd")), x.sum(1) + rng.normal(size=480))
+    domain = train_model(samples, learner="linear", holdout=0).model.domain
+    rows = np.hstack([axis.columns(x) for axis in domain.axes])
+    assert np.abs(rows[:, None] - domain.centres).max(axis=2).min() > 0.01

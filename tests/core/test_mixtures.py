@@ -328,3 +328,27 @@ def test_a_pollutant_with_gaps_is_predicted_as_well_as_by_kriging_it_alone(tmp_p
         for p in (ours, core.predict(alone, new, xy=("x", "y"))["pred"])
     ]
     assert errors[0] < 1.05 * errors[1]
+
+
+def test_a_label_leaves_out_a_trivial_loading():
+    model = core.load_model(DATA / "models" / "v2" / "mixtures.model.json")
+    loadings = np.zeros_like(model.mixtures.loadings)
+    loadings[:3] = [[0.997], [0.07], [-0.4]]
+    label = replace(model, mixtures=replace(model.mixtures, loadings=loadings)).describe(0)
+    assert label == f"pc1 ({model.pollutants[0]}, −{model.pollutants[2]})"
+
+
+@pytest.mark.parametrize("method", ["predictive", "traditional"])
+def test_the_loadings_intervals_cover_planted_ones(method):
+    planted, covered = np.array([3, 2, 1, 0]) / np.sqrt(14), []
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        z = rng.gamma(3, size=120)
+        x = np.outer(z + rng.normal(size=120), planted) + rng.normal(size=(120, 4)) / 2
+        rows = monitors(rng.random((120, 2)), dict(zip("abcd", x.T)), {"z": z})
+        options = {"sparsity": "none", "transform": "none", "standardize": False, "folds": 2}
+        fit = fit_mixtures(rows, MixtureSettings(components=1, method=method, **options))
+        low, high = fit.intervals[:, :, 0]
+        covered += list((low <= planted) & (planted <= high))
+        assert (high - low).max() < 0.2
+    assert np.mean(covered) > 0.85

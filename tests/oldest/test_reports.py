@@ -44,7 +44,7 @@ def test_the_reports_of_fits_have_their_plots():
         "comparison": core.compare_methods(meuse, METALS, components=2, **OPTIONS),
     }
     for name, fit in fits.items():
-        assert "<img" in report(name)(fit, "meuse", [])
+        assert "<img" in report(name)(fit, "meuse", []).html()
 
 
 def test_the_importance_report_has_its_plots():
@@ -55,5 +55,8 @@ def test_the_importance_report_has_its_plots():
     )
     regions = MagicMock(geometries=[None] * 3)
     assert (
-        report("importance")(result, ["A summary."], "A line", regions, None, []).count("<img") == 3
+        report("importance")(result, ["A summary."], "A line", regions, None, [])
+        .html()
+        .count("<img")
+        == 3
     )

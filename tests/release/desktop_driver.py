@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import os
+import shutil
 import sys
 import time
 import traceback
@@ -10,10 +11,11 @@ from pathlib import Path
 
 import processing
 import qgis.utils
+from processing.core.ProcessingResults import resultsList
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QTimer
-from qgis.PyQt.QtWidgets import QAction
+from qgis.PyQt.QtWidgets import QAction, QMenu
 
 FOLDER = Path(os.environ["MIXATLAS_DESKTOP_OUTPUT"])
 iface, registry, project = (
@@ -69,6 +71,50 @@ def run_from_dialog(samples):
     }
 
 
+def step(name, **parameters):
+    """Open a dialog, choose only these, and run it."""
+    before = set(project.mapLayers())
+    dialog = processing.createAlgorithmDialog(f"mixatlas:{name}", parameters)
+    dialog.resize(900, 800)
+    dialog.show()
+    photograph(dialog, f"step {name}")
+    given = dialog.createProcessingParameters()
+    dialog.runButton().click()
+    wait_for(dialog.wasExecuted)
+    results = dialog.results()
+    dialog.close()
+    wait_for(lambda: False, 0.5)
+    photograph(iface.mainWindow(), f"after {name}")
+    nodes = [n for n in project.layerTreeRoot().findLayers() if n.layerId() not in before]
+    layer = project.mapLayer(given["INPUT"]) if "INPUT" in given else None
+    if name == "printmap":
+        shutil.copy(results["OUTPUT"], FOLDER / "page.pdf")
+    return {
+        "input": layer and layer.name(),
+        "layers": [[node.name(), node.isVisible()] for node in nodes],
+        "styles": nodes[0].layer().styleManager().styles() if nodes else [],
+    }
+
+
+def run_chain(samples):
+    fit = {"FIELDS": ["cadmium", "copper", "lead", "zinc"], "COVARIATES": ["dist"], "COMPONENTS": 2}
+    seen = {"fit": step("fitmixtures", INPUT=samples, NAMES="Metals;Cadmium", FOLDS=3, **fit)}
+    for name in ("predictpoints", "predictraster", "regionalimportance", "printmap"):
+        seen[name] = step(name)
+    seen["reports"] = [result.name for result in resultsList.getResults()]
+    seen["layouts"] = [layout.name() for layout in project.layoutManager().layouts()]
+    project.write(str(FOLDER / "project.qgz"))
+    project.clear()
+    project.read(str(FOLDER / "project.qgz"))
+    seen["reopened"] = step("explainpoints")
+    menu = next(
+        m for m in iface.mainWindow().findChildren(QMenu) if m.title().startswith("Models of")
+    )
+    menu.aboutToShow.emit()
+    seen["menu"] = [action.text() for action in menu.actions()]
+    return seen
+
+
 def run_batch(samples):
     dialog = BatchAlgorithmDialog(
         registry.createAlgorithmById("mixatlas:kriging"), iface.mainWindow()
@@ -112,6 +158,7 @@ def drive(seen):
     seen["run"] = run_from_dialog(samples.id())
     seen["canvas"] = on_canvas()
     seen["batch"] = run_batch(samples.id())
+    seen["chain"] = run_chain(samples.id())
     qgis.utils.unloadPlugin("mixatlas")
     seen["unloaded"] = traces()
     qgis.utils.loadPlugin("mixatlas")

@@ -51,14 +51,37 @@ def test_the_menu_opens_the_example_styled(seen):
 
 
 def test_every_dialog_opens(seen):
-    assert len(seen["dialogs"]) == 19
+    assert len(seen["dialogs"]) == 20
 
 
 def test_a_run_from_the_dialog_puts_a_styled_layer_on_the_canvas(seen):
     assert seen["canvas"][seen["run"]["name"]] == "RuleRenderer"
-    assert seen["run"]["name"] == "Validated monitors"
+    assert seen["run"]["name"] == "zinc: validated monitors"
     assert seen["run"]["alias"] == "pred_cv: Held-out prediction"
     assert seen["run"]["sill"] < 10
+
+
+def test_a_fit_a_prediction_a_map_and_a_page_follow_with_no_path_typed(seen):
+    chain, name = seen["chain"], "Metals, Cadmium"
+    assert chain["predictpoints"]["input"] == "meuse_cells"
+    assert chain["predictpoints"]["layers"] == [[f"{name}: predictions", True]]
+    assert "Standard error of Cadmium (pc2)" in chain["predictpoints"]["styles"]
+    assert [title for title, _ in chain["predictraster"]["layers"]] == [
+        f"{name}: unreliable areas",
+        f"{name}: predicted raster",
+    ]
+    assert chain["regionalimportance"]["layers"] == [
+        ["Metals (pc1): dominant feature", True],
+        ["Metals (pc1): what stands out", False],
+        ["Metals (pc1): importance by feature", False],
+    ]
+    assert chain["reports"][-2:] == [f"{name}: report", "Metals (pc1): report"]
+    assert chain["layouts"] == ["Metals (pc1): dominant feature"]
+
+
+def test_a_project_keeps_its_models(seen):
+    assert seen["chain"]["reopened"]["layers"] == [["Metals, Cadmium: contributions", True]]
+    assert seen["chain"]["menu"][0] == "1. Metals, Cadmium (offered)"
 
 
 def test_batch_mode_runs_each_row(seen):

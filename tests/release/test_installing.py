@@ -33,12 +33,13 @@ def test_the_zip_meets_the_repositorys_rules(installed):
     assert f'version = "{general["version"]}"' in (ROOT / "pyproject.toml").read_text()
 
 
-def test_the_tutorial_runs_from_the_zip(installed, tmp_path):
+@pytest.mark.parametrize("page", ["docs/tutorial.md", "tests/data/manual-0.1.0.md"])
+def test_the_tutorial_runs_from_the_zip(installed, tmp_path, page):
     (tmp_path / "qgis_process").write_text(f'#!/bin/sh\nexec "{qgis_process()}" "$@"\n')
     (tmp_path / "qgis_process").chmod(0o755)
     (tmp_path / "resources").symlink_to(installed.plugins / "mixatlas" / "resources")
     environment = {**installed.environment, "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    script = code_blocks("docs/tutorial.md", "sh")
+    script = code_blocks(page, "sh")
     done = subprocess.run(
         ["bash", "-e", "-c", script],
         cwd=tmp_path,
@@ -106,6 +107,8 @@ def test_pip_gives_the_core_and_models_pass_both_ways(installed, tmp_path):
         "print(predict(load_model('from_qgis.json'), cells, xy=('x', 'y'))['pred'].mean())\n"
         "print(predicted['pc1'][0])\n"
     )
+    released = code_blocks("tests/data/manual-0.1.0.md", "python")
+    subprocess.run([python, "-c", released], cwd=tmp_path, env=clean, check=True)
     output = subprocess.check_output([python, "-c", script], cwd=tmp_path, env=clean, text=True)
     modules, zinc, score = map(float, output.split()[-3:])
     assert modules == len(list((ROOT / "core").rglob("*.py"))) - 1

@@ -17,7 +17,11 @@ from ....core.runtime.task import Task
 from ..datasets import checked, open_dataset, query, quietly
 
 _STYLES = "layer_styles"
-_OUR_STYLE = "Mixatlas "
+_OURS = "Made by Mixatlas, and replaced by its next run"
+_OTHER_STYLES = (
+    "SELECT styleName FROM layer_styles WHERE styleName NOT LIKE 'Mixatlas %' "
+    "AND coalesce(description, '') NOT LIKE 'Made by Mixatlas%'"
+)
 _STYLE_FIELDS = {
     **dict.fromkeys(
         ["f_table_catalog", "f_table_schema", "f_table_name", "f_geometry_column"], ogr.OFTString
@@ -66,9 +70,9 @@ def is_shared(path: Path, ours: Collection[str]) -> bool:
     if dataset is None or any(Path(f"{path}-{end}").exists() for end in ("wal", "journal")):
         return True
     tables = {name for name in query(dataset, _TABLES) if not name.startswith(_HOUSEKEEPING)}
-    styles = query(dataset, "SELECT styleName FROM layer_styles") if _STYLES in tables else []
+    styles = query(dataset, _OTHER_STYLES) if _STYLES in tables else []
     others = tables - {_STYLES, *(name.lower() for name in ours)}
-    return bool(others) or not all(str(name).startswith(_OUR_STYLE) for name in styles)
+    return bool(others) or bool(styles)
 
 
 class Transaction:
@@ -127,8 +131,8 @@ class Transaction:
         query(self._dataset, copying)
         query(self._dataset, _COPY_EXTENT.replace("?", _text(name)))
 
-    def save_style(self, name: str, qml: str) -> None:
-        """Make a style the layer's default, in the table that QGIS keeps styles in."""
+    def save_styles(self, name: str, named: dict[str, str]) -> None:
+        """Replace our styles in the table that QGIS keeps them in. The first is the default."""
         styles = self._dataset.GetLayerByName(_STYLES)
         if styles is None:
             styles = checked(self._dataset.CreateLayer, _STYLES, None, ogr.wkbNone, ["FID=id"])
@@ -137,18 +141,19 @@ class Transaction:
                 definition.SetSubType(ogr.OFSTBoolean if kind == ogr.OFTInteger else ogr.OFSTNone)
                 checked(styles.CreateField, definition)
         for row in [row for row in styles if row["f_table_name"] == name]:
-            if row["styleName"] == _OUR_STYLE + name:
+            if row["description"] == _OURS or row["styleName"] == f"Mixatlas {name}":
                 checked(styles.DeleteFeature, row.GetFID())
             else:
                 row["useAsDefault"] = 0
                 checked(styles.SetFeature, row)
         column = self._dataset.GetLayerByName(name).GetGeometryColumn()
         now = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-        row = ogr.Feature(styles.GetLayerDefn())
-        cells = "", "", name, column, _OUR_STYLE + name, qml, "", 1, "", "", "", now
-        for field, cell in zip(_STYLE_FIELDS, cells):
-            row[field] = cell
-        checked(styles.CreateFeature, row)
+        for k, (title, qml) in enumerate(named.items()):
+            row = ogr.Feature(styles.GetLayerDefn())
+            cells = "", "", name, column, title, qml, "", int(not k), _OURS, "", "", now
+            for field, cell in zip(_STYLE_FIELDS, cells):
+                row[field] = cell
+            checked(styles.CreateFeature, row)
         checked(styles.SyncToDisk)
 
     def commit(self) -> None:

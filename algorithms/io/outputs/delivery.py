@@ -23,13 +23,13 @@ from .workbooks import merge_workbooks
 class Staged:
     """One destination file while it lies in its scratch folder, at ``path``.
 
-    ``layers`` has the style of each of our layers in it, if the format holds several.
+    ``layers`` has the styles of each of our layers in it, if the format holds several.
     """
 
     def __init__(self, file: File) -> None:
         self.file, self.scratch = file, scratch_beside(file)
         self.path = self.scratch.folder / (file.path.stem + Path(file.shown).suffix)
-        self.layers: dict[str, str | None] = {}
+        self.layers: dict[str, dict[str, str]] = {}
         self.has_others = self.committed = False
         self._transaction: Transaction | None = None
         self._moved: list[tuple[Path, Path, Path | None]] = []
@@ -39,11 +39,11 @@ class Staged:
         further_sheet = self.layers and self.file.suffix in WORKBOOKS
         return self.scratch.root / f"sheet{self.file.suffix}" if further_sheet else self.path
 
-    def add_layer(self, name: str, qml: str | None) -> None:
+    def add_layer(self, name: str, styles: dict[str, str]) -> None:
         if (written := self.next_path()) != self.path:
             merge_workbooks(written, self.path)
             os.replace(written, self.path)
-        self.layers[name] = qml
+        self.layers[name] = styles
 
     def finish(self) -> None:
         """Raise ``OSError`` unless the files are safely on the disk."""
@@ -56,9 +56,9 @@ class Staged:
                 settle(path)
 
     def _save_styles(self, transaction: Transaction) -> None:
-        for name, qml in self.layers.items():
-            if qml and self.file.suffix == ".gpkg":
-                transaction.save_style(name, qml)
+        for name, styles in self.layers.items():
+            if styles and self.file.suffix == ".gpkg":
+                transaction.save_styles(name, styles)
 
     def prepare(self, stack: ExitStack, task: Task) -> None:
         """Do all the work of joining what the destination holds, without changing it yet."""

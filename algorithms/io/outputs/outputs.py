@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from qgis.core import (
 from ....core.runtime.errors import InputError, listed
 from ....core.runtime.task import Task
 from ... import compat
+from ..datasets import quietly
 from ..layers.source import Source
 from .delivery import Staged, deliver
 from .destinations import File, Table, plain_file, vector_destination
@@ -29,7 +31,7 @@ from .readback import Written, check_layer, check_raster
 from .sink import Sink
 from .spool import Spool
 from .storage import Place, places_behind
-from .styling import Look, signed, style_file
+from .styling import OVERLAY, RUN, Look, Styles, signed, style_file
 from .writers import Writers
 
 
@@ -48,6 +50,8 @@ class Outputs:
         self._style_files: list[Path] = []
         self._results: dict[str, str] = {}
         self.looks: dict[str, Look] = {}
+        self.subject = self.verdict = ""  # What the layers are about, and how far to trust them.
+        self._run = uuid.uuid4().hex[:12]
 
     def __enter__(self) -> None:
         for definition in self._algorithm.destinationParameterDefinitions():
@@ -94,6 +98,32 @@ class Outputs:
     def wanted(self, name: str) -> bool:
         return bool(self._writers.text(name))
 
+    @property
+    def all_wanted(self) -> list[str]:
+        names = (d.name() for d in self._algorithm.destinationParameterDefinitions())
+        return list(filter(self.wanted, names))
+
+    def title(self, name: str) -> str:
+        label = self._algorithm.parameterDefinition(name).description()
+        return f"{self.subject}: {label[:1].lower()}{label[1:]}" if self.subject else label
+
+    def file_name(self, name: str) -> str:
+        file = self._destinations.get(name)
+        return file.path.name if isinstance(file, File) else ""
+
+    def _look(
+        self, name: str, aliases: dict[str, str], style: Styles | None, verdicts: Mapping[str, str]
+    ) -> Look:
+        styles = (
+            dict(style)
+            if isinstance(style, Mapping)
+            else {self.title(name): style}
+            if style
+            else {}
+        )
+        captions = {key: verdicts.get(key, self.verdict) for key in styles}
+        return Look(aliases, styles, captions, {RUN: self._run})
+
     def protect(self, layer: Any, parameter: str) -> None:
         """Refuse to go on if an output would overwrite any part of this input."""
         if self._destinations:
@@ -129,16 +159,26 @@ class Outputs:
         with _blamed(name):
             yield self._stage(destination).path
 
-    def report(self, name: str, render: Callable[[], str]) -> None:
-        if self.wanted(name):
-            with self.file(name) as path:
-                path.write_text(render(), encoding="utf-8")
+    def finish_raster(
+        self,
+        name: str,
+        bands: int,
+        crs: Any,
+        style: Styles,
+        verdicts: Mapping[str, str] | None = None,
+        overlay: str = "",
+    ) -> None:
+        """Style and check the raster that was written to :meth:`file`.
 
-    def finish_raster(self, name: str, bands: int, crs: Any, style: Callable[[Any], None]) -> None:
-        """Style and check the raster that was written to :meth:`file`."""
-        staged, self.looks[name] = self._staged[name], Look({}, style)
-        with _blamed(name):
-            self._save_style(staged, self.looks[name].as_qml(QgsRasterLayer(str(staged.path))))
+        ``overlay`` names the output that hatches its unreliable cells, if it has any.
+        """
+        staged, self.looks[name] = self._staged[name], self._look(name, {}, style, verdicts or {})
+        if overlay:
+            self.looks[name].properties[OVERLAY] = self.file_name(overlay) or overlay
+        with _blamed(name), quietly():
+            self._save_style(
+                staged, next(self.looks[name].as_qml(QgsRasterLayer(str(staged.path))))[1]
+            )
             check_raster(staged.path, bands, crs)
 
     @contextmanager
@@ -166,7 +206,7 @@ class Outputs:
             finally:
                 sink.close()
             aliases = {sink.stored_name(column.name): column.label for column in columns}
-            self.looks[name] = Look(aliases, sink.style)
+            self.looks[name] = self._look(name, aliases, sink.style, sink.verdicts)
             if file:
                 self._finish_layer(file, layout, sink)
 
@@ -183,7 +223,7 @@ class Outputs:
         return writer
 
     def _finish_layer(self, file: File, layout: Layout, sink: Sink) -> None:
-        staged, qml = self._staged[file.parameter], None
+        staged, styles = self._staged[file.parameter], {}
         if file.readable:
             first = sink.first_geometry if file.has_geometry else None
             written = Written(sink.rows, len(layout.fields), layout.crs, first)
@@ -191,11 +231,12 @@ class Outputs:
         if sink.style and file.has_geometry and layout.is_spatial:
             kind = QgsWkbTypes.flatType(layout.wkb_type)
             twin = QgsMemoryProviderUtils.createMemoryLayer("", layout.fields, kind, layout.crs)
-            qml = self.looks[file.parameter].as_qml(twin)
+            found = self.looks[file.parameter].as_qml(twin)
+            styles = dict(found if file.suffix == ".gpkg" else [next(found)])
         if file.layer:
-            staged.add_layer(file.layer, qml)
-        if qml and file.suffix != ".gpkg" and not file.named_layer:
-            self._save_style(staged, qml)
+            staged.add_layer(file.layer, styles)
+        if styles and file.suffix != ".gpkg" and not file.named_layer:
+            self._save_style(staged, *styles.values())
 
     def _save_style(self, staged: Staged, qml: str) -> None:
         data = staged.file.path

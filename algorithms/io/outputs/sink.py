@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..layers.locations import location_of
 from ..layers.source import Source
 from .destinations import WORKBOOKS
 from .layout import Column, Layout
+from .styling import Styles
 
 _MOST_SHEET_ROWS = 1_048_575
 
@@ -33,13 +34,14 @@ def _whole_numbers(column: Any) -> bool:
 
 
 class Sink:
-    """An open vector output. Set ``style`` to a function that styles the finished layer."""
+    """An open vector output. Set its ``style``, and any ``verdicts`` by the name of a style."""
 
     def __init__(self, name: str, writer: Any, layout: Layout) -> None:
         self._name, self._writer, self._layout, self._fields = name, writer, layout, layout.fields
         self._kinds = [column.kind for column in layout.columns]
         self._texts = [i for i, field in enumerate(layout.fields) if not field.isNumeric()]
-        self.style: Callable[[Any], None] | None = None
+        self.style: Styles | None = None
+        self.verdicts: dict[str, str] = {}
         self.rows = 0
         self.first_geometry: Any = None
 

@@ -3,35 +3,66 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 from qgis.PyQt.QtXml import QDomDocument
+
+RUN, TITLE, VERDICT, OVERLAY, PLACE = (
+    f"mixatlas/{name}" for name in ("run", "title", "verdict", "overlay", "place")
+)
+"""A layer's custom properties: what ``printmap`` needs, and where the desktop is to put it."""
+
+Styles = Union[Callable[[Any], None], Mapping[str, Callable[[Any], None]]]
+"""A function that styles a layer, or several by name, of which the first shows."""
+
+MOST_STYLES = 200
 
 
 @dataclass(frozen=True)
 class Look:
-    """A layer's field aliases by name, and the function that styles it."""
+    """A layer's field aliases, its styles and their verdicts by name, and custom properties."""
 
     aliases: dict[str, str]
-    style: Callable[[Any], None] | None
+    styles: dict[str, Callable[[Any], None]]
+    verdicts: dict[str, str]
+    properties: dict[str, str]
 
-    def apply(self, layer: Any) -> None:
+    def _describe(self, layer: Any) -> list[str]:
         for name, alias in self.aliases.items():
             # The name stays in view, because expressions and the manual use it.
             label = alias if alias.lower() == name.lower() else f"{name}: {alias}"
             layer.setFieldAlias(layer.fields().lookupField(name), label)
-        if self.style is not None and layer.isSpatial():
-            self.style(layer)
+        for key, value in self.properties.items():
+            layer.setCustomProperty(key, value)
+        return list(self.styles)[:MOST_STYLES] if layer.isSpatial() else []
 
-    def as_qml(self, layer: Any) -> str:
-        """Style a layer like the output, and return what a ``.qml`` file holds."""
-        self.apply(layer)
-        document = QDomDocument()
-        layer.exportNamedStyle(document)
-        return document.toString(2)
+    def _show(self, layer: Any, name: str) -> None:
+        layer.setCustomProperty(TITLE, name)
+        layer.setCustomProperty(VERDICT, self.verdicts[name])
+        self.styles[name](layer)
+
+    def apply(self, layer: Any) -> None:
+        """Give an open layer all styles, under Styles in its menu."""
+        names, manager = self._describe(layer), layer.styleManager()
+        if len(names) > 1:
+            manager.reset()
+            manager.renameStyle(manager.currentStyle(), names[0])
+        for name in names[1:]:
+            self._show(layer, name)
+            manager.addStyleFromLayer(name)
+        for name in names[:1]:
+            self._show(layer, name)
+
+    def as_qml(self, layer: Any) -> Iterator[tuple[str, str]]:
+        """Style a layer like the output, and yield each name with what a ``.qml`` file holds."""
+        for name in self._describe(layer):
+            self._show(layer, name)
+            document = QDomDocument()
+            layer.exportNamedStyle(document)
+            yield name, document.toString(1)
 
 
 def signed(qml: str, data: Path) -> bytes:

@@ -24,7 +24,7 @@ def write_means(run: Run, model: Requested, places: AreaPlaces) -> None:
             0, Output("share_over", f"Share of the weight over {model.threshold:g}", "chance")
         )
     own = [replace(o, name=short_name(o.name, [x.name for x in outputs])) for o in own]
-    with prediction_writer(run, "OUTPUT", [*outputs, *own], places.areas, "areas") as write:
+    with prediction_writer(run, "OUTPUT", model, [*outputs, *own], places.areas, "areas") as write:
         for batch in places.batches(run.task.part(0.1, 1)):
             weighted = batch.weighted
             found = average(model, weighted, "weight", batch.task, noise=False)

@@ -32,7 +32,6 @@ _GEOMETRIES = {
     "POLYGONS": compat.POLYGON_GEOMETRY,
     "POINTS": compat.POINT_GEOMETRY,
 }
-_MOST_IN_LEGEND = 40
 
 
 @dataclass(frozen=True)
@@ -137,4 +136,4 @@ def write_covariates(
             source, ids, [*values, *reliability(doubts, len(ids))], run.task.part(0.9, 1)
         )
         shown = [(Output(c.name, c.label, "value"), v) for c, v in zip(columns, values)]
-        sink.style = prediction_style(shown[:_MOST_IN_LEGEND])
+        sink.style = prediction_style(shown)

@@ -40,7 +40,7 @@ class CompareMethods(Algorithm):
         from ....core.models.mixtures.comparison import compare_methods
         from ....core.models.mixtures.settings import MixtureSettings
         from ...steps.spatial_fit import read_monitors
-        from .report import comparison_report, verdict
+        from .report import comparison_report, methods, verdict
 
         settings = MixtureSettings(**shared.spatial_settings(run), **shared.mixture_settings(run))
         layer = read_monitors(run, "FIELDS")
@@ -48,8 +48,10 @@ class CompareMethods(Algorithm):
             result = compare_methods(layer.monitors, settings, run.task.part(0.02, 0.97))
         run.conclude(result.notes, verdict(result))
         _write_metrics(run, result)
-        run.outputs.report(
-            "REPORT", lambda: comparison_report(result, layer.source.name, run.notes)
+        run.outputs.subject = f"Mixtures in {layer.source.name}"
+        run.report(
+            lambda: comparison_report(result, layer.source.name, run.notes),
+            lambda: methods(result, settings),
         )
         return {"METHOD": result.recommended.method, "SPARSITY": result.recommended.rule}
 

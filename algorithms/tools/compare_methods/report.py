@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....core.models.mixtures.comparison import Comparison
+from ....core.models.mixtures.settings import MixtureSettings
+from ....core.runtime.errors import counted
 from ...reports import trust
+from ...reports.methods import cross_validation, pollutants
 from ...reports.page import Page, fixed, percent
 from ...styles import palette
 
@@ -44,7 +47,21 @@ def verdict(result: Comparison) -> list[str]:
     return sentences + trust.scope(result.study)
 
 
-def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> str:
+def methods(result: Comparison, settings: MixtureSettings) -> list[str]:
+    return [
+        *pollutants(result.study, settings),
+        f"We found {counted(settings.components, 'mixture')} by predictive (Jandarov et al. 2017) "
+        "and by traditional (Shen and Huang 2008) sparse principal component analysis, under each "
+        "rule for the penalty.",
+        "Their scores, and each pollutant alone, were kriged (Cressie 1993) with an isotropic "
+        f"{settings.covariance} "
+        "covariance.",
+        f"All were compared by the same {cross_validation(result.study.folds)}, with every step "
+        "repeated in each fold.",
+    ]
+
+
+def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> Page:
     page = Page(f"Mixture methods compared in {layer}", verdict(result))
     page.heading("The settings")
     page.table(
@@ -96,7 +113,7 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> s
         lambda figure: _draw_curves(figure.add_subplot(), result),
     )
     page.notes(notes)
-    return page.html()
+    return page
 
 
 def _draw_errors(axes: Any, result: Comparison) -> None:
@@ -126,4 +143,4 @@ def _draw_curves(axes: Any, result: Comparison) -> None:
         axes.plot(counts, predicted, "o-", color=_COLOURS[method], label=f"{method}: predicted")
     axes.axhline(result.alone_r2, color=palette.INK, lw=0.8, ls=":", label="each pollutant alone")
     axes.set(xlabel="Number of mixtures", ylabel="Share of variance", xticks=counts, ylim=(0, 1.02))
-    axes.legend(loc="upper left", ncol=3)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=3)

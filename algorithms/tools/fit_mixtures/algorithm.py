@@ -33,6 +33,11 @@ class FitMixtures(Algorithm):
         shared.declare_pollutants(add)
         shared.declare_covariates(add)
         shared.declare_mixture_options(add)
+        help_ = (
+            "In order, such as Traffic;Dust;Sea salt. They label legends, reports and health "
+            "effects; the fields stay pc1, pc2 and so on. Read the loadings first, then run again."
+        )
+        add.text("NAMES", "Names of the mixtures", help_)
         shared.declare_targets(add)
         shared.declare_spatial_options(add.advanced)
         shared.declare_by_field(add.advanced)
@@ -41,14 +46,16 @@ class FitMixtures(Algorithm):
             "The monitors with each score (pc1), its held-out prediction (pc1_cv), their "
             "difference (pc1_res), the held-out standard error (pc1_cv_se) and the fold.",
         )
-        help_ = "The weight of each pollutant in each mixture."
+        help_ = "The weight of each pollutant in each mixture, and its 95% interval."
         add.sink("LOADINGS", "Loadings", help_, compat.TABLES, default=False)
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.models.mixtures.fit import fit_mixtures
         from ....core.models.mixtures.settings import MixtureSettings
         from ...io.outputs.layout import Column
+        from ...steps.captions import describe_outputs
         from ...steps.spatial_fit import read_monitors, read_targets, write_fit
+        from .methods import methods
         from .report import mixtures_report, verdict
 
         settings = MixtureSettings(
@@ -57,6 +64,7 @@ class FitMixtures(Algorithm):
             method=run.choice("METHOD"),
             sparsity=run.choice("SPARSITY"),
             rotation=run.choice("ROTATION"),
+            names=names if isinstance(names := run.value("NAMES"), list) else run.text("NAMES"),
         )
         if settings.penalty is not None and settings.sparsity != "fixed":
             run.note(["PENALTY is not used, because SPARSITY is not 'fixed'."])
@@ -65,6 +73,7 @@ class FitMixtures(Algorithm):
         with layer.source.blame():
             fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)
         run.conclude(fit.notes, verdict(fit))
+        describe_outputs(run, fit.model)
 
         model = fit.model
         _write_scores(run, layer, fit)
@@ -72,9 +81,17 @@ class FitMixtures(Algorithm):
             "LOADINGS",
             [
                 Column("variable", "Pollutant", str),
-                *(Column(c, "Loading") for c in model.components),
+                *(Column(c, f"Loading on {label}") for c, label in model.terms.items()),
+                *(
+                    Column(f"{c}_{end}", f"95% interval, {side} end")
+                    for c in model.components
+                    for end, side in (("lo", "lower"), ("hi", "upper"))
+                ),
             ],
-            [(name, *row) for name, row in zip(model.pollutants, model.mixtures.loadings)],
+            [
+                (name, *model.mixtures.loadings[j], *fit.intervals[:, j].T.ravel())
+                for j, name in enumerate(model.pollutants)
+            ],
         )
         write_fit(
             run,
@@ -83,6 +100,7 @@ class FitMixtures(Algorithm):
             fit.parts,
             targets,
             lambda: mixtures_report(fit, layer.source.name, run.notes),
+            lambda: methods(fit),
         )
         return {"CV_R2": fit.cv_r2}
 
@@ -96,7 +114,7 @@ def _write_scores(run: Run, layer: MonitorLayer, fit: MixtureFit) -> None:
     for k, name in enumerate(fit.model.components):
         errors = fit.scores[:, k] - held.predicted[:, k]
         columns += [
-            (Output(name, f"Mixture {fit.model.describe(k)}", "score"), fit.scores[:, k]),
+            (fit.model.outputs()[2 * k], fit.scores[:, k]),
             (Output(f"{name}_cv", "Held-out prediction", "score"), held.predicted[:, k]),
             (Output(f"{name}_res", "Score less held-out prediction", "score"), errors),
             (
@@ -104,4 +122,4 @@ def _write_scores(run: Run, layer: MonitorLayer, fit: MixtureFit) -> None:
                 held.variance[:, k] ** 0.5,
             ),
         ]
-    write_monitors(run, layer, fit.study, columns, fit.model.components)
+    write_monitors(run, layer, fit.study, fit.model, columns, fit.model.components)

@@ -19,6 +19,8 @@ from ...reports.plots import BLUE, RED, add_scatter, add_variograms
 from ...reports.validation import add_coverage, add_parts
 from ...styles import palette
 
+_SIGNS = "#f4a582", "#92c5de"
+
 
 def verdict(fit: MixtureFit) -> list[str]:
     found = fit.model.verdict
@@ -40,7 +42,7 @@ def verdict(fit: MixtureFit) -> list[str]:
     ]
 
 
-def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
+def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> Page:
     model, settings = fit.model, fit.settings
     titles = [model.describe(k) for k in range(len(model.components))]
     page = Page(f"Pollutant mixtures in {layer}", verdict(fit))
@@ -52,7 +54,7 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
         f"{fit.zero_share:.0%} of the loadings are zero. The "
         f"mean absolute correlation of the scores is {fit.correlation:.2f}."
     )
-    _add_loadings(page, model)
+    _add_loadings(page, model, fit.intervals)
     if len(titles) > 1:
         page.paragraph("The correlations of the scores at the monitors:")
         correlations = zip(
@@ -91,7 +93,7 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> str:
     add_variograms(page, titles, model.surfaces)
     _add_pollutants(page, fit)
     page.notes(notes)
-    return page.html()
+    return page
 
 
 def _add_pollutants(page: Page, fit: MixtureFit) -> None:
@@ -117,20 +119,24 @@ def _add_pollutants(page: Page, fit: MixtureFit) -> None:
     page.table((*header, "R² as predicted", "In the 95% interval", *fit.model.components), rows)
 
 
-def _add_loadings(page: Page, model: MixtureModel) -> None:
+def _add_loadings(page: Page, model: MixtureModel, intervals: np.ndarray) -> None:
     loadings = model.mixtures.loadings
     count, components = loadings.shape
 
     def draw(figure: Any) -> None:
-        limit = 1.05 * np.abs(loadings).max()
+        limit = 1.05 * np.abs(intervals).max()
         for k, axes in enumerate(grid(figure, components)):
-            axes.barh(range(count), loadings[:, k], color=np.where(loadings[:, k] > 0, RED, BLUE))
+            axes.barh(range(count), loadings[:, k], color=np.where(loadings[:, k] > 0, *_SIGNS))
+            axes.hlines(range(count), *intervals[:, :, k], color=palette.INK, lw=1)
             axes.axvline(0, color=palette.INK, lw=0.8)
             name_rows(axes, [literal(name) for name in model.pollutants])
             axes.set(title=literal(model.describe(k)), xlabel="Loading", ylim=(count - 0.4, -0.6))
-            axes.set_xlim(-limit if loadings.min() < 0 else 0, limit)
+            axes.set_xlim(-limit if intervals.min() < 0 else 0, limit)
 
-    caption = "Loadings: each pollutant's weight in each mixture. No bar means a weight of zero."
+    caption = (
+        "Loadings: each pollutant's weight in each mixture, with its 95% interval. No bar means a "
+        "weight of zero."
+    )
     page.figure(caption, grid_size(components, 1.1 + 0.17 * count), draw)
 
 
@@ -148,7 +154,7 @@ def _add_penalty_curve(page: Page, penalty: Penalty, components: Sequence[str]) 
                 axes.plot(x[barred], y[barred], "o", color=BLUE, mfc="white", label=label)
             axes.axvline(share, color=RED, ls="--", lw=1, label="Used")
             axes.set(title=title, xlabel="Penalty (larger is sparser)", ylabel=penalty.measure)
-            axes.legend(loc="lower left")
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncol=2)
 
     page.figure(
         "The penalty's validation curve. The figures above come from nested folds, so they do not "

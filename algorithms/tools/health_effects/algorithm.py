@@ -67,6 +67,7 @@ class HealthEffects(Algorithm):
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.health.effects import check_replicates, health_effects
         from .inputs import read_study
+        from .methods import methods
         from .report import health_report
         from .tables import check_replicates_wanted, write_effects, write_replicates
         from .wording import verdict
@@ -87,7 +88,10 @@ class HealthEffects(Algorithm):
         run.conclude(fit.notes, opening)
         write_effects(run, fit)
         write_replicates(run, inputs, run.task.part(stop, 0.97))
-        run.outputs.report("REPORT", lambda: health_report(fit, opening, inputs.choice, run.notes))
+        run.outputs.subject = fit.study.outcome.name
+        run.report(
+            lambda: health_report(fit, opening, inputs.choice, run.notes), lambda: methods(fit)
+        )
         return {"JOINT_P": fit.joint_p, "MODIFIER_P": fit.modifier_p, "FAMILY": fit.family}
 
 

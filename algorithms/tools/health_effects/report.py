@@ -10,7 +10,9 @@ from .plots import add_curves, add_forest, measure
 from .wording import p_is, p_value, written
 
 
-def health_report(fit: HealthFit, verdict: Sequence[str], choice: str, notes: Sequence[str]) -> str:
+def health_report(
+    fit: HealthFit, verdict: Sequence[str], choice: str, notes: Sequence[str]
+) -> Page:
     page = Page(f"Effects on {fit.study.outcome.name}", verdict)
     _add_subjects(page, fit)
     page.heading("Effects")
@@ -80,7 +82,7 @@ def health_report(fit: HealthFit, verdict: Sequence[str], choice: str, notes: Se
         page.table(("Term", f"{measure(fit)} per unit", "p"), rows)
     doubted = (e for e in (*fit.exposures, *fit.by_level) if e.reason)
     page.notes([*notes, *(f"{e.term} is not reliable: {e.reason}." for e in doubted)])
-    return page.html()
+    return page
 
 
 def _add_subjects(page: Page, fit: HealthFit) -> None:

@@ -68,6 +68,8 @@ class Kriging(Algorithm):
         from ....core.models.kriging.fit import fit_kriging
         from ....core.models.protocol import Output
         from ...steps import spatial_fit
+        from ...steps.captions import describe_outputs
+        from .methods import methods
         from .report import kriging_report, verdict
         from .wording import choices
 
@@ -86,6 +88,7 @@ class Kriging(Algorithm):
         with layer.source.blame():
             fit = fit_kriging(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)
         run.conclude(fit.notes, verdict(fit))
+        describe_outputs(run, fit.model)
         run.feedback.pushInfo(" ".join(choices(fit)))
 
         columns = [
@@ -93,7 +96,9 @@ class Kriging(Algorithm):
             (Output("pred_res", "Measured less predicted", "score"), fit.observed - fit.predicted),
             (Output("pred_cv_se", "Held-out standard error", "error"), fit.errors),
         ]
-        spatial_fit.write_monitors(run, layer, fit.study, columns, ("pred_res", "pred_cv"))
+        spatial_fit.write_monitors(
+            run, layer, fit.study, fit.model, columns, ("pred_res", "pred_cv")
+        )
         spatial_fit.write_fit(
             run,
             fit.model,
@@ -101,6 +106,7 @@ class Kriging(Algorithm):
             fit.parts,
             targets,
             lambda: kriging_report(fit, layer.source.name, run.notes),
+            lambda: methods(fit),
         )
         kernel, accuracy = fit.model.kernel, fit.accuracy
         results = {"NUGGET": kernel.nugget, "SILL": kernel.sill, "RANGE": kernel.range}

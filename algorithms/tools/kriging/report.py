@@ -29,7 +29,7 @@ def verdict(fit: KrigingFit) -> list[str]:
     ]
 
 
-def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> str:
+def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> Page:
     model, accuracy = fit.model, fit.accuracy
     page = Page(f"Kriging of {model.variable} in {layer}", verdict(fit))
     page.heading("What was chosen")
@@ -63,4 +63,4 @@ def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> str:
         [(kernel.name, kernel.nugget, kernel.sill, range_, fixed(fit.log_likelihood))],
     )
     page.notes(notes)
-    return page.html()
+    return page

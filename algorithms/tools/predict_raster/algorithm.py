@@ -19,6 +19,7 @@ class PredictRaster(Algorithm):
     TITLE = "Predict a raster"
     GROUP = "predict"
     TAGS = ("grid", "surface", "interpolate", "geotiff", "kriging", "map", "apply model")
+    STACK = ("UNRELIABLE",)
     HELP = (
         "Applies a model at the centre of every cell of a grid.",
         "Each of the model's covariates needs a raster, in any CRS and resolution. The grid is "

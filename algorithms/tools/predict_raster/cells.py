@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,14 @@ from ... import compat
 from ...framework import Run
 from ...io.layers.crs import Reprojection, crs_named, in_degrees, is_known, working_crs
 from ...io.outputs.sink import RELIABILITY
+from ...io.outputs.styling import TITLE
 from ...io.rasters.bands import Raster
 from ...io.rasters.covariates import RasterReader, find_band, open_bands
 from ...io.rasters.geotiff import NO_DATA, geotiff
 from ...io.rasters.shapes import Mask, outlines
+from ...steps.captions import verdicts
 from ...styles import rules
-from ...styles.rasters import style_raster
+from ...styles.rasters import raster_styles, sample_of
 from .blocks import band_outputs, predict_blocks
 from .output_grid import choose_grid
 
@@ -101,7 +102,8 @@ def _extent(run: Run, crs: Any) -> Box | None:
 def write_grid(run: Run, model: Model, plan: Plan) -> None:
     outputs, grid = band_outputs(model), plan.grid
     stride = grid.columns * grid.rows // _STYLE_SAMPLE | 1
-    sample, predicted = [], 0
+    samples: list[list[np.ndarray]] = []
+    predicted = marked = 0
     doubted: Counter[str] = Counter()
     with ExitStack() as stack:
         write = overlay = None
@@ -114,16 +116,17 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
                 "UNRELIABLE", RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs
             )
             overlay = stack.enter_context(sink)
-            overlay.style = lambda layer: rules.render(layer, [rules.doubtful(layer)])
+            overlay.style = _style_overlay
 
         for result in predict_blocks(
             model, outputs, grid, plan.reader, plan.locate, plan.mask, run.task
         ):
             if write:
                 write(result.block, result.bands)
-            values = result.bands[0][result.bands[0] != NO_DATA]
-            sample.append(values[::stride].copy())
-            predicted += len(values)
+            samples.append([sample_of(cells[cells != NO_DATA], stride) for cells in result.bands])
+            known = result.bands[0] != NO_DATA
+            predicted += int(known.sum())
+            marked += int((result.doubts.ravel() > 0)[known.ravel()].sum())
             if result.doubts.any():
                 doubted.update(dict(zip(result.reasons, np.bincount(result.doubts)[1:].tolist())))
                 if overlay:
@@ -140,8 +143,15 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
     for reason, count in (+doubted).items():
         run.feedback.pushInfo(f"Not reliable at {count:,} cells: {reason}.")
     if write:
-        style = partial(style_raster, outputs[0], np.concatenate(sample))
-        run.outputs.finish_raster("OUTPUT", len(outputs), plan.crs, style)
+        styles = raster_styles(outputs, [np.concatenate(parts) for parts in zip(*samples)])
+        lines = verdicts(model, model.outputs(), marked / max(predicted, 1), "cells")
+        overlaid = "UNRELIABLE" * bool(marked)
+        run.outputs.finish_raster("OUTPUT", len(outputs), plan.crs, styles, lines, overlaid)
+
+
+def _style_overlay(layer: Any) -> None:
+    rules.render(layer, [rules.doubtful(layer)])
+    layer.removeCustomProperty(TITLE)  # It is no map by itself.
 
 
 def _check_footprints(rasters: list[Raster], crs: Any, context: Any) -> None:

@@ -15,6 +15,7 @@ class RegionalImportance(Algorithm):
     TITLE = "Map regional importance"
     GROUP = "study"
     TAGS = ("permutation", "feature importance", "explain", "machine learning", "drivers")
+    ONE_MAP = True
     HELP = (
         "Maps which features a model relies on in each region, and which way they push. "
         "Without regions, it makes its own.",
@@ -41,7 +42,8 @@ class RegionalImportance(Algorithm):
         from ....core.explain.scoring import Scoring
         from .inputs import map_feature, read_inputs, read_settings
         from .layers import write_importances, write_regions
-        from .report import importance_report, verdict
+        from .methods import methods
+        from .report import importance_report, one_line, verdict
         from .surface import map_surface, write_surface
 
         inputs, outputs, task = read_inputs(run), run.outputs, run.task
@@ -58,18 +60,26 @@ class RegionalImportance(Algorithm):
         surface = (
             map_surface(scoring, result, inputs.area, task.part(0.75, 0.95)) if smooth else None
         )
+        run.note(note for note in (inputs.area.notes if smooth else ()) if note not in run.notes)
         summary = verdict(result, inputs.scope, surface)
         run.conclude(result.notes, summary)
+        outputs.subject, outputs.verdict = inputs.subject, one_line(result)
 
         for name in ("OUTPUT", "STANDS_OUT", "DIAGNOSIS"):
             write_regions(outputs, name, result, region_map)
         write_importances(outputs, "IMPORTANCE", result, region_map, shown or result.ranking[0])
         if surface:
             write_surface(outputs, surface)
-        outputs.report(
-            "REPORT",
+        run.report(
             lambda: importance_report(
                 result, summary, inputs.model, region_map, surface, run.notes
+            ),
+            lambda: methods(
+                result,
+                settings,
+                inputs.validation,
+                surface,
+                made=not (run.given("REGIONS") or run.given("DISSOLVE_FIELD")),
             ),
         )
         return {"N_UNASSIGNED": result.unassigned, "SCORE": result.score}
@@ -78,6 +88,20 @@ class RegionalImportance(Algorithm):
 def _declare_inputs(add: Declare) -> None:
     help_ = "Points, polygons or a table with coordinates, and the model's features."
     add.source("INPUT", "Samples", help_, [compat.TABLES])
+    add.model(
+        "A Mixatlas model, XGBoost JSON, LightGBM text or ONNX. For any but our own, give samples "
+        "that the model was not trained on. Leave this and the formula empty to have boosted "
+        "trees trained on the features.",
+        optional=True,
+    )
+    help_ = "The true values. Without them, importance is how far the prediction moves."
+    add.field("TARGET", "Target", help_, optional=True)
+    help_ = (
+        "Those to shuffle; by default all that the model uses. Without a model, those to train on. "
+        "For a model file that does not name its features, all of them in the order of training."
+    )
+    add.field("FEATURES", "Features", help_, many=True, optional=True)
+    add.covariate_rasters()
     help_ = (
         "Polygons; if empty, compact regions of about equal counts are made. A sample on a border "
         "or in an overlap counts once, for the smallest region."
@@ -85,18 +109,15 @@ def _declare_inputs(add: Declare) -> None:
     add.source("REGIONS", "Regions", help_, [compat.POLYGONS], optional=True)
     help_ = "Polygons with the same name form one region. If empty, each polygon is a region."
     add.field("REGION_FIELD", "Field of region names", help_, of="REGIONS", optional=True)
+
+
+def _declare_options(add: Declare) -> None:
     help_ = "For polygon samples, instead of a layer of regions: the field that names their region."
     add.field("DISSOLVE_FIELD", "Or dissolve the samples by", help_, optional=True)
     help_ = "Instead of a layer of regions: their width from side to side, in metres."
     add.number("REGION_SIZE", "Or hexagons of this size", help_)
-    help_ = "The true values. Without them, importance is how far the prediction moves."
-    add.field("TARGET", "Target", help_, optional=True)
-    add.model(
-        "A Mixatlas model, XGBoost JSON, LightGBM text or ONNX. For any but our own, give samples "
-        "that the model was not trained on. Leave this and the formula empty to have boosted "
-        "trees trained on the features.",
-        optional=True,
-    )
+    help_ = "A region with fewer gets no result, and is hatched."
+    add.integer("MIN_SAMPLES", "Fewest samples in a region", help_, 100, least=1)
     add.parameter(
         QgsProcessingParameterExpression,
         "FORMULA",
@@ -105,17 +126,6 @@ def _declare_inputs(add: Declare) -> None:
         parentLayerParameterName="INPUT",
         optional=True,
     )
-    help_ = (
-        "Those to shuffle; by default all that the model uses. Without a model, those to train on. "
-        "For a model file that does not name its features, all of them in the order of training."
-    )
-    add.field("FEATURES", "Features", help_, many=True, optional=True)
-    add.covariate_rasters()
-    help_ = "A region with fewer gets no result, and is hatched."
-    add.integer("MIN_SAMPLES", "Fewest samples in a region", help_, 100, least=1)
-
-
-def _declare_options(add: Declare) -> None:
     add.integer("COMPONENT", "Mixture", "Which mixture of a mixtures model to explain.", 1, least=1)
     help_ = (
         "Strongly correlated features hide each other, so they are judged as a group. Name groups "
@@ -150,7 +160,7 @@ def _declare_options(add: Declare) -> None:
     add.integer(
         "REPEATS", "Shuffles", "How often each feature is shuffled in a region.", 10, least=2
     )
-    help_ = "The one that is switched on in the importance layer; by default the strongest."
+    help_ = "The one whose style the importance layer opens with; by default the strongest."
     add.text("MAP_FEATURE", "Feature to show first", help_)
     add.seed()
     add.coordinates()
@@ -162,7 +172,9 @@ def _declare_outputs(add: Declare) -> None:
     add.sink("OUTPUT", "Dominant feature", help_, compat.POLYGONS)
     help_ = "The same rows, coloured by what matters more in the region than it does elsewhere."
     add.sink("STANDS_OUT", "What stands out", help_, compat.POLYGONS)
-    help_ = "A row per region and feature, with a direction and an interval. Switch in the legend."
+    help_ = (
+        "A row per region and feature, with a direction and an interval. Each feature has a style."
+    )
     add.sink("IMPORTANCE", "Importance by feature", help_, compat.POLYGONS)
     help_ = "A row per region, coloured as healthy, easy, missing driver, over-reliant or no skill."
     add.sink("DIAGNOSIS", "Diagnosis", help_, compat.POLYGONS, default=False)

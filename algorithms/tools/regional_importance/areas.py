@@ -11,7 +11,7 @@ from qgis.core import QgsGeometry, QgsPointXY, QgsUnitTypes
 from ....core.data.plane import Plane
 from ....core.data.response import Response
 from ....core.data.space import Space
-from ....core.explain.zoning import equal_zones, footprint, hexagons
+from ....core.explain.zoning import equal_zones, footprint, hexagons, strays
 from ....core.runtime.errors import InputError, counted
 from ... import compat
 from ...framework import Run
@@ -45,9 +45,23 @@ class SampleArea:
     def points(self) -> np.ndarray:
         return self.plane.forward(self._xy)
 
+    @cached_property
+    def strays(self) -> np.ndarray:
+        return strays(self.points)
+
+    @property
+    def notes(self) -> list[str]:
+        """On the outline."""
+        if not len(rows := np.flatnonzero(self.strays)):
+            return []
+        return [
+            f"Drew the samples' area without {counted(len(rows), 'sample')} far from all others, "
+            f"the first in row {rows[0] + 1}; check those coordinates."
+        ]
+
     def outline(self, rows: np.ndarray) -> QgsGeometry:
         """Return the area of some rows, on the plane."""
-        points, margin, gap = footprint(self.points[rows & self.placed])
+        points, margin, gap = footprint(self.points[rows & self.placed & ~self.strays])
         discs = [
             QgsGeometry.fromPointXY(QgsPointXY(*point)).buffer(margin + gap / 2, _SEGMENTS)
             for point in points.tolist()
@@ -75,6 +89,11 @@ class SampleArea:
         if (size := run.optional_number("REGION_SIZE")) is not None:
             if is_known(self.crs) and not self.space.geographic:
                 size *= QgsUnitTypes.fromUnitToUnitFactor(compat.METRES, self.crs.mapUnits())
+            if self.plane.globe:
+                raise InputError(
+                    "The samples span too much of the globe for hexagons of one size; leave out "
+                    "REGION_SIZE, or give REGIONS."
+                )
             zones = hexagons(self.points, size)
             shapes = [_polygon([ring]) for ring in zones.rings]
         else:
@@ -85,7 +104,7 @@ class SampleArea:
             zones = equal_zones(self.points, usable, classes, run.integer("MIN_SAMPLES"))
             outline = self.outline(self.placed)
             shapes = [_polygon([ring]).intersection(outline) for ring in zones.rings]
-        kind = "of about equal counts" if size is None else "as hexagons"
-        run.note([f"Made {counted(len(shapes), 'region')}, {kind}."])
+            run.note(self.notes)
+        run.note([f"Made {counted(len(shapes), 'region' if size is None else 'hexagon')}."])
         geometries = run.task.worker().map(self.on_the_map, shapes)
         return RegionMap(zones.regions, geometries, self.crs)

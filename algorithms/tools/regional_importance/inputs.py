@@ -27,6 +27,7 @@ from ...io.layers.crs import is_known
 from ...io.layers.regions import RegionMap, dissolved_regions, regions_containing
 from ...io.layers.source import Rows, Source
 from ...reports import trust
+from ...reports.methods import cross_validation
 from ...steps.columns import read_table
 from ...steps.model_files import open_model, settled_model
 from ...steps.prediction import check_targets, feature_reader, locator, open_targets
@@ -46,7 +47,7 @@ class Inputs:
     """``model`` says in a few words what is being explained.
 
     ``clusters`` are the samples' independent units, and ``scope`` says how they were found.
-    Without a ``region_map``, one is yet to be made.
+    Without a ``region_map``, one is yet to be made. ``validation`` is that of a model trained here.
     """
 
     model: str
@@ -56,6 +57,18 @@ class Inputs:
     area: SampleArea
     clusters: Clusters | None = None
     scope: Sequence[str] = ()
+    validation: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """A name for the layers."""
+        if self.target:
+            return self.target.name
+        return (
+            "The formula"
+            if self.model.startswith("The formula")
+            else self.model.removeprefix("Predicted ")
+        )
 
 
 def read_inputs(run: Run) -> Inputs:
@@ -209,7 +222,9 @@ def _cross_fitted(run: Run, source: Source) -> Inputs:
         probe = cross_fit(samples, folds, seed=run.integer("SEED"), task=run.task.part(0.15, 0.6))
     label = f"Boosted trees that predict {response.name}"
     scope = trust.folds_chosen(folds, samples.space, "samples")
-    return Inputs(label, probe, response, region_map, area, folds.clusters, scope)
+    return Inputs(
+        label, probe, response, region_map, area, folds.clusters, scope, cross_validation(folds)
+    )
 
 
 def _folds(

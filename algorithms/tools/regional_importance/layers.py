@@ -15,6 +15,7 @@ from ...io.outputs.layout import Column
 from ...io.outputs.outputs import Outputs
 from ...io.outputs.sink import RELIABILITY
 from ...styles import palette, rules
+from ...styles.layers import MOST_CLASSES, MOST_PAIRS
 
 _REGION = Column("region", "Region", str)
 _SAMPLES = Column("n", "Samples scored", int)
@@ -70,7 +71,7 @@ def _region_row(region: RegionImportance) -> list[Any]:
 def write_importances(
     outputs: Outputs, name: str, result: Importance, region_map: RegionMap, shown: str
 ) -> None:
-    """Write a row per region and feature, with ``shown`` switched on in the legend."""
+    """Write a row per region and feature, with a style for each, and ``shown`` first."""
     if not outputs.wanted(name):
         return
     columns = [
@@ -95,13 +96,18 @@ def write_importances(
                 for f in region.features
             ]
             sink.add(rows, [geometry] * len(rows))
-        sink.style = partial(_style_importances, result, shown)
+        sink.style = {
+            f"{feature}: {result.metric.change}": partial(_style_importance, result, feature)
+            for feature in (shown, *result.ranking)
+        }
 
 
 def style_dominant(result: Importance, layer: Any) -> None:
     leads = {(r.dominant.name, r.clear) for r in result.regions if r.dominant}
     entries = []
-    for feature, colour in palette.category_colours(result.colour_order).items():
+    names = [name for name in result.colour_order if any(name == lead for lead, _ in leads)]
+    colours = palette.category_colours(result.colour_order)
+    for feature, colour in ((name, colours[name]) for name in names[:MOST_PAIRS]):
         leader = rules.equals("dominant", feature)
         if (feature, True) in leads:
             entries.append(rules.filled(layer, colour, feature, f'{leader} AND "clear" = 1'))
@@ -110,21 +116,28 @@ def style_dominant(result: Importance, layer: Any) -> None:
             entries.append(
                 rules.filled(layer, palette.paler(colour), label, f'{leader} AND "clear" = 0')
             )
+    entries += _others(layer, "dominant", names[MOST_PAIRS:])
     if any(r.dominant is None and r.reason is None for r in result.regions):
         none = '"dominant" IS NULL AND "reliable" = 1'
         entries.append(rules.filled(layer, palette.NEUTRAL, "No feature matters", none))
     _render_regions(result, layer, entries, '"dominant" IS NULL AND "reliable" = 0')
 
 
+def _others(layer: Any, field: str, names: list[str]) -> list[Any]:
+    condition = " OR ".join(rules.equals(field, name) for name in names)
+    return [rules.filled(layer, palette.OTHER, "Another feature", condition)] if names else []
+
+
 def _style_contrasts(result: Importance, layer: Any) -> None:
     found = {region.stands_out.name for region in result.regions if region.stands_out}
+    names = [name for name in result.colour_order if name in found]
     entries = [
         rules.filled(
             layer, colour, f"More than elsewhere: {feature}", rules.equals("stands_out", feature)
         )
         for feature, colour in palette.category_colours(result.colour_order).items()
-        if feature in found
-    ]
+        if feature in names[:MOST_CLASSES]
+    ] + _others(layer, "stands_out", names[MOST_CLASSES:])
     usual = '"stands_out" IS NULL AND "reliable" = 1'
     entries.append(rules.filled(layer, palette.NEUTRAL, "Nothing stands out", usual))
     _render_regions(result, layer, entries, rules.UNRELIABLE)
@@ -141,25 +154,18 @@ def _style_diagnosis(result: Importance, layer: Any) -> None:
     _render_regions(result, layer, entries, '"diagnosis" IS NULL AND "reliable" = 0')
 
 
-def _style_importances(result: Importance, shown: str, layer: Any) -> None:
+def _style_importance(result: Importance, feature: str, layer: Any) -> None:
+    """All features share one scale. A region's rows lie on top of each other."""
     top = float(np.fmax.reduce(result.matrix, axis=None, initial=0))
     breaks = rules.rounded(top * np.array([0.03, 0.1, 0.2, 0.35, 0.55, 0.75]), top) if top else []
-    entries = []
-    for feature in result.ranking:
-        classes = rules.graded(layer, "importance", breaks, palette.SEQUENTIAL)
-        if any(
-            f.reason and f.measured for r in result.regions for f in r.features if f.name == feature
-        ):
-            classes.append(
-                rules.doubtful(layer, f'{rules.UNRELIABLE} AND "importance" IS NOT NULL')
-            )
-        label = f"{feature}: {result.metric.change}"
-        entries.append(
-            rules.heading(label, rules.equals("feature", feature), classes, active=feature == shown)
-        )
-    # A region's rows lie on top of each other, so one of them carries the region's hatch.
-    unscored = f'{rules.equals("feature", shown)} AND "importance" IS NULL'
-    _render_regions(result, layer, entries, unscored, unscored)
+    own, classes = (
+        rules.equals("feature", feature),
+        rules.graded(layer, "importance", breaks, palette.SEQUENTIAL),
+    )
+    entries = [rules.heading(f"{feature}: {result.metric.change}", own, classes)]
+    _render_regions(
+        result, layer, entries, f'{own} AND "importance" IS NULL', f"{own} AND {rules.UNRELIABLE}"
+    )
 
 
 def _render_regions(

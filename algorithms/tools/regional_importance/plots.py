@@ -110,7 +110,8 @@ def add_curves(page: Page, result: Importance) -> None:
         for axes in panels[len(shown) :]:
             axes.set_axis_off()
         labels = sorted(handles)
-        panels[0].legend([handles[k] for k in labels], list(map(literal, labels)), fontsize=7)
+        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncol": 2, "fontsize": 8}
+        panels[0].legend([handles[k] for k in labels], list(map(literal, labels)), **above)
 
     page.heading("Which way")
     page.figure(

@@ -22,7 +22,7 @@ _MOST_ROWS = 500
 _WAYS: dict[str | None, str] = {
     "raises": "raises the prediction",
     "lowers": "lowers the prediction",
-    "mixed": "does both",
+    "mixed": "raises and lowers it by turns",
 }
 _REMEDIES = {
     Cause.FEW_SAMPLES: "Use larger regions, or lower MIN_SAMPLES.",
@@ -35,7 +35,7 @@ _REMEDIES = {
 def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | None) -> list[str]:
     regions, causes = result.regions, result.causes
     scored = [region for region in regions if region.reason is None]
-    sentences = [f"{len(scored):,} of {counted(len(regions), 'region')} have a reliable result."]
+    sentences = [_reliable(result)]
     if result.objection:
         sentences.append(f"Nothing can be read into this map, because {result.objection}.")
     if causes:
@@ -75,6 +75,22 @@ def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | N
     return sentences
 
 
+def _reliable(result: Importance) -> str:
+    sound = sum(region.reason is None for region in result.regions)
+    verb = "has" if sound == 1 else "have"
+    return f"{sound:,} of {counted(len(result.regions), 'region')} {verb} a reliable result."
+
+
+def one_line(result: Importance) -> str:
+    if result.objection:
+        return f"Nothing can be read into this map, because {result.objection}."
+    score = f" The model's {result.metric.label} is {significant(result.score)}."
+    return (
+        f"{_reliable(result)}"
+        f"{score * math.isfinite(result.score)} Importance shows what a model uses, not causes."
+    )
+
+
 def _directions(regions: Sequence[RegionImportance], groups: dict[str, list[str]]) -> list[str]:
     found = [region.dominant for region in regions if region.dominant and region.dominant.direction]
     sentences = []
@@ -106,7 +122,7 @@ def importance_report(
     region_map: RegionMap,
     surface: MappedSurface | None,
     notes: Sequence[str],
-) -> str:
+) -> Page:
     page = Page("Regional importance", [s for s in summary if not isinstance(s, Advice)])
     page.paragraph(
         f"Model: {model}. Importance is the {result.metric.change} when a feature is shuffled. It "
@@ -140,7 +156,7 @@ def importance_report(
     _add_diagnoses(page, result)
     _add_regions(page, result)
     page.notes(notes)
-    return page.html()
+    return page
 
 
 def _add_diagnoses(page: Page, result: Importance) -> None:
@@ -152,7 +168,8 @@ def _add_diagnoses(page: Page, result: Importance) -> None:
         "easy": "Little varies here, so no feature is needed.",
         "missing driver": "Look for a feature that the model lacks.",
         "over-reliant": "The model leans on a feature that serves it badly here.",
-        "no skill": "Its importances say nothing here. Look for a feature that it lacks.",
+        "no skill": "Its importances say nothing here. Look for a feature that it lacks, or if a "
+        "driver may act differently here, add the coordinates as features.",
     }
     page.heading("Diagnosis")
     page.paragraph(

@@ -26,7 +26,7 @@ from ...io.outputs.outputs import Outputs
 from ...io.outputs.sink import RELIABILITY
 from ...io.rasters.geotiff import as_cells, geotiff
 from ...io.rasters.shapes import cells_in, outlines
-from ...styles.rasters import style_raster
+from ...styles.rasters import raster_styles, sample_of
 from .areas import SampleArea
 from .layers import style_dominant
 
@@ -42,6 +42,14 @@ class MappedSurface:
     classes: Importance
     shapes: RegionMap
     width: str
+
+    @property
+    def one_line(self) -> str:
+        share = np.mean(self.surface.causes[self.surface.inside] < 0)
+        return (
+            f"The surface is reliable on {share:.0%} of the samples' area. Importance shows what a "
+            "model uses, not causes."
+        )
 
     @property
     def sentences(self) -> list[str]:
@@ -101,10 +109,11 @@ def write_surface(outputs: Outputs, mapped: MappedSurface) -> None:
         wkt = crs.toWkt(compat.PREFERRED_WKT) if is_known(crs) else ""
         with outputs.file("SURFACE") as path, geotiff(path, mapped.grid, wkt, bands) as write:
             write(mapped.grid, list(as_cells(values)))
-        shown = result.features.index(result.ranking[0])
-        sample = values[shown][np.isfinite(values[shown])]
-        style = partial(style_raster, bands[shown], sample, band=shown + 1)
-        outputs.finish_raster("SURFACE", len(bands), crs, style)
+        styles = raster_styles(bands, [sample_of(cells[np.isfinite(cells)], 1) for cells in values])
+        labels = (f"{name}: {result.metric.change}" for name in result.ranking)
+        styles = {label: styles[label] for label in labels}
+        lines = dict.fromkeys(styles, mapped.one_line)
+        outputs.finish_raster("SURFACE", len(bands), crs, styles, lines)
     if not outputs.wanted("SURFACE_MAP"):
         return
     columns = [
@@ -121,6 +130,7 @@ def write_surface(outputs: Outputs, mapped: MappedSurface) -> None:
     with outputs.sink("SURFACE_MAP", columns, wkb_type=compat.WKB_MULTIPOLYGON, crs=crs) as sink:
         sink.add(rows, mapped.shapes.geometries)
         sink.style = partial(_style, result)
+        sink.verdicts = {outputs.title("SURFACE_MAP"): mapped.one_line}
 
 
 def _style(result: Importance, layer: Any) -> None:

@@ -36,8 +36,8 @@ class TrainModel(Algorithm):
             "'boosting' finds curves and interactions, and predicts through missing features. "
             "'linear' is least squares or logistic regression."
         )
-        add.choice("LEARNER", "Kind of model", help_, ("boosting", "linear"))
         more = add.advanced
+        more.choice("LEARNER", "Kind of model", help_, ("boosting", "linear"))
         help_ = "Whole clusters are held out. With 0, every row is trained on, and scored by folds."
         more.number("HOLDOUT", "Share held out", help_, 0.3)
         help_ = (
@@ -59,6 +59,7 @@ class TrainModel(Algorithm):
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.models.learners.training import train_model
+        from ...steps.captions import describe_outputs
         from ...steps.model_files import write_model
         from ...steps.prediction import write_predictions
         from ...steps.samples import (
@@ -67,7 +68,7 @@ class TrainModel(Algorithm):
             training_bands,
             training_fields,
         )
-        from .report import training_report, verdict
+        from .report import methods, training_report, verdict
 
         bands = training_bands(run)
         source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
@@ -85,6 +86,7 @@ class TrainModel(Algorithm):
                 task=run.task.part(0.1, 0.8),
             )
         run.conclude(trained.notes, verdict(trained))
+        describe_outputs(run, trained.model)
 
         if run.outputs.wanted("HELD_OUT"):
             held = source.only(
@@ -92,9 +94,9 @@ class TrainModel(Algorithm):
             )
             write_predictions(run, "HELD_OUT", trained.model, held, run.task.part(0.8, 0.9))
         report_task = run.task.part(0.9, 1)
-        run.outputs.report(
-            "REPORT",
+        run.report(
             lambda: training_report(trained, source.name, run.notes, report_task),
+            lambda: methods(trained),
         )
         write_model(run, trained.model)
         return {"SCORE": trained.score}

@@ -16,6 +16,7 @@ from ....core.runtime.task import Task
 from ....core.validation.clusters import Clusters
 from ....core.validation.metrics import FEWEST_TO_SCORE, METRICS, reported_r2
 from ...reports import trust
+from ...reports.methods import in_words
 from ...reports.page import Page, significant
 from ...reports.plots import add_scatter, draw_ranking
 from ...reports.validation import add_coverage
@@ -79,7 +80,35 @@ def _scope(trained: LearnerFit) -> list[str]:
     return sentences
 
 
-def training_report(trained: LearnerFit, layer: str, notes: Sequence[str], task: Task) -> str:
+def methods(trained: LearnerFit) -> list[str]:
+    model, folds = trained.model, trained.folds
+    kind = "logistic regression" if model.classes else "least squares"
+    if isinstance(model.scorer, Forest):
+        kind = "gradient-boosted trees (Friedman 2001), with early stopping"
+    units = (
+        "whole areas"
+        if folds.kind == "spatial"
+        else trust.units(folds.clusters, "whole {}", "random locations")
+    )
+    test = f"{len(trained.tested):,} other samples, held out as {units}"
+    if trained.by_folds:
+        test = f"5-fold cross-validation of {units}"
+    features = in_words([feature.name for feature in model.features], "feature")
+    return [
+        f"We modelled {model.target} from {features} by {kind}, on {trained.trained.sum():,} "
+        "samples.",
+        f"Accuracy is from {test}.",
+        *["Its intervals are conformal, from scaled held-out residuals (Lei et al. 2018)."]
+        * bool(model.errors),
+        *[
+            "Places unlike the samples were flagged by importance-weighted distance (after "
+            "Meyer and Pebesma 2021)."
+        ]
+        * bool(model.domain),
+    ]
+
+
+def training_report(trained: LearnerFit, layer: str, notes: Sequence[str], task: Task) -> Page:
     model = trained.model
     page = Page(f"A model of {model.target} in {layer}", verdict(trained))
     kind = (
@@ -100,7 +129,7 @@ def training_report(trained: LearnerFit, layer: str, notes: Sequence[str], task:
         add_coverage(page, model.verdict)
         _add_importance(page, trained, task)
     page.notes(notes)
-    return page.html()
+    return page
 
 
 def _add_confusion(page: Page, trained: LearnerFit) -> None:

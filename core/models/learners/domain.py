@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ...data.table import Feature, Table, indicators
+from ...data.table import Feature, Table, indicators, row_groups
 from ...runtime.blas import product
 from ...runtime.record import Record
 from ...runtime.task import Task, slices
@@ -112,14 +112,16 @@ def _squared(columns: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def _centres(columns: np.ndarray) -> np.ndarray:
-    """k-means, from rows that are in random order. No centre stands for one or two rows."""
+    """k-means, from rows that are in random order. No centre gives one or two rows away."""
+    columns = columns[np.sort(row_groups(columns)[0])]
     known, filled = ~np.isnan(columns), np.nan_to_num(columns)
     centres = filled[: min(len(columns) // 5, _MOST_CENTRES) or 1]
     for _ in range(8):
         nearest = _squared(columns, centres).argmin(axis=1)
         kept = np.flatnonzero(np.bincount(nearest) >= min(_FEWEST_AT_A_CENTRE, len(columns)))
         members = 1.0 * (nearest == kept[:, None])
-        centres = product(members, filled) / np.maximum(product(members, 1.0 * known), 1)
+        counts = product(members, 1.0 * known)
+        centres = product(members, filled) / np.where(counts < _FEWEST_AT_A_CENTRE, np.inf, counts)
     return centres
 
 

@@ -46,7 +46,8 @@ class LearnedModel:
 
     ``named`` is false where a file numbers its classes instead of naming them. Our own models
     also know their features' ``ranges``, (features, 2), their ``trained_rows`` and the ``domain``
-    of those, and for trees their ``errors``. Those of other libraries may have open ``questions``.
+    of those, the features that were ``complete`` there, and for trees
+    their ``errors``. Those of other libraries may have open ``questions``.
     """
 
     kind: ClassVar[str] = "learned"
@@ -65,6 +66,7 @@ class LearnedModel:
     verdict: Verdict = UNTESTED
     errors: Errors | None = None
     domain: Domain | None = None
+    complete: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
@@ -148,13 +150,17 @@ class LearnedModel:
     def _doubts(self, values: np.ndarray, failed: np.ndarray) -> Doubts:
         doubts = {}
         for j, (feature, column) in enumerate(zip(self.features, values.T)):
-            doubts[f"{feature.name} is missing"] = np.isnan(column) & failed
+            doubts[f"{feature.name} is missing"] = np.isnan(column) & (
+                failed | (j in self.complete)
+            )
             if feature.levels is not None:
                 doubts[f"{feature.name} has a category that training did not"] = column == UNSEEN
             elif self.ranges is not None:
                 doubts[f"{feature.name} is outside the range seen in training"] = beyond(
                     column, self.ranges[j]
                 )
+        empty = np.isnan(values).all(axis=1)
+        doubts["every feature is missing"] = empty & ~any_doubt(doubts, len(values))
         doubts["the model gives no prediction"] = failed & ~any_doubt(doubts, len(values))
         if self.domain is not None:
             unlike = self.domain.unlike(values) & ~any_doubt(doubts, len(values))
@@ -198,6 +204,7 @@ class LearnedModel:
             "ranges": self.ranges,
             "trained_rows": self.trained_rows.to_record(),
             "verdict": self.verdict.to_record(),
+            "complete": self.complete,
             "errors": self.errors and self.errors.to_record(),
             "domain": self.domain and self.domain.to_record(),
             "scorer": {"kind": self.scorer.kind, **self.scorer.to_record()},
@@ -219,6 +226,9 @@ class LearnedModel:
             record.array("ranges", len(features), 2) if record.has("ranges") else None,
             TrainedRows.from_record(record.record("trained_rows")),
             verdict=Verdict.within(record),
+            complete=tuple(record.indices("complete", None, 0, len(features)).tolist())
+            if record.has("complete")
+            else (),
             errors=Errors.from_record(record.record("errors"), features)
             if record.has("errors")
             else None,

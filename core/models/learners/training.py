@@ -150,6 +150,7 @@ def train_model(
         model,
         trained_rows=TrainedRows.learn(table.values, samples.xy, samples.space, trained),
         verdict=_verdict(rows, predicted, intervals),
+        complete=tuple(np.flatnonzero(~np.isnan(table.values[trained]).any(axis=0)).tolist()),
         domain=learn_domain(
             model.estimate, table.take(trained), samples.clusters[trained], seed, task
         ),

@@ -16,6 +16,7 @@ from ...runtime.errors import DataError, InputError
 from ...runtime.task import SILENT, Task
 from ...validation.metrics import Accuracy
 from ..study import FEWEST_SITES, Part, Study, plan_study
+from .intervals import loading_intervals
 from .model import MixtureModel
 from .penalty import Penalty
 from .preparation import Preparation
@@ -32,7 +33,8 @@ class MixtureFit:
     """Arrays have a row for each of the study's monitors.
 
     ``explained`` is the share of the pollutants' variance that the true scores hold, and
-    ``alone`` validates the pollutants' own surfaces.
+    ``alone`` validates the pollutants' own surfaces. ``intervals`` is (2, pollutants, mixtures):
+    the 95% intervals of the loadings.
     """
 
     model: MixtureModel
@@ -45,6 +47,8 @@ class MixtureFit:
     explained: float
     correlation: float
     notes: list[str]
+    intervals: np.ndarray
+    spline_rank: int
 
     @property
     def score_accuracy(self) -> list[Accuracy]:
@@ -82,7 +86,7 @@ def fit_mixtures(
 ) -> MixtureFit:
     """Find mixtures of the monitors' measurements, krige their scores, and cross-validate."""
     settings = settings or MixtureSettings()
-    study = plan_mixture_study(monitors, settings, targets)
+    names, study = settings.labels, plan_mixture_study(monitors, settings, targets)
     preparation = prepare_all(study, settings, task.part(0, 0.03))
     nested = settings.sparsity in TUNED_RULES
     tuner = Tuner(study.monitors, settings, nested=nested, task=task.part(0.03, 0.6))
@@ -96,12 +100,14 @@ def fit_mixtures(
     (validation,), alone, _ = validate_mixtures(
         study, tuner, preparation.scale, [variant], task.part(0.7, 1)
     )
+    clusters = study.monitors.clusters[study.monitors.originals]
     held = np.trace(mixtures.regression.T @ mixtures.loadings.T @ preparation.gram)
     return MixtureFit(
         replace(
             model,
             alone=preparation.alone(task=Task(None, task.cancelled, task.threads)),
-            verdict=validation.verdict(model.components),
+            names=names,
+            verdict=validation.verdict(tuple(n or c for n, c in zip(names, model.components))),
             pollutant_verdict=alone.verdict(model.pollutants),
         ),
         settings,
@@ -113,6 +119,8 @@ def fit_mixtures(
         float(held / np.trace(preparation.gram)),
         float(score_correlations(mixtures.loadings, preparation.gram).mean()),
         study.notes + preparation.notes + _notes(preparation, model),
+        loading_intervals(preparation, penalty, mixtures.loadings, clusters, task.worker()),
+        preparation.spline_rank,
     )
 
 

@@ -26,7 +26,7 @@ from ..spatial import SpatialModel
 from .pollutants import PollutantScale
 from .sparse_pca import Mixtures
 
-_LEADING = 3
+_LEADING, _TRIVIAL = 3, 0.25  # The second is a share of the largest loading.
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class MixtureModel(SpatialModel):
     transform: Transform = field(default_factory=Identity)
     verdict: Verdict = UNTESTED
     pollutant_verdict: Verdict = UNTESTED
+    names: tuple[str, ...] = ()
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -61,19 +62,27 @@ class MixtureModel(SpatialModel):
         return {name: self.describe(k) for k, name in enumerate(self.components)}
 
     def describe(self, component: int) -> str:
-        """Name a mixture, counted from 0, by its leading pollutants; a minus marks a contrast."""
-        loading = self.mixtures.loadings[:, component]
-        leading = np.argsort(-np.abs(loading), kind="stable")[:_LEADING]
+        """Label a mixture, counted from 0: by name, or by its leading pollutants."""
+        if self.names and self.names[component]:
+            return f"{self.names[component]} ({self.components[component]})"
+        sizes = np.abs(loading := self.mixtures.loadings[:, component])
+        leading = np.argsort(-sizes, kind="stable")[:_LEADING]
         names = [
-            ("−" if loading[j] < 0 else "") + self.pollutants[j] for j in leading if loading[j]
+            "−" * int(loading[j] < 0) + self.pollutants[j]
+            for j in leading
+            if sizes[j] >= _TRIVIAL * sizes.max()
         ]
         return f"{self.components[component]} ({', '.join(names)})"
 
     def outputs(self) -> tuple[Output, ...]:
         outputs = []
         for k, name in enumerate(self.components):
-            outputs.append(Output(name, f"Mixture {self.describe(k)}{self.when}", "score"))
-            outputs.append(Output(f"{name}_se", f"Standard error of {name}", "error"))
+            own = self.names[k] if self.names else ""
+            label = self.describe(k) if own else f"Mixture {self.describe(k)}"
+            outputs.append(Output(name, f"{label}{self.when}", "score"))
+            outputs.append(
+                Output(f"{name}_se", f"Standard error of {label if own else name}", "error")
+            )
         for pollutant in (self.pollutants[j] for j in self.shown):
             label = f"share of {pollutant}" if self.scale.transform.compositional else pollutant
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
@@ -143,6 +152,7 @@ class MixtureModel(SpatialModel):
     def to_record(self) -> dict[str, Any]:
         return {
             "pollutants": self.pollutants,
+            "names": self.names,
             "scale": self.scale.to_record(),
             "loadings": self.mixtures.loadings,
             "regression": self.mixtures.regression,
@@ -173,9 +183,11 @@ class MixtureModel(SpatialModel):
         if not count or (mixtures.residual_variance < 0).any():
             raise record.wrong("residual_variance", "a list of variances, zero or more")
         scale = PollutantScale.from_record(record.record("scale"), count)
-        model = cls(
-            pollutants, scale, mixtures, surfaces, verdict=Verdict.within(record, components)
-        )
+        names = record.texts("names") if record.has("names") else ()
+        if len(names) not in (0, components):
+            raise record.wrong("names", f"empty, or a list of {components}")
+        verdict = Verdict.within(record, components)
+        model = cls(pollutants, scale, mixtures, surfaces, verdict=verdict, names=names)
         if not record.has("alone"):
             return model
         entry = record.record("alone")

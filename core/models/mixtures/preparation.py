@@ -173,15 +173,19 @@ class Preparation:
                 "covariates, a smaller COVARIATE_PCS, or METHOD=traditional."
             )
 
+    @property
+    def predictors(self) -> np.ndarray:
+        """The covariates' columns, and then the spline's."""
+        if not self.spline_rank:
+            return self.system.trend
+        splines = thin_plate_basis(
+            flatten(self.system.network.points), self.spline_rank, self._task
+        )
+        return np.hstack([self.system.trend, splines[:, 1:]])
+
     @cached_property
     def _predictable(self) -> np.ndarray:
-        design = self.system.trend
-        if self.spline_rank:
-            splines = thin_plate_basis(
-                flatten(self.system.network.points), self.spline_rank, self._task
-            )
-            design = np.hstack([design, splines[:, 1:]])
-        return reduce(self.pollutants, design)
+        return reduce(self.pollutants, self.predictors)
 
     @cached_property
     def _whole(self) -> np.ndarray:

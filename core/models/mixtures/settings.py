@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...geostat.transforms import TRANSFORMS
@@ -12,6 +13,7 @@ METHODS = ("predictive", "traditional")
 RULES = ("balanced", "pollutants", "scores", "none", "fixed")
 ROTATIONS = ("auto", "varimax", "none")
 MOST_POLLUTANTS = 200
+_LONGEST_NAME = 60
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,23 @@ class MixtureSettings(SpatialSettings):
     spline_rank: int = 10
     missing: str = "impute"
     rotation: str = "auto"
+    names: Sequence[str] = ()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """A name for each mixture, which is empty where none is given."""
+        items = self.names.split(";") if isinstance(self.names, str) else self.names
+        names = [" ".join(name.split()) for name in items]
+        given = [name.lower() for name in names if name]
+        if any(names[self.components :]) or len(set(given)) < len(given):
+            raise InputError(
+                f"NAMES lists {counted(len(given), 'name')} for "
+                f"{counted(self.components, 'mixture')}; "
+                "give each its own, in order and separated by semicolons."
+            )
+        if any(len(name) > _LONGEST_NAME for name in names):
+            raise InputError(f"A name in NAMES has over {_LONGEST_NAME} letters; shorten it.")
+        return (*names, *[""] * self.components)[: self.components]
 
     def check(self, pollutants: int) -> None:
         self.check_choices(

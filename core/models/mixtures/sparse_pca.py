@@ -18,9 +18,13 @@ def reduce(pollutants: np.ndarray, design: np.ndarray | None) -> np.ndarray:
     """Return the small matrix whose PCA is wanted: predictive given a design, else traditional."""
     if design is None:
         return np.asarray(np.linalg.qr(pollutants, mode="r"))
+    return orthonormal(design).T @ pollutants
+
+
+def orthonormal(design: np.ndarray) -> np.ndarray:
     norms = np.linalg.norm(design, axis=0)
     basis, strengths, _ = np.linalg.svd(design / np.where(norms > 0, norms, 1), full_matrices=False)
-    return basis[:, strengths > 1e-9 * strengths[0]].T @ pollutants
+    return basis[:, strengths > 1e-9 * strengths[0]]
 
 
 def next_component(matrices: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

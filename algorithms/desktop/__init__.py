@@ -1,0 +1,1 @@
+"""What only the QGIS desktop has: the project's models, dialogs' defaults and the layer tree."""

@@ -1,0 +1,122 @@
+"""Sentences that several reports' methods share, and the works that they cite."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core.geostat.surfaces import Surfaces
+from ...core.geostat.temporal.surfaces import TimeSurfaces
+from ...core.models.mixtures.settings import MixtureSettings
+from ...core.models.study import Study
+from ...core.runtime.errors import counted
+from ...core.validation.folds import Folds
+from .trust import units
+
+WORKS = {
+    "Apley and Zhu 2020": (
+        "Visualizing the effects of predictor variables in black box supervised learning models. "
+        "Journal of the Royal Statistical Society B 82(4)."
+    ),
+    "Breiman 2001": "Random forests. Machine Learning 45(1).",
+    "Cox 1972": (
+        "Regression models and life-tables. Journal of the Royal Statistical Society B 34(2)."
+    ),
+    "Cressie 1993": "Statistics for Spatial Data, revised edition. Wiley.",
+    "Efron 1977": (
+        "The efficiency of Cox's likelihood function for censored data. Journal of the American "
+        "Statistical Association 72(359)."
+    ),
+    "Friedman 2001": (
+        "Greedy function approximation: a gradient boosting machine. Annals of Statistics 29(5)."
+    ),
+    "Jandarov et al. 2017": (
+        "A novel principal component analysis for spatially misaligned multivariate air pollution "
+        "data. Journal of the Royal Statistical Society C 66(1)."
+    ),
+    "Kaiser 1958": (
+        "The varimax criterion for analytic rotation in factor analysis. Psychometrika 23(3)."
+    ),
+    "Lei et al. 2018": (
+        "Distribution-free predictive inference for regression. Journal of the American "
+        "Statistical Association 113(523)."
+    ),
+    "Meyer and Pebesma 2021": (
+        "Predicting into unknown space? Estimating the area of applicability of spatial "
+        "prediction models. Methods in Ecology and Evolution 12(9)."
+    ),
+    "Shen and Huang 2008": (
+        "Sparse principal component analysis via regularized low rank matrix approximation. "
+        "Journal of Multivariate Analysis 99(6)."
+    ),
+    "Wood 2003": "Thin plate regression splines. Journal of the Royal Statistical Society B 65(1).",
+}
+TRANSFORMED = {
+    "none": "on their own scale",
+    "sqrt": "as square roots",
+    "log": "as logarithms",
+    "clr": "as centred log-ratios",
+}
+_MOST_NAMED = 20
+
+
+def references(text: str) -> list[str]:
+    return [f"{key[:-5]} ({key[-4:]}). {work}" for key, work in WORKS.items() if key in text]
+
+
+def in_words(names: Sequence[str], noun: str) -> str:
+    if len(names) > _MOST_NAMED:
+        return counted(len(names), noun)
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def trend(surfaces: Surfaces) -> str:
+    """Finish the sentence "It was kriged with ..."."""
+    design = surfaces.design
+    names = in_words([feature.name for feature in design.features], "covariate")
+    if not names:
+        return "a constant mean"
+    if design.rotation is not None:
+        names = f"{counted(design.rotation.shape[1], 'principal component')} of {names}"
+    logged = [f.name for f, s in zip(design.features, design.scalings) if s and s.log_offset]
+    names += f" (with logarithms of {in_words(logged, 'skewed one')})" if logged else ""
+    if surfaces.ridge is None:
+        return f"a linear trend in {names}"
+    return f"a penalised trend in {names}, which could curve and vary over the map"
+
+
+def solving(surfaces: Surfaces) -> list[str]:
+    sentences = []
+    if isinstance(surfaces, TimeSurfaces):
+        sentences.append(
+            f"All {counted(len(surfaces.time.timeline), 'period')} were modelled together, as a "
+            "lasting surface plus one that changes from period to period."
+        )
+    if neighbours := surfaces.system.neighbours:
+        sentences.append(f"Each prediction used the {neighbours} nearest monitors.")
+    elif surfaces.system.patched and not isinstance(surfaces, TimeSurfaces):
+        sentences.append("Predictions were blended from overlapping patches of monitors.")
+    return sentences
+
+
+def cross_validation(folds: Folds) -> str:
+    """Name the kind that was used."""
+    kinds = {
+        "spatial": "of whole areas",
+        "regions": "of whole regions",
+        "given": "on folds chosen beforehand",
+    }
+    kind = kinds.get(folds.kind) or units(folds.clusters, "of whole {}", "of random locations")
+    return f"{len(np.unique(folds.numbers))}-fold cross-validation {kind}"
+
+
+def pollutants(study: Study, settings: MixtureSettings) -> list[str]:
+    table = study.monitors.measurements
+    sentences = [
+        f"{len(study.monitors):,} observations of {in_words(table.names, 'pollutant')} were taken "
+        f"{TRANSFORMED[settings.transform]}, centred{' and standardised' * settings.standardize}."
+    ]
+    if gaps := int(np.isnan(table.values).sum()):
+        sentences.append(f"We imputed {counted(gaps, 'missing value')} from the other pollutants.")
+    return sentences

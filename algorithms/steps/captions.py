@@ -1,0 +1,51 @@
+"""A model's name for its layers, and its verdict in one line for each of their styles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...core.models.mixtures.model import MixtureModel
+from ...core.models.protocol import Output
+from ...core.validation.verdict import Judgement
+from ..framework import Run
+from ..reports import trust
+
+
+def describe_outputs(run: Run, model: Any, path: str = "") -> None:
+    run.outputs.subject = _name(model, path)
+    run.outputs.verdict = trust.one_line(next(iter(model.verdict.judgements), None))
+
+
+def _name(model: Any, path: str = "") -> str:
+    """Another library's file does not name its target, and goes by its own name."""
+    if isinstance(model, MixtureModel):
+        named, (first, *others) = [name for name in model.names if name], model.pollutants
+        rest = others[0] if len(others) == 1 else f"{len(others)} more"
+        return (", ".join(named[:3]) or f"Mixtures of {first} and {rest}") + model.when
+    name = getattr(model, "variable", None) or model.target
+    return Path(path).stem if name == "target" and path else name + getattr(model, "when", "")
+
+
+def verdicts(model: Any, outputs: Sequence[Output], doubtful: float, noun: str) -> dict[str, str]:
+    """Return a line by label. An error or a chance goes with the variable that it is about."""
+    judgements: list[Judgement | None] = list(model.verdict.judgements)
+    if hasattr(model, "pollutant_verdict"):
+        own = model.pollutant_verdict.judgements
+        judgements += [own[j] if own else None for j in model.shown]
+    share = "under 1%" if doubtful < 0.01 else f"{doubtful:.0%}"
+    marked = f" Not reliable: {share} of the {noun}." if doubtful else ""
+    if len(judgements) > 1 and (why := next(iter(model.verdict.doubts(0)), None)) and doubtful:
+        marked = f" All {noun} are marked unreliable, because {why}."
+    names = [output.name for output in outputs if output.role in ("value", "score")]
+    lines = {}
+    for position, output in enumerate(outputs):
+        about = {"error": outputs[position - 1].name, "chance": getattr(model, "variable", "")}
+        name = about.get(output.role, output.name)
+        k = names.index(name) if name in names and len(judgements) > 1 else 0
+        k = model.explained if "top" in (o.name for o in outputs) and len(judgements) > 1 else k
+        lines[output.label] = (
+            trust.one_line(judgements[k] if k < len(judgements) else None) + marked
+        )
+    return lines

@@ -1,0 +1,41 @@
+"""The methods paragraph of ``fitmixtures``."""
+
+from __future__ import annotations
+
+from ....core.models.mixtures.fit import MixtureFit
+from ....core.models.mixtures.intervals import DRAWS
+from ....core.runtime.errors import counted
+from ...reports.methods import cross_validation, pollutants, solving, trend
+
+_RULES = {
+    "balanced": (
+        "The sparsity penalty was the largest that kept the scores distinct, and predicted the "
+        "pollutants about as well as any."
+    ),
+    "pollutants": "Each mixture's sparsity penalty was tuned to predict the pollutants.",
+    "scores": "Each mixture's sparsity penalty was tuned to predict its score.",
+    "none": "There was no sparsity penalty.",
+    "fixed": "The sparsity penalty was fixed at {share:g} of the largest loading.",
+}
+
+
+def methods(fit: MixtureFit) -> list[str]:
+    settings, surfaces = fit.settings, fit.model.surfaces
+    method = "sparse principal component analysis (Shen and Huang 2008)"
+    if settings.method == "predictive":
+        method = "predictive sparse principal component analysis (Jandarov et al. 2017)"
+        spline = f", with a thin-plate spline of rank {fit.spline_rank} (Wood 2003)"
+        method += spline * bool(fit.spline_rank)
+    rotated = ", and rotated by varimax (Kaiser 1958)" * fit.penalty.rotated
+    return [
+        *pollutants(fit.study, settings),
+        f"We found {counted(settings.components, 'mixture')} by {method}{rotated}.",
+        _RULES[settings.sparsity].format(share=fit.penalty.shares[0]),
+        f"The loadings' intervals are from {DRAWS} bootstrap draws of the monitors' clusters, "
+        "at that penalty.",
+        f"Scores were kriged (Cressie 1993) with {trend(surfaces)} and an isotropic "
+        f"{settings.covariance} covariance, estimated by maximum likelihood.",
+        *solving(surfaces),
+        f"Accuracy is from {cross_validation(fit.study.folds)}, with every step repeated in "
+        "each fold.",
+    ]
