@@ -27,6 +27,9 @@ def contributions() -> None:
         ("LightGBM", lightgbm.LGBMClassifier(verbose=-1).fit(x, y).booster_),
     ):
         booster.save_model(path := scratch(f"{name}.json"))
+        if name == "XGBoost" and int(shap.__version__.split(".")[1]) < 50:
+            row(name, "skipped: `shap` reads XGBoost 3 from its release 0.50")
+            continue
 
         def ours(path: str = path) -> np.ndarray:
             explainer = Explainer(

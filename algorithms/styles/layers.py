@@ -17,6 +17,7 @@ Shown = Sequence[tuple[Output, np.ndarray]]
 Named = dict[str, Callable[[Any], None]]
 Styler = Callable[[Shown], Named]
 
+_CROWDED = 4000  # Points. More get smaller markers.
 MOST_CLASSES, MOST_PAIRS = 16, 8
 """Of a legend, which then has at most 20 entries. The rest share one."""
 
@@ -33,7 +34,7 @@ def prediction_style(shown: Shown) -> Named:
 
 
 def _style(output: Output, values: np.ndarray, layer: Any) -> None:
-    _render(layer, output, _classes(layer, output, values))
+    _render(layer, output, _classes(layer, output, values), len(values))
 
 
 def contribution_style(shown: Shown) -> Named:
@@ -54,7 +55,7 @@ def contribution_style(shown: Shown) -> Named:
         # The codes are a sample, which may miss a rare one.
         if len(names) > MOST_PAIRS or len(codes) > 10_000 or np.isnan(codes).any():
             classes.append(rules.filled(layer, palette.NEUTRAL, "Any other", "ELSE"))
-        _render(layer, top, classes)
+        _render(layer, top, classes, len(codes))
 
     return {top.label: style, **prediction_style([pair for pair in shown if pair[0] is not top])}
 
@@ -64,13 +65,19 @@ def _commonest(output: Output, codes: np.ndarray) -> list[str]:
     return [output.levels[code] for code in np.argsort(-counts, kind="stable") if counts[code]]
 
 
-def _render(layer: Any, output: Output, classes: list[Any]) -> None:
+def _render(layer: Any, output: Output, classes: list[Any], rows: int) -> None:
     polygons = layer.geometryType() == compat.POLYGON_GEOMETRY
     entries = [rules.heading(output.label, "" if polygons else '"reliable" = 1', classes)]
     if polygons:
         column = QgsExpression.quotedColumnRef(output.name)
         entries.append(rules.filled(layer, "#ffffff", "No prediction", f"{column} IS NULL"))
-    rules.render(layer, [*entries, rules.doubtful(layer)])
+    entries.append(rules.doubtful(layer))
+    if layer.geometryType() == compat.POINT_GEOMETRY and rows > _CROWDED:
+        for marker in (rule.symbol() for rule in (*classes, entries[-1])):
+            scale = (_CROWDED / rows) ** 0.33
+            marker.setSize(marker.size() * scale)
+            marker.symbolLayer(0).setStrokeWidth(marker.symbolLayer(0).strokeWidth() * scale**2)
+    rules.render(layer, entries)
 
 
 def value_style(output: Output, values: np.ndarray) -> Callable[[Any], None]:

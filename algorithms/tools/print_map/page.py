@@ -24,6 +24,7 @@ from qgis.PyQt.QtGui import QFont
 
 from ....core.runtime.errors import InputError
 from ... import compat
+from ...io.datasets import quietly
 from ...io.layers.crs import is_known
 from ...io.outputs.styling import RUN, TITLE
 from ...styles.rules import inert
@@ -158,5 +159,7 @@ def export(layout: Any, path: Path) -> None:
         raise InputError(f"OUTPUT is '{path.name}'; end its name in .pdf, .png or .svg.")
     # The project's metadata would name its author.
     settings.exportMetadata = False
-    if write(str(path), settings) != QgsLayoutExporter.ExportResult.Success:
+    with quietly():  # QGIS tries to georeference a PNG, which GDAL remarks on.
+        result = write(str(path), settings)
+    if result != QgsLayoutExporter.ExportResult.Success:
         raise OSError(0, "the page could not be drawn")

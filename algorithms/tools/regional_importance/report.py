@@ -19,11 +19,7 @@ from .plots import add_curves, add_ranking_and_heat_map
 from .surface import MappedSurface
 
 _MOST_ROWS = 500
-_WAYS: dict[str | None, str] = {
-    "raises": "raises the prediction",
-    "lowers": "lowers the prediction",
-    "mixed": "raises and lowers it by turns",
-}
+_WAYS: dict[str | None, str] = {"raises": "is upward", "lowers": "is downward", "mixed": "is mixed"}
 _REMEDIES = {
     Cause.FEW_SAMPLES: "Use larger regions, or lower MIN_SAMPLES.",
     Cause.FEW_OF_A_CLASS: "Use larger regions, so that each holds both classes.",
@@ -98,7 +94,7 @@ def _directions(regions: Sequence[RegionImportance], groups: dict[str, list[str]
         ways = Counter(feature.direction for feature in found if feature.name == name)
         counts = ", ".join(f"{_WAYS[way]} in {count}" for way, count in ways.most_common())
         what = f"the group of {groups[name][0]}" if name in groups else name
-        sentences.append(f"Where {what} leads, more of it {counts}.")
+        sentences.append(f"Where {what} leads, its effect on the prediction {counts}.")
     return sentences
 
 

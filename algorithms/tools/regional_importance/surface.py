@@ -112,7 +112,7 @@ def write_surface(outputs: Outputs, mapped: MappedSurface) -> None:
         styles = raster_styles(bands, [sample_of(cells[np.isfinite(cells)], 1) for cells in values])
         labels = (f"{name}: {result.metric.change}" for name in result.ranking)
         styles = {label: styles[label] for label in labels}
-        lines = dict.fromkeys(styles, mapped.one_line)
+        lines = dict.fromkeys(styles, f"{mapped.one_line} What is not reliable is blank.")
         outputs.finish_raster("SURFACE", len(bands), crs, styles, lines)
     if not outputs.wanted("SURFACE_MAP"):
         return
