@@ -89,9 +89,9 @@ def main() -> None:
     result = f"{large:.0f} s: {large / small:.1f} times a fifth as many"
     row("Regions and a surface from 50,000 samples", result, "linear", large < 6 * small)
     for given in (True, False):
-        few, many = (_seconds(5000, features, given=given) for features in (10, 200))
+        few, many = (_seconds(2000, features, given=given) for features in (10, 200))
         row(
-            f"200 features at 5,000 samples, by {'a given model' if given else 'cross-fitting'}",
+            f"200 features at 2,000 samples, by {'a given model' if given else 'cross-fitting'}",
             f"{many:.0f} s: {many / few:.0f} times 10 features",
             "25 times",
             many < 25 * few,

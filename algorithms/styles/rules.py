@@ -71,10 +71,12 @@ def graded(layer: Any, field: str, breaks: Sequence[float], ramp: Sequence[str])
     """Return a rule per class, open at both ends so that no value goes undrawn."""
     column = QgsExpression.quotedColumnRef(field)
     ends = [None, *breaks, None]
-    rules = []
+    rules: list[Any] = []
     for low, high, colour in zip(ends, ends[1:], palette.spread(ramp, len(breaks) + 1)):
         tests = [] if low is None else [f"{column} > {low!r}"]
         tests += [] if high is None else [f"{column} <= {high!r}"]
+        # The test that fails for most rows comes first, and spares the other.
+        tests = tests[:: -1 if 2 * len(rules) < len(ends) - 1 else 1]
         rules.append(
             filled(
                 layer,

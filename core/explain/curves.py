@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,45 +21,45 @@ _TOGETHER = 0.5  # The mean correlation with a group's first member.
 _SLIGHT = 0.1  # Of the region's widest curve.
 
 
-def effect_curve(probe: Probe, rows: np.ndarray, columns: Sequence[int]) -> Curve | None:
+class _Bins(NamedTuple):
+    """Each row's ``own`` value, the bin that it is ``inside``, and its columns at both ``ends``."""
+
+    edges: np.ndarray
+    own: np.ndarray
+    inside: np.ndarray
+    ends: np.ndarray
+
+    def curve(self, predicted: np.ndarray) -> Curve:
+        steps, count = predicted[:, 1] - predicted[:, 0], len(self.edges) - 1
+        known = np.isfinite(steps + self.own)
+        sums, sizes = (np.bincount(self.inside[known], w, count) for w in (steps[known], None))
+        effects = np.append(0, np.cumsum(sums / np.maximum(sizes, 1)))
+        return Curve(self.edges, effects - np.nanmean(np.interp(self.own, self.edges, effects)))
+
+
+def _bins(columns: np.ndarray) -> _Bins | None:
     """Along the first column. The others of a group move as they do with it, on average."""
-    column, *others = columns
-    rows = rows[~np.isnan(probe.values[rows, column])]
-    rows = rows[:: len(rows) // _MOST_ROWS + 1]
-    if len(rows) < 2:
+    own, known = columns[:, 0], np.sort(columns[~np.isnan(columns[:, 0]), 0])
+    if len(known) < 2 or known[0] == known[-1]:
         return None
-    own, bins = probe.values[rows, column], np.clip(len(rows) // _ROWS_PER_BIN, 2, _MOST_BINS)
-    levels = np.linspace(0.01, 0.99, bins + 1)
-    edges = np.unique(np.sort(own)[np.round(levels * (len(own) - 1)).astype(int)])
-    if len(edges) < 2:  # A rare feature, such as a flag.
-        edges = np.unique([own.min(), own.max()])
-    if len(edges) < 2:
-        return None
+    levels = np.linspace(0.01, 0.99, np.clip(len(known) // _ROWS_PER_BIN, 2, _MOST_BINS) + 1)
+    edges = np.unique(known[np.round(levels * (len(known) - 1)).astype(int)])
+    edges = edges if len(edges) > 1 else known[[0, -1]]  # A rare feature, such as a flag.
     inside = np.clip(np.searchsorted(edges, own) - 1, 0, len(edges) - 2)
-    values = probe.values[rows.repeat(2)]
-    values[:, column] = np.column_stack([edges[inside], edges[inside + 1]]).ravel()
-    strengths = []
-    for other in others:
-        partner = probe.values[rows, other]
-        if (seen := ~np.isnan(partner)).any() and np.ptp(partner[seen]):
+    ends, strengths = np.repeat(columns[:, None], 2, axis=1), []
+    ends[:, :, 0] = np.column_stack([edges[inside], edges[inside + 1]])
+    for k, partner in enumerate(columns.T[1:], 1):
+        if (seen := ~np.isnan(partner + own)).any() and np.ptp(partner[seen]):
             sizes = np.bincount(inside[seen])
             at, means = (
                 np.bincount(inside[seen], v[seen])[sizes > 0] / sizes[sizes > 0]
                 for v in (own, partner)
             )
-            usual = np.interp(own, at, means)
-            moved = values[:, other] + np.interp(values[:, column], at, means) - usual.repeat(2)
-            values[:, other] = np.clip(moved, partner[seen].min(), partner[seen].max())
+            usual = np.interp(np.nan_to_num(own), at, means)
+            moved = (partner - usual)[:, None] + np.interp(ends[:, :, 0], at, means)
+            ends[:, :, k] = np.clip(moved, partner[seen].min(), partner[seen].max())
             strengths.append(usual[seen].std() / partner[seen].std())
-    if strengths and np.mean(strengths) < _TOGETHER:
-        return None
-    steps = np.diff(probe.predict(values, rows.repeat(2)).reshape(-1, 2))[:, 0]
-    known, count = np.isfinite(steps), len(edges) - 1
-    sizes = np.bincount(inside[known], minlength=count)
-    effects = np.append(
-        0, np.cumsum(np.bincount(inside[known], steps[known], count) / np.maximum(sizes, 1))
-    )
-    return Curve(edges, effects - np.interp(own, edges, effects).mean())
+    return None if strengths and np.mean(strengths) < _TOGETHER else _Bins(edges, own, inside, ends)
 
 
 def direction(curve: Curve) -> str:
@@ -73,12 +74,16 @@ def with_directions(
     region: RegionImportance, probe: Probe, rows: np.ndarray, groups: Mapping[str, Sequence[int]]
 ) -> RegionImportance:
     """Only numbers have one, and not if they do not help, or are both unsure and slight."""
-    curves = [
-        effect_curve(probe, rows, columns)
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    binned = [
+        _bins(probe.values[rows[:, None], list(columns)])
         if feature.repeats.any() and not set(columns) & set(probe.unordered)
         else None
         for feature, columns in zip(region.features, groups.values())
     ]
+    changes = [(columns, bins.ends) for columns, bins in zip(groups.values(), binned) if bins]
+    predicted = iter(probe.changed(rows, changes))
+    curves = [bins.curve(next(predicted)) if bins else None for bins in binned]
     widths = [float(np.ptp(curve.effects)) if curve else 0.0 for curve in curves]
     widest = max(widths)
     return region.with_features(

@@ -109,6 +109,23 @@ class Shuffler:
 
     def _score(self, batch: list[_Unit]) -> list[tuple[_Unit, np.ndarray, np.ndarray]]:
         donors = [self._donors(unit) for unit in batch]
+        predict = self._by_block if self._probe.shortcut else self._stacked
+        found = []
+        for unit, d, predicted in zip(batch, donors, predict(batch, donors)):
+            block = self._blocks[unit.block]
+            predicted = predicted.reshape(*d.shape[::-1], *block.baseline.shape[1:]).swapaxes(0, 1)
+            found.append((unit, *score_shuffles(self._metric, block, d, predicted)))
+        return found
+
+    def _by_block(self, batch: list[_Unit], donors: list[np.ndarray]) -> list[np.ndarray]:
+        found = []
+        for block, pairs in groupby(zip(batch, donors), key=lambda pair: pair[0].block):
+            rows, values = self._blocks[block].rows, self._probe.values
+            own = [(self._columns[unit.group], rows[d.T]) for unit, d in pairs]
+            found += self._probe.changed(rows, [(c, values[d[:, :, None], c]) for c, d in own])
+        return found
+
+    def _stacked(self, batch: list[_Unit], donors: list[np.ndarray]) -> list[np.ndarray]:
         # A row's repeats lie together, so that a tree library's branches are mostly foreseen.
         rows = np.concatenate(
             [np.repeat(self._blocks[unit.block].rows, len(d)) for unit, d in zip(batch, donors)]
@@ -121,12 +138,7 @@ class Shuffler:
                 values[end - d.size : end, column] = self._probe.values[donor_rows, column]
         pieces = slices(len(rows), _BATCH_ROWS)
         predictions = np.concatenate([self._probe.predict(values[p], rows[p]) for p in pieces])
-        found = []
-        for unit, d, predicted in zip(batch, donors, np.split(predictions, ends[:-1])):
-            block = self._blocks[unit.block]
-            predicted = predicted.reshape(*d.shape[::-1], *block.baseline.shape[1:]).swapaxes(0, 1)
-            found.append((unit, *score_shuffles(self._metric, block, d, predicted)))
-        return found
+        return np.split(predictions, ends[:-1])
 
 
 def score_shuffles(

@@ -15,7 +15,7 @@ from scipy.spatial import cKDTree
 from ..data.grid import Grid
 from ..data.plane import Plane
 from ..data.table import indicators
-from ..runtime.task import Task
+from ..runtime.task import Task, slices
 from .contrast import with_contrasts
 from .scoring import Scoring
 from .shuffling import Shuffled, score_shuffles
@@ -23,6 +23,7 @@ from .summary import Cause, RegionImportance, unscored
 from .zoning import ENOUGH_OF_A_CLASS, usual_size
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_PREDICTIONS = 50_000, 5000, 40_000_000
+_ROWS_AT_ONCE = 32_768
 _OVERLAP, _FEWEST_NODES, _WIDEST = 12, 200, 3
 _NEAREST, _FAR = 0.05, 0.6  # Even samples have their nearest twentieth within 0.22 of a window.
 
@@ -65,7 +66,9 @@ class _Windows:
             _MOST_PREDICTIONS * settings.repeats // (each * len(rows)), 2, settings.repeats
         )
         self._donors, self._task = np.array([self._shuffle(rng) for _ in range(repeats)]), task
-        self._predicted = task.map(self._predict, list(scoring.groups.values()))
+        groups = list(scoring.groups.values())
+        batches = [groups[part] for part in slices(len(groups), len(groups) // 8)]
+        self._predicted = [each for batch in task.map(self._predict, batches) for each in batch]
 
     def _shuffle(self, rng: np.random.Generator) -> np.ndarray:
         points = self.tree.data
@@ -74,14 +77,15 @@ class _Windows:
         donors[np.argsort(patches, kind="stable")] = np.lexsort((rng.random(len(points)), patches))
         return donors
 
-    def _predict(self, columns: tuple[int, ...]) -> np.ndarray:
-        probe, rows, found = self._scoring.probe, self._rows, []
-        values = probe.values[rows]
-        for donors in self._donors:
+    def _predict(self, groups: list[tuple[int, ...]]) -> list[np.ndarray]:
+        """Return (repeats, rows[, classes]) for each."""
+        probe, parts = self._scoring.probe, []
+        for piece in slices(len(self._rows), _ROWS_AT_ONCE // len(self._donors)):
             self._task.check()
-            values[:, columns] = probe.values[np.ix_(rows[donors], columns)]
-            found.append(np.array(probe.predict(values, rows)))
-        return np.array(found)
+            donors = self._rows[self._donors[:, piece].T][:, :, None]
+            changes = [(columns, probe.values[donors, list(columns)]) for columns in groups]
+            parts.append(probe.changed(self._rows[piece], changes))
+        return [np.concatenate(own).swapaxes(0, 1).copy() for own in zip(*parts)]
 
     def _nearest(self, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Reach further where one class is rare."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -63,7 +63,8 @@ class Probe:
     (m, classes) for more. ``left_out`` holds the samples that must not be scored. With
     ``numbered_classes``, the model knows its classes only by their order. ``doubts`` are those
     that the samples' predictions would carry, and ``objection`` is the model's own want of skill.
-    The ``unordered`` columns have no higher and lower: categories, and location.
+    The ``unordered`` columns have no higher and lower: categories, and location. A ``shortcut``
+    does as :meth:`changed` for single columns, but faster.
     """
 
     names: tuple[str, ...]
@@ -76,6 +77,26 @@ class Probe:
     doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
     objection: str | None = None
     unordered: Collection[int] = ()
+    shortcut: Callable[[np.ndarray, Sequence[tuple[int, np.ndarray]]], list[np.ndarray]] | None = (
+        None
+    )
+
+    def changed(
+        self, rows: np.ndarray, changes: Sequence[tuple[Sequence[int], np.ndarray]]
+    ) -> list[np.ndarray]:
+        """Predict with each change in turn: some columns, and (rows, tries, columns) for them."""
+        single = [(own[0], new[:, :, 0]) for own, new in changes if len(own) == 1]
+        quick = iter(self.shortcut(rows, single) if self.shortcut and single else ())
+        found = []
+        for columns, new in changes:
+            if self.shortcut and len(columns) == 1:
+                found.append(next(quick))
+                continue
+            values = self.values[repeated := rows.repeat(new.shape[1])]
+            values[:, list(columns)] = new.reshape(len(repeated), len(columns))
+            predicted = np.array(self.predict(values, repeated))
+            found.append(predicted.reshape(*new.shape[:2], *predicted.shape[1:]))
+        return found
 
     @property
     def table(self) -> Table:

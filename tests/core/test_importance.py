@@ -1,13 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from mixatlas.core.data.response import Response
+from mixatlas.core.data.space import Space
+from mixatlas.core.data.table import Feature, Table
 from mixatlas.core.explain.groups import parse_groups
 from mixatlas.core.explain.regional import measure_importance
 from mixatlas.core.explain.scoring import ImportanceSettings, Regions
+from mixatlas.core.models.learners.training import cross_fit, labelled
 from mixatlas.core.models.protocol import Probe
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
 from mixatlas.core.validation.clusters import Clusters
+from mixatlas.core.validation.folds import make_folds
 from mixatlas.core.validation.metrics import METRICS
 
 
@@ -193,3 +200,21 @@ def test_a_region_where_the_model_is_unreliable_keeps_its_result_with_a_reason()
     near, far = measure_importance(probe, None, equal_regions(2, 200)).regions
     assert (near.reason, far.dominant.name) == (None, "a")
     assert far.reason.endswith("100% of the samples: far from every monitor")
+
+
+@pytest.mark.parametrize("classes", [(), ("a", "b", "c")])
+def test_the_shortcut_for_many_features_gives_the_same_importances(classes):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 24))
+    y = np.digitize(x[:, 0] * x[:, 1] + x[:, 2], [-0.5, 0.5]) * 1.0
+    x[:, 3], x[rng.random(400) < 0.2, 2] = x[:, 0] + x[:, 3] / 9, np.nan
+    features = Table(tuple(Feature(f"f{j}") for j in range(24)), x)
+    samples = labelled(features, Response("y", y, classes), rng.random((400, 2)), Space())
+    probe = cross_fit(samples, make_folds(samples, "random", 2))
+    regions = Regions(["west", "east"], np.arange(400) % 2)
+    quick, plain = (
+        measure_importance(p, y, regions) for p in (probe, replace(probe, shortcut=None))
+    )
+    assert probe.shortcut is not None
+    np.testing.assert_allclose(quick.matrix, plain.matrix, atol=1e-10)
+    assert len({tuple(f.direction for f in r.regions[0].features) for r in (quick, plain)}) == 1

@@ -20,6 +20,7 @@ def test_every_kind_of_model_has_a_stored_file():
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_model_still_predicts_the_same(path):
     cells = {name: column[::400] for name, column in read_csv(DATA / "meuse_grid.csv").items()}
+    cells["year"] = np.full(len(cells["x"]), 2001)
     columns = predict(load_model(path), cells, xy=("x", "y"), pollutants=True)
     expected = json.loads(path.with_name(path.name.replace(".model.", ".expected.")).read_text())
     for name, values in expected.items():

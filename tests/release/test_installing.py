@@ -33,8 +33,7 @@ def test_the_zip_meets_the_repositorys_rules(installed):
     assert f'version = "{general["version"]}"' in (ROOT / "pyproject.toml").read_text()
 
 
-@pytest.mark.parametrize("page", ["docs/tutorial.md", "tests/data/manual-0.1.0.md"])
-def test_the_tutorial_runs_from_the_zip(installed, tmp_path, page):
+def follow(page, installed, tmp_path):
     (tmp_path / "qgis_process").write_text(f'#!/bin/sh\nexec "{qgis_process()}" "$@"\n')
     (tmp_path / "qgis_process").chmod(0o755)
     (tmp_path / "resources").symlink_to(installed.plugins / "mixatlas" / "resources")
@@ -49,6 +48,24 @@ def test_the_tutorial_runs_from_the_zip(installed, tmp_path, page):
         check=False,
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("job", "result"),
+    [
+        ("exposure-map", "zinc.png"),
+        ("cohort-study", "effects.csv"),
+        ("explain-a-model", "why.gpkg"),
+    ],
+)
+def test_each_job_runs_from_the_zip(installed, tmp_path, job, result):
+    follow(f"docs/job-{job}.md", installed, tmp_path)
+    assert (tmp_path / result).stat().st_size > 500
+
+
+@pytest.mark.parametrize("page", ["docs/tutorial.md", "tests/data/manual-0.1.0.md"])
+def test_the_tutorial_runs_from_the_zip(installed, tmp_path, page):
+    follow(page, installed, tmp_path)
     dominant = QgsVectorLayer(str(tmp_path / "dominant.gpkg"))
     assert columns_of(dominant)["reliable"].sum() == 15
     assert legend(dominant)[-1].startswith("Hatched")

@@ -12,11 +12,12 @@ import numpy as np
 from ...data.table import Feature
 from ...runtime.errors import DataError
 from ...runtime.record import Record
-from .leaf_finding import Evaluator
+from .leaf_finding import Change, Evaluator
 from .tree import Tree
 
 TINY = float(np.float32(1e-35))
 """LightGBM reads a value of this size or less as zero."""
+_WIDE = 20
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,26 @@ class Forest:
     def _evaluator(self) -> Evaluator:
         return Evaluator(self.trees, len(self.base))
 
-    def as_split(self, values: np.ndarray) -> np.ndarray:
-        """Return (features, rows), as the splits see them."""
+    def as_split(self, values: np.ndarray, features: Sequence[int] | None = None) -> np.ndarray:
+        """Return (features, rows) as the splits see them. ``features`` numbers the columns."""
         columns = np.array(values.T, order="C")
         if self.single_precision:
             columns = np.clip(columns, -3.4e38, 3.4e38).astype(np.float32).astype(float)
-        for j in self.zero_is_missing:
-            columns[j, np.abs(columns[j]) <= TINY] = np.nan
+        for j, column in zip(features or range(len(columns)), columns):
+            if j in self.zero_is_missing:
+                column[np.abs(column) <= TINY] = np.nan
         return columns
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether :meth:`margins_changed` can be used, and gains."""
+        return self.features >= _WIDE and self._evaluator.all_small
+
+    def margins_changed(self, values: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
+        """Change one feature at a time, at a cost that does not grow with the other features."""
+        split = [(j, self.as_split(new, [j] * new.shape[1]).T) for j, new in changes]
+        margins = self.margins(values)[:, None]
+        return [margins + added for added in self._evaluator.changes(self.as_split(values), split)]
 
     def margins(self, values: np.ndarray) -> np.ndarray:
         """Return shape (rows, outputs)."""

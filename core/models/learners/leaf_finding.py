@@ -21,6 +21,9 @@ _TREES_PER_BUNDLE = 256
 _CELLS_IN_CACHE = 2**16
 _FLOAT32_BIAS = 127
 
+Change = tuple[int, np.ndarray]
+"""A feature, and several other values of it for each row: (rows, values)."""
+
 
 class _Cuts:
     """Sorts one feature's values into bins that no split tells apart. The last bin is missing."""
@@ -94,11 +97,37 @@ class _Bundle:
             possible = np.tile(self._all_leaves, (rows.stop - rows.start, 1))
             for feature, masks in self._masks.items():
                 possible &= masks.take(bins[feature][rows], axis=0)
-            # The exponent of a power of two, as a float, is the position of its bit.
-            leaves = possible.astype(np.float32).view(np.int32)
-            leaves >>= 23
-            leaves += self._offsets
-            sums[rows] += self._values.take(leaves) @ self._to_outputs
+            sums[rows] += self._reached(possible, slice(None))
+
+    def _reached(self, possible: np.ndarray, trees: np.ndarray | slice) -> np.ndarray:
+        """Sum the leaves whose bits are left."""
+        # The exponent of a power of two, as a float, is the position of its bit.
+        leaves = possible.astype(np.float32).view(np.int32)
+        leaves >>= 23
+        leaves += self._offsets[trees]
+        return self._values.take(leaves) @ self._to_outputs[trees]
+
+    def add_changes(
+        self, sums: Sequence[np.ndarray], columns: np.ndarray, changes: Sequence[Change]
+    ) -> None:
+        """A leaf that only the changed feature rules out is possible again without it."""
+        bins = {feature: cuts.bins(columns[feature]) for feature, cuts in self._cuts.items()}
+        once, twice = np.zeros((2, columns.shape[1], len(self._all_leaves)), dtype=self._word)
+        for feature, masks in self._masks.items():
+            barred = ~masks.take(bins[feature], axis=0)
+            twice |= once & barred
+            once |= barred
+        for total, (feature, values) in zip(sums, changes):
+            if feature not in self._masks:
+                continue
+            trees = np.flatnonzero((~self._masks[feature]).any(axis=0))
+            masks = self._masks[feature][:, trees]
+            own = masks.take(bins[feature], axis=0)
+            others = self._all_leaves[trees] & ~twice[:, trees] & ~(once[:, trees] & own)
+            moved = masks.take(self._cuts[feature].bins(values.ravel()), axis=0)
+            moved = (moved.reshape(*values.shape, -1) & others[:, None]).reshape(values.size, -1)
+            total += self._reached(moved, trees).reshape(total.shape)
+            total -= self._reached(others & own, trees)[:, None]
 
 
 def _leaves(tree: Tree) -> int:
@@ -141,6 +170,19 @@ class Evaluator:
         self._bundles = [_Bundle(small[s], outputs) for s in slices(len(small), _TREES_PER_BUNDLE)]
         self._large = [tree for tree in trees if not is_small(tree)]
         self._outputs = outputs
+
+    @property
+    def all_small(self) -> bool:
+        return not self._large
+
+    def changes(self, columns: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
+        """Return what each change adds to the sums of small trees: (rows, values, outputs)."""
+        found = [np.zeros((*values.shape, self._outputs)) for _, values in changes]
+        for rows in slices(columns.shape[1], 1024):
+            own = [(feature, values[rows]) for feature, values in changes]
+            for bundle in self._bundles:
+                bundle.add_changes([sums[rows] for sums in found], columns[:, rows], own)
+        return found
 
     def sums(self, columns: np.ndarray) -> np.ndarray:
         """Take contiguous (features, rows), and return (rows, outputs)."""

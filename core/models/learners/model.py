@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from .domain import Domain
 from .errors import Errors
 from .fingerprints import TrainedRows
 from .forest import Forest
+from .leaf_finding import Change
 from .linear import Linear
 from .prepared import SCORERS, Prepared
 from .questions import Question
@@ -112,6 +114,19 @@ class LearnedModel:
         predicted = apply_link(self.link, self.scorer.margins(self.as_scored(values)))
         return predicted if len(self.classes) > 2 else predicted[:, 0]
 
+    @property
+    def is_wide(self) -> bool:
+        return isinstance(self.scorer, Forest) and self.scorer.is_wide
+
+    def estimates_changed(self, values: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
+        """For a wide model, do as :meth:`estimate` with each change: (rows, values[, classes])."""
+        coded, found = category_columns(self.features), []
+        changes = [(j, np.where((new == UNSEEN) & (j in coded), np.nan, new)) for j, new in changes]
+        for margins in cast(Forest, self.scorer).margins_changed(self.as_scored(values), changes):
+            predicted = apply_link(self.link, margins.reshape(-1, margins.shape[2]))
+            found.append(predicted.reshape(margins.shape[: 2 + (len(self.classes) > 2)]))
+        return found
+
     def marginals(self, values: np.ndarray, estimate: np.ndarray) -> Marginals | None:
         """Return the distribution of new values, for a kind of model that knows it."""
         scorer = self.scorer
@@ -188,6 +203,9 @@ class LearnedModel:
             doubts=self._doubts(values, np.zeros(len(values), dtype=bool)),
             objection=self.verdict.objection(),
             unordered=category_columns(self.features),
+            shortcut=(lambda rows, new: self.estimates_changed(values[rows], new))
+            if self.is_wide
+            else None,
         )
 
     def to_record(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ from .boosting import boost
 from .domain import learn_domain
 from .errors import learn_errors
 from .fingerprints import TrainedRows
+from .leaf_finding import Change
 from .linear import train_linear
 from .model import LearnedModel, Scorer
 
@@ -223,6 +225,16 @@ def cross_fit(samples: Observations, folds: Folds, *, seed: int = 0, task: Task 
             predicted[own == fold] = models[fold].estimate(values[own == fold])
         return predicted
 
+    def shortcut(rows: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
+        found = [np.empty(new.shape + (len(classes),) * (len(classes) > 2)) for _, new in changes]
+        for fold in np.unique(positions[rows]):
+            own = positions[rows] == fold
+            part = [(j, new[own]) for j, new in changes]
+            values = samples.covariates.values[rows[own]]
+            for whole, predicted in zip(found, models[fold].estimates_changed(values, part)):
+                whole[own] = predicted
+        return found
+
     notes = [f"Cross-fitted boosted trees in {count} folds, so every sample is scored held out."]
     if usable.sum() * (1 - 1 / count) > sizes.BOOSTING_ROWS:
         notes.append(f"Each fold's model learnt from a random {sizes.BOOSTING_ROWS:,} samples.")
@@ -234,6 +246,7 @@ def cross_fit(samples: Observations, folds: Folds, *, seed: int = 0, task: Task 
         classes,
         notes=tuple(notes),
         unordered=category_columns(table.features),
+        shortcut=shortcut if models[0].is_wide else None,
     )
 
 
