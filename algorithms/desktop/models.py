@@ -12,7 +12,7 @@ from qgis.core import QgsProcessingUtils
 
 from ..framework.hooks import Fitted
 
-MOST_KEPT = 20
+MOST_PATHS = 20
 _ENTRY, _ATTACHED = ("Mixatlas", "models"), "attachment:"
 
 
@@ -44,7 +44,7 @@ class ProjectModels:
             shutil.copyfile(model.path, copy)
             model = model._replace(path=self._project.attachmentIdentifier(copy))
         self.put_first(model)
-        for old in self.all()[MOST_KEPT:]:
+        for old in [old for old in self.all() if not old.path.startswith(_ATTACHED)][MOST_PATHS:]:
             self.remove(old)
 
     def put_first(self, model: Fitted) -> None:

@@ -15,10 +15,29 @@ from .arguments import Arguments
 _FILES = ("ogr", "gdal", "delimitedtext")
 
 
+class _Steps:
+    """What must be done to the inputs, so that they can lie in one folder."""
+
+    def __init__(self) -> None:
+        self.said: list[str] = []
+        self._paths: dict[str, list[str]] = {}
+
+    def own_name(self, path: str, parameter: str) -> str:
+        paths = self._paths.setdefault(file := _file_name(path), [])
+        paths += [path] * (path not in paths)
+        if not (number := paths.index(path)):
+            return file
+        self.said.append(
+            f"A file in {parameter} is named '{file}', like an earlier input from another folder; "
+            f"copy it as '{number + 1}_{file}'."
+        )
+        return f"{number + 1}_{file}"
+
+
 def command_of(run: Arguments, wanted: list[str]) -> tuple[str, list[str]]:
     """Spell out every value, defaults too. Also return what must be done to the inputs first."""
     words = [f"qgis_process run mixatlas:{run.algorithm.name()} --"]
-    steps: list[str] = []
+    steps = _Steps()
     for definition in run.algorithm.parameterDefinitions():
         name = definition.name()
         if definition.isDestination():
@@ -26,7 +45,7 @@ def command_of(run: Arguments, wanted: list[str]) -> tuple[str, list[str]]:
         else:
             values = _values(run, definition, steps) if run.given(name) else []
         words += [f"{name}={_quoted(value)}" for value in values]
-    return " ".join(words), list(dict.fromkeys(steps))
+    return " ".join(words), list(dict.fromkeys(steps.said))
 
 
 def _quoted(text: str) -> str:
@@ -40,13 +59,16 @@ def _file_name(path: str) -> str:
     return PureWindowsPath(path).name
 
 
-def _values(run: Arguments, definition: Any, steps: list[str]) -> list[str]:
+def _values(run: Arguments, definition: Any, steps: _Steps) -> list[str]:
     name, kind = definition.name(), definition.type()
     if kind == "source":
         return [_source(run, name, steps)]
     if kind == "multilayer":
         layers = run.algorithm.parameterAsLayerList(run.parameters, name, run.context)
         return [_layer(layer, name, steps) for layer in layers]
+    if kind == "raster":
+        layer = run.algorithm.parameterAsRasterLayer(run.parameters, name, run.context)
+        return [] if layer is None else [_layer(layer, name, steps)]
     if kind == "field":
         names = run.names(name)
         return names if any(";" in field for field in names) or not names else [";".join(names)]
@@ -65,11 +87,11 @@ def _values(run: Arguments, definition: Any, steps: list[str]) -> list[str]:
     return [";".join(run.texts(name)) if isinstance(run.value(name), list) else run.text(name)]
 
 
-def _source(run: Arguments, name: str, steps: list[str]) -> str:
+def _source(run: Arguments, name: str, steps: _Steps) -> str:
     value = run.parameters[name]
     plain = {name: getattr(value, "source", value) if hasattr(value, "featureLimit") else value}
     if (layer := run.algorithm.parameterAsVectorLayer(plain, name, run.context)) is None:
-        return _file_name(run.text(name))
+        return steps.own_name(run.text(name), name)
     part = (
         getattr(value, "selectedFeaturesOnly", False)
         or getattr(value, "featureLimit", -1) >= 0
@@ -79,7 +101,7 @@ def _source(run: Arguments, name: str, steps: list[str]) -> str:
     return _layer(layer, name, steps, as_stored=not (part or changed or layer.subsetString()))
 
 
-def _layer(layer: Any, parameter: str, steps: list[str], *, as_stored: bool = True) -> str:
+def _layer(layer: Any, parameter: str, steps: _Steps, *, as_stored: bool = True) -> str:
     provider, raster = layer.providerType(), not hasattr(layer, "getFeatures")
     parts = QgsProviderRegistry.instance().decodeUri(provider, layer.source())
     path = str(parts.get("path") or "") if provider in _FILES else ""
@@ -88,17 +110,21 @@ def _layer(layer: Any, parameter: str, steps: list[str], *, as_stored: bool = Tr
     # file.
     plain = provider != "delimitedtext" and layer.crs() == layer.dataProvider().crs()
     if raster and layer.name() not in (PureWindowsPath(path).stem, file):
-        steps.append(
+        steps.said.append(
             f"Raster '{file}' was called '{layer.name()}', which names a band that has no "
             "description."
         )
+    plain = plain and not (parts.get("vsiPrefix") or parts.get("vsiSuffix"))
     if path and plain and as_stored and not re.search(r"://|^/vsi|\?|password", path):
         if path.startswith(QgsProcessingUtils.tempFolder()):
-            steps.append(f"'{file}' was a temporary file; save its layer under that name.")
-        return file + (f"|layername={parts['layerName']}" if parts.get("layerName") else "")
+            steps.said.append(f"'{file}' was a temporary file; save its layer under that name.")
+        keys = [key for key in ("layerName", "layerId", "geometryType") if parts.get(key)]
+        return steps.own_name(path, parameter) + "".join(
+            f"|{key.lower()}={parts[key]}" for key in keys
+        )
     stem = re.sub(r"\W+", "_", layer.name())[:40]
     saved = f"{stem}.tif" if raster else f"{stem}_{parameter.lower()}.gpkg"
-    steps.append(
+    steps.said.append(
         f"{parameter} was not a file as it is stored; save the {'raster' if raster else 'rows'} "
         f"that you used as '{saved}'."
     )

@@ -115,7 +115,7 @@ def pollutants(study: Study, settings: MixtureSettings) -> list[str]:
     table = study.monitors.measurements
     sentences = [
         f"{len(study.monitors):,} observations of {in_words(table.names, 'pollutant')} were taken "
-        f"{TRANSFORMED[settings.transform]}, centred{' and standardised' * settings.standardize}."
+        f"{TRANSFORMED[settings.transform]}{', and standardised' * settings.standardize}."
     ]
     if gaps := int(np.isnan(table.values).sum()):
         sentences.append(f"We imputed {counted(gaps, 'missing value')} from the other pollutants.")

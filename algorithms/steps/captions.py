@@ -43,6 +43,8 @@ def verdicts(model: Any, outputs: Sequence[Output], doubtful: float, noun: str) 
     for position, output in enumerate(outputs):
         about = {"error": outputs[position - 1].name, "chance": getattr(model, "variable", "")}
         name = about.get(output.role, output.name)
+        if output.role == "quantile":
+            name = next(o.name for o in outputs if o.label == output.label.rpartition(", ")[0])
         k = names.index(name) if name in names and len(judgements) > 1 else 0
         k = model.explained if "top" in (o.name for o in outputs) and len(judgements) > 1 else k
         lines[output.label] = (

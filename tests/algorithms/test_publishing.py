@@ -13,6 +13,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from datasets import BUNDLED
+from osgeo import gdal
 from qgis.core import (
     QgsProcessingFeatureSourceDefinition,
     QgsProject,
@@ -20,7 +21,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QImage
-from qgis_support import legend, make_layer, refusal, run
+from qgis_support import box, legend, make_layer, refusal, run
 
 from mixatlas.algorithms.framework import hooks
 
@@ -169,7 +170,7 @@ def test_a_command_says_what_is_not_in_a_file(tmp_path):
         (
             "fitmixtures",
             {**FIT, "METHOD": "traditional", "SPARSITY": "none"},
-            "Shen and Huang (2008)",
+            "by principal component analysis",
             "Jandarov",
         ),
         ("fitmixtures", {**FIT, "ROTATION": "varimax"}, "Kaiser (1958)", "Shen and Huang"),
@@ -234,3 +235,57 @@ def test_a_page_has_the_map_its_hatching_a_legend_a_scale_and_the_verdict(
     assert ".pdf, .png or .svg" in refusal(
         "printmap", LAYERS=[str(SAMPLES)], OUTPUT=tmp_path / "a.doc"
     )
+
+
+def test_a_run_onto_an_open_layer_renews_our_styles_and_keeps_the_users(
+    named, meuse_zinc, tmp_path
+):
+    common = {"COVARIATE_RASTERS": str(RASTER), "OUTPUT": tmp_path / "map.tif"}
+    first = run("predictraster", MODEL=named["MODEL"], **common)
+    layer = QgsProject.instance().addMapLayer(first.context.takeResultLayer(first.layer().id()))
+    manager = layer.styleManager()
+    manager.addStyleFromLayer("Mine")
+    manager.setCurrentStyle("Mine")
+    layer.setOpacity(0.5)
+    run("predictraster", MODEL=meuse_zinc, **common)
+    names = sorted(manager.styles())
+    manager.setCurrentStyle("Mine")
+    opacity = layer.opacity()
+    QgsProject.instance().removeMapLayer(layer)
+    assert (names, opacity) == (["Mine", "Predicted zinc", "Standard error"], 0.5)
+
+
+def test_a_quantile_has_the_verdict_of_its_own_variable(named):
+    asked = {"POLLUTANTS": True, "QUANTILES": "95", "OUTPUT": "memory:"}
+    layer = run("predictpoints", MODEL=named["MODEL"], INPUT=CELLS, **asked).layer()
+    lines = []
+    for name in ("Predicted lead", "Predicted lead, 95% quantile", "River <silt> (pc1)"):
+        layer.styleManager().setCurrentStyle(name)
+        lines.append(layer.customProperty("mixatlas/verdict"))
+    assert lines[0] == lines[1] != lines[2]
+
+
+def test_no_folder_reaches_the_report_of_an_area_study(meuse_zinc, tmp_path):
+    gdal.Translate(people := str(tmp_path / RASTER.name), str(RASTER), bandList=[1])
+    rasters = {"COVARIATE_RASTERS": str(RASTER), "WEIGHT_RASTER": people}
+    areas = make_layer(
+        [
+            box(x, y, x + 150, y + 150)
+            for x in range(179000, 180000, 150)
+            for y in (330200, 330500, 330800)
+        ],
+        {"y": np.arange(21) % 5 / 3},
+        "EPSG:28992",
+        "Polygon",
+    )
+    run(
+        "healtheffects",
+        MODEL=meuse_zinc,
+        INPUT=areas,
+        ENDPOINT="y",
+        **rasters,
+        REPORT=tmp_path / "r.html",
+    )
+    assert "/" not in command_in(tmp_path / "r.html")
+    assert "WEIGHT_RASTER=2_meuse_covariates.tif" in command_in(tmp_path / "r.html")
+    assert "averaged over each area, with weights" in read(tmp_path / "r.html")

@@ -109,7 +109,9 @@ class Outputs:
 
     def file_name(self, name: str) -> str:
         file = self._destinations.get(name)
-        return file.path.name if isinstance(file, File) else ""
+        if not isinstance(file, File):
+            return ""
+        return file.path.name + (f"|layername={file.layer}" if file.layer else "")
 
     def _look(
         self, name: str, aliases: dict[str, str], style: Styles | None, verdicts: Mapping[str, str]

@@ -19,6 +19,7 @@ Styles = Union[Callable[[Any], None], Mapping[str, Callable[[Any], None]]]
 """A function that styles a layer, or several by name, of which the first shows."""
 
 MOST_STYLES = 200
+_NAMES = "mixatlas/styles"
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,18 @@ class Look:
         self.styles[name](layer)
 
     def apply(self, layer: Any) -> None:
-        """Give an open layer all styles, under Styles in its menu."""
-        names, manager = self._describe(layer), layer.styleManager()
-        if len(names) > 1:
-            manager.reset()
-            manager.renameStyle(manager.currentStyle(), names[0])
+        """Give an open layer all styles, in place of those of an earlier run."""
+        manager, earlier = layer.styleManager(), str(layer.customProperty(_NAMES) or "").split("\n")
+        if self.styles and layer.isSpatial():
+            # Leaving the current style is what stores it, in case it is the user's.
+            replaced = manager.styles() if len(manager.styles()) == 1 else earlier
+            manager.addStyleFromLayer(_NAMES)
+            manager.setCurrentStyle(_NAMES)
+            for name in (*replaced, *self.styles):
+                manager.removeStyle(name)
+            manager.renameStyle(_NAMES, next(iter(self.styles)))
+            layer.setCustomProperty(_NAMES, "\n".join(list(self.styles)[:MOST_STYLES]))
+        names = self._describe(layer)
         for name in names[1:]:
             self._show(layer, name)
             manager.addStyleFromLayer(name)

@@ -26,13 +26,14 @@ def methods(fit: MixtureFit) -> list[str]:
         method = "predictive sparse principal component analysis (Jandarov et al. 2017)"
         spline = f", with a thin-plate spline of rank {fit.spline_rank} (Wood 2003)"
         method += spline * bool(fit.spline_rank)
+    elif settings.sparsity == "none":
+        method = "principal component analysis"
     rotated = ", and rotated by varimax (Kaiser 1958)" * fit.penalty.rotated
     return [
         *pollutants(fit.study, settings),
         f"We found {counted(settings.components, 'mixture')} by {method}{rotated}.",
         _RULES[settings.sparsity].format(share=fit.penalty.shares[0]),
-        f"The loadings' intervals are from {DRAWS} bootstrap draws of the monitors' clusters, "
-        "at that penalty.",
+        f"The loadings' intervals are from {DRAWS} bootstrap draws of the monitors' clusters.",
         f"Scores were kriged (Cressie 1993) with {trend(surfaces)} and an isotropic "
         f"{settings.covariance} covariance, estimated by maximum likelihood.",
         *solving(surfaces),

@@ -113,7 +113,7 @@ def _add_pollutants(page: Page, fit: MixtureFit) -> None:
         rows.append(
             (a.name, len(seen), seen.mean(), seen.std(ddof=1), seen.min(), seen.max())
             + (fixed(through.r2), fixed(a.r2), percent(a.coverage))
-            + tuple(fixed(loading) if loading else "" for loading in loadings)
+            + tuple(fixed(loading, 2 if loading else 0) for loading in loadings)
         )
     header = ("Pollutant", "Monitors", "Mean", "SD", "Min", "Max", "R² by mixtures")
     page.table((*header, "R² as predicted", "In the 95% interval", *fit.model.components), rows)

@@ -88,9 +88,13 @@ class HealthEffects(Algorithm):
         run.conclude(fit.notes, opening)
         write_effects(run, fit)
         write_replicates(run, inputs, run.task.part(stop, 0.97))
+        areas = inputs.source.geometry_type == compat.POLYGON_GEOMETRY
         run.outputs.subject = fit.study.outcome.name
         run.report(
-            lambda: health_report(fit, opening, inputs.choice, run.notes), lambda: methods(fit)
+            lambda: health_report(fit, opening, inputs.choice, run.notes),
+            lambda: methods(
+                fit, areas=areas, weighted=run.given("WEIGHT_FIELD") or run.given("WEIGHT_RASTER")
+            ),
         )
         return {"JOINT_P": fit.joint_p, "MODIFIER_P": fit.modifier_p, "FAMILY": fit.family}
 

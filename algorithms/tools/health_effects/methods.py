@@ -14,7 +14,7 @@ _FAMILIES = {
 }
 
 
-def methods(fit: HealthFit) -> list[str]:
+def methods(fit: HealthFit, *, areas: bool, weighted: bool) -> list[str]:
     study, records, model = fit.study, fit.study.cohort.records, fit.study.exposure.model
     family = _FAMILIES[fit.family]
     if fit.family == "poisson":
@@ -25,8 +25,8 @@ def methods(fit: HealthFit) -> list[str]:
     labels = in_words([effect.label for effect in fit.exposures], "exposure")
     adjusted = in_words(study.confounders.names, "confounder")
     sentences = [
-        f"In {study.count:,} subjects, {study.outcome.name} was related to {labels} by {family}"
-        + (f", adjusted for {adjusted}." if adjusted else ".")
+        f"In {study.count:,} {'areas' if areas else 'subjects'}, {study.outcome.name} was "
+        f"related to {labels} by {family}" + (f", adjusted for {adjusted}." if adjusted else ".")
     ]
     if fit.family == "cox" and records.strata:
         sentences.append(f"The baseline hazard was by {in_words(records.strata.names, 'field')}.")
@@ -36,6 +36,14 @@ def methods(fit: HealthFit) -> list[str]:
     if model is not None:
         what = "scores of pollutant mixtures, " * isinstance(model, MixtureModel)
         sentences.append(f"The exposures were {what}predicted by kriging (Cressie 1993).")
+        if areas:
+            sentences.append(f"They were averaged over each area{', with weights' * weighted}.")
+    if len(study.cohort.members.rows) > len(study.cohort.source) and records.subjects is not None:
+        weights = "by their time" if records.spans else "alike"
+        if fit.family != "cox" or not records.spans or study.outcome.entry is None:
+            sentences.append(f"A subject's rows were averaged, weighted {weights}.")
+    if fit.family == "cox" and records.spans and study.outcome.entry is not None:
+        sentences.append("Exposures changed with each subject's rows and periods.")
     parts = [
         *[f"a jackknife over {getattr(fit.neighbourhoods, 'count', 0)} spatial clusters"]
         * bool(fit.neighbourhoods),

@@ -21,7 +21,8 @@ class PrintMap(Algorithm):
         "Puts layers on a page, with their hatching, a legend, a scale, a title and the verdict.",
         "Each layer is drawn in the style that it has. A predicted raster gets its unreliable "
         "areas "
-        "even if you do not list them. In the desktop, the page is also kept as a layout to edit.",
+        "even if you do not list them, provided that its run wrote them. In the desktop, the "
+        "page is also kept as a layout to edit.",
     )
 
     def flags(self) -> Any:
@@ -31,7 +32,7 @@ class PrintMap(Algorithm):
         help_ = "From top to bottom. Points and hatching always go above polygons and rasters."
         kind = QgsProcessingParameterMultipleLayers
         add.parameter(kind, "LAYERS", "Layers", help_, layerType=compat.MAP_LAYERS)
-        add.text("TITLE", "Title", "If empty, what the uppermost result shows.")
+        add.text("TITLE", "Title", "If empty, what the first result in the list shows.")
         add.choice("PAPER", "Paper", "It is turned to suit the map.", list(PAPERS))
         add.parameter(
             QgsProcessingParameterFileDestination,

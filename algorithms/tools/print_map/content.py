@@ -46,19 +46,30 @@ def gather(run: Run, project: Any) -> Content:
             )
     layers = [layer if project.mapLayer(layer.id()) else _styled(layer) for layer in given]
     results = [layer for layer in layers if layer.customProperty(VERDICT)]
-    results.sort(key=lambda layer: not layer.customProperty(TITLE))
-    verdicts = [str(x.customProperty(VERDICT)) for x in results if x.customProperty(TITLE)]
-    verdicts = list(dict.fromkeys(verdicts))
-    for layer in [layer for layer in results if layer.customProperty(OVERLAY)]:
+    maps = [layer for layer in results if not is_overlay(layer)]
+    lines: dict[Any, str] = {}
+    for layer in maps:
+        lines[layer] = str(layer.customProperty(VERDICT))
+        if not layer.customProperty(OVERLAY):
+            continue
         if (overlay := _overlay(layer, [*layers, *project.mapLayers().values()])) is None:
-            verdicts.append("Those cells are not marked on this map.")
+            lines[layer] += " Those cells are not marked on this map."
         elif overlay not in layers:
             layers.append(overlay)
-    first = (results or layers)[0]
+    first = (maps or layers)[0]
     crs = _crs_for(first, project)
     title = run.text("TITLE").strip() or first.customProperty(TITLE) or first.name()
     extent = _extent(results or layers, crs, project)
-    return Content(sorted(layers, key=_depth), crs, extent, str(title), " ".join(verdicts))
+    return Content(sorted(layers, key=_depth), crs, extent, str(title), _verdict(lines))
+
+
+def _verdict(lines: dict[Any, str]) -> str:
+    """Say nothing twice, and of several verdicts say whose each is."""
+    kept: dict[str, str] = {}
+    for layer, line in lines.items():
+        if not any(other != line and other.startswith(line) for other in lines.values()):
+            kept.setdefault(line, str(layer.customProperty(TITLE)))
+    return " ".join(f"{title}: " * (len(kept) > 1) + line for line, title in kept.items())
 
 
 def _styled(layer: Any) -> Any:
@@ -84,8 +95,9 @@ def _depth(layer: Any) -> int:
 
 def _overlay(raster: Any, candidates: list[Any]) -> Any:
     """Find the same run's unreliable areas: among these, or else in their file beside it."""
-    path = Path(raster.source()).with_name(Path(str(raster.customProperty(OVERLAY))).name)
-    beside = [QgsVectorLayer(str(path), path.stem)] if path.is_file() else []
+    file, bar, within = str(raster.customProperty(OVERLAY)).partition("|")
+    path = Path(raster.source()).parent / Path(file).name
+    beside = [QgsVectorLayer(f"{path}{bar}{within}", path.stem)] if path.is_file() else []
     for layer in (*candidates, *beside):
         if hasattr(layer, "getFeatures") and layer.customProperty(RUN) == raster.customProperty(
             RUN

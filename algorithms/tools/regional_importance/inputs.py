@@ -84,6 +84,11 @@ def read_inputs(run: Run) -> Inputs:
     size = run.optional_number("REGION_SIZE")
     if run.given("REGIONS") + run.given("DISSOLVE_FIELD") + (size is not None) > 1:
         raise InputError("Give only one of REGIONS, DISSOLVE_FIELD and REGION_SIZE.")
+    if run.names("REGION_FIELD") and not (run.given("REGIONS") or run.given("DISSOLVE_FIELD")):
+        raise InputError(
+            "REGION_FIELD is a field of REGIONS; give that layer, or for polygon samples name the "
+            "field as DISSOLVE_FIELD."
+        )
     if size is not None and not 0 < size < 1e7:
         raise InputError("REGION_SIZE must be above 0 and below 10,000,000 metres, or empty.")
     if model is not None:
