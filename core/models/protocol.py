@@ -92,7 +92,8 @@ class Probe:
             if self.shortcut and len(columns) == 1:
                 found.append(next(quick))
                 continue
-            values = self.values[repeated := rows.repeat(new.shape[1])]
+            repeated = rows.repeat(new.shape[1])
+            values = self.values[repeated]
             values[:, list(columns)] = new.reshape(len(repeated), len(columns))
             predicted = np.array(self.predict(values, repeated))
             found.append(predicted.reshape(*new.shape[:2], *predicted.shape[1:]))

@@ -5,11 +5,9 @@ from dataclasses import replace
 from itertools import combinations
 from math import comb
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from datasets import gaussian_field, monitors, table
 from sklearn import ensemble, linear_model, pipeline, preprocessing
 
@@ -56,6 +54,7 @@ def shapley(worth, players):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_trees_equal_their_librarys_own(library, target, tmp_path):
+    xgboost, lightgbm = map(pytest.importorskip, ("xgboost", "lightgbm"))
     kind = "Regressor" if target == "numbers" else "Classifier"
     if library == "xgboost":
         fitted = getattr(xgboost, f"XGB{kind}")(
@@ -157,6 +156,7 @@ def test_kriging_is_split_into_covariates_and_location(settings):
 
 
 def test_damaged_covers_are_refused(tmp_path):
+    xgboost = pytest.importorskip("xgboost")
     fitted = xgboost.XGBRegressor(n_estimators=2).fit(pd.DataFrame(X, columns=list("abcde")), Y)
     fitted.save_model(path := tmp_path / "model.json")
     stored = json.loads(path.read_text())
