@@ -107,7 +107,8 @@ class _Windows:
             members = np.array(self.tree.query_ball_point(node, reach))
         elif distances[int(_NEAREST * self.size)] > max(_FAR * radius, 2 * reach):
             return unscored("", 0, names, Cause.FEW_SAMPLES, "too few samples nearby"), radius
-        rows = self._rows[members := np.sort(members)]
+        members = np.sort(members)
+        rows = self._rows[members]
         if why := scoring.too_thin(rows):
             return unscored("", len(rows), names, *why), radius
         block, place = scoring.block("", rows), np.full(len(self._rows), len(rows))

@@ -61,12 +61,9 @@ def test_a_formula_has_the_closed_form(planted, formula, tmp_path):
     assert outcome["SCORE"] == pytest.approx(0, abs=1e-12)
     assert legend(outcome.layer())[-1].startswith("Hatched")
     reopened = QgsVectorLayer(str(path))
-    switches = reopened.renderer().rootRule().children()[:3]
-    assert [(rule.label().split(":")[0], rule.active()) for rule in switches] == [
-        ("a", True),
-        ("b", False),
-        ("junk", False),
-    ]
+    assert legend(reopened)[0] == "a: rise in RMSE"
+    stored = reopened.listStylesInDatabase()[2]
+    assert sorted(name.split(":")[0] for name in stored) == ["a", "b", "junk"]
 
 
 def test_a_mixture_is_explained_by_its_covariates_and_location(meuse_mixtures, tmp_path):

@@ -34,7 +34,7 @@ def test_kriging_and_predicting_from_tables_equal_those_from_layers(clean, tmp_p
 
 
 def test_the_other_algorithms_take_tables_too(meuse_zinc):
-    health = {"MODEL": meuse_zinc, "ENDPOINT": "lead", "BOOTSTRAP": 0}
+    health = {"MODEL": meuse_zinc, "ENDPOINT": "lead", "FAMILY": "linear", "BOOTSTRAP": 0}
     importance = {"MODEL": meuse_zinc, "REGIONS": BLOCKS, "MIN_SAMPLES": 5}
     for name, inputs, field in (
         ("healtheffects", health, "estimate"),

@@ -14,7 +14,7 @@ SOURCES = [
     ROOT / "plugin.py",
     *(path for folder in ("algorithms", "core") for path in sorted((ROOT / folder).rglob("*.py"))),
 ]
-ELSEWHERE = ("qgis", "onnxruntime", "sklearn")
+ELSEWHERE = ("qgis", "processing", "onnxruntime", "sklearn")
 # What the source calls objects of these classes.
 VARIABLES = {"axes": "matplotlib.axes.Axes", "figure": "matplotlib.figure.Figure"}
 

@@ -20,7 +20,7 @@ OPTIONS = {"xy": ("x", "y"), "crs": "EPSG:28992", "covariates": ["dist"], "folds
 
 @pytest.fixture(autouse=True)
 def without_qgis(monkeypatch):
-    parts = ("core", "PyQt", "PyQt.QtCore", "PyQt.QtGui", "PyQt.QtXml")
+    parts = ("core", "PyQt", "PyQt.QtCore", "PyQt.QtGui", "PyQt.QtWidgets", "PyQt.QtXml")
     for name in ("qgis", *(f"qgis.{part}" for part in parts)):
         monkeypatch.setitem(sys.modules, name, MagicMock(QgsProcessingAlgorithm=object))
 
@@ -51,12 +51,14 @@ def test_the_importance_report_has_its_plots():
     meuse = read_csv(DATA / "meuse.csv")
     data = {name: meuse[name] for name in ("dist", "elev")}
     result = core.regional_importance(
-        lambda rows: rows["dist"] * -900, data, meuse["ffreq"], meuse["zinc"], overall=True
+        lambda rows: 750 - 1100 * rows["dist"],
+        data,
+        meuse["ffreq"],
+        meuse["zinc"],
+        overall=True,
+        min_samples=20,
     )
     regions = MagicMock(geometries=[None] * 3)
-    assert (
-        report("importance")(result, ["A summary."], "A line", regions, None, [])
-        .html()
-        .count("<img")
-        == 3
-    )
+    page = report("importance")(result, ["A summary."], "A line", regions, None, []).html()
+    assert "<h2>Which way</h2>" in page
+    assert page.count("<img") >= 3

@@ -71,7 +71,7 @@ def add_forest(page: Page, fit: HealthFit) -> None:
             ylim=(len(effects) - 0.5, -0.5),
         )
         if fit.family in RATIOS:
-            _as_ratios(axes.xaxis, *np.clip(axes.get_xlim(), -50, 50))
+            _as_ratios(axes.get_xaxis(), *np.clip(axes.get_xlim(), -50, 50))
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=2)
 
     page.figure(
@@ -89,7 +89,7 @@ def add_curves(page: Page, fit: HealthFit) -> None:
             axes.axhline(0, color=palette.INK, lw=0.5)
             axes.set(xlabel=literal(curve.effect.label), ylabel=literal(measure(fit)))
             if fit.family in RATIOS:
-                _as_ratios(axes.yaxis, *np.clip(axes.get_ylim(), -50, 50))
+                _as_ratios(axes.get_yaxis(), *np.clip(axes.get_ylim(), -50, 50))
 
     page.figure(
         "The effect against the median exposure, from its 1st to its 99th percentile: a natural "
