@@ -9,6 +9,7 @@ import numpy as np
 
 from ....core.explain.result import Importance
 from ....core.explain.summary import RegionImportance
+from ....core.runtime.task import slices
 from ...io.layers.crs import in_degrees
 from ...io.layers.regions import RegionMap
 from ...reports.figures import literal
@@ -60,6 +61,7 @@ def _add_map(
     def draw(figure: Any) -> None:
         from matplotlib.collections import PathCollection
         from matplotlib.patches import Patch
+        from matplotlib.path import Path
 
         axes, key = figure.subplots(1, 2, gridspec_kw={"width_ratios": [7, 3]})
         key.set_axis_off()
@@ -75,6 +77,8 @@ def _add_map(
         own = edges if regions[0].name else {**edges, "edgecolors": faces}
         axes.add_collection(PathCollection(list(paths.values()), facecolors=faces, **own))
         hatched = [path for i, path in paths.items() if regions[i].reason]
+        # A hatch is drawn afresh for each path, so many share one.
+        hatched = [Path.make_compound_path(*hatched[s]) for s in slices(len(hatched), 500)]
         axes.add_collection(PathCollection(hatched, facecolors="none", hatch="///", **edges))
         for i, shape in enumerate(region_map.geometries if labelled else ()):
             if shape is not None:
