@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..algorithms import compat
 from ..algorithms.io.layers.crs import crs_named
 from ..algorithms.io.rasters.geotiff import geotiff
 from ..core.data.buffers.naming import radius_suffix
@@ -30,9 +29,9 @@ _DAILY = {
 def _sources(rng: np.random.Generator) -> tuple[str, str]:
     """Write a raster of 30 m cells, and 10,000 winding roads."""
     grid = Grid(CORNER[0], CORNER[1] + SIDE, 30, 30, SIDE // 30, SIDE // 30)
-    wkt = crs_named("EPSG:32631").toWkt(compat.PREFERRED_WKT)
+    crs = crs_named("EPSG:32631")
     with geotiff(
-        Path(scratch("height.tif")), grid, wkt, [Output("height", "Height", "value")]
+        Path(scratch("height.tif")), grid, crs, [Output("height", "Height", "value")]
     ) as write:
         write(grid, [2 + np.sin(grid.centres() / 900).sum(axis=1) / 2 + rng.random(grid.rows**2)])
     walks = (

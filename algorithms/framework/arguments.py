@@ -12,6 +12,16 @@ from .. import compat
 from ..io.layers.cells import plain_cell
 
 
+def is_part(value: Any) -> bool:
+    """Whether a source's value can hold a selection, a filter or a limit."""
+    return hasattr(value, "selectedFeaturesOnly")
+
+
+def differs_from_its_file(layer: Any) -> bool:
+    """It has edits, or fields that are joined or computed."""
+    return bool(layer.isModified() or layer.fields().count() > len(layer.dataProvider().fields()))
+
+
 class Arguments:
     """Getters take a parameter's name. An optional one that is empty gives ``None``, or ``[]``."""
 
@@ -82,6 +92,12 @@ class Arguments:
             return None
         crs = QgsProcessingParameters.parameterAsCrs(*self._lookup(name))
         return crs if crs.isValid() else None
+
+    def whole_layer(self, name: str) -> Any:
+        """Return the layer behind a source, whatever part of it is used, or ``None``."""
+        value: Any = self.parameters.get(name)
+        plain = {name: value.source} if is_part(value) else self.parameters
+        return self.algorithm.parameterAsVectorLayer(plain, name, self.context)
 
     def file(self, name: str) -> str:
         return QgsProcessingParameters.parameterAsFile(*self._lookup(name))

@@ -10,7 +10,7 @@ from typing import Any
 from qgis.core import QgsProcessingUtils, QgsProviderRegistry
 
 from .. import compat
-from .arguments import Arguments
+from .arguments import Arguments, differs_from_its_file
 
 _FILES = ("ogr", "gdal", "delimitedtext")
 
@@ -89,16 +89,15 @@ def _values(run: Arguments, definition: Any, steps: _Steps) -> list[str]:
 
 def _source(run: Arguments, name: str, steps: _Steps) -> str:
     value = run.parameters[name]
-    plain = {name: getattr(value, "source", value) if hasattr(value, "featureLimit") else value}
-    if (layer := run.algorithm.parameterAsVectorLayer(plain, name, run.context)) is None:
+    if (layer := run.whole_layer(name)) is None:
         return steps.own_name(run.text(name), name)
     part = (
         getattr(value, "selectedFeaturesOnly", False)
         or getattr(value, "featureLimit", -1) >= 0
         or getattr(value, "filterExpression", "")
     )
-    changed = layer.isModified() or layer.fields().count() > len(layer.dataProvider().fields())
-    return _layer(layer, name, steps, as_stored=not (part or changed or layer.subsetString()))
+    changed = part or differs_from_its_file(layer) or layer.subsetString()
+    return _layer(layer, name, steps, as_stored=not changed)
 
 
 def _layer(layer: Any, parameter: str, steps: _Steps, *, as_stored: bool = True) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,9 @@ from ..io.layers.source import Source
 from ..io.layers.table_points import TablePoints, find_pair
 from ..io.layers.tables import Opened, as_meant, text_from_header
 from ..io.outputs.outputs import Outputs
-from .arguments import Arguments
+from ..io.rasters.bands import Band
+from ..io.rasters.covariates import open_bands
+from .arguments import Arguments, differs_from_its_file, is_part
 
 _MEASURED = ("FIELD", "FIELDS", "TARGET", "ENDPOINT", "VALUE_FIELDS")
 
@@ -46,10 +48,7 @@ class Inputs:
 
     def _open(self, name: str, wanted: list[str]) -> Source:
         run, score = self._run, partial(_share_held, wanted)
-        value = run.parameters.get(name)
-        is_part = hasattr(value, "selectedFeaturesOnly")
-        plain = {name: getattr(value, "source", None)} if is_part else run.parameters
-        layer = run.algorithm.parameterAsVectorLayer(plain, name, run.context)
+        layer = run.whole_layer(name)
         source = run.algorithm.parameterAsSource(run.parameters, name, run.context)
         if layer is None and source is None and (path := Path(run.text(name))).is_file():
             # QGIS gives up on a text file whose first line is not a row of fields.
@@ -68,10 +67,10 @@ class Inputs:
         self._outputs.protect(layer, name)
         opened = as_meant(layer, score, run.text("ENCODING"), self._cleanup)
         if opened.layer is layer and source is not None:
-            return self._source(source, opened, whole=not is_part)
+            return self._source(source, opened, whole=not is_part(run.parameters.get(name)))
         found = self._source(QgsProcessingFeatureSource(opened.layer, run.context), opened)
         some = source is not None and source.featureCount() != layer.featureCount()
-        changed = layer.isModified() or layer.fields().count() > len(layer.dataProvider().fields())
+        changed = differs_from_its_file(layer)
         if changed or ((some or layer.subsetString()) and not opened.same_rows):
             raise InputError(
                 f"Layer '{layer.name()}' must be read again from its file, for its header, "
@@ -100,6 +99,11 @@ class Inputs:
             self._outputs.protect(found[0], name)
             layers += found
         return layers
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        """Those of COVARIATE_RASTERS."""
+        return open_bands(self.layers("COVARIATE_RASTERS"))
 
     def several(self, name: str) -> list[Source]:
         run, layers = self._run, self.layers(name)

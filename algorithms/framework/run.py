@@ -14,6 +14,7 @@ from ...core.runtime.task import Task
 from .. import compat
 from ..io.layers.source import Source
 from ..io.outputs.outputs import Outputs
+from ..io.rasters.covariates import find_band
 from ..reports.page import Page
 from .arguments import Arguments
 from .command import command_of
@@ -81,3 +82,8 @@ class Run(Arguments):
     def fields(self, name: str, source: Source) -> list[str]:
         """Return a field parameter's names as the layer spells them, each once."""
         return list(dict.fromkeys(source.find(self.names(name), f"named in {name}")))
+
+    def fields_beside_bands(self, name: str, source: Source) -> list[str]:
+        """As :meth:`fields`, less the names of raster bands, which a prediction prefers too."""
+        names = [field for field in self.names(name) if not find_band(field, self.inputs.bands)]
+        return list(dict.fromkeys(source.find(names, f"named in {name}")))

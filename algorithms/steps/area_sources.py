@@ -23,7 +23,7 @@ from ..io.layers.locations import location_of
 from ..io.layers.outlines import moved_edges, points_within, rings_of, valid_polygons
 from ..io.layers.source import Source
 from ..io.rasters.bands import Band, Raster, sample
-from ..io.rasters.covariates import RasterReader, find_band, open_bands
+from ..io.rasters.covariates import RasterReader, find_band
 from .prediction import check_targets, feature_reader, locator
 
 MOST_PLACES = 10_000_000
@@ -144,7 +144,7 @@ class FromRasters:
     def __init__(
         self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source
     ) -> None:
-        given = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+        given = run.inputs.bands
         bands = [band for feature in features if (band := find_band(feature.name, given))]
         if len(bands) < len(features):
             missing = [f.name for f in features if not find_band(f.name, given)]

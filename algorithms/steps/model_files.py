@@ -67,9 +67,7 @@ def with_requests(run: Run, model: Model) -> Model:
 
 def write_model(run: Run, model: Any) -> None:
     run.task.at(1)
-    given = run.parameters["INPUT"]
-    plain = {"INPUT": given.source if hasattr(given, "featureLimit") else given}
-    layer = run.algorithm.parameterAsVectorLayer(plain, "INPUT", run.context)
+    layer = run.whole_layer("INPUT")
     run.fitted = Fitted(
         "",
         run.outputs.subject,

@@ -24,7 +24,7 @@ from ..io.outputs.layout import Column
 from ..io.outputs.sink import RELIABILITY, reliability
 from ..io.rasters.bands import Band
 from ..io.rasters.classes import holds_classes
-from ..io.rasters.covariates import find_band, open_bands
+from ..io.rasters.covariates import find_band
 from ..styles.layers import Styler, prediction_style
 from .captions import verdicts
 from .columns import A_WHOLE_LAYER, FeatureReader
@@ -42,7 +42,7 @@ def open_targets(run: Run, model: Model, partner: Any = None) -> Source:
 
 
 def feature_reader(run: Run, source: Source, features: Sequence[Feature]) -> FeatureReader:
-    bands = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+    bands = run.inputs.bands
     return FeatureReader(source, features, run.value_rules(), bands, run.task)
 
 

@@ -12,8 +12,7 @@ from ...core.runtime.errors import InputError
 from ..framework import Run
 from ..io.layers.crs import space_of
 from ..io.layers.source import Rows, Source
-from ..io.rasters.bands import Band
-from ..io.rasters.covariates import find_band, open_bands
+from ..io.rasters.covariates import find_band
 from .columns import check_among, group_numbers, raster_reader, read_table
 from .prediction import categorical_bands, locator
 
@@ -28,42 +27,36 @@ def check_sample_count(source: Source) -> None:
         )
 
 
-def training_bands(run: Run) -> list[Band]:
-    return open_bands(run.inputs.layers("COVARIATE_RASTERS"))
-
-
-def _fields(run: Run, parameter: str, source: Source) -> list[str]:
-    """A name that is a raster band's is that band, as it will be in a prediction."""
-    bands = training_bands(run)
-    names = [name for name in run.names(parameter) if not find_band(name, bands)]
-    return list(dict.fromkeys(source.find(names, f"named in {parameter}")))
-
-
 def training_fields(run: Run, source: Source) -> list[str]:
     """Check FEATURES, TARGET and CATEGORICAL, and return the features' fields and the target."""
-    features, (target,) = _fields(run, "FEATURES", source), run.fields("TARGET", source)
+    features, (target,) = run.fields_beside_bands("FEATURES", source), run.fields("TARGET", source)
     if target in features:
         raise InputError(
             f"Field '{target}' is both the TARGET and one of the FEATURES, so it would predict "
             "itself; take it out of FEATURES."
         )
-    if find_band(target, bands := training_bands(run)):
+    if find_band(target, bands := run.inputs.bands):
         raise InputError(
             f"A raster is named like the TARGET, '{target}', which would then predict itself; "
             "take it out of COVARIATE_RASTERS, or rename it if it is something else."
         )
     if not (features or bands):
         raise InputError("There is nothing to predict from; give FEATURES or COVARIATE_RASTERS.")
-    check_among(_fields(run, "CATEGORICAL", source), "CATEGORICAL", [*features, target], "FEATURES")
+    check_among(
+        run.fields_beside_bands("CATEGORICAL", source),
+        "CATEGORICAL",
+        [*features, target],
+        "FEATURES",
+    )
     return [*features, target]
 
 
 def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False) -> Observations:
     """With ``numbers``, a target of two values is not taken for classes."""
     *features, name = training_fields(run, source)
-    categorical, rules = _fields(run, "CATEGORICAL", source), run.value_rules()
+    categorical, rules = run.fields_beside_bands("CATEGORICAL", source), run.value_rules()
     table, notes = read_table(source, rows, features, rules, categorical=categorical, task=run.task)
-    if bands := training_bands(run):
+    if bands := run.inputs.bands:
         source.require_geometry()
         sampler = raster_reader(source, bands, rules)
         table = table.beside(

@@ -28,7 +28,6 @@ from ..io.layers.crs import crs_named, is_known, space_of
 from ..io.layers.source import Source
 from ..io.outputs.layout import Column
 from ..io.outputs.sink import RELIABILITY, reliability
-from ..io.rasters.covariates import find_band, open_bands
 from ..reports.page import Page
 from ..styles.layers import prediction_style
 from .captions import verdicts
@@ -56,20 +55,12 @@ class MonitorLayer:
 
 def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     """Read INPUT, with the measurements that ``parameter`` names."""
-    bands = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+    bands = run.inputs.bands
     source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
     source.require_geometry()
     measured, fold_field = run.fields(parameter, source), run.fields("FOLD_FIELD", source)
-    covariates, categorical = (
-        list(
-            dict.fromkeys(
-                source.find(
-                    [n for n in run.names(name) if not find_band(n, bands)], f"named in {name}"
-                )
-            )
-        )
-        for name in ("COVARIATES", "CATEGORICAL")
-    )
+    covariates = run.fields_beside_bands("COVARIATES", source)
+    categorical = run.fields_beside_bands("CATEGORICAL", source)
     check_among(categorical, "CATEGORICAL", covariates, "COVARIATES")
     for name in measured:
         if name in covariates:

@@ -18,8 +18,7 @@ class Importance:
 
     ``features`` ends with the automatic ``groups``, which compete in place of their members.
     ``groups_hint`` would join the ``correlated`` sets that are still shuffled apart. With
-    ``order``,
-    the features are ranked and coloured as in another result.
+    ``order``, the features are ranked and coloured as in another result.
     """
 
     metric: Metric

@@ -154,7 +154,7 @@ def importance_surface(
         kinds = np.unique(codes)
         return kinds[np.argmax([np.nan_to_num(smooth(np.equal(codes, k))) for k in kinds], axis=0)]
 
-    names, kinds = list(scoring.groups), [*Cause, None]
+    names, kinds = list(scoring.groups), list(Cause)
     matrix = np.array([[f.importance for f in result.features] for result in results])
     importances = np.array([smooth(column) for column in matrix.T])
     causes = commonest([kinds.index(r.cause) if r.cause else -1 for r in results])

@@ -13,7 +13,9 @@ from osgeo import gdal
 from ....core.data.grid import Grid
 from ....core.models.protocol import Output
 from ....core.runtime.errors import InputError
+from ... import compat
 from ..datasets import checked
+from ..layers.crs import is_known
 
 NO_DATA = float(np.finfo(np.float32).min)
 _OPTIONS = ["TILED=YES", "COMPRESS=DEFLATE", "PREDICTOR=3", "ZLEVEL=1", "INTERLEAVE=BAND"]
@@ -29,7 +31,7 @@ def as_cells(values: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def geotiff(
-    path: Path, grid: Grid, wkt: str, outputs: Sequence[Output]
+    path: Path, grid: Grid, crs: Any, outputs: Sequence[Output]
 ) -> Iterator[Callable[[Grid, Sequence[np.ndarray]], None]]:
     """Yield a function that writes a block's bands."""
     if path.suffix.lower() not in (".tif", ".tiff"):
@@ -50,16 +52,16 @@ def geotiff(
             checked(band.FlushCache)
 
     try:
-        _describe(datasets[0], grid, wkt, outputs)
+        _describe(datasets[0], grid, crs, outputs)
         yield write
         checked(datasets[0].FlushCache)
     finally:
         checked(datasets.clear)
 
 
-def _describe(dataset: Any, grid: Grid, wkt: str, outputs: Sequence[Output]) -> None:
+def _describe(dataset: Any, grid: Grid, crs: Any, outputs: Sequence[Output]) -> None:
     dataset.SetGeoTransform(grid.geotransform)
-    dataset.SetProjection(wkt)
+    dataset.SetProjection(crs.toWkt(compat.PREFERRED_WKT) if is_known(crs) else "")
     for number, output in enumerate(outputs, 1):
         dataset.GetRasterBand(number).SetDescription(output.name)
         dataset.GetRasterBand(number).SetMetadataItem("LABEL", output.label)

@@ -23,7 +23,7 @@ from ... import compat
 from ...framework import Run
 from ...io.layers.crs import space_of
 from ...io.layers.source import Rows, Source
-from ...io.rasters.covariates import find_band, open_bands
+from ...io.rasters.covariates import find_band
 from ...steps.area_places import AreaPlaces
 from ...steps.model_files import at_time
 from ...steps.prediction import check_targets, feature_reader, locator, open_targets
@@ -109,7 +109,7 @@ def _takes_means(run: Run, model: SpatialModel, source: Source, fields: Fields) 
         )
     if weighted or source.geometry_type != compat.POLYGON_GEOMETRY:
         return weighted
-    bands = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+    bands = run.inputs.bands
     if not fields["END_FIELD"] and all(
         f.timeline or find_band(f.name, bands) for f in model.features
     ):

@@ -16,11 +16,11 @@ from ....core.models.protocol import Model
 from ....core.runtime.errors import InputError, blame, listed
 from ... import compat
 from ...framework import Run
-from ...io.layers.crs import Reprojection, crs_named, in_degrees, is_known, working_crs
+from ...io.layers.crs import Reprojection, crs_named, in_degrees, working_crs
 from ...io.outputs.sink import RELIABILITY
 from ...io.outputs.styling import TITLE
 from ...io.rasters.bands import Raster
-from ...io.rasters.covariates import RasterReader, find_band, open_bands
+from ...io.rasters.covariates import RasterReader, find_band
 from ...io.rasters.geotiff import NO_DATA, geotiff
 from ...io.rasters.shapes import Mask, outlines
 from ...steps.captions import verdicts
@@ -44,7 +44,7 @@ class Plan:
 
 
 def plan_grid(run: Run, model: Model) -> Plan:
-    given = open_bands(run.inputs.layers("COVARIATE_RASTERS"))
+    given = run.inputs.bands
     found = [find_band(feature.name, given) for feature in model.features]
     if missing := [feature.name for feature, band in zip(model.features, found) if band is None]:
         have = f"these are named {listed(b.name for b in given)}" if given else "none is given"
@@ -108,9 +108,8 @@ def write_grid(run: Run, model: Model, plan: Plan) -> None:
     with ExitStack() as stack:
         write = overlay = None
         if run.outputs.wanted("OUTPUT"):
-            wkt = plan.crs.toWkt(compat.PREFERRED_WKT) if is_known(plan.crs) else ""
             path = stack.enter_context(run.outputs.file("OUTPUT"))
-            write = stack.enter_context(geotiff(path, grid, wkt, outputs))
+            write = stack.enter_context(geotiff(path, grid, plan.crs, outputs))
         if run.outputs.wanted("UNRELIABLE"):
             sink = run.outputs.sink(
                 "UNRELIABLE", RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs

@@ -35,7 +35,6 @@ from ...steps.samples import (
     check_sample_count,
     read_samples,
     sample_places,
-    training_bands,
     training_fields,
 )
 from .areas import SampleArea
@@ -73,7 +72,7 @@ class Inputs:
 
 def read_inputs(run: Run) -> Inputs:
     regions = run.optional_source("REGIONS")
-    bands = training_bands(run)
+    bands = run.inputs.bands
     partner = regions.crs if regions else bands[0].raster.crs if bands else None
     model = open_model(run, run.names("FEATURES")) if run.given("MODEL") else None
     source = open_targets(run, model, partner) if model else run.inputs.points("INPUT", partner)

@@ -19,7 +19,6 @@ from ....core.models.protocol import Output
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
 from ... import compat
-from ...io.layers.crs import is_known
 from ...io.layers.regions import RegionMap
 from ...io.outputs.layout import Column
 from ...io.outputs.outputs import Outputs
@@ -106,8 +105,7 @@ def write_surface(outputs: Outputs, mapped: MappedSurface) -> None:
         bands = [Output(n, f"{n}: {result.metric.change}", "value") for n in result.features]
         # A raster cannot be hatched, so it shows nothing where it should not be trusted.
         values = np.where(surface.causes < 0, surface.importances, np.nan)
-        wkt = crs.toWkt(compat.PREFERRED_WKT) if is_known(crs) else ""
-        with outputs.file("SURFACE") as path, geotiff(path, mapped.grid, wkt, bands) as write:
+        with outputs.file("SURFACE") as path, geotiff(path, mapped.grid, crs, bands) as write:
             write(mapped.grid, list(as_cells(values)))
         styles = raster_styles(bands, [sample_of(cells[np.isfinite(cells)], 1) for cells in values])
         labels = (f"{name}: {result.metric.change}" for name in result.ranking)

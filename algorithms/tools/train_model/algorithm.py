@@ -65,12 +65,11 @@ class TrainModel(Algorithm):
         from ...steps.samples import (
             check_sample_count,
             read_samples,
-            training_bands,
             training_fields,
         )
         from .report import methods, training_report, verdict
 
-        bands = training_bands(run)
+        bands = run.inputs.bands
         source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
         check_sample_count(source)
         fields = [*training_fields(run, source), *run.fields("GROUP_FIELD", source)]

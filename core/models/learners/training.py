@@ -74,15 +74,16 @@ class Learner:
                 "hold out less, or choose another TARGET."
             )
         scorer: Scorer
-        errors, share = None, 0.7 if self.with_errors and not classes else 1
+        errors = None
         if self.kind == "linear":
             scorer = train_linear(table, values, len(classes), task)
         else:
-            own = task.part(0, share)
+            wanted = self.with_errors and not classes
+            own = task.part(0, 0.7) if wanted else task
             scorer, held = boost(table, values, len(classes), clusters, seed=self.seed, task=own)
-            if share < 1:
+            if wanted:
                 errors = learn_errors(
-                    table, values, held[:, 0], clusters, self.seed, task.part(share, 1)
+                    table, values, held[:, 0], clusters, self.seed, task.part(0.7, 1)
                 )
         ranges = np.nan_to_num([np.fmin.reduce(table.values), np.fmax.reduce(table.values)]).T
         link = link_for(len(classes))
