@@ -33,6 +33,9 @@ class Log(QgsProcessingFeedback):
     def pushInfo(self, text):
         self.lines.append(text)
 
+    def pushWarning(self, text):
+        self.lines.append(text)
+
     def reportError(self, text, fatalError=False):
         self.errors.append(text)
 

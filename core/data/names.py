@@ -20,6 +20,16 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def spelling_key(text: str) -> str:
+    """Return the form in which a name equals what typing or a spreadsheet has made of it.
+
+    That is so for ``Zn`` and ``zn.``, or ``08``, ``8`` and ``8.0``, but not ``1.1`` and ``1.10``.
+    """
+    key = folded(text).rstrip(".")
+    number = key.removesuffix(".0")
+    return str(int(number)) if number.isdecimal() and len(number) < 100 else key
+
+
 def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ()) -> int | None:
     """Return the position of ``name``: exact, else in any case, else cut by a shapefile.
 

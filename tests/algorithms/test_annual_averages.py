@@ -12,7 +12,8 @@ EPA = {
     "DATE_FIELD": "Date Local",
     "VALUE_FIELDS": "Arithmetic Mean",
 }
-WIDE = {"SITE_FIELDS": "site", "DATE_FIELD": "date", "VALUE_FIELDS": "v", "OUTPUT": "memory:"}
+FIELDS = {"SITE_FIELDS": "site", "DATE_FIELD": "date", "VALUE_FIELDS": "v", "OUTPUT": "memory:"}
+WIDE = {**FIELDS, "WEIGHTING": "none"}
 
 
 def daily(days=DAYS, **columns):
@@ -35,6 +36,7 @@ def test_csn_equals_the_reference_and_goes_straight_into_fitmixtures():
         DATE_FIELD="date",
         VALUE_FIELDS="value",
         POLLUTANT_FIELD="pollutant",
+        WEIGHTING="none",
         OUTPUT="memory:",
         COMPLETENESS="memory:",
     )
@@ -68,7 +70,9 @@ def test_epa_files_work_as_downloaded(name):
     )
     rows = rows[rows["Sample Duration"].str.startswith("24") & (rows["Event Type"] != "Excluded")]
     site = EPA["SITE_FIELDS"].split(";")
-    expected = rows.groupby([*site, "Date Local"])["Arithmetic Mean"].mean().groupby(site).mean()
+    days = rows.groupby([*site, "Date Local"])["Arithmetic Mean"].mean().reset_index()
+    months = days.groupby([*site, days["Date Local"].str[:7]])["Arithmetic Mean"].mean()
+    expected = months.groupby(site).mean()
     outcome = run(
         "annualaverages", INPUT=path, **EPA, MIN_PER_QUARTER=0, MAX_GAP=366, OUTPUT="memory:"
     )
@@ -274,3 +278,27 @@ def test_depths_and_wind_speeds_are_not_taken_for_hours(tmp_path):
     assert columns["v"][0] == pytest.approx(rows["v"].mean())
     depths = table_of(tmp_path / "d.csv", rows.rename(columns={"n": "depth_m"}))
     assert "field 'depth_m'" in refusal("annualaverages", INPUT=depths, **WIDE)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda v: {"v": np.where(v < 8, 4, v), "qualifier": np.where(v < 8, "<", "")},
+        lambda v: {"v": np.maximum(v - 15, 0).round(1), "sky": np.where(v > 15, "wet", "dry")},
+        lambda v: {"v": v, "Pollutant Standard": np.resize(["24-hour 2006", "Annual"], len(v))},
+    ],
+)
+def test_non_detects_dry_days_and_standards_are_not_different_things(tmp_path, change):
+    frame = year_of()
+    frame = frame.assign(**change(frame["v"]))
+    columns = run("annualaverages", INPUT=table_of(tmp_path / "d.csv", frame), **WIDE).columns()
+    np.testing.assert_allclose(columns["v"], frame.groupby("site")["v"].mean())
+
+
+@pytest.mark.parametrize("stuck", [0, 15.03])
+def test_a_stuck_instrument_is_named(tmp_path, stuck):
+    frame = year_of()
+    frame["k"] = np.random.default_rng(0).random(len(frame)) < 0.15
+    frame.loc[frame["k"], "v"] = stuck
+    path = table_of(tmp_path / "d.csv", frame)
+    assert "FLAG_FIELD to 'k'" in refusal("annualaverages", INPUT=path, **WIDE)

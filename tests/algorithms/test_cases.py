@@ -22,7 +22,8 @@ def inputs(case):
 
 
 def annual(case, **parameters):
-    return run("annualaverages", **inputs(case), **parameters, OUTPUT="memory:")
+    """The right values of these cases are plain means."""
+    return run("annualaverages", **inputs(case), **parameters, WEIGHTING="none", OUTPUT="memory:")
 
 
 def stop(name, case, **parameters):

@@ -122,3 +122,40 @@ def test_predict_takes_the_options_that_its_messages_advise():
 def test_real_replicates_beside_other_measurements_pass():
     data = read_csv(shared("data/usgs_geochem/geochm.csv"))
     assert not stop(data, "AS_AA", xy=("LONGITUDE", "LATITUDE"), crs="EPSG:4326", neighbors=9)
+
+
+@pytest.mark.parametrize("field", ["WQI_Category", "status"])
+@pytest.mark.parametrize(("classes", "replicates"), [(2, 1), (4, 2), (8, 2), (4, 5)])
+def test_a_class_made_from_several_measurements_passes(field, classes, replicates):
+    for seed in range(3):
+        rng, data = survey(seed)
+        data = {name: np.tile(column, replicates) for name, column in data.items()}
+        data["v"] = data["v"] * rng.lognormal(0, 0.5, len(data["v"]))
+        index = data["v"] * rng.lognormal(0, 0.1, len(data["v"]))
+        borders = np.quantile(index, np.arange(1, classes) / classes)
+        assert not stop({**data, field: np.array(list("pqrstuvw"))[np.digitize(index, borders)]})
+
+
+def test_a_water_quality_index_keeps_all_rows():
+    data = read_csv(DATA / "cases/index_class/wells.csv")
+    fit = fit_kriging(data, "F", **{**QUICK, "xy": ("lon", "lat"), "crs": "EPSG:4326"})
+    assert np.isfinite(fit.predicted).sum() == 310
+
+
+def test_a_few_hot_spots_with_a_label_pass():
+    for seed in range(5):
+        _, data = survey(seed)
+        hot = np.arange(80) < 6
+        assert not stop({**data, "v": data["v"] * np.where(hot, 40, 1), "smelter": hot})
+
+
+def test_pollutants_of_one_size_at_different_places_are_named():
+    rng, data = survey(0)
+    assert "field 'k'" in stop({**data, "k": rng.choice(["NO2", "PM10"], 80)})
+
+
+@pytest.mark.parametrize("name", ["monitors_all", "monitors_paired"])
+def test_real_networks_that_differ_near_their_limits_pass(name):
+    data = read_csv(shared(f"data/epa_speciation/{name}.csv"))
+    for pollutant in ("Ni", "Cr"):
+        assert not stop(data, pollutant, xy=("lon", "lat"), crs="EPSG:4326")

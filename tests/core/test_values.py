@@ -1,5 +1,3 @@
-import datetime
-
 import numpy as np
 import pytest
 from datasets import EPA_POLLUTANTS, read_csv, shared
@@ -12,7 +10,6 @@ from mixatlas.core.data.values.categories import encode, learn_levels
 from mixatlas.core.data.values.codes import find_spikes
 from mixatlas.core.data.values.columns import learn_table
 from mixatlas.core.data.values.coordinates import CoordinateReader, find_coordinates, without_strays
-from mixatlas.core.data.values.dates import read_dates
 from mixatlas.core.data.values.numbers import NumberReader
 from mixatlas.core.data.values.rules import ValueRules
 
@@ -159,39 +156,6 @@ def test_names_match_in_any_case_or_cut_but_never_ambiguously():
     assert find_name("population_5km", ["population", "populati_1"]) is None
     with pytest.raises(InputError, match="could be any of"):
         find_name("Co", ["CO", "co"])
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        "%Y-%m-%d",
-        "%d/%m/%Y",
-        "%m/%d/%Y",
-        "%d.%m.%Y",
-        "%Y%m%d",
-        "%Y-%m-%dT23:30:00Z",
-        "%m/%d/%y 1:00 PM",
-        "%d-%b-%Y",
-        "%B %d, %Y",
-        "%Y/%m/%d 00:00:00",
-    ],
-)
-def test_every_spelling_gives_the_same_dates(form):
-    days = [datetime.date(2020, 1, 1) + datetime.timedelta(n) for n in range(0, 366, 5)]
-    assert read_dates("d", [day.strftime(form) for day in days], range(99)).tolist() == days
-
-
-def test_day_and_month_are_never_guessed():
-    with pytest.raises(InputError, match="set DATE_ORDER"):
-        read_dates("d", ["01/02/2020", "03/04/2020"], [1, 2])
-    with pytest.raises(InputError, match="all dates one way"):
-        read_dates("d", ["13/02/2020", "03/14/2020"], [1, 2])
-    with pytest.raises(InputError, match="'2020-02-30' in row 7"):
-        read_dates("d", ["2020-02-30"], [7])
-    assert read_dates("d", ["01/02/2020", 43831], [1, 2], "dmy").tolist() == [
-        datetime.date(2020, 2, 1),
-        datetime.date(2020, 1, 1),
-    ]
 
 
 @pytest.mark.parametrize("code", [9999, 999.9, -998, 99999, 8888, 32767, 1e20, -3.4e38, -99, 2985])

@@ -21,6 +21,7 @@ from ...io.layers.source import Source
 from ...io.outputs.layout import Column, column_like
 from ...io.outputs.sink import RELIABILITY
 from ...styles.layers import prediction_style
+from .fields import SITE
 from .site_locations import SiteLocations
 
 _MOST_NAMED = 4
@@ -35,6 +36,13 @@ def _period_cells(annual: Annual, i: int) -> list[Any]:
     month, length = int(annual.months[i]), PERIOD_MONTHS[annual.period]
     parts = [month % 12 // length + 1, period_label(month, length)]
     return [1970 + month // 12, *parts * (annual.period != "year")]
+
+
+def _site_columns(run: Run, source: Source, taken: list[str]) -> list[Column]:
+    if fields := run.fields("SITE_FIELDS", source):
+        return [column_like(source, field, taken) for field in fields]
+    taken.append(unique_name(SITE, taken))
+    return [Column(taken[-1], "Site", str)]
 
 
 def _site_cells(columns: Sequence[Column], name: SiteName) -> list[Any]:
@@ -59,7 +67,7 @@ def write_averages(
         unit = f" ({pollutant.unit})" if pollutant.unit else ""
         kind = "Annual" if annual.period == "year" else f"{annual.period.capitalize()}ly"
         means.append(Column(taken[-1], f"{kind} mean{renamed}{unit}"))
-    sites = [column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
+    sites = _site_columns(run, source, taken)
     copied = [column_like(places.table, field, taken) for field in places.copied if places.table]
 
     values = np.column_stack([pollutant.mean for pollutant in annual.pollutants])
@@ -123,25 +131,16 @@ def write_completeness(run: Run, source: Source, annual: Annual, names: Sequence
         *RELIABILITY,
     ]
     taken = ["fid", *(column.name for column in columns)]
-    sites = [column_like(source, field, taken) for field in run.fields("SITE_FIELDS", source)]
+    sites = _site_columns(run, source, taken)
     with run.outputs.sink("COMPLETENESS", [*sites, *columns]) as sink:
         for piece in slices(len(names), 500):
             run.task.check()
             rows = []
             for i in range(piece.start, piece.stop):
-                for p in annual.pollutants:
-                    counts, failure = (
-                        (p.days[i], p.fewest_in_quarter[i], p.longest_gap[i]),
-                        annual.failure(p, i),
-                    )
-                    rows.append(
-                        [
-                            *_site_cells(sites, names[i]),
-                            *_period_cells(annual, i),
-                            p.name,
-                            *counts,
-                            failure is None,
-                            failure,
-                        ]
-                    )
+                where = [*_site_cells(sites, names[i]), *_period_cells(annual, i)]
+                for pollutant in annual.pollutants:
+                    found = pollutant.completeness
+                    counts = [found.days[i], found.fewest_in_part[i], found.longest_gap[i]]
+                    failure = found.failure(i)
+                    rows.append([*where, pollutant.name, *counts, failure is None, failure])
             sink.add(rows)

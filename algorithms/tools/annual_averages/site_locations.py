@@ -18,6 +18,7 @@ from ...framework import Run
 from ...io.layers.crs import in_degrees, space_of
 from ...io.layers.source import Source
 from ...io.layers.table_points import TablePoints
+from .fields import SITE
 
 Cells = dict[str, list[Any]]
 
@@ -36,6 +37,32 @@ class SiteLocations:
     crs: Any
     table: Source | None = None
     copied: dict[str, list[Any]] = field(default_factory=dict)
+
+
+def _are_apart(first: np.ndarray, second: np.ndarray, crs: Any) -> np.ndarray:
+    """Mark the pairs of points that cannot be one site. A missing point is apart from none."""
+    metres = 1 if space_of(crs).unit == "m" else 0.3
+    if in_degrees(crs):
+        metres = 111_000
+    return np.abs(first - second).max(axis=1, initial=0) * metres > _SAME_SITE_METRES
+
+
+class NoLocator:
+    """For a table with a field for each site, whose rows have no place of their own."""
+
+    fields: Sequence[str] = ()
+
+    def __init__(self, run: Run, source: Source) -> None:
+        self._source = source
+        run.note(
+            ["The sites have no coordinates, so the output is a table; for points, give SITES."]
+        )
+
+    def read(self, names: list[str], task: Task, lenient: Collection[str]) -> Iterator[Cells]:
+        return self._source.columns(list({*names}), task, lenient)
+
+    def places(self, annual: Annual, names: Sequence[SiteName]) -> SiteLocations:
+        return SiteLocations(None, self._source.crs)
 
 
 class RowLocator:
@@ -81,9 +108,7 @@ class RowLocator:
         placed, first = np.unique(owners, return_index=True)
         found = np.full((len(names), 2), np.nan)
         found[placed] = xy[rows[first]]
-        degrees = in_degrees(self.crs)
-        scale = 111_000 if degrees else 1 if space_of(self.crs).unit == "m" else 0.3
-        astray = np.abs(xy[rows] - found[owners]).max(axis=1, initial=0) * scale > _SAME_SITE_METRES
+        astray = _are_apart(xy[rows], found[owners], self.crs)
         if astray.any():
             name = " ".join(filter(None, names[owners[np.argmax(astray)]]))
             raise DataError(
@@ -100,10 +125,13 @@ class TableLocator:
     fields: Sequence[str] = ()
 
     def __init__(self, run: Run, source: Source, site_fields: Sequence[str]) -> None:
+        site_fields = site_fields or [SITE]
         wanted = run.names("SITE_KEYS") or site_fields
         if len(wanted) != len(site_fields):
             raise InputError("SITE_KEYS must name as many fields as SITE_FIELDS, in its order.")
+        self._run = run
         self._source = source
+        self._contradicted: set[str] = set()
         self._table = table = run.inputs.placed(
             run.inputs.source("SITES", wanted), assume_degrees=True
         )
@@ -117,14 +145,6 @@ class TableLocator:
             f: cells for f, cells in rows.cells.items() if f not in keys and f.lower() != "fid"
         }
         self._names = [tuple(map(label, name)) for name in zip(*(rows.cells[key] for key in keys))]
-        firsts: dict[SiteName, int] = {}
-        for row, name in enumerate(self._names):
-            first = firsts.setdefault(name, row)
-            if first != row and any(name) and any(c[first] != c[row] for c in self._cells.values()):
-                raise InputError(
-                    f"Layer '{table.name}' lists one site in both row {first + 1} and row "
-                    f"{row + 1}; keep one row for each site."
-                )
 
     def read(self, names: list[str], task: Task, lenient: Collection[str]) -> Iterator[Cells]:
         return self._source.columns(list({*names}), task, lenient)
@@ -133,13 +153,58 @@ class TableLocator:
         rows = match_sites(names, self._names)
         if max(rows) < 0:
             raise DataError(f"none of its sites is in layer '{self._table.name}'; check SITES.")
-        xy = None if self._xy is None else np.vstack([self._xy, [np.nan, np.nan]])[rows]
-        copied = {
-            f: [cells[row] if row >= 0 else None for row in rows]
-            for f, cells in self._cells.items()
-        }
+        listings = self._listings(rows)
+        xy = None
+        if self._xy is not None:
+            places = {row: self._place(own, self._xy) for row, own in listings.items()}
+            xy = np.array([places.get(row, (np.nan, np.nan)) for row in rows])
+        copied = {}
+        for name, cells in self._cells.items():
+            agreed = {row: self._agreed(name, cells, own) for row, own in listings.items()}
+            copied[name] = [agreed.get(row) for row in rows]
         return SiteLocations(xy, self._crs, self._table, copied)
 
+    def _listings(self, firsts: Sequence[int]) -> dict[int, list[int]]:
+        """Return all rows of each site that was measured, by its first row."""
+        wanted = {self._names[row]: row for row in firsts if row >= 0}
+        listings: dict[int, list[int]] = {row: [] for row in wanted.values()}
+        for row, name in enumerate(self._names):
+            if name in wanted:
+                listings[wanted[name]].append(row)
+        return listings
 
-def site_locator(run: Run, source: Source, site_fields: Sequence[str]) -> RowLocator | TableLocator:
-    return TableLocator(run, source, site_fields) if run.given("SITES") else RowLocator(run, source)
+    def _place(self, rows: list[int], xy: np.ndarray) -> np.ndarray:
+        """Take a site's first location, and refuse a site that is listed in several places."""
+        placed = [row for row in rows if not np.isnan(xy[row]).any()] or rows
+        astray = _are_apart(xy[placed], xy[placed[:1]], self._crs)
+        if astray.any():
+            name = " ".join(filter(None, self._names[rows[0]]))
+            raise InputError(
+                f"Layer '{self._table.name}' lists site '{name}' in both row {placed[0] + 1} and "
+                f"row {placed[np.argmax(astray)] + 1}, over a kilometre apart; keep one row for "
+                "each site."
+            )
+        return xy[placed[0]]
+
+    def _agreed(self, name: str, cells: list[Any], rows: list[int]) -> Any:
+        """Return a site's cell of a field, or nothing where its rows contradict each other."""
+        given = [cells[row] for row in rows if label(cells[row]) is not None]
+        if name in self._table.coordinate_fields or all(cell == given[0] for cell in given):
+            return given[0] if given else None
+        if name not in self._contradicted:
+            self._contradicted.add(name)
+            self._run.note(
+                [
+                    f"Layer '{self._table.name}' lists some sites several times, with different "
+                    f"values of '{name}'. That field is left empty for them."
+                ]
+            )
+        return None
+
+
+def site_locator(
+    run: Run, source: Source, site_fields: Sequence[str]
+) -> NoLocator | RowLocator | TableLocator:
+    if run.given("SITES"):
+        return TableLocator(run, source, site_fields)
+    return RowLocator(run, source) if site_fields else NoLocator(run, source)

@@ -8,7 +8,7 @@ from typing import Any, Optional
 import numpy as np
 import pandas as pd
 
-from ..names import folded
+from ..names import spelling_key
 from ..values.categories import label, natural_order
 from ..values.coded import Coded
 
@@ -22,8 +22,8 @@ def read_keys(
 ) -> tuple[list[str], np.ndarray]:
     """Return the names, each in its commonest spelling, and each row's position among them or -1.
 
-    ``Zn`` and ``ZN`` are one name. ``CO`` and ``Co`` are two if the rows show it: they have other
-    ``values`` on the same ``occasions()``, or values of another order altogether.
+    ``Zn`` and ``ZN`` are one name, as are ``08`` and ``8``. ``CO`` and ``Co`` are two if the rows
+    show it: they have other ``values`` on the same ``occasions()``, or of another order altogether.
     """
     texts = pd.Series([label(cell) for cell in column.distinct], dtype=object)
     codes, spellings = pd.factorize(texts)
@@ -33,7 +33,7 @@ def read_keys(
     names: dict[str, list[int]] = {}
     meant = np.full(len(spellings) + 1, -1)
     for code in sorted(range(len(spellings)), key=lambda i: (-counts[i], spellings[i])):
-        alike = names.setdefault(folded(spellings[code]).rstrip("."), [])
+        alike = names.setdefault(spelling_key(spellings[code]), [])
         if alike and frame is None:
             frame = pd.DataFrame({"occasion": occasions(), "value": values}).groupby(rows)
         meant[code] = next((other for other in alike if not _differ(frame, code, other)), code)
@@ -82,5 +82,4 @@ def match_sites(wanted: Sequence[SiteName], listed: Sequence[SiteName]) -> list[
 
 
 def _loose(name: SiteName) -> SiteName:
-    parts = (folded(part or "").rstrip(".").removesuffix(".0") for part in name)
-    return tuple(part.lstrip("0") if part.isdecimal() else part for part in parts)
+    return tuple(spelling_key(part or "") for part in name)

@@ -13,16 +13,15 @@ from ..values.dates import minutes_of
 from . import epa
 
 _UNIT_FIELDS = ("Units of Measure", "units", "unit", "uom")
-_POLLUTANT_FIELDS = (
-    *("Parameter Name", "Parameter Code", "AQS Parameter Code", "pollutant", "parameter"),
-    *("species", "analyte", "variable", "param", "component", "compound", "chemical", "element"),
-    "measure",
-)
+MOST_POLLUTANTS = 1000
 
 
 @dataclass(frozen=True)
 class Layout:
     """The user gives the fields up to ``pooled``, and :meth:`completed` finds the rest.
+
+    Without ``sites``, each of the ``values`` is a site. With a ``month`` or a ``day``, ``date``
+    holds the year.
 
     ``extras`` maps EPA's column names to the table's own. ``others`` are the fields that might
     separate rows which are about to be averaged, and ``owners`` says which value some are about.
@@ -31,20 +30,28 @@ class Layout:
     sites: Sequence[str]
     date: str
     values: Sequence[str]
+    month: str | None = None
+    day: str | None = None
     pollutant: str | None = None
     units: str | None = None
     flag: str | None = None
     valid_flags: Sequence[str] = ()
     pooled: Sequence[str] = ()
     extras: Mapping[str, str] = field(default_factory=dict)
-    unused_pollutant: str | None = None
     others: Sequence[str] = ()
     owners: Mapping[str, str] = field(default_factory=dict)
 
     def completed(self, first_cells: Mapping[str, Sequence[Any]]) -> Layout:
         """``first_cells`` has the first rows of every field but the coordinates."""
-        if self.pollutant and len(self.values) > 1:
-            raise InputError("With a POLLUTANT_FIELD, VALUE_FIELDS must name one field only.")
+        if self.sites and self.pollutant and len(self.values) > 1:
+            raise InputError(
+                "With SITE_FIELDS and a POLLUTANT_FIELD, VALUE_FIELDS must name one field only."
+            )
+        if self.sites and len(self.values) > MOST_POLLUTANTS:
+            raise InputError(
+                f"VALUE_FIELDS names {len(self.values):,} pollutants and the limit is "
+                f"{MOST_POLLUTANTS:,}; if they are sites, leave SITE_FIELDS empty."
+            )
         if self.valid_flags and not self.flag:
             raise InputError("VALID_FLAGS needs a FLAG_FIELD, the field that holds them.")
         named = (*self.labels, *self.values)
@@ -54,12 +61,7 @@ class Layout:
             for name in epa.COLUMNS
             if (found := first_like(epa.spellings(name), list(first_cells)))
         }
-        layout = replace(
-            self,
-            units=self.units or first_like(_UNIT_FIELDS, free),
-            extras=extras,
-            unused_pollutant=None if self.pollutant else first_like(_POLLUTANT_FIELDS, free),
-        )
+        layout = replace(self, units=self.units or first_like(_UNIT_FIELDS, free), extras=extras)
         others = [
             name
             for name in free
@@ -74,7 +76,7 @@ class Layout:
     @property
     def labels(self) -> list[str]:
         """The fields that are not values."""
-        optional = [self.pollutant, self.units, self.flag, self.unused_pollutant]
+        optional = [self.month, self.day, self.pollutant, self.units, self.flag]
         fields = [*self.sites, self.date, *filter(None, optional), *self.extras.values()]
         return list(dict.fromkeys([*fields, *self.pooled, *self.others]))
 

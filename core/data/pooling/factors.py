@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..names import words_of
+from ..names import spelling_key, words_of
 from ..values.categories import holds_words, label
 from ..values.coded import Coded
 from ..values.dates import loose_dates
@@ -17,6 +17,7 @@ from ..values.spelling import means_missing
 from . import hints
 
 MOST_LEVELS = 60
+_MOST_POLLUTANTS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,31 @@ class Factor:
     codes: np.ndarray
     derived: bool = False
 
-    def take(self, rows: np.ndarray) -> Factor:
-        """Keep some rows, and the labels that they have."""
-        codes = self.codes[rows]
-        present = np.bincount(codes, minlength=len(self.labels)) > 0
+    def take(self, rows: np.ndarray, labels_of: np.ndarray | None = None) -> Factor:
+        """Keep some rows and their labels, or the labels of a wider set of rows."""
+        wider = rows if labels_of is None else labels_of
+        present = np.bincount(self.codes[wider], minlength=len(self.labels)) > 0
         labels = tuple(text for text, kept in zip(self.labels, present) if kept)
-        return Factor(self.name, labels, (np.cumsum(present) - 1)[codes], self.derived)
+        codes = (np.cumsum(present) - 1)[self.codes[rows]]
+        return Factor(self.name, labels, codes, self.derived)
+
+    def with_spellings_merged(self, rows: np.ndarray, groups: np.ndarray) -> Factor:
+        """Make one level of ``08`` and ``8``, or of ``Zn`` and ``ZN``.
+
+        ``CO`` and ``Co`` stay two if some of the ``groups`` of these ``rows`` has both.
+        """
+        firsts: dict[str, int] = {}
+        meant = np.arange(len(self.labels))
+        for code, text in enumerate(self.labels):
+            first = firsts.setdefault(spelling_key(text), code)
+            if first == code:
+                continue
+            codes = self.codes[rows]
+            if not np.isin(groups[codes == code], groups[codes == first]).any():
+                meant[code] = first
+        if len(firsts) == len(self.labels):
+            return self
+        return Factor(self.name, self.labels, meant[self.codes], self.derived)
 
     @property
     def filled(self) -> list[str]:
@@ -47,8 +67,12 @@ class Factor:
         return hints.are_units(self.filled)
 
     @property
-    def holds_pollutants(self) -> bool:
+    def lists_pollutants(self) -> bool:
         return hints.are_pollutants(self.name, self.filled)
+
+    @property
+    def is_named_pollutant(self) -> bool:
+        return len(self.filled) > 1 and hints.names_pollutant(self.name)
 
     @property
     def is_period_or_depth(self) -> bool:
@@ -88,6 +112,7 @@ def could_separate(name: str, cells: Sequence[Any]) -> bool:
     return (
         len(distinct) <= MOST_LEVELS
         or hints.names_period_or_depth(name)
+        or hints.names_pollutant(name)
         or loose_dates(distinct[:MOST_LEVELS]) is not None
     )
 
@@ -98,7 +123,8 @@ def factors_of(name: str, column: Coded) -> Iterator[Factor]:
     if len(distinct) < 2:
         return
     dates = loose_dates(distinct)
-    if len(distinct) <= MOST_LEVELS:
+    most = _MOST_POLLUTANTS if hints.names_pollutant(name) else MOST_LEVELS
+    if len(distinct) <= most:
         texts = [text if (text := label(c)) and not _is_empty(text) else "" for c in distinct]
         yield _factor(name, texts, column, derived=dates is not None)
     if dates is not None:

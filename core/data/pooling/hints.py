@@ -1,7 +1,7 @@
 """What a field's name and cells suggest that it is, in several languages.
 
-A hint alone stops a run only where it is beyond doubt, as with two units. Otherwise it lowers the
-evidence that the values must give, and a field without one is judged by the values alone.
+A hint alone stops a run only where it is beyond doubt, as with two units. Otherwise it chooses the
+rule by which the values are judged.
 """
 
 from __future__ import annotations
@@ -21,13 +21,17 @@ _POLLUTANT = re.compile(r"pm ?(1|10|2[.,_ ]?5)|no[2x]?|o3|so[24]|co2?|nh[34]|no3
 _SUBSTANCE = re.compile(
     r"pol+u[ta]*[ae]nt|contaminante|inquinante|stoff?\b|su[bs]+tan[cz]|zanieczysz|污染物|汚染物|загрязн"
     r"|\b(elemento?|param[ea]t\w+|[ck]omponente?|analyte?)\b"
+    r"|^(species|variable|param|compound|chemical|measure)$"
 )
 _LEADING = re.compile(
     r"domin|main|prim|princip|defin|lead|major|worst|haupt|respons|critical|首要|主要|\baqi\b"
 )
+_ABOUT_A_POLLUTANT = re.compile(
+    r"standard|m[eé]th?od|unit|source|level|class|categor|group|index|occurr|flag|status|count\b"
+)
 _SAMPLER = re.compile(
     r"instrument|sampler|monitor|sensor|capteur|device|ger(a|ae)t|appareil|equip|m[eé]th?od|rep"
-    r"|dupl|analy[sz]er|\b(poc|lab\w*|source|serial)\b|仪器|设备"
+    r"|dupl|analy[sz]er|\b(poc|lab\w*|source|serial|network|netz|reseau)\b|仪器|设备"
 )
 _PERIOD_OR_DEPTH = re.compile(
     r"\b(year|yr|season\w*|month|quarter|period\w*|[ck]ampa\w+|depth|horizon\w?|jahr\w*|monat|saison"
@@ -41,7 +45,8 @@ _SEASON = re.compile(
     r"|zima|lato|зима|лето|[春夏秋冬]季?"
 )
 _VALIDITY = re.compile(r"valid|gultig|geldig|giltig|有效|有効")
-_FLAG = re.compile(r"flag|\b(q[ac]|qaqc|qf|status|statut|estado|qualifier|kennung)\b")
+_FLAG = re.compile(r"flag|\b(q[ac]|qaqc|qf|qualifier|kennung)\b")
+_STATUS = re.compile(r"\b(status|statut|estado)\b")
 _INVALID = re.compile(
     r"(in|non? ?|not )valid\w*|ungultig|ongeldig|ogiltig|ugyldig|niewazn\w+|neplatn\w+|gecersiz"
     r"|недеиствит\w+|rejected|faulty|无效|無効"
@@ -60,12 +65,17 @@ def are_units(labels: Sequence[str]) -> bool:
 
 
 def are_pollutants(name: str, labels: Sequence[str]) -> bool:
-    """A field that names a day's leading pollutant does not say what the values are."""
-    known = sum(
-        bool(_POLLUTANT.fullmatch(unicodedata.normalize("NFKC", t).lower())) for t in labels
-    )
-    named = has_words(_SUBSTANCE, name) or known >= max(2, len(labels) / 2)
-    return len(labels) > 1 and named and not has_words(_LEADING, name)
+    """Notice cells such as NO2 and PM10, unless they only name a day's leading pollutant."""
+    plain = (unicodedata.normalize("NFKC", text).lower() for text in labels)
+    known = sum(bool(_POLLUTANT.fullmatch(text)) for text in plain)
+    return known >= max(2, len(labels) / 2) and not has_words(_LEADING, name)
+
+
+def names_pollutant(name: str) -> bool:
+    """Notice a field such as "Parameter Name", but not "Pollutant Standard"."""
+    if has_words(_LEADING, name) or has_words(_ABOUT_A_POLLUTANT, name):
+        return False
+    return has_words(_SUBSTANCE, name)
 
 
 def mentions_pollutant(name: str) -> bool:
@@ -74,7 +84,11 @@ def mentions_pollutant(name: str) -> bool:
 
 def are_samplers(name: str, labels: Sequence[str]) -> bool:
     numbered = all(re.fullmatch(r"\d{1,2}|[A-Da-d]", text) for text in labels)
-    return numbered or has_words(_SAMPLER, name)
+    return numbered or names_instrument(name)
+
+
+def names_instrument(name: str) -> bool:
+    return has_words(_SAMPLER, name)
 
 
 def names_period_or_depth(name: str) -> bool:
@@ -94,7 +108,11 @@ def are_periods_or_depths(name: str, labels: Sequence[str], *, dates: bool) -> b
 
 
 def names_flag(name: str) -> bool:
-    return has_words(_FLAG, name) or has_words(_VALIDITY, name)
+    return any(has_words(words, name) for words in (_FLAG, _VALIDITY, _STATUS))
+
+
+def names_status(name: str) -> bool:
+    return has_words(_STATUS, name) and not has_words(_FLAG, name)
 
 
 def say_invalid(name: str, labels: Sequence[str]) -> bool:

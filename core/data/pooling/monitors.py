@@ -15,8 +15,9 @@ from ..values.coded import Coded
 from ..values.directions import check_not_direction
 from .evidence import follows
 from .factors import factors_of
-from .guard import Finding, SpatialPool, check_pool, sample_of
+from .guard import Finding, check_pool, sample_of
 from .hints import is_depth
+from .rules import Cause, SpatialPool
 
 
 def check_monitors(
@@ -80,13 +81,13 @@ def _neighbours(points: np.ndarray, sites: np.ndarray) -> np.ndarray:
 
 def _remedy(finding: Finding) -> str:
     factor = finding.factor
-    if finding.kind == "units":
+    if finding.cause is Cause.UNITS:
         return "convert the values to one unit"
-    if finding.kind == "flags":
+    if finding.cause is Cause.FLAGS:
         return "keep only the valid rows with 'Extract by attribute'"
     remedy = "keep one of them with 'Extract by attribute'"
     if factor.is_period_or_depth and not is_depth(factor.name):
         remedy = f"set TIME_FIELD to '{factor.name}', or {remedy}"
-    if factor.derived or factor.holds_pollutants:
+    if factor.derived or factor.lists_pollutants or factor.is_named_pollutant:
         return remedy
     return f"{remedy}, or add '{factor.name}' to COVARIATES and CATEGORICAL"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import DataError, InputError
+from ...runtime.errors import DataError
 from .categories import label
 from .spelling import means_missing
 
@@ -35,38 +35,16 @@ DAY_ZERO = datetime.date(1899, 12, 30)
 """The day from which a spreadsheet counts, unless it counts from 1904."""
 
 
-def read_dates(
-    name: str,
-    cells: Sequence[Any],
-    rows: Sequence[int],
-    order: str = "auto",
-    day_zero: datetime.date = DAY_ZERO,
-) -> np.ndarray:
-    """Return ``datetime64[D]``, with NaT for missing. ``rows`` places each cell, for messages."""
-    texts = lowered(cells)
-    if order == "auto":
-        order = order_of(name, texts)
-    dates = np.full(len(texts), np.datetime64("NaT"), dtype="datetime64[D]")
-    for i, text in enumerate(texts):
-        try:
-            if not means_missing(text):
-                dates[i] = day_of(text, order, day_zero)
-        except ValueError:
-            raise DataError(
-                f"field '{name}' holds '{str(cells[i])[:40]}' in row {rows[i]}, which is not a "
-                "date; correct it to a form such as 2020-12-31, and check DATE_ORDER."
-            ) from None
-    return dates
-
-
 def loose_dates(cells: Sequence[Any]) -> np.ndarray | None:
-    """Return the dates of a field that nobody said holds dates; ``None`` if it does not."""
+    """Return the days in a field that nobody said holds dates; ``None`` if it does not."""
     first = [text for text in lowered(cells[:20]) if not means_missing(text)]
     if not first or not all(_match(text) and not _SERIAL.fullmatch(text) for text in first):
         return None
+    texts = lowered(cells)
     for order in ("dmy", "mdy"):
-        with suppress(InputError):
-            return read_dates("", cells, range(len(cells)), order)
+        with suppress(ValueError):
+            days = [None if means_missing(text) else day_of(text, order) for text in texts]
+            return np.array(days, dtype="datetime64[D]")
     return None
 
 
@@ -134,6 +112,15 @@ def day_of(text: str, order: str, day_zero: datetime.date = DAY_ZERO) -> datetim
 
 
 def _year(digits: str) -> int:
+    return int(digits) if len(digits) == 4 else full_year(int(digits))
+
+
+def full_year(year: int) -> int:
     """Two digits mean 1969 to 2068, as in POSIX."""
-    year = int(digits)
-    return year if len(digits) == 4 else year + (1900 if year >= 69 else 2000)
+    return year + (1900 if year >= 69 else 2000)
+
+
+def month_number(text: str) -> int | None:
+    """Return 3 for ``mar``, ``mar.`` or ``march``, and ``None`` for what names no month."""
+    named = re.fullmatch(r"[a-z]{3,9}\.?", text) and text[:3] in MONTHS
+    return MONTHS.index(text[:3]) + 1 if named else None
