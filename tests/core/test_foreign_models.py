@@ -9,7 +9,6 @@ import onnxruntime
 import pandas as pd
 import pytest
 import xgboost
-from skl2onnx import to_onnx
 from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -69,6 +68,8 @@ def assert_same(estimator, path, frame, *, gaps=True):
         ("number", {}),
         ("number", {"max_depth": 12}),
         ("number", {"booster": "dart", "rate_drop": 0.3}),
+        ("number", {"booster": "dart", "rate_drop": 0.3, "normalize_type": "forest"}),
+        ("three", {"booster": "dart", "rate_drop": 0.3}),
         ("number", {"objective": "reg:absoluteerror", "max_cat_to_onehot": 99}),
         ("number", {"early_stopping_rounds": 2, "learning_rate": 0.9, "num_parallel_tree": 2}),
         ("positive", {"objective": "count:poisson"}),
@@ -95,6 +96,7 @@ def test_xgboost(tmp_path, task, options):
         ("number", {"num_leaves": 100, "min_child_samples": 2}),
         ("number", {"zero_as_missing": True}),
         ("number", {"use_missing": False}),
+        ("number", {"boosting_type": "dart", "monotone_constraints": [1, 0, 0, 0, 0]}),
         ("number", {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1}),
         ("number", {"min_child_samples": 999}),
         ("positive", {"objective": "gamma"}),
@@ -189,6 +191,8 @@ def test_scikit_learn(tmp_path, task, estimator, gaps, categories):
 
 @pytest.mark.parametrize(("task", "zipmap"), [("number", None), ("two", True), ("three", False)])
 def test_onnx(tmp_path, task, zipmap):
+    from skl2onnx import to_onnx  # See scripts/test-newest.
+
     frame, target = data(task, gaps=False, categories=False)
     rows = frame.to_numpy(np.float32)
     estimator = (

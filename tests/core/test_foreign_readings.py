@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import xgboost
 from scipy import sparse
-from skl2onnx import to_onnx
 from sklearn import compose, decomposition, ensemble, impute, linear_model, neighbors, svm
 from sklearn import preprocessing as prep
 from sklearn.model_selection import GridSearchCV
@@ -113,6 +112,8 @@ def test_lightgbms_levels_that_overlap_another_columns_codes(tmp_path, declared)
 
 
 def onnx_file(path, estimator, rows, **options):
+    from skl2onnx import to_onnx  # See scripts/test-newest.
+
     path.write_bytes(to_onnx(estimator, rows[:1], **options).SerializeToString())
     return path
 

@@ -18,6 +18,7 @@ from ..learners.forest import TINY, Forest
 from ..learners.model import LearnedModel
 from ..learners.questions import Question
 from ..learners.tree import LEAF, Tree, as_log_odds
+from .layout import check_entries, not_understood
 from .naming import feature_names, numbered_classes
 from .settling import FEW_UNSEEN, unseen_share
 
@@ -34,6 +35,19 @@ _LINKS = {
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 _MOST_READINGS = 20
+# What LightGBM 2 to 4 write.
+_VERSIONS = ("v2", "v3", "v4")
+_HEADER_ENTRIES = (
+    "tree version num_class num_tree_per_iteration label_index max_feature_idx objective "
+    "average_output feature_names monotone_constraints feature_infos tree_sizes"
+)
+_TREE_ENTRIES = (
+    "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
+    "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count "
+    "cat_boundaries cat_threshold is_linear shrinkage"
+)
+_OBJECTIVE_OPTIONS = "sigmoid num_class"
+_HIGHEST_DECISION_TYPE = 11
 
 
 def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
@@ -48,6 +62,7 @@ def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
         )
     if "tree_sizes" in header and len(header["tree_sizes"].split()) != len(blocks):
         raise DataError("some of its trees are missing; copy or save the model again")
+    _check_layout(header, options, blocks)
     link, outputs = _LINKS[objective], int(header["num_tree_per_iteration"])
     classes = numbered_classes(outputs if link == "softmax" else 2 * (objective == "binary"))
     scale = next((float(o.partition(":")[2]) for o in options if o.startswith("sigmoid:")), 1.0)
@@ -77,6 +92,21 @@ def read_lightgbm(text: str, names: Sequence[str] = ()) -> LearnedModel:
     return LearnedModel("target", features, forest, link, classes, named=False, questions=asked)
 
 
+def _check_layout(header: dict[str, str], options: list[str], blocks: list[dict[str, str]]) -> None:
+    if header["version"] not in _VERSIONS:
+        raise not_understood("LightGBM", f"the format '{header['version'][:20]}'")
+    check_entries("LightGBM", "header", filter(None, header), _HEADER_ENTRIES)
+    names = (option.partition(":")[0] for option in options)
+    check_entries("LightGBM", "objective", names, _OBJECTIVE_OPTIONS)
+    for block in blocks:
+        if block.get("is_linear", "0") != "0":
+            raise InputError("LightGBM's linear trees are not supported")
+        _number, *entries = filter(None, block)
+        check_entries("LightGBM", "trees", entries, _TREE_ENTRIES)
+        if (_integers(block, "decision_type") > _HIGHEST_DECISION_TYPE).any():
+            raise not_understood("LightGBM", "a new decision_type")
+
+
 def _which_columns(readings: list[tuple[Feature, ...]], *, usual: bool) -> Question:
     """In the ``usual`` file, the first reading gives every categorical feature its own list."""
 
@@ -102,8 +132,6 @@ def _integers(block: dict[str, str], key: str) -> np.ndarray:
 
 def _tree(block: dict[str, str], output: int, scale: float) -> Tree:
     """LightGBM numbers splits and leaves apart, with ~i for leaf i. We put the leaves last."""
-    if block.get("is_linear", "0") != "0":
-        raise InputError("LightGBM's linear trees are not supported")
     leaves = np.array([float(word) for word in block["leaf_value"].split()]) * scale
     threshold = np.array([float(word) for word in block.get("threshold", "").split()])
     threshold[threshold == -TINY] = np.nextafter(-TINY, -1)

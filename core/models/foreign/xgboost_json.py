@@ -14,6 +14,7 @@ from ...runtime.errors import DataError, InputError
 from ..learners.forest import Forest
 from ..learners.model import LearnedModel
 from ..learners.tree import LEAF, Tree, as_log_odds
+from .layout import check_entries, not_understood
 from .naming import feature_names, numbered_classes
 from .ubjson import read_ubjson
 from .xgboost_questions import questions
@@ -33,6 +34,25 @@ _LINKS = {
     "multi:softprob": "softmax",
     "multi:softmax": "softmax",
 }
+# The entries of each part of a file, up to XGBoost 3.4.
+_ENTRIES = {
+    "file": "learner version",
+    "learner": (
+        "attributes feature_names feature_types gradient_booster learner_model_param objective"
+    ),
+    "learner_model_param": "base_score boost_from_average num_class num_feature num_target",
+    "gradient_booster": "name model gbtree weight_drop",
+    "model": "cats gbtree_model_param iteration_indptr tree_info trees weight_drop",
+    "cats": "enc feature_segments sorted_idx",
+    "gbtree_model_param": "num_parallel_tree num_trees size_leaf_vector",
+    "trees": (
+        "base_weights categories categories_nodes categories_segments categories_sizes "
+        "default_left id leaf_child_counts left_children loss_changes parents right_children "
+        "split_conditions split_indices split_type sum_hessian tree_param"
+    ),
+    "tree_param": "num_deleted num_feature num_nodes size_leaf_vector",
+}
+_SPLIT_TYPES = {0, 1}  # By a number, and by categories.
 
 
 def read_binary_xgboost(content: bytes, names: Sequence[str] = ()) -> LearnedModel:
@@ -48,13 +68,14 @@ def read_xgboost(document: dict[str, Any], names: Sequence[str] = ()) -> Learned
     if booster["name"] not in ("gbtree", "dart") or int(settings.get("num_target", 1)) > 1:
         raise DataError("only XGBoost's tree boosters with one target are supported")
     link, ensemble = _LINKS[objective], booster.get("gbtree", booster)["model"]
+    _check_layout(document)
     classes = (
         int(settings["num_class"]) if link == "softmax" else 2 * objective.startswith("binary")
     )
     labels = numbered_classes(classes)
     outputs = classes if link == "softmax" else 1
 
-    weights = booster.get("weight_drop") or [1.0] * len(ensemble["trees"])
+    weights = _dropout_weights(booster, ensemble)
     best = _trees_to_best(learner, ensemble, outputs)
     trees = [
         _tree(ensemble["trees"][i], ensemble["tree_info"][i], weights[i])
@@ -73,6 +94,44 @@ def read_xgboost(document: dict[str, Any], names: Sequence[str] = ()) -> Learned
     model = LearnedModel("target", features, forest, link, labels, named=False)
     asked = tuple(questions(document, model, trees, best))
     return replace(model, scorer=replace(forest, trees=trees[:best]), questions=asked)
+
+
+def _check_layout(document: dict[str, Any]) -> None:
+    learner = document["learner"]
+    booster = learner["gradient_booster"]
+    inner = booster.get("gbtree", booster)
+    ensemble = inner["model"]
+    parts = [
+        ("file", document),
+        ("learner", learner),
+        ("learner_model_param", learner["learner_model_param"]),
+        ("gradient_booster", booster),
+        ("gradient_booster", inner),
+        ("model", ensemble),
+        ("cats", ensemble.get("cats", {})),
+        ("gbtree_model_param", ensemble["gbtree_model_param"]),
+    ]
+    for tree in ensemble["trees"]:
+        if int(tree["tree_param"].get("size_leaf_vector", 1)) > 1:
+            raise InputError("XGBoost's multi_output_tree strategy is not supported")
+        if not set(tree.get("split_type", ())) <= _SPLIT_TYPES:
+            raise not_understood("XGBoost", "a new split_type")
+        parts += [("trees", tree), ("tree_param", tree["tree_param"])]
+    for name, part in parts:
+        check_entries("XGBoost", name, part, _ENTRIES[name])
+    if int(ensemble["gbtree_model_param"]["num_trees"]) != len(ensemble["trees"]):
+        raise DataError("some of its trees are missing; copy or save the model again")
+
+
+def _dropout_weights(booster: dict[str, Any], ensemble: dict[str, Any]) -> Sequence[float]:
+    """Return each tree's weight. They are beside the trees from XGBoost 3.4, and above before."""
+    count = len(ensemble["trees"])
+    stored = [part["weight_drop"] for part in (booster, ensemble) if part.get("weight_drop")]
+    if not stored and booster["name"] != "dart":
+        return [1.0] * count
+    if len(stored) != 1 or len(stored[0]) != count:
+        raise not_understood("XGBoost", "dropout without one weight for each tree")
+    return stored[0]
 
 
 def _trees_to_best(learner: dict[str, Any], ensemble: dict[str, Any], outputs: int) -> int:
@@ -94,8 +153,6 @@ def _base_margin(text: str, link: str, outputs: int) -> np.ndarray:
 
 
 def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
-    if int(stored["tree_param"].get("size_leaf_vector", 1)) > 1:
-        raise InputError("XGBoost's multi_output_tree strategy is not supported")
     left, right, feature = (
         np.array(stored[key], dtype=np.int64)
         for key in ("left_children", "right_children", "split_indices")
