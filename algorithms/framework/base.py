@@ -30,6 +30,7 @@ GROUPS = {
     "predict": "Predict",
     "study": "Explain and study",
 }
+_LAYER_TYPES = ("source", "multilayer")
 
 
 class Algorithm(QgsProcessingAlgorithm):
@@ -92,6 +93,13 @@ class Algorithm(QgsProcessingAlgorithm):
     def initAlgorithm(self, configuration: Any = None) -> None:
         self.declare(Declare(self))
         hooks.current.offer(self)
+
+    def checkParameterValues(self, parameters: dict[str, Any], context: Any) -> tuple[bool, str]:
+        from ..io.layers.tables import as_checked_by_qgis
+
+        layers = [d.name() for d in self.parameterDefinitions() if d.type() in _LAYER_TYPES]
+        tables = {n: as_checked_by_qgis(parameters[n]) for n in layers if n in parameters}
+        return super().checkParameterValues({**parameters, **tables}, context)
 
     def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
         # Python would otherwise collect the widgets of closed dialogs on the run's own thread,

@@ -15,7 +15,7 @@ from ...core.data.values.coordinates import coordinate_pairs
 from ...core.runtime.errors import InputError, listed
 from ..io.layers.source import Source
 from ..io.layers.table_points import TablePoints, find_pair
-from ..io.layers.tables import Opened, as_meant, text_from_header
+from ..io.layers.tables import Opened, as_meant, is_text_table, text_from_header
 from ..io.outputs.outputs import Outputs
 from ..io.rasters.bands import Band
 from ..io.rasters.covariates import open_bands
@@ -51,16 +51,16 @@ class Inputs:
         layer = run.whole_layer(name)
         source = run.algorithm.parameterAsSource(run.parameters, name, run.context)
         if layer is None and source is None and (path := Path(run.text(name))).is_file():
-            # QGIS gives up on a text file whose first line is not a row of fields.
-            self._outputs.protect_file(path, name)
-            if copy := text_from_header(
-                path, path.stem, run.text("ENCODING"), score, self._cleanup
-            ):
+            # QGIS gives up on a text file whose first line is not a row of fields, and on
+            # one that ends in .txt or .dat.
+            copy = self._text_table(path, name, wanted)
+            if copy is not None:
                 return self._source(QgsProcessingFeatureSource(copy.layer, run.context), copy)
         if layer is None and source is None:
             raise InputError(
                 f"{name} cannot be opened as a vector layer; check its path, that it is not "
-                "empty, and for a text file its ENCODING."
+                "empty, and for a text file its ENCODING and that its header has the fields that "
+                "you named."
             )
         if layer is None:
             return self._source(source, Opened(None))
@@ -79,6 +79,11 @@ class Inputs:
             )
         return found.only(set(source.allFeatureIds())) if some else found
 
+    def _text_table(self, path: Path, name: str, wanted: list[str]) -> Opened | None:
+        self._outputs.protect_file(path, name)
+        score = partial(_share_held, wanted)
+        return text_from_header(path, path.stem, self._run.text("ENCODING"), score, self._cleanup)
+
     def _source(self, features: Any, opened: Opened, *, whole: bool = False) -> Source:
         context, log = self._run.context.transformContext(), self._feedback.pushInfo
         return Source(features, context, opened, log, whole=whole)
@@ -94,6 +99,9 @@ class Inputs:
             found = self._run.algorithm.parameterAsLayerList(
                 {name: [item]}, name, self._run.context
             )
+            if not found and name == "POINTS" and is_text_table(item):
+                copy = self._text_table(Path(item), name, [])
+                found = [copy.layer] if copy else []
             if not found or not found[0].isValid():
                 raise InputError(f"{name} lists '{item}', which cannot be opened; check the path.")
             self._outputs.protect(found[0], name)

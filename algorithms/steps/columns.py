@@ -128,7 +128,7 @@ class FeatureReader:
 
 
 def date_style(source: Source, rules: ValueRules) -> DateStyle:
-    return DateStyle(rules.date_order, source.opened.day_zero)
+    return DateStyle.of(rules, source.opened.day_zero)
 
 
 def raster_reader(source: Source, bands: Sequence[Band], rules: ValueRules) -> RasterReader:

@@ -101,6 +101,7 @@ def write_predictions(
     run: Run, name: str, model: Model, source: Source, task: Task, style: Styler = prediction_style
 ) -> None:
     """Write the source's rows with the model's outputs, ``reliable`` and ``reason``."""
+    source.check_copyable(task.worker())
     reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
     quiet = Task(None, task.cancelled, task.threads)

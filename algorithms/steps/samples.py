@@ -7,6 +7,7 @@ import numpy as np
 from ...core.data.observations import Observations
 from ...core.data.response import read_response
 from ...core.data.space import Space
+from ...core.data.values.class_codes import with_class_codes
 from ...core.models.learners.training import labelled
 from ...core.runtime.errors import InputError
 from ..framework import Run
@@ -68,13 +69,19 @@ def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False)
         positive = run.text("POSITIVE_CLASS")
         target = read_response(name, rows.cells[name], rules, categorical=kind, positive=positive)
     run.note(notes + target.notes)
-    return labelled(table, target, *sample_places(run, source, rows))
+    samples = labelled(table, target, *sample_places(run, source, rows))
+    # Trees can split codes apart themselves.
+    if run.has("LEARNER") and run.choice("LEARNER") == "linear":
+        samples, notes = with_class_codes(samples, features)
+        run.note(notes)
+    return samples
 
 
 def sample_places(
     run: Run, source: Source, rows: Rows
 ) -> tuple[np.ndarray, Space, np.ndarray | None]:
     """Return the samples' coordinates, how to read those, and their groups."""
+    source.check_slips(rows.xy)
     space = space_of(source.crs)
     xy = locator(source, space)(rows.xy) if space.geographic and source.is_spatial else rows.xy
     return xy, space, group_numbers(run, source, rows, "GROUP_FIELD")

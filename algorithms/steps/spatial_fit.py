@@ -13,15 +13,20 @@ from ...core.data.observations import Observations, check_size
 from ...core.data.pooling.factors import could_separate, owners_of
 from ...core.data.pooling.monitors import check_monitors
 from ...core.data.values.categories import fold_numbers
+from ...core.data.values.class_codes import with_class_codes
 from ...core.data.values.coded import Coded
 from ...core.data.values.codes import read_each
 from ...core.data.values.columns import by_table
 from ...core.data.values.times import with_time
+from ...core.geostat.system import choose_neighbours
+from ...core.geostat.trends import check_level_count
 from ...core.models.kriging.model import KrigingModel
 from ...core.models.mixtures.model import MixtureModel
+from ...core.models.mixtures.settings import check_pollutant_count
 from ...core.models.protocol import Output
-from ...core.models.study import Part, Study
+from ...core.models.study import Part, SpatialSettings, Study
 from ...core.runtime.errors import InputError
+from ...core.validation.folds import check_fold_count
 from ...core.validation.metrics import Accuracy
 from ..framework import Run
 from ..io.layers.crs import crs_named, is_known, space_of
@@ -53,7 +58,7 @@ class MonitorLayer:
     monitors: Observations
 
 
-def read_monitors(run: Run, parameter: str) -> MonitorLayer:
+def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> MonitorLayer:
     """Read INPUT, with the measurements that ``parameter`` names."""
     bands = run.inputs.bands
     source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
@@ -68,8 +73,9 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
                 f"Field '{name}' is in both {parameter} and COVARIATES, so it would "
                 "predict itself; take it out of COVARIATES."
             )
-    with source.blame():
-        check_size(source.count, len(covariates) + len(bands))
+    _check_limits(run, source, len(measured), len(covariates) + len(bands))
+    if run.has("OUTPUT") and run.outputs.wanted("OUTPUT"):
+        source.check_copyable(run.task.worker())
     by_field = run.fields("BY_FIELD", source) if run.has("BY_FIELD") else []
     time_field = run.fields("TIME_FIELD", source)
     named = [
@@ -89,6 +95,7 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     others = [*(name for name in free if could_separate(name, first[name])), *pooled]
     rows = source.read([*named, *others], run.task.part(0, 0.02), lenient={*others} - {*named})
     source.check_units(rows.xy)
+    source.check_slips(rows.xy)
     rules, task = run.value_rules(), run.task
     read = partial(read_table, source, rows, rules=rules, task=task)
     with source.blame():
@@ -107,6 +114,8 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
     xy, groups = locator(source, space)(rows.xy), group_numbers(run, source, rows, "GROUP_FIELD")
     with source.blame():
+        for feature in table.features:
+            check_level_count(feature.name, len(feature.levels or ()))
         for name in time_field:
             table = with_time(table, measured, name, rows.cells[name], date_style(source, rules))
         by = by_table(by_field[0], rows.cells[by_field[0]]) if by_field else None
@@ -118,7 +127,20 @@ def read_monitors(run: Run, parameter: str) -> MonitorLayer:
             owners_of(first),
             task,
         )
+    if settings.finds_class_codes:
+        monitors, notes = with_class_codes(monitors, covariates)
+        run.note(notes)
     return MonitorLayer(source, rows.ids, monitors)
+
+
+def _check_limits(run: Run, source: Source, measurements: int, covariates: int) -> None:
+    """Refuse what the parameters alone show to be too much, before any row is read."""
+    check_pollutant_count(measurements)
+    check_fold_count(run.integer("FOLDS"))
+    with source.blame():
+        check_size(source.count, covariates)
+    if run.has("NEIGHBORS"):
+        choose_neighbours(source.count, run.optional_integer("NEIGHBORS"))
 
 
 @dataclass(frozen=True)
@@ -138,6 +160,8 @@ def read_targets(run: Run, monitors: Observations) -> Targets:
     predicted, matched = run.outputs.wanted("PREDICTIONS"), run.choice("VALIDATION") == "auto"
     if not (predicted or matched):
         return Targets()
+    if predicted:
+        targets.check_copyable(run.task.worker())
     placed = monitors.xy[~np.isnan(monitors.xy).any(axis=1)]
     space = monitors.space if len(np.unique(placed[:1000], axis=0)) > 1 else None
     features = monitors.covariates.features if predicted else ()

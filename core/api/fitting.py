@@ -16,9 +16,11 @@ from ..data.pooling.monitors import check_monitors
 from ..data.space import Space
 from ..data.table import Table
 from ..data.values.categories import fold_numbers
+from ..data.values.class_codes import with_class_codes
 from ..data.values.coded import Coded
 from ..data.values.codes import read_each
 from ..data.values.columns import by_table, learn_table
+from ..data.values.misplaced import check_slips
 from ..data.values.times import DateStyle, with_time
 from ..models.foreign.settling import answered
 from ..models.kriging import fit as kriging
@@ -26,9 +28,10 @@ from ..models.kriging.estimator import KrigingSettings
 from ..models.mixtures import comparison
 from ..models.mixtures import fit as mixtures
 from ..models.mixtures.model import asked_for
-from ..models.mixtures.settings import MixtureSettings
+from ..models.mixtures.settings import MixtureSettings, check_pollutant_count
 from ..models.protocol import Model
 from ..models.requests import requested
+from ..models.study import SpatialSettings
 from ..models.timing import timed
 from ..runtime.errors import InputError, listed
 from ..runtime.task import Task
@@ -61,8 +64,10 @@ def fit_mixtures(
     [[0.7], [0.7]]
     """
 
+    check_pollutant_count(len(pollutants))
     monitors, task = _monitors(data, pollutants, xy, crs, options)
-    return mixtures.fit_mixtures(monitors, MixtureSettings(**options), task)
+    settings = MixtureSettings(**options)
+    return mixtures.fit_mixtures(_with_classes(monitors, settings), settings, task)
 
 
 def compare_methods(
@@ -77,8 +82,10 @@ def compare_methods(
     8
     """
 
+    check_pollutant_count(len(pollutants))
     monitors, task = _monitors(data, pollutants, xy, crs, options)
-    return comparison.compare_methods(monitors, MixtureSettings(**options), task)
+    settings = MixtureSettings(**options)
+    return comparison.compare_methods(_with_classes(monitors, settings), settings, task)
 
 
 def fit_kriging(
@@ -97,7 +104,8 @@ def fit_kriging(
     """
 
     monitors, task = _monitors(data, [variable], xy, crs, options)
-    return kriging.fit_kriging(monitors, KrigingSettings(**options), task)
+    settings = KrigingSettings(**options)
+    return kriging.fit_kriging(_with_classes(monitors, settings), settings, task)
 
 
 def predict(
@@ -129,7 +137,7 @@ def predict(
     if options:
         raise InputError(f"predict has no option {listed(options)}.")
     model = asked_for(answered(model, words), pollutants=pollutants)
-    model = timed(model, *when, DateStyle(rules.date_order))
+    model = timed(model, *when, DateStyle.of(rules))
     model, places = model_inputs(model, data, xy, rules, check_field)
     model = requested(model, **asked)
     prediction = model.predict(places)
@@ -144,6 +152,12 @@ def predict(
         "reliable": np.array([int(t is None) for t in texts]),
         "reason": np.array(texts, dtype=object),
     }
+
+
+def _with_classes(monitors: Observations, settings: SpatialSettings) -> Observations:
+    if not settings.finds_class_codes:
+        return monitors
+    return with_class_codes(monitors, monitors.covariates.names)[0]
 
 
 def _monitors(
@@ -167,6 +181,7 @@ def _monitors(
         else Space(False, crs.upper() if crs[:5].upper() == "EPSG:" else crs)
     )
     coordinates = locations(data, xy, rules, crs)
+    check_slips(coordinates, degrees=space.geographic)
     if space.geographic and (np.abs(coordinates) > [360, 90]).any():
         raise InputError(f"With {crs}, xy must name the longitude and then the latitude.")
     if crs and not space.geographic and not (np.abs(coordinates) > 360).any():
@@ -183,7 +198,7 @@ def _monitors(
     )
     if set(covariates.names) & set(measured):
         raise InputError("A measurement cannot also be a covariate; take it out of covariates.")
-    style = DateStyle(rules.date_order)
+    style = DateStyle.of(rules)
     if field := options.pop("time_field", None):
         covariates = with_time(covariates, measured, field, columns_named(data, [field])[0], style)
     field = options.pop("fold_field", None)

@@ -60,9 +60,8 @@ def feature_values(
 
     def read(feature: Feature, cells: list[Any]) -> np.ndarray:
         if feature.timeline is not None:
-            return TimeReader(
-                feature.name, feature.timeline, DateStyle(rules.date_order if rules else "auto")
-            ).read(cells)
+            style = DateStyle.of(rules or ValueRules())
+            return TimeReader(feature.name, feature.timeline, style).read(cells)
         return read_column(feature, cells, NumberReader(feature.name, rules or ValueRules()))
 
     columns = read_each(

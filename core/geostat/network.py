@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..data.space import SAME_PLACE, Space, diameter, site_ids
+from ..data.values.misplaced import remote
 
 _SPACING_SAMPLE = 5000
 _RUN = 32
@@ -78,8 +79,13 @@ class Network:
         return cKDTree(self.points, balanced_tree=False)
 
     @cached_property
+    def remote(self) -> np.ndarray:
+        """The few monitors far from all others. They are fitted, but do not set the map's scale."""
+        return remote(self.points)
+
+    @cached_property
     def diameter(self) -> float:
-        return diameter(self.points)
+        return diameter(self.points[~self.remote])
 
     @cached_property
     def spacings(self) -> np.ndarray:

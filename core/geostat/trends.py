@@ -239,12 +239,16 @@ def learn_design(
     return replace(design, columns=independent), notes
 
 
-def _level_shares(name: str, column: np.ndarray, levels: int) -> np.ndarray:
+def check_level_count(name: str, levels: int) -> None:
     if levels > MOST_LEVELS:
         raise DataError(
             f"field '{name}' has {levels:,} categories and the limit is {MOST_LEVELS}; "
             "merge them, or leave the field out."
         )
+
+
+def _level_shares(name: str, column: np.ndarray, levels: int) -> np.ndarray:
+    check_level_count(name, levels)
     return np.bincount(column.astype(int), minlength=levels) / len(column)
 
 

@@ -34,6 +34,11 @@ class SpatialSettings:
     validation: str = "auto"
     seed: int = 0
 
+    @property
+    def finds_class_codes(self) -> bool:
+        """Whether a covariate of numbers may be read as classes, if it acts as such."""
+        return self.covariate_prep != "none"
+
     def check_choices(self, **options: Collection[str]) -> None:
         """Refuse a setting that is not among its options."""
         options = {

@@ -29,6 +29,11 @@ class Folds:
         return replace(rows, folds=self.numbers, known_sites=rows.sites, groups=labels)
 
 
+def check_fold_count(count: int) -> None:
+    if not 2 <= count <= MOST_FOLDS:
+        raise InputError(f"FOLDS must be between 2 and {MOST_FOLDS:,}, not {count}.")
+
+
 def make_folds(
     rows: Observations,
     validation: str = "auto",
@@ -38,8 +43,7 @@ def make_folds(
     regions: np.ndarray | None = None,
 ) -> Folds:
     """Give each row a fold from 1 to ``count``, unless the rows have folds of the user's own."""
-    if not 2 <= count <= MOST_FOLDS:
-        raise InputError(f"FOLDS must be between 2 and {MOST_FOLDS:,}, not {count}.")
+    check_fold_count(count)
     clusters = find_clusters(rows, validation, count, seed, targets)
     if rows.folds is not None:
         return _given(rows.folds, bound_units(rows), clusters)

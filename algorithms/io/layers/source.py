@@ -15,11 +15,12 @@ import numpy as np
 from qgis.core import QgsFeatureRequest, QgsWkbTypes
 
 from ....core.data.names import find_name
+from ....core.data.values.misplaced import check_slips
 from ....core.runtime.errors import InputError, blame, listed
 from ....core.runtime.task import SILENT, Task
 from ... import compat
 from .cells import csv_batches, plain_cell, plain_cells
-from .crs import Reprojection, on_the_globe
+from .crs import Reprojection, in_degrees, on_the_globe
 from .locations import Strays, check_not_degrees, location_of
 from .tables import Opened
 
@@ -69,6 +70,7 @@ class Source:
         self.geometry_type = QgsWkbTypes.geometryType(self.wkb_type)
         self.is_spatial = self.wkb_type != compat.WKB_NONE
         self._only: Collection[int] | None = None
+        self._copyable = False
 
     @cached_property
     def count(self) -> int:
@@ -211,6 +213,13 @@ class Source:
         none = Rows([], {name: [] for name in names}, np.empty((0, 2)), [])
         return next(self._unchecked(names, locate=False, whole=False), none)
 
+    def check_copyable(self, task: Task) -> None:
+        """Find text that did not decode before the work, and not as its rows are written out."""
+        if self.opened.garbled and not self._copyable:
+            for _ in self.chunks(self.fields.names(), task, locate=False):
+                pass
+        self._copyable = True
+
     def _check_decoded(
         self, rows: Rows, done: int, lenient: Collection[str], *, whole: bool
     ) -> None:
@@ -265,13 +274,25 @@ class Source:
         """Blank the coordinates that are no place. ``complete`` says that these are all rows'."""
 
         def everywhere() -> np.ndarray:
-            chunks = self._unchecked([], locate=True, whole=False)
-            return xy if complete else np.vstack([rows.xy for rows in chunks])
+            return xy if complete else self._places_as_written()
 
         xy[~np.isfinite(xy[:, 0] + xy[:, 1])] = np.nan
         with self.blame():
             on_the_globe(xy, self.crs)
         xy[self._strays.among(xy, everywhere)] = np.nan
+
+    def _places_as_written(self) -> np.ndarray:
+        return np.vstack([rows.xy for rows in self._unchecked([], locate=True, whole=False)])
+
+    def check_slips(self, xy: np.ndarray) -> None:
+        """Refuse rows whose coordinates are swapped or have the wrong sign. ``xy`` has all rows."""
+        if not self.is_spatial:
+            return
+        degrees = in_degrees(self.crs)
+        if degrees and np.isnan(xy).any():
+            xy = self._places_as_written()  # A swap may have put a row beyond a pole.
+        with self.blame():
+            check_slips(xy, degrees=degrees)
 
     @cached_property
     def _strays(self) -> Strays:

@@ -14,6 +14,7 @@ from ....core.data.values.coordinates import (
     CoordinateReader,
     Pair,
     find_coordinates,
+    fit_either_way,
     fit_the_globe,
     look_like_degrees,
     names_degrees,
@@ -75,7 +76,7 @@ class TablePoints(Source):
         local = partner is not None and not is_known(partner)
         if degrees or (fits and assume_degrees) or (likely and not local):
             self.crs = crs_named(LONGITUDE_LATITUDE)
-        elif self._pair.geographic:
+        elif self._pair.geographic and fit_either_way(xy):
             raise InputError(
                 f"Layer '{self.name}': its fields '{self._pair.x}' and '{self._pair.y}' are not "
                 "longitudes and latitudes; they may be swapped, or else set CRS to theirs."

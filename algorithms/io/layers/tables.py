@@ -11,7 +11,7 @@ import datetime
 import re
 import shutil
 import zipfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -33,7 +33,7 @@ from .cells import plain_cell, uri_parts
 Score = Callable[[Sequence[str]], float]
 """The share of the wanted fields that a header holds."""
 
-_TEXT = (".csv", ".tsv", ".txt")
+_TEXT = (".csv", ".tsv", ".txt", ".dat", ".prn")
 _WIDE = ("utf-16", "utf-32")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _MOST_TITLE_ROWS = 100
@@ -80,6 +80,19 @@ def as_meant(layer: Any, score: Score, encoding: str, cleanup: ExitStack) -> Ope
         if copy := text_from_header(path, layer.name(), codec, score, cleanup, now):
             return copy
     return Opened(layer, garbled, same_rows=True)
+
+
+def is_text_table(value: Any) -> bool:
+    """Say whether a parameter's value is the path of a text file, which QGIS may not open."""
+    return isinstance(value, str) and value.lower().endswith(_TEXT) and Path(value).is_file()
+
+
+def as_checked_by_qgis(value: Any) -> Any:
+    """QGIS says "not found" of a table in a .txt or .dat file, unless GDAL is told its format."""
+    if isinstance(value, list):
+        return [as_checked_by_qgis(item) for item in value]
+    needs_prefix = is_text_table(value) and not value.lower().endswith((".csv", ".tsv"))
+    return f"CSV:{value}" if needs_prefix else value
 
 
 def _codec(name: str, *, strict: bool) -> str:
@@ -132,19 +145,47 @@ def text_from_header(
     with open(path, encoding="utf-8-sig" if codec == "utf-8" else codec, errors="replace") as file:
         text = (line.replace("\0", "") for line in file)
         lines = list(islice(text, _MOST_TITLE_ROWS))
+        # In a CSV, words between spaces are a title.
+        delimiters = ",;\t" if path.suffix.lower() in (".csv", ".tsv") else ",;\t "
         headers = [
-            (number, next(csv.reader([line[:100_000]], delimiter=delimiter), []))
+            (number, _cells(line[:100_000], delimiter), delimiter)
+            for delimiter in delimiters
             for number, line in enumerate(lines)
-            for delimiter in ",;\t"
         ]
         best = max(headers, key=lambda header: score(header[1]), default=None)
         if best is None or score(best[1]) <= score(now):
             return None
         copy = Path(QgsProcessingUtils.generateTempFilename("table.csv"))
         cleanup.callback(shutil.rmtree, copy.parent, ignore_errors=True)
+        start, header, delimiter = best
+        table = chain(lines[start:], text)
         with open(copy, "w", encoding="utf-8-sig") as rest:
-            rest.writelines(chain(lines[best[0] :], text))
+            if delimiter == " ":
+                rows = _between_spaces(path, enumerate(table, start + 1), len(header))
+                csv.writer(rest, lineterminator="\n").writerows(rows)
+            else:
+                rest.writelines(table)
     return Opened(QgsVectorLayer(f"{copy}|option:HEADERS=YES", name, "ogr"), garbled)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter != " ":
+        return next(csv.reader([line], delimiter=delimiter), [])
+    return next(csv.reader([line.expandtabs().strip()], delimiter=" ", skipinitialspace=True), [])
+
+
+def _between_spaces(
+    path: Path, lines: Iterable[tuple[int, str]], width: int
+) -> Iterator[list[str]]:
+    """Spaces cannot show an empty cell, so each row must be full, or its cells would shift."""
+    for number, line in lines:
+        cells = _cells(line, " ")
+        if cells and len(cells) != width:
+            raise DataError(
+                f"'{path.name}' has spaces between its columns, and line {number} has {len(cells)} "
+                f"cells for {width} names; write NA in empty cells, or save it as CSV."
+            )
+        yield cells
 
 
 def _workbook(layer: Any, path: Path, score: Score, *, named: bool) -> Opened:

@@ -57,6 +57,8 @@ class BufferCovariates(Algorithm):
         source, sources = open_inputs(run)
         rows = source.read([], run.task.part(0, 0.05))
         source.check_units(rows.xy)
+        source.check_slips(rows.xy)
+        source.check_copyable(run.task.worker())
         placed = ~np.isnan(rows.xy).any(axis=1)
         if not placed.any():
             raise InputError(f"Layer '{source.name}' has no locations; at least one is needed.")

@@ -43,7 +43,7 @@ class CompareMethods(Algorithm):
         from .report import comparison_report, methods, verdict
 
         settings = MixtureSettings(**shared.spatial_settings(run), **shared.mixture_settings(run))
-        layer = read_monitors(run, "FIELDS")
+        layer = read_monitors(run, "FIELDS", settings)
         with layer.source.blame():
             result = compare_methods(layer.monitors, settings, run.task.part(0.02, 0.97))
         run.conclude(result.notes, verdict(result))

@@ -68,7 +68,7 @@ class FitMixtures(Algorithm):
         )
         if settings.penalty is not None and settings.sparsity != "fixed":
             run.note(["PENALTY is not used, because SPARSITY is not 'fixed'."])
-        layer = read_monitors(run, "FIELDS")
+        layer = read_monitors(run, "FIELDS", settings)
         targets = read_targets(run, layer.monitors)
         with layer.source.blame():
             fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)

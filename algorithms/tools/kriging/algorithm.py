@@ -30,7 +30,10 @@ class Kriging(Algorithm):
         shared.declare_covariates(add)
         shared.declare_targets(add)
         more = add.advanced
-        help_ = "'auto' takes the likeliest; it is 'none' if a nugget, sill or range is given."
+        help_ = (
+            "'auto' takes the likeliest. With a nugget, sill or range it is 'none', unless the "
+            "nugget and sill clearly belong to the square root or the logarithm."
+        )
         more.choice("TRANSFORM", "Transform", help_, [*single_transforms(), "auto"])
         help_ = (
             "Estimated if empty. This, or a sill or range, asks for plain kriging. On the "
@@ -83,7 +86,7 @@ class Kriging(Algorithm):
             ratio=run.optional_number("RATIO"),
             neighbors=run.optional_integer("NEIGHBORS"),
         )
-        layer = spatial_fit.read_monitors(run, "FIELD")
+        layer = spatial_fit.read_monitors(run, "FIELD", settings)
         targets = spatial_fit.read_targets(run, layer.monitors)
         with layer.source.blame():
             fit = fit_kriging(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)

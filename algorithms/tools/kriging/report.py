@@ -58,9 +58,15 @@ def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> Page:
     add_directional_variograms(page, model.surfaces)
     kernel = model.kernel
     range_ = model.space.describe(kernel.range) if kernel.sill else "no structure"
+    parameters = kernel.name, kernel.nugget, kernel.sill, range_
     page.table(
-        ("Covariance", "Nugget", "Partial sill", "Range", "Log-likelihood"),
-        [(kernel.name, kernel.nugget, kernel.sill, range_, fixed(fit.log_likelihood))],
+        ("Transform", "Covariance", "Nugget", "Partial sill", "Range", "Log-likelihood"),
+        [(model.transform.name, *parameters, fixed(fit.log_likelihood))],
     )
+    if fit.settings.covariance == "auto":
+        page.paragraph(
+            "These numbers only sum up the automatic model. Given as NUGGET, SILL and RANGE, they "
+            "ask for plain kriging, which is simpler. To get this model again, leave them empty."
+        )
     page.notes(notes)
     return page

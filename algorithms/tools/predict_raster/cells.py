@@ -68,6 +68,7 @@ def plan_grid(run: Run, model: Model) -> Plan:
         model,
         crs,
         context,
+        log=run.feedback.pushInfo,
         raster=raster,
         extent=_extent(run, crs),
         mask=mask.box if mask else None,

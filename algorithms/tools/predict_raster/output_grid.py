@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ....core.data.grid import Box, Grid, bounds, default_pixel_size, grid_over
+from ....core.data.values.misplaced import remote
 from ....core.models.protocol import Model
-from ....core.runtime.errors import InputError
+from ....core.runtime.errors import InputError, counted
 from ...io.layers.crs import Reprojection, in_degrees, working_crs
 from ...io.rasters.bands import Raster
 
@@ -25,6 +27,7 @@ def choose_grid(
     extent: Box | None,
     mask: Box | None,
     pixel_size: float | None,
+    log: Callable[[str], object],
 ) -> Grid:
     """Fill in the extent and pixel size from the first raster, else the mask or the monitors."""
     if raster is not None:
@@ -40,9 +43,12 @@ def choose_grid(
 
     monitors = None
     if model.space is not None:
-        xy = Reprojection(working_crs(model.space), crs, transform_context, "the grid")(
-            model.monitors
-        )
+        far = remote(model.space.embed(model.monitors))
+        if far.any() and not (extent or mask):
+            places = len(np.unique(model.monitors[far], axis=0))
+            log(f"The grid leaves out {counted(places, 'remote monitor')}; an EXTENT can widen it.")
+        to_grid = Reprojection(working_crs(model.space), crs, transform_context, "the grid")
+        xy = to_grid(model.monitors[~far])
         if in_degrees(crs) and np.ptp(xy[:, 0] % 360) + 1 < np.ptp(xy[:, 0]):
             xy = np.column_stack([xy[:, 0] % 360, xy[:, 1]])
         monitors = _bounds(xy, "the monitors", _MARGIN)

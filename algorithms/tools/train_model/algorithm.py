@@ -72,6 +72,8 @@ class TrainModel(Algorithm):
         bands = run.inputs.bands
         source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
         check_sample_count(source)
+        if run.outputs.wanted("HELD_OUT"):
+            source.check_copyable(run.task.worker())
         fields = [*training_fields(run, source), *run.fields("GROUP_FIELD", source)]
         rows = source.read(fields, run.task.part(0, 0.1))
         samples = read_samples(run, source, rows)

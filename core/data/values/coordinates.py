@@ -154,6 +154,11 @@ def fit_the_globe(xy: np.ndarray) -> bool:
     return bool(len(placed)) and (np.abs(placed) <= [360, 90]).all(axis=1).mean() >= 0.8
 
 
+def fit_either_way(xy: np.ndarray) -> bool:
+    """Say whether the numbers are longitudes and latitudes, if rows are swapped as needed."""
+    return fit_the_globe(np.sort(np.abs(xy), axis=1)[:, ::-1])
+
+
 def look_like_degrees(xy: np.ndarray) -> bool:
     """Tell longitudes and latitudes from a small local grid, which starts at its origin."""
     xy = xy[(np.abs(xy) <= [360, 90]).all(axis=1) & xy.any(axis=1)] if fit_the_globe(xy) else xy[:0]

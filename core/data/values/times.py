@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from ..timeline import Timeline
 from .categories import encode, label, learn_levels
 from .coded import Coded
 from .dates import DAY_ZERO, MONTHS, day_of, lowered, needs_order, order_of
+from .months import SHORT_YEAR, are_days_without_a_year, are_dotted_months, undotted, year_of
+from .rules import ValueRules
 from .spelling import means_missing, read_number
 
 MOST_PERIODS = 10_000
@@ -34,21 +36,32 @@ _WHOLE_MONTHS = [
         rf"{_MONTH}[-/.]{_YEAR}",
         rf"{_NAME}[-/_ ]?{_YEAR}",
         rf"{_YEAR}[-/_ ]?{_NAME}",
+        SHORT_YEAR.pattern,
     )
 ]
 _TWO_YEARS = re.compile(r"(\d{4})[-/](\d\d)")  # Such as the winter 2009-10.
 _LASTING = re.compile(r"(to )?(present|date|now|today)|current|ongoing|open|[9/.-]{4,}")
 _UNKNOWN = re.compile(r"[0/.-]+|unknown")
+_CODE = re.compile(r"-9{2,}(\.9+)?|-9{2,}8|9{4,}")  # Customary for "no data".
 _YEAR_1900, _YEAR_2090 = -25_567, 43_830
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
 @dataclass(frozen=True)
 class DateStyle:
-    """DATE_ORDER, and the day from which the file's spreadsheet counts."""
+    """DATE_ORDER, the day from which the file's spreadsheet counts, and the MISSING_CODES."""
 
     order: str = "auto"
     day_zero: datetime.date = DAY_ZERO
+    rules: ValueRules = field(default_factory=ValueRules)
+
+    @classmethod
+    def of(cls, rules: ValueRules, day_zero: datetime.date = DAY_ZERO) -> DateStyle:
+        return cls(rules.date_order, day_zero, rules)
+
+    def without_codes(self, cells: Sequence[Any]) -> list[Any]:
+        """Empty the cells that MISSING_CODES lists, and those that say infinity."""
+        return [None if self.rules.means_missing(c) or _is_infinite(c) else c for c in cells]
 
     def settled(self, name: str, cells: Iterable[Any]) -> DateStyle:
         """Find the order of day and month from all of a field's cells."""
@@ -68,7 +81,8 @@ class DateStyle:
             elif len(parts) > 1:
                 name = parts.get("name")
                 month, length = MONTHS.index(name) if name else int(parts["month"]) - 1, 1
-            first = 12 * (int(parts["year"]) - 1970) + month
+            year = int(parts["year"]) if "year" in parts else year_of(parts["short_year"])
+            first = 12 * (year - 1970) + month
             start, stop = _first_days(np.array([first, first + length]))
             return start, stop
         try:
@@ -76,6 +90,10 @@ class DateStyle:
         except ValueError:
             return np.nan, np.nan
         return float(day), day + 1.0
+
+
+def _is_infinite(cell: Any) -> bool:
+    return (label(cell) or "").lower().lstrip("+-") in ("inf", "infinity", "∞")
 
 
 def _first_days(months: np.ndarray) -> np.ndarray:
@@ -110,6 +128,13 @@ def with_time(
             "out of the covariates and measurements."
         )
     column = Coded(cells)
+    known = style.without_codes(column.distinct)
+    _refuse_codes(name, known, column.first_rows)
+    written = [cell for cell, kept in zip(known, filled(known)) if kept]
+    if are_dotted_months(written):
+        known = undotted(name, known)
+    cells = [known[code] for code in column.codes.tolist()]
+    column = Coded(cells)
     style = style.settled(name, column.distinct)
     timeline = _timeline(name, column, style)
     if len(timeline) > MOST_PERIODS:
@@ -118,9 +143,27 @@ def with_time(
             f"{MOST_PERIODS:,}; average them with 'Annual averages' first."
         )
     times = TimeReader(name, timeline, style).read(cells)
-    known = ~np.isnan(times)
-    times[known] = timeline.centres[timeline.nearest(times[known])]
+    timed = ~np.isnan(times)
+    times[timed] = timeline.centres[timeline.nearest(times[timed])]
     return covariates.beside(Table.of([(Feature(name, timeline=timeline), times)], len(cells)))
+
+
+def _refuse_codes(name: str, cells: Sequence[Any], rows: Sequence[int]) -> None:
+    """Stop at a number that would become a period, though it stands for none."""
+    numbers = _numbers(cells)
+    years = np.array([bool(re.fullmatch(_YEAR, f"{number:g}")) for number in numbers])
+    mostly_years = years.sum() > np.isfinite(numbers).sum() / 2
+    for i in np.flatnonzero(np.isfinite(numbers)).tolist():
+        text = f"{numbers[i]:.10g}"
+        if not (_CODE.fullmatch(text) or (mostly_years and numbers[i] <= 0)):
+            continue
+        # In a run of numbers, such as days before an event, -99 is one like the others.
+        others = np.delete(numbers, i)
+        if not (np.abs(others - numbers[i]) < abs(numbers[i]) / 2).any():
+            raise DataError(
+                f"field '{name}', the TIME_FIELD, holds {text} in row {rows[i]}, which looks like "
+                f"a code for no data; set MISSING_CODES={text}, or correct it."
+            )
 
 
 def _timeline(name: str, column: Coded, style: DateStyle) -> Timeline:
@@ -129,17 +172,23 @@ def _timeline(name: str, column: Coded, style: DateStyle) -> Timeline:
         raise DataError(f"field '{name}', the TIME_FIELD, is empty; fill it or leave it out.")
     (starts, stops), numbers = style.spans(column.distinct), _numbers(column.distinct)
     dated, numeric = ~np.isnan(starts), ~np.isnan(numbers)
+    written = [cell for cell, kept in zip(column.distinct, present) if kept]
+    labels = learn_levels(column.distinct)
+    named = Timeline("names", labels, *[tuple(map(float, range(len(labels))))] * 2)
+    if are_days_without_a_year(written):
+        return named
     # Among years, a slip such as 19933 must be refused, and not turn them into plain numbers.
     if numeric[present].all() and column.spread(dated).sum() < 0.9 * column.spread(present).sum():
         values = np.unique(numbers[present]).tolist()
+        if len(values) < len(labels):  # Such as the rounds 1.1 and 1.10.
+            return named
         return Timeline("numbers", tuple(f"{v:.10g}" for v in values), *[tuple(values)] * 2)
     winters = (_TWO_YEARS.fullmatch(text) for text in np.array(lowered(column.distinct))[present])
     if dated.sum() > present.sum() / 2 and not all(
         m and (int(m[1]) + 1) % 100 == int(m[2]) for m in winters
     ):
         return _dated(name, np.unique(np.column_stack([starts, stops])[dated], axis=0))
-    labels = learn_levels(column.distinct)
-    return Timeline("names", labels, *[tuple(map(float, range(len(labels))))] * 2)
+    return named
 
 
 def _numbers(cells: Sequence[Any]) -> np.ndarray:
@@ -204,16 +253,19 @@ class TimeReader:
     def read(self, cells: Sequence[Any]) -> np.ndarray:
         """Return NaN for a missing time. A name that the timeline lacks is UNSEEN."""
         column, timeline = Coded(cells), self._timeline
+        distinct = self._style.without_codes(column.distinct)
         if timeline.kind == "names":
-            codes = np.nan_to_num(encode(cells, timeline.labels), nan=-2).astype(np.intp)
-            return np.array([*timeline.starts, np.nan, UNSEEN])[codes]
+            codes = np.nan_to_num(encode(distinct, timeline.labels), nan=-2).astype(np.intp)
+            return column.spread(np.array([*timeline.starts, np.nan, UNSEEN])[codes])
         if timeline.kind == "numbers":
-            times = _numbers(column.distinct)
+            times = _numbers(distinct)
         else:
-            if needs_order(lowered(column.distinct)) and self._style.order == "auto":
+            if are_dotted_months([cell for cell, kept in zip(distinct, filled(distinct)) if kept]):
+                distinct = undotted(self.name, distinct)
+            if needs_order(lowered(distinct)) and self._style.order == "auto":
                 whole = self._whole_column() if self._whole_column else cells
                 self._style = self._style.settled(self.name, whole)
-            starts, stops = self._style.spans(column.distinct)
+            starts, stops = self._style.spans(distinct)
             held = np.diff(np.searchsorted(timeline.centres, [starts, stops]), axis=0)[0]
             self._refuse(
                 column,
@@ -225,7 +277,7 @@ class TimeReader:
             times = (starts + stops) / 2
         self._refuse(
             column,
-            np.isnan(times) & filled(column.distinct),
+            np.isnan(times) & filled(distinct),
             f"cannot be read as a time; write it like {timeline.labels[0]}",
         )
         self._rows += len(cells)
@@ -244,13 +296,14 @@ def read_spans(name: str, column: Coded, style: DateStyle) -> np.ndarray:
 
     A placeholder for an unknown date gives NaN, and one for "still going on" infinity.
     """
-    spans, texts = style.spans(column.distinct), lowered(column.distinct)
+    cells = [None if style.rules.means_missing(cell) else cell for cell in column.distinct]
+    spans, texts = style.spans(cells), lowered(cells)
     lasting, unknown = (
         np.array([bool(form.fullmatch(t)) for t in texts]) for form in (_LASTING, _UNKNOWN)
     )
     lasting |= spans[0] >= _YEAR_2090
     open_ = lasting | unknown | (spans[1] <= _YEAR_1900 + 1)
-    for i in np.flatnonzero(np.isnan(spans[0]) & filled(column.distinct) & ~open_)[:1]:
+    for i in np.flatnonzero(np.isnan(spans[0]) & filled(cells) & ~open_)[:1]:
         # The cell is not quoted, since a field chosen by mistake may hold an address.
         raise DataError(
             f"row {column.first_rows[i]} of field '{name}' is not a date; correct it to a form "

@@ -13,8 +13,9 @@ _THINNING = 12
 
 def unit_places(network: Network) -> tuple[np.ndarray, float]:
     """Return the monitors east, north and up of their centre with unit variance, and that unit."""
-    places = (network.points - network.points.mean(axis=0)) @ compass_axes(network.points)
-    unit = float(np.sqrt(places.var(axis=0).sum() / 2))
+    main = network.points[~network.remote]
+    places = (network.points - main.mean(axis=0)) @ compass_axes(network.points)
+    unit = float(np.sqrt(places[~network.remote].var(axis=0).sum() / 2))
     return places / unit, unit
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...data.observations import Observations
 from ...geostat.anisotropy import SMALLEST_RATIO, Anisotropy
-from ...geostat.automatic.fitting import fit_automatic
+from ...geostat.automatic.fitting import calibrated, fit_automatic
 from ...geostat.automatic.scale import (
     choose_transform,
     often_zero,
@@ -19,7 +19,7 @@ from ...geostat.automatic.scale import (
 )
 from ...geostat.bounded import BOUNDABLE, Bounded
 from ...geostat.estimation import NOTHING_FIXED, Estimate, FixedParameters
-from ...geostat.kernels import KERNELS, Exponential
+from ...geostat.kernels import KERNELS, Exponential, Kernel
 from ...geostat.network import Network
 from ...geostat.surfaces import Surfaces
 from ...geostat.system import KrigingSystem, choose_neighbours
@@ -31,6 +31,7 @@ from ...runtime import sizes
 from ...runtime.errors import InputError, counted
 from ...runtime.task import SILENT, Task
 from ..study import SpatialSettings
+from .given_scale import transform_of_given
 from .model import KrigingModel
 
 _MOST_NAMED = 5
@@ -50,7 +51,7 @@ class KrigingSettings(SpatialSettings):
     neighbors: int | None = None
 
     def resolved(self, monitors: int) -> KrigingSettings:
-        """Check the settings. NUGGET, SILL or RANGE asks for plain kriging, untransformed."""
+        """Check the settings. NUGGET, SILL or RANGE asks for plain kriging."""
         self.check_choices(transform=[*single_transforms(), "auto"], covariance=[*KERNELS, "auto"])
         for name in ("nugget", "sill", "range", "angle", "ratio"):
             if not np.isfinite(getattr(self, name) or 0):
@@ -74,15 +75,28 @@ class KrigingSettings(SpatialSettings):
         settings = replace(self, neighbors=choose_neighbours(monitors, self.neighbors))
         if self.fixed == NOTHING_FIXED:
             return settings
+        # A variance shows which scale it is on. A range, or a nugget of zero, does not.
+        unscaled = self.transform == "auto" and not self.scale_is_open
         return replace(
             settings,
             covariance=Exponential.name if self.covariance == "auto" else self.covariance,
-            transform="none" if self.transform == "auto" else self.transform,
+            transform="none" if unscaled else self.transform,
         )
 
     @property
     def fixed(self) -> FixedParameters:
         return FixedParameters(self.nugget, self.sill, self.range)
+
+    @property
+    def finds_class_codes(self) -> bool:
+        """Plain kriging under a named transform takes its covariates as gstat does."""
+        plain = self.covariance != "auto" or self.fixed != NOTHING_FIXED
+        return super().finds_class_codes and not (plain and self.transform != "auto")
+
+    @property
+    def scale_is_open(self) -> bool:
+        """Whether variances are given, without the transform that they are on."""
+        return self.transform == "auto" and bool(self.nugget or self.sill)
 
     @property
     def anisotropy(self) -> Anisotropy | None:
@@ -93,11 +107,13 @@ class KrigingSettings(SpatialSettings):
 class KrigingEstimator:
     """Learns the transform, trend and kernel of the observations' one measurement.
 
-    The ``settings`` are resolved. For a ``fold``, large likelihoods are cheaper.
+    The ``settings`` are resolved. For a ``fold``, large likelihoods are cheaper. ``scale`` names
+    the transform that the given variances are on, once a fit to all monitors has found it.
     """
 
     settings: KrigingSettings
     fold: bool = False
+    scale: str | None = None
 
     def fit(self, observations: Observations, task: Task = SILENT) -> KrigingModel:
         settings, monitors = self.settings, observations.take(observations.originals)
@@ -132,6 +148,9 @@ class KrigingEstimator:
             best = self._plain(system, values[:, None], task)
             surfaces = Surfaces(system, design, values[:, None], (best.kernel,))
             log_likelihood = best.log_likelihood
+            if settings.scale_is_open and transform.name != "none":
+                # Such variances come from a report, whose model also scaled its errors locally.
+                surfaces = calibrated(surfaces, task, censored=False)
         (name,) = monitors.measurements.names
         return KrigingModel(name, transform, surfaces, log_likelihood, tuple(notes))
 
@@ -144,10 +163,21 @@ class KrigingEstimator:
             bounded = automatic and name in BOUNDABLE and measured.min() >= 0 and measured.any()
             return Bounded.around(TRANSFORMS[name](), measured) if bounded else TRANSFORMS[name]()
         family = Exponential if automatic else KERNELS[self.settings.covariance]
+        if self.settings.scale_is_open:
+            return self._given_transform(system, family, measured, task)
         if automatic:
             system = replace(system, trend=plain_trend(system.trend))
         densities = plain_densities if time is None else partial(densities_in_time, time)
         return choose_transform(measured, partial(densities, system, family, task))
+
+    def _given_transform(
+        self, system: KrigingSystem, family: type[Kernel], measured: np.ndarray, task: Task
+    ) -> Transform:
+        fixed = self.settings.fixed
+        scale = self.scale or transform_of_given(measured, system, family, fixed, task).name
+        if scale == "none":
+            return TRANSFORMS[scale]()
+        return Bounded.around(TRANSFORMS[scale](), measured, shifted=True)
 
     def _plain(self, system: KrigingSystem, values: np.ndarray, task: Task) -> Estimate:
         family, fixed = KERNELS[self.settings.covariance], self.settings.fixed

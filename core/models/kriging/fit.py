@@ -76,6 +76,16 @@ def fit_kriging(
 
     model = KrigingEstimator(settings).fit(monitors, task.part(0, 0.2))
     notes = [*study.notes, *model.notes]
+    scale = model.transform.name
+    if settings.scale_is_open:
+        if scale == "none":
+            settings = replace(settings, transform=scale)
+        else:
+            notes.append(
+                f"The NUGGET or SILL that you gave fits the {scale} of '{name}' and not its own "
+                "scale, so it is used there, and the errors are fitted to the monitors. Name a "
+                "TRANSFORM to have it taken as it is."
+            )
     if not monitors.timeline:
         notes += approximation_notes(model.surfaces.system, automatic=settings.covariance == "auto")
     if model.kernel.sill == 0:
@@ -93,7 +103,7 @@ def fit_kriging(
         return ((quantiles <= truth) & (truth <= quantiles[::-1])).sum(axis=1)[: len(LEVELS) // 2]
 
     inside = cross_validate(
-        KrigingEstimator(settings, fold=True), monitors, assess, task.part(0.2, 1)
+        KrigingEstimator(settings, fold=True, scale=scale), monitors, assess, task.part(0.2, 1)
     )
     columns = observed, mean, low, high
     model = replace(model, verdict=Verdict((study.judge(THE_MODEL, *columns),)))

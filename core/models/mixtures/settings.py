@@ -16,6 +16,14 @@ MOST_POLLUTANTS = 200
 _LONGEST_NAME = 60
 
 
+def check_pollutant_count(count: int) -> None:
+    if count > MOST_POLLUTANTS:
+        raise InputError(
+            f"FIELDS lists {counted(count, 'pollutant')} and the limit is {MOST_POLLUTANTS}; "
+            "choose fewer."
+        )
+
+
 @dataclass(frozen=True)
 class MixtureSettings(SpatialSettings):
     """The names follow the parameters of ``fitmixtures``.
@@ -65,11 +73,7 @@ class MixtureSettings(SpatialSettings):
                 "are measured at 10 or more monitors, but "
                 f"FIELDS gives {pollutants}; add fields or lower COMPONENTS."
             )
-        if pollutants > MOST_POLLUTANTS:
-            raise InputError(
-                f"FIELDS lists {counted(pollutants, 'pollutant')} and the limit is "
-                f"{MOST_POLLUTANTS}."
-            )
+        check_pollutant_count(pollutants)
         if self.sparsity == "fixed" and (self.penalty is None or not 0 <= self.penalty < 1):
             raise InputError("SPARSITY=fixed needs a PENALTY of at least 0 and below 1.")
         if self.rotation == "varimax" and self.sparsity in ("pollutants", "scores"):
