@@ -30,7 +30,6 @@ GROUPS = {
     "predict": "Predict",
     "study": "Explain and study",
 }
-_LAYER_TYPES = ("source", "multilayer")
 
 
 class Algorithm(QgsProcessingAlgorithm):
@@ -97,8 +96,9 @@ class Algorithm(QgsProcessingAlgorithm):
     def checkParameterValues(self, parameters: dict[str, Any], context: Any) -> tuple[bool, str]:
         from ..io.layers.tables import as_checked_by_qgis
 
-        layers = [d.name() for d in self.parameterDefinitions() if d.type() in _LAYER_TYPES]
-        tables = {n: as_checked_by_qgis(parameters[n]) for n in layers if n in parameters}
+        sources = [d.name() for d in self.parameterDefinitions() if d.type() == "source"]
+        given = [name for name in (*sources, "POINTS") if name in parameters]
+        tables = {name: as_checked_by_qgis(parameters[name]) for name in given}
         return super().checkParameterValues({**parameters, **tables}, context)
 
     def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:

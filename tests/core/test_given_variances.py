@@ -19,7 +19,7 @@ def fit(values, **options):
     [
         (MEUSE["zinc"], {"covariates": ["dist"]}),
         (MEUSE["lead"] / 1e4, {}),
-        (np.log(MEUSE["zinc"] / 100) ** 2 * 100, {}),
+        (MEUSE["copper"], {}),
         (MEUSE["cadmium"] - 0.2, {}),
     ],
 )
