@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 from qgis.core import QgsProject
-from qgis.PyQt.QtCore import QObject, QThread, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu
 
 from ..framework import hooks
 from ..framework.parameters import tr
+from ..framework.threads import on_main_thread
 from ..io.outputs.styling import PLACE
 from .models import ProjectModels
 from .offers import offer
@@ -40,6 +41,7 @@ class Link(hooks.Desktop):
         self._timer = QTimer(self._post)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._stack_layers)
+        self._models.follow_project()
         self._project.layerWasAdded.connect(self._layer_added)
         self._results.resultAdded.connect(self._rename_reports)
         self.menu = QMenu(tr("Models of This Project"), iface.mainWindow())
@@ -49,15 +51,13 @@ class Link(hooks.Desktop):
     def close(self) -> None:
         hooks.current = hooks.Desktop()
         self._timer.stop()
+        self._models.leave_project()
         self._project.layerWasAdded.disconnect(self._layer_added)
         self._results.resultAdded.disconnect(self._rename_reports)
         self.menu.deleteLater()
 
-    def _on_main_thread(self) -> bool:
-        return bool(QThread.currentThread() == self._post.thread())
-
     def offer(self, algorithm: Any) -> None:
-        if self._on_main_thread():
+        if on_main_thread():
             offer(algorithm, self._project, self._iface.activeLayer())
 
     def keep_model(self, model: hooks.Fitted) -> None:
@@ -67,7 +67,7 @@ class Link(hooks.Desktop):
         self._titles[path] = title
 
     def keep_layout(self, layout: Any, layers: list[Any]) -> None:
-        if not self._on_main_thread() or layout.project() is not self._project:
+        if not on_main_thread() or layout.project() is not self._project:
             return
         for layer in layers:
             if not self._project.mapLayer(layer.id()):

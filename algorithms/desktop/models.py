@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,46 @@ from ..framework.hooks import Fitted
 
 MOST_PATHS = 20
 _ENTRY, _ATTACHED = ("Mixatlas", "models"), "attachment:"
+_AS_SAVED = ("Mixatlas", "models_as_saved")
 
 
 class ProjectModels:
-    """A temporary model is copied into the project's file. Any other is kept by its path."""
+    """A temporary model is copied into the project's file. Any other is kept by its path.
+
+    As with layers, paths are absolute while the project is open, and are saved as its settings
+    say: by default, relative to it.
+    """
 
     def __init__(self, project: Any) -> None:
         self._project = project
 
+    def follow_project(self) -> None:
+        """Convert the paths whenever the project is saved or opened."""
+        self._project.writeProject.connect(self._save_paths)
+        self._project.readProject.connect(self._resolve_paths)
+        self._resolve_paths()
+
+    def leave_project(self) -> None:
+        self._project.writeProject.disconnect(self._save_paths)
+        self._project.readProject.disconnect(self._resolve_paths)
+
+    def _save_paths(self, *_: object) -> None:
+        if models := self.all():
+            saved = [_with_paths(model, self._project.writePath) for model in models]
+            self._project.writeEntry(*_AS_SAVED, json.dumps(saved))
+
+    def _resolve_paths(self, *_: object) -> None:
+        if saved := self._read(_AS_SAVED):
+            was_dirty = self._project.isDirty()
+            self._write([_with_paths(model, self._project.readPath) for model in saved])
+            self._project.setDirty(was_dirty)
+
     def all(self) -> list[Fitted]:
+        return self._read(_ENTRY)
+
+    def _read(self, key: tuple[str, str]) -> list[Fitted]:
         try:
-            entries = json.loads(self._project.readEntry(*_ENTRY, "[]")[0])
+            entries = json.loads(self._project.readEntry(*key, "[]")[0])
             return [Fitted(*entry) for entry in entries]
         except (ValueError, TypeError):
             return []
@@ -61,3 +91,19 @@ class ProjectModels:
 
     def _write(self, models: list[Fitted]) -> None:
         self._project.writeEntry(*_ENTRY, json.dumps(models))
+        self._project.removeEntry(*_AS_SAVED)
+
+
+def _with_paths(model: Fitted, convert: Callable[[str], str]) -> Fitted:
+    """Convert the path of the model's file, and those by which it knows its layers."""
+
+    def converted(source: str) -> str:
+        path, bar, rest = source.partition("|")
+        is_file = Path(path).is_absolute() or path.startswith(("./", "../"))
+        return convert(path) + bar + rest if is_file else source
+
+    return model._replace(
+        path=converted(model.path),
+        monitors=converted(model.monitors),
+        rasters=[converted(raster) for raster in model.rasters],
+    )

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from qgis.core import (
-    QgsApplication,
     QgsProcessingAlgorithm,
     QgsProcessingException,
     QgsProcessingUtils,
@@ -17,6 +15,7 @@ from qgis.PyQt.QtGui import QIcon
 from ...core.runtime.errors import Cancelled, InputError, missing_package
 from . import hooks
 from .parameters import Declare, tr
+from .threads import collect_closed_dialogs, fresh_crs_cache
 
 if TYPE_CHECKING:
     from ..io.outputs.styling import Look
@@ -45,6 +44,8 @@ class Algorithm(QgsProcessingAlgorithm):
     """The outputs that go on top when they are loaded. The rest follow in their order."""
     ONE_MAP: ClassVar[bool] = False
     """Whether the layers would hide each other, so that only the first is switched on."""
+    PERSONAL: ClassVar[tuple[str, ...]] = ("TARGETS",)
+    """The inputs whose rows may be people, so that a report must not quote their filter."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -102,17 +103,15 @@ class Algorithm(QgsProcessingAlgorithm):
         return super().checkParameterValues({**parameters, **tables}, context)
 
     def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
-        # Python would otherwise collect the widgets of closed dialogs on the run's own thread,
-        # which crashes QGIS. This method is called on the main one.
-        if QgsApplication.platform() == "desktop":
-            gc.collect()
+        collect_closed_dialogs()
         return True
 
     def processAlgorithm(
         self, parameters: dict[str, Any], context: Any, feedback: Any
     ) -> dict[str, Any]:
         try:
-            return self._process(parameters, context, feedback)
+            with fresh_crs_cache():
+                return self._process(parameters, context, feedback)
         except InputError as error:
             message = str(error)[:1].upper() + str(error)[1:]
         except Cancelled:
@@ -120,8 +119,10 @@ class Algorithm(QgsProcessingAlgorithm):
         except MemoryError:
             message = tr("The computer ran out of memory; close other programs or use less data.")
         except OSError as error:
-            message = f"A file could not be used ({error.strerror}); check it and the free space."
-        except ImportError as error:
+            message = missing_package(error) or (
+                f"A file could not be used ({error.strerror}); check it and the free space."
+            )
+        except Exception as error:
             if (message := missing_package(error)) == "":
                 raise
         raise QgsProcessingException(message)
@@ -148,6 +149,13 @@ class Algorithm(QgsProcessingAlgorithm):
         return {**written, **{k: v if v == v else None for k, v in numbers.items()}}
 
     def postProcessAlgorithm(self, context: Any, feedback: Any) -> dict[str, Any]:
+        # In a model, this too is called on the worker thread.
+        with fresh_crs_cache():
+            self._present(context)
+        return {}
+
+    def _present(self, context: Any) -> None:
+        """Tell the desktop of the results, and style those that are open or will be loaded."""
         from ..io.datasets import quietly
         from ..io.outputs.styling import PLACE
 
@@ -157,18 +165,19 @@ class Algorithm(QgsProcessingAlgorithm):
                 hooks.current.name_report(destination, title)
             if name == "MODEL" and self._fitted:
                 hooks.current.keep_model(self._fitted._replace(path=destination))
+            if look is None:
+                continue
+            # A file that nobody asked to see stays closed: Windows cannot replace an open one.
+            will_load = context.willLoadLayerOnCompletion(destination)
             with quietly():  # GDAL complains of a raster that is constant or empty.
-                layer = (
-                    QgsProcessingUtils.mapLayerFromString(destination, context) if look else None
-                )
-            if look is None or layer is None:
+                layer = QgsProcessingUtils.mapLayerFromString(destination, context, will_load)
+            if layer is None:
                 continue
             # QGIS loads a result without the style that its file holds.
             look.apply(layer)
-            if context.willLoadLayerOnCompletion(destination):
+            if will_load:
                 maps += 1
                 layer.setCustomProperty(PLACE, -maps if self.ONE_MAP and maps > 1 else maps)
                 details = context.layerToLoadOnCompletionDetails(destination)
                 if details.name == self.parameterDefinition(name).description():
                     details.name = title
-        return {}

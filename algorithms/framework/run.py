@@ -17,9 +17,10 @@ from ..io.outputs.outputs import Outputs
 from ..io.rasters.covariates import find_band
 from ..reports.page import Page
 from .arguments import Arguments
-from .command import command_of
+from .command import Command
 from .hooks import Fitted
 from .inputs import Inputs
+from .shells import for_posix, for_windows
 
 
 class Run(Arguments):
@@ -38,6 +39,11 @@ class Run(Arguments):
         self.outputs = Outputs(algorithm, parameters, context, feedback)
         self.cleanup = ExitStack()
         self.inputs = Inputs(self, self.outputs, feedback, self.cleanup)
+        self.cleanup.callback(self._drop_inputs)
+
+    def _drop_inputs(self) -> None:
+        """They refer back to the run, so their layers would wait for some later thread's gc."""
+        del self.inputs
 
     def note(self, notes: Iterable[str]) -> None:
         """Log sentences about the data, and keep them for the report."""
@@ -64,15 +70,22 @@ class Run(Arguments):
         page.paragraph(text := " ".join([*methods(), f"We used {software}."]))
         if works := references(text):
             page.bullets(works)
-        command, steps = command_of(self, self.outputs.all_wanted)
+        command = Command(self, self.outputs)
         page.heading("To repeat this")
         page.paragraph(
-            f"The seed was {self.integer('SEED')}. With {software}, run this in a folder that "
-            "holds the inputs."
+            f"The seed was {self.integer('SEED')}. With {software}, run the command for your "
+            "system in a folder that holds the inputs."
         )
-        if steps:
-            page.bullets(steps)
-        page.code(command)
+        if command.steps:
+            page.bullets(command.steps)
+        algorithm = f"mixatlas:{self.algorithm.name()}"
+        page.paragraph(
+            "On Windows, paste this into the OSGeo4W Shell, which is in QGIS's folder of the Start "
+            "menu. With a long-term release of QGIS, the program is qgis_process-qgis-ltr.bat."
+        )
+        page.code(for_windows(algorithm, command.arguments))
+        page.paragraph("On Linux and macOS, paste this into a terminal.")
+        page.code(for_posix(algorithm, command.arguments))
         with self.outputs.file("REPORT") as path:
             path.write_text(page.html(), encoding="utf-8")
 

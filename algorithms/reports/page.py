@@ -97,10 +97,10 @@ class Page:
         """``draw`` fills a matplotlib figure of ``size`` inches."""
         try:
             url = as_data_url(size, draw)
-        except ImportError as error:
-            if not missing_package(error):
+        except Exception as error:
+            if not (advice := missing_package(error)):
                 raise
-            self.paragraph(f"A plot is left out here. {missing_package(error)}")
+            self.paragraph(f"A plot is left out here. {advice}")
             return
         link = self._link("figure", url[len("data:image/") :][:3], url)
         self._parts.append(

@@ -28,8 +28,9 @@ def equals(field: str, value: str) -> str:
 
 
 def inert(text: str) -> str:
-    """A legend or a layout evaluates what stands between [% and %], so no name may open one."""
-    return text.replace("[%", "[\N{ZERO WIDTH SPACE}%")
+    """Break, invisibly, what a layout would replace: [% an expression %] and $CURRENT_DATE."""
+    text = text.replace("[%", "[\N{ZERO WIDTH SPACE}%")
+    return text.replace("$CURRENT_DATE", "$\N{ZERO WIDTH SPACE}CURRENT_DATE")
 
 
 def make_rule(symbol: Any, label: str, condition: str) -> Any:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from traceback import walk_tb
+
+_PACKAGES = ("numpy", "scipy", "pandas", "matplotlib")
 
 
 class InputError(ValueError):
@@ -48,13 +51,32 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def missing_package(error: ImportError) -> str:
-    """Say how to install a package that failed to import; empty for any other."""
-    package = (error.name or "").partition(".")[0]
-    if package not in ("numpy", "scipy", "pandas", "matplotlib"):
+def missing_package(error: Exception) -> str:
+    """Say how to get a package that is absent or fails to load; empty for any other error."""
+    if not (package := _package_at_fault(error)):
         return ""
+    is_absent = isinstance(error, ImportError) and error.name == package
+    cause = "" if is_absent else f" ({_first_line(error)})"
     return (
-        f"This needs the Python package {package}, which QGIS cannot import; install "
-        f"python3-{package} (OSGeo4W Setup on Windows, the package manager on Linux) or run "
-        f"'pip install {package}' with QGIS's Python, then restart QGIS."
+        f"This needs the Python package {package}, which QGIS cannot import{cause}. On Windows "
+        f"(in OSGeo4W Setup) or Linux, install python3-{package}, or reinstall it. On macOS, where "
+        "QGIS brings its own packages, install another release of QGIS from qgis.org. If QGIS's "
+        f"Python has pip, 'pip install {package}' also serves. Then restart QGIS."
     )
+
+
+def _package_at_fault(error: Exception) -> str:
+    """A broken package may raise anything, under any name, but does so while it is imported."""
+    modules = [
+        frame.f_globals.get("__name__", "")
+        for frame, _ in walk_tb(error.__traceback__)
+        if frame.f_code.co_name == "<module>"
+    ]
+    if isinstance(error, ImportError):
+        modules.append(error.name or "")
+    packages = (module.partition(".")[0] for module in reversed(modules))
+    return next((package for package in packages if package in _PACKAGES), "")
+
+
+def _first_line(error: Exception, most: int = 200) -> str:
+    return str(error).strip().partition("\n")[0][:most] or type(error).__name__

@@ -1,47 +1,16 @@
 """The real QGIS desktop, on a virtual screen. Screenshots are left in the test's folder."""
 
-import json
-import shutil
-import subprocess
-from pathlib import Path
-
 import pytest
-from installing import qgis_process
+from desktop import in_the_desktop
+
+pytestmark = pytest.mark.slow
 
 LOADED = {"provider": True, "actions": 1, "menus": 1, "modules": True}
 
 
 @pytest.fixture(scope="module")
 def seen(installed, tmp_path_factory):
-    if not shutil.which("xvfb-run"):
-        pytest.skip("xvfb-run is not installed")
-    folder, process = tmp_path_factory.mktemp("desktop"), Path(qgis_process())
-    desktop = process.with_name(process.name.replace("qgis_process", "qgis"))
-    environment = {
-        **installed.environment,
-        "QT_QPA_PLATFORM": "xcb",
-        "MIXATLAS_DESKTOP_OUTPUT": str(folder),
-    }
-    with open(installed.folder / "profiles" / "default" / "QGIS" / "QGIS3.ini", "a") as settings:
-        # The welcome page would fetch QGIS's news. Its key moved between releases.
-        keys = ("NewsFeed\\httpsfeedqgisorg\\disabled", "httpsfeedqgisorg\\disabled")
-        settings.write("\n[core]\n" + "".join(f"{key}=true\n" for key in keys))
-    command = [
-        "xvfb-run",
-        "--auto-servernum",
-        "--server-args=-screen 0 1500x1000x24",
-        "timeout",
-        "400",
-        desktop,
-    ]
-    command += ["--nologo", "--noversioncheck", "--profiles-path", installed.folder]
-    command += ["--code", Path(__file__).with_name("desktop_driver.py")]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    frames = [line[:200] for line in done.stdout.splitlines() if line.startswith("#")]
-    assert (folder / "seen.json").exists(), "\n".join([*frames, done.stderr[-6000:]])
-    found = json.loads((folder / "seen.json").read_text())
-    assert not found["errors"], "\n".join(found["errors"])
-    return found
+    return in_the_desktop(installed, tmp_path_factory.mktemp("desktop"), "desktop_driver.py")
 
 
 def test_the_menu_opens_the_example_styled(seen):

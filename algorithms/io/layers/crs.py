@@ -49,6 +49,14 @@ def crs_named(name: str) -> QgsCoordinateReferenceSystem:
     return QgsCoordinateReferenceSystem.fromWkt(name)
 
 
+def restored(crs: QgsCoordinateReferenceSystem) -> QgsCoordinateReferenceSystem:
+    """Rebuild a CRS that lost its definition with the thread on which another tool made it."""
+    if crs.isValid() and not crs.toWkt():
+        rebuilt = QgsCoordinateReferenceSystem(crs.authid() or crs.toWkt(compat.PREFERRED_WKT))
+        return rebuilt if rebuilt.isValid() else crs
+    return crs
+
+
 def working_crs(space: Space) -> QgsCoordinateReferenceSystem:
     """Return the CRS that a model's coordinates are in."""
     return crs_named(LONGITUDE_LATITUDE if space.geographic else space.crs)
@@ -75,7 +83,7 @@ class Reprojection:
             )
         self.transform = None
         if is_known(source) and source != target:
-            self.transform = QgsCoordinateTransform(source, target, transform_context)
+            self.transform = QgsCoordinateTransform(restored(source), restored(target), transform_context)
             if not self.transform.isValid():
                 raise DataError(f"its CRS cannot be converted to that of {other}; check both.")
 

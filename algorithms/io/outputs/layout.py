@@ -17,7 +17,7 @@ from ....core.data.names import SHAPEFILE_NAME_LENGTH, folded, short_name, uniqu
 from ....core.data.values.coordinates import coordinate_pairs
 from ....core.data.values.spelling import as_plain_text
 from ... import compat
-from ..layers.crs import in_degrees
+from ..layers.crs import in_degrees, restored
 from ..layers.source import Source
 from .destinations import WORKBOOKS
 
@@ -55,7 +55,7 @@ class Layout:
     ) -> None:
         self.columns, self.suffix = columns, suffix
         self.wkb_type = beside.wkb_type if beside else wkb_type
-        self.crs = (beside.crs if beside else crs) or QgsCoordinateReferenceSystem()
+        self.crs = restored((beside.crs if beside else crs) or QgsCoordinateReferenceSystem())
         self.is_spatial = self.wkb_type != compat.WKB_NONE
         self.is_text = not has_geometry and suffix not in WORKBOOKS
         self.notes: list[str] = []

@@ -107,9 +107,13 @@ class Outputs:
         label = self._algorithm.parameterDefinition(name).description()
         return f"{self.subject}: {label[:1].lower()}{label[1:]}" if self.subject else label
 
-    def file_name(self, name: str) -> str:
+    def destination_file(self, name: str) -> File | None:
+        """A temporary layer and a database's table have none."""
         file = self._destinations.get(name)
-        if not isinstance(file, File):
+        return file if isinstance(file, File) else None
+
+    def file_name(self, name: str) -> str:
+        if (file := self.destination_file(name)) is None:
             return ""
         return file.path.name + (f"|layername={file.layer}" if file.layer else "")
 
@@ -194,8 +198,7 @@ class Outputs:
         crs: Any = None,
     ) -> Iterator[Sink]:
         """Open a vector output: a new layer, or the rows of ``beside`` with more columns."""
-        destination = self._destinations.get(name)
-        file = destination if isinstance(destination, File) else None
+        file = self.destination_file(name)
         form = (file.suffix, file.has_geometry) if file else ("", True)
         layout = Layout(columns, beside, wkb_type, crs, *form)
         for note in layout.notes:

@@ -16,7 +16,7 @@ from ....core.models.protocol import Model
 from ....core.runtime.errors import InputError, blame, listed
 from ... import compat
 from ...framework import Run
-from ...io.layers.crs import Reprojection, crs_named, in_degrees, working_crs
+from ...io.layers.crs import Reprojection, crs_named, in_degrees, restored, working_crs
 from ...io.outputs.sink import RELIABILITY
 from ...io.outputs.styling import TITLE
 from ...io.rasters.bands import Raster
@@ -56,6 +56,7 @@ def plan_grid(run: Run, model: Model) -> Plan:
     crs = run.crs("CRS") or (
         raster.crs if raster else crs_named(model.space.crs if model.space else "")
     )
+    crs = restored(crs)
     locate: Callable[[np.ndarray], np.ndarray] = np.asarray
     if model.space is not None:
         with blame("The grid cannot be placed"):

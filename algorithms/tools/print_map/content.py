@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,9 +59,15 @@ def gather(run: Run, project: Any) -> Content:
             layers.append(overlay)
     first = (maps or layers)[0]
     crs = _crs_for(first, project)
-    title = run.text("TITLE").strip() or first.customProperty(TITLE) or first.name()
+    titles = (run.text("TITLE"), str(first.customProperty(TITLE) or ""), first.name())
+    title = next(filter(_is_visible, titles), "Map").strip()
     extent = _extent(results or layers, crs, project)
-    return Content(sorted(layers, key=_depth), crs, extent, str(title), _verdict(lines))
+    return Content(sorted(layers, key=_depth), crs, extent, title, _verdict(lines))
+
+
+def _is_visible(text: str) -> bool:
+    """Whether it has a letter, number, punctuation or symbol, unlike a zero-width space."""
+    return any(unicodedata.category(character)[0] in "LNPS" for character in text)
 
 
 def _verdict(lines: dict[Any, str]) -> str:

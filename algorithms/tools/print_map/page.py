@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 import textwrap
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsFontUtils,
     QgsLayoutExporter,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
@@ -20,7 +22,7 @@ from qgis.core import (
     QgsTextFormat,
 )
 from qgis.PyQt.QtCore import QRectF
-from qgis.PyQt.QtGui import QFont
+from qgis.PyQt.QtGui import QFont, QFontInfo
 
 from ....core.runtime.errors import InputError
 from ... import compat
@@ -33,6 +35,8 @@ from .content import Content, is_overlay
 _MARGIN, _GAP, _SCALE_BAR = 12.0, 4.0, 11.0
 _POINT = 25.4 / 72
 _LEGEND_SHARE, _LEGEND_LETTERS, _DOTS_PER_INCH = 0.33, 36, 300
+# Windows and macOS have the first. The others are the usual ones on Linux.
+_FONTS = ("Arial", "Liberation Sans", "DejaVu Sans")
 
 
 def compose(project: Any, content: Content, paper: tuple[float, float]) -> Any:
@@ -76,8 +80,15 @@ def compose(project: Any, content: Content, paper: tuple[float, float]) -> Any:
     return layout
 
 
+@cache
+def _family() -> str:
+    """Name a font that is installed, or QGIS would report it missing when the project opens."""
+    installed = filter(QgsFontUtils.fontFamilyOnSystem, _FONTS)
+    return next(installed, QFontInfo(QFont()).family())
+
+
 def _font(size: float, *, bold: bool = False) -> Any:
-    font = QFont("Sans Serif")
+    font = QFont(_family())
     font.setStyleHint(QFont.StyleHint.SansSerif)
     font.setPointSizeF(size)
     font.setBold(bold)
@@ -101,7 +112,7 @@ def _label(
     """Shrink the text a little to fit one line, and else wrap it. Return its height."""
     text = " ".join(text.split())[:1000]
     needed = 1.05 * QgsLayoutUtils.textWidthMM(_font(size, bold=bold), text)
-    shrunk = min(max(width / needed, 0.75), 1)
+    shrunk = 1 if needed <= width else max(width / needed, 0.75)
     lines = 1 if needed * shrunk <= width + 1e-6 else int(1.1 * needed * shrunk / width) + 1
     label, height = QgsLayoutItemLabel(layout), 1.4 * size * shrunk * _POINT * lines
     label.setText(inert(text))
