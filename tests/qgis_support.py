@@ -13,6 +13,7 @@ from qgis.core import (
     QgsGeometry,
     QgsProcessingContext,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
     QgsVectorLayer,
@@ -55,7 +56,10 @@ class Outcome:
         return "\n".join(self.feedback.lines)
 
     def layer(self, name="OUTPUT"):
-        layer = QgsProcessingUtils.mapLayerFromString(self.results[name], self.context)
+        layer = QgsProcessingUtils.mapLayerFromString(self.results[name], self.context, False)
+        if layer is None:
+            layer = QgsProcessingUtils.mapLayerFromString(self.results[name], self.context)
+            layer.loadDefaultStyle()
         layer.keep_alive = self.context
         return layer
 
@@ -71,6 +75,11 @@ def attempt(name, feedback=None, **parameters):
     context, feedback = QgsProcessingContext(), feedback or Log()
     context.setProject(QgsProject.instance())
     return Outcome(*algorithm.run(parameters, context, feedback), feedback, context)
+
+
+def loaded(path):
+    """Return a destination that is to be loaded after the run, as in a dialog."""
+    return QgsProcessingOutputLayerDefinition(str(path), QgsProject.instance())
 
 
 def run(name, **parameters):

@@ -15,7 +15,7 @@ from qgis.PyQt.QtGui import QIcon
 from ...core.runtime.errors import Cancelled, InputError, missing_package
 from . import hooks
 from .parameters import Declare, tr
-from .threads import collect_closed_dialogs, fresh_crs_cache
+from .threads import collect_closed_dialogs, fresh_crs_cache, release_frames
 
 if TYPE_CHECKING:
     from ..io.outputs.styling import Look
@@ -112,19 +112,10 @@ class Algorithm(QgsProcessingAlgorithm):
         try:
             with fresh_crs_cache():
                 return self._process(parameters, context, feedback)
-        except InputError as error:
-            message = str(error)[:1].upper() + str(error)[1:]
-        except Cancelled:
-            message = tr("Cancelled; no file was changed.")
-        except MemoryError:
-            message = tr("The computer ran out of memory; close other programs or use less data.")
-        except OSError as error:
-            message = missing_package(error) or (
-                f"A file could not be used ({error.strerror}); check it and the free space."
-            )
         except Exception as error:
-            if (message := missing_package(error)) == "":
+            if not (message := _message_for(error)):
                 raise
+            release_frames(error)
         raise QgsProcessingException(message)
 
     def _process(self, parameters: dict[str, Any], context: Any, feedback: Any) -> dict[str, Any]:
@@ -181,3 +172,18 @@ class Algorithm(QgsProcessingAlgorithm):
                 details = context.layerToLoadOnCompletionDetails(destination)
                 if details.name == self.parameterDefinition(name).description():
                     details.name = title
+
+
+def _message_for(error: Exception) -> str:
+    """Word a failure for the user. A fault of our own gets nothing, and keeps its traceback."""
+    if isinstance(error, InputError):
+        return str(error)[:1].upper() + str(error)[1:]
+    if isinstance(error, Cancelled):
+        return tr("Cancelled; no file was changed.")
+    if isinstance(error, MemoryError):
+        return tr("The computer ran out of memory; close other programs or use less data.")
+    if advice := missing_package(error):
+        return advice
+    if isinstance(error, OSError):
+        return f"A file could not be used ({error.strerror}); check it and the free space."
+    return ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -39,3 +40,10 @@ def fresh_crs_cache() -> Iterator[None]:
     finally:
         if not on_main_thread():
             QgsCoordinateReferenceSystem.invalidateCache()
+
+
+def release_frames(error: BaseException | None) -> None:
+    """Close the layers and files of a failed run now, instead of in some later thread's gc."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

@@ -7,7 +7,7 @@ import csv
 import io
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from itertools import accumulate
 from pathlib import Path
@@ -96,7 +96,7 @@ class Page:
     def figure(self, caption: str, size: tuple[float, float], draw: Callable[[Any], None]) -> None:
         """``draw`` fills a matplotlib figure of ``size`` inches."""
         try:
-            url = as_data_url(size, draw)
+            url = _drawn_apart(size, draw)
         except Exception as error:
             if not (advice := missing_package(error)):
                 raise
@@ -116,6 +116,20 @@ class Page:
     def html(self) -> str:
         template = Template(_TEMPLATE.read_text(encoding="utf-8"))
         return template.substitute(title=escape(self._title), body="\n".join(self._parts))
+
+
+def _drawn_apart(size: tuple[float, float], draw: Callable[[Any], None]) -> str:
+    """Draw in a generator, whose frame does not keep a link to its callers'.
+
+    matplotlib leaves tracebacks in reference cycles. Through them the whole run, with its open
+    layers, would wait for a garbage collection on some other thread.
+    """
+
+    def drawing() -> Iterator[str]:
+        yield as_data_url(size, draw)
+
+    (url,) = drawing()
+    return url
 
 
 def _as_csv(rows: Sequence[Sequence[str]]) -> str:

@@ -21,7 +21,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QImage
-from qgis_support import box, legend, make_layer, refusal, run
+from qgis_support import box, legend, loaded, make_layer, refusal, run
 
 from mixatlas.algorithms.framework import hooks
 
@@ -59,7 +59,7 @@ def test_each_variable_and_its_error_have_a_short_style_of_their_own(named, tmp_
     path = tmp_path / "out.gpkg"
     for _ in range(2):
         outcome = run(
-            "predictpoints", MODEL=named["MODEL"], INPUT=CELLS, POLLUTANTS=True, OUTPUT=path
+            "predictpoints", MODEL=named["MODEL"], INPUT=CELLS, POLLUTANTS=True, OUTPUT=loaded(path)
         )
     layer = outcome.layer()
     manager, names = layer.styleManager(), layer.styleManager().styles()
@@ -241,7 +241,9 @@ def test_a_run_onto_an_open_layer_renews_our_styles_and_keeps_the_users(
     named, meuse_zinc, tmp_path
 ):
     common = {"COVARIATE_RASTERS": str(RASTER), "OUTPUT": tmp_path / "map.tif"}
-    first = run("predictraster", MODEL=named["MODEL"], **common)
+    first = run(
+        "predictraster", MODEL=named["MODEL"], **{**common, "OUTPUT": loaded(common["OUTPUT"])}
+    )
     layer = QgsProject.instance().addMapLayer(first.context.takeResultLayer(first.layer().id()))
     manager = layer.styleManager()
     manager.addStyleFromLayer("Mine")

@@ -13,11 +13,10 @@ from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsProcessingContext,
-    QgsProcessingOutputLayerDefinition,
     QgsProject,
 )
 from qgis.PyQt import sip
-from qgis_support import Log, make_layer, run
+from qgis_support import Log, loaded, make_layer, run
 
 from mixatlas.algorithms.framework import threads
 from mixatlas.algorithms.provider import ALGORITHMS
@@ -104,7 +103,11 @@ def test_garbage_is_collected_only_on_the_main_thread(monkeypatch):
 def small_run(name, model, folder):
     """Return parameters for any algorithm."""
     daily = folder / "daily.csv"
-    days = (f"a,5.7,50.9,2020-{month:02}-{day:02},{day}" for month in range(1, 13) for day in range(1, 29))
+    days = (
+        f"a,5.7,50.9,2020-{month:02}-{day:02},{day}"
+        for month in range(1, 13)
+        for day in range(1, 29)
+    )
     daily.write_text("\n".join(["site,longitude,latitude,date,pm", *days]))
     homes = folder / "homes.csv"
     homes.write_text("id,x,y,dist,start,end\n1,179500,330500,0.3,2020-01-01,2021-01-01\n")
@@ -112,22 +115,38 @@ def small_run(name, model, folder):
     applied = {"MODEL": model, "INPUT": SAMPLES}
     gridded = {"MODEL": model, "COVARIATE_RASTERS": [RASTER]}
     return {
-        "annualaverages": {"INPUT": daily, "SITE_FIELDS": "site", "DATE_FIELD": "date", "VALUE_FIELDS": "pm"},
-        "buffercovariates": {"INPUT": SAMPLES, "RASTERS": [RASTER], "RADII": "100"},
+        "annualaverages": {
+            "INPUT": daily,
+            "SITE_FIELDS": "site",
+            "DATE_FIELD": "date",
+            "VALUE_FIELDS": "pm",
+        },
+        "buffercovariates": {
+            "INPUT": SAMPLES,
+            "RASTERS": [RASTER],
+            "RADII": "100",
+            "CATEGORICAL_RASTERS": "soil;ffreq",
+        },
         "fitmixtures": {**mixture, "TARGETS": SAMPLES},
         "kriging": {"INPUT": SAMPLES, "FIELD": "zinc", "FOLDS": 2, "TARGETS": SAMPLES},
         "trainmodel": {"INPUT": SAMPLES, "TARGET": "zinc", "FEATURES": "dist"},
         "predictpoints": applied,
         "predictraster": {**gridded, "MASK": BLOCKS, "PIXEL_SIZE": 200},
         "areameans": {**gridded, "INPUT": BLOCKS},
-        "exposurehistory": {"MODEL": model, "INPUT": homes, "ID_FIELD": "id", "START_FIELD": "start", "END_FIELD": "end"},
+        "exposurehistory": {
+            "MODEL": model,
+            "INPUT": homes,
+            "SUBJECT_FIELD": "id",
+            "START_FIELD": "start",
+            "END_FIELD": "end",
+        },
         "regionalimportance": {"INPUT": CELLS, "FORMULA": "dist + ffreq", "REGIONS": BLOCKS},
         "explainpoints": applied,
         "comparemethods": {**mixture, "COVARIATES": "dist;elev"},
-        "healtheffects": {**applied, "ENDPOINT": "elev", "BOOTSTRAP": 0},
+        "healtheffects": {**applied, "ENDPOINT": "elev", "BOOTSTRAP": 20},
         "simulate": {},
         "printmap": {"LAYERS": [SAMPLES]},
-    }[name]  # fmt: skip
+    }[name]
 
 
 def made_by_python():
@@ -173,8 +192,7 @@ def test_no_object_outlives_the_work_and_no_output_stays_open(kind, meuse_zinc, 
 
 
 def test_only_an_output_that_will_be_loaded_is_kept_open(meuse_zinc, tmp_path):
-    loaded = QgsProcessingOutputLayerDefinition(str(tmp_path / "map.tif"), QgsProject.instance())
-    outputs = {"OUTPUT": loaded, "UNRELIABLE": tmp_path / "hatch.gpkg"}
+    outputs = {"OUTPUT": loaded(tmp_path / "map.tif"), "UNRELIABLE": tmp_path / "hatch.gpkg"}
     outcome = run("predictraster", MODEL=meuse_zinc, COVARIATE_RASTERS=RASTER, **outputs)
     layers = outcome.context.temporaryLayerStore().mapLayers().values()
     (kept,) = [layer for layer in layers if layer.source().startswith(str(tmp_path))]

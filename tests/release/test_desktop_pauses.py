@@ -12,7 +12,9 @@ def seen(installed, tmp_path_factory):
     return in_the_desktop(installed, tmp_path_factory.mktemp("pauses"), "pause_driver.py")
 
 
-@pytest.mark.parametrize(("run", "crs"), [("map", "EPSG:28992"), ("map in another CRS", "EPSG:3035")])
+@pytest.mark.parametrize(
+    ("run", "crs"), [("map", "EPSG:28992"), ("map in another CRS", "EPSG:3035")]
+)
 def test_a_raster_is_predicted_before_and_after_a_pause(seen, run, crs):
     assert seen[f"first {run}"] == seen[f"second {run}"] == [[crs, True]] * 2
 

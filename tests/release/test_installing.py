@@ -154,6 +154,19 @@ def test_without_scipy_the_plugin_loads_and_says_what_to_install(installed, tmp_
     assert "Traceback" not in refused.stderr
 
 
+def test_a_scipy_that_fails_to_load_gets_advice(installed, tmp_path, monkeypatch):
+    without(installed, tmp_path, monkeypatch)
+    (tmp_path / "scipy").mkdir()
+    (tmp_path / "scipy" / "__init__.py").write_text(
+        "raise ImportError('Library not loaded: libgfortran.5.dylib', name='_fblas')"
+    )
+    refused = installed.attempt("mixatlas:kriging", INPUT=SAMPLES, FIELD="zinc")
+    assert refused.returncode == 1
+    assert "libgfortran" in refused.stderr
+    assert "macOS" in refused.stderr
+    assert "Traceback" not in refused.stderr
+
+
 def test_without_pandas_and_matplotlib(installed, tmp_path, monkeypatch):
     without(installed, tmp_path, monkeypatch, "pandas", "matplotlib")
     report, model = tmp_path / "report.html", tmp_path / "model.json"

@@ -83,7 +83,9 @@ class Reprojection:
             )
         self.transform = None
         if is_known(source) and source != target:
-            self.transform = QgsCoordinateTransform(restored(source), restored(target), transform_context)
+            self.transform = QgsCoordinateTransform(
+                restored(source), restored(target), transform_context
+            )
             if not self.transform.isValid():
                 raise DataError(f"its CRS cannot be converted to that of {other}; check both.")
 

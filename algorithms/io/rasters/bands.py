@@ -39,7 +39,14 @@ class Raster:
         self._cells_read = 0
         numbers = [n for n in range(1, self._dataset.RasterCount + 1) if not self._is_alpha(n)]
         self.alpha_is_mask = len(numbers) < self._dataset.RasterCount
-        self.bands = [Band(self, number, layer, alone=len(numbers) == 1) for number in numbers]
+        self._layer = layer
+        self._numbers = numbers
+
+    @property
+    def bands(self) -> list[Band]:
+        """Made anew: each refers to this raster, and keeping them would keep its file open."""
+        alone = len(self._numbers) == 1
+        return [Band(self, number, self._layer, alone=alone) for number in self._numbers]
 
     def band(self, number: int, *, stored: bool = False) -> Any:
         return (self._stored if stored else self._dataset).GetRasterBand(number)
