@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import quote, unquote
 
-from qgis.core import QgsProcessingUtils, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import QgsProcessingContext, QgsProcessingUtils, QgsProviderRegistry, QgsVectorLayer
 
 from .. import compat
 from ..io.outputs.outputs import Outputs
@@ -127,6 +127,8 @@ class Command:
         before, found, after = layer.source().partition("?" if is_text else path)
         if not found or _SECRET.search(unquote(after)):
             return self._saved_copy(layer, parameter)
+        if before and not is_text and not _opens_by_name(layer):
+            return self._saved_copy(layer, parameter)
         name = self._input_file(path, parameter)
         if is_text:
             return f"delimitedtext://file:{quote(name)}?{after}"
@@ -185,6 +187,12 @@ def _local_file(layer: Any) -> str:
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
     path = str(parts.get("path") or "")
     return path if not _REMOTE.search(path) and os.path.exists(path) else ""
+
+
+def _opens_by_name(layer: Any) -> bool:
+    """Older releases of Processing open only a source that starts with a path, unlike /vsizip/."""
+    context = QgsProcessingContext()
+    return QgsProcessingUtils.mapLayerFromString(layer.source(), context) is not None
 
 
 def _has_own_encoding(layer: Any) -> bool:

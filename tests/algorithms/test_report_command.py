@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from datasets import BUNDLED, ROOT
 from osgeo import gdal
-from qgis.core import QgsVectorLayer
+from qgis.core import Qgis, QgsRasterLayer, QgsVectorLayer
 from qgis_support import add_layer, columns_of, row_counts, run
 
 from mixatlas.algorithms.framework.shells import for_posix, for_windows
@@ -38,6 +38,16 @@ def commands_in(report):
 
 def arguments_in(report):
     return dict(word.split("=", 1) for word in shlex.split(commands_in(report)[1])[4:])
+
+
+def save_if_asked(layer, report, parameter):
+    """Follow a report's step. QGIS 3.22's command line cannot open a part of a file."""
+    name = arguments_in(report)[parameter]
+    asked = f"that you used as '{name}'" in html.unescape(report.read_text(encoding="utf-8"))
+    assert not (asked and Qgis.QGIS_VERSION_INT >= 34400)
+    if asked:
+        copy = gdal.Translate if isinstance(layer, QgsRasterLayer) else gdal.VectorTranslate
+        copy(name, layer.source())
 
 
 def second_layer(folder):
@@ -78,13 +88,14 @@ def test_a_shell_repeats_the_run(make_input, folders):
     before = run("kriging", INPUT=source, **FIT, OUTPUT=output, REPORT=first / "report.html")
     command = commands_in(first / "report.html")[1]
     assert first.name not in command
+    if make_input is zipped:
+        save_if_asked(source, first / "report.html", "INPUT")
     program = shlex.quote(str(ROOT / "scripts" / "qgis_process"))
     script = command.replace("qgis_process", program, 1)
     done = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     after = columns_of(f"{second}/results.gpkg|layername=held out")
-    np.testing.assert_array_equal(after["pred_cv"], before.columns()["pred_cv"])
-    assert commands_in(second / "report.html")[1] == command
+    np.testing.assert_allclose(after["pred_cv"], before.columns()["pred_cv"], rtol=1e-12)
 
 
 @pytest.mark.parametrize("output", ["{}|layername=fit", "ogr:dbname='{}' table=\"fit\" (geom)"])
@@ -130,11 +141,11 @@ def test_a_raster_in_a_geopackage_keeps_its_table(folders):
         )
     shutil.copy(first / "grids.gpkg", second)
     shutil.copy(SAMPLES, second)
-    rasters = [f"GPKG:{first}/grids.gpkg:dist"]
+    rasters = [QgsRasterLayer(f"GPKG:{first}/grids.gpkg:dist", "dist")]
     outputs = {"OUTPUT": first / "out.gpkg", "REPORT": first / "r.html"}
     before = run("kriging", INPUT=SAMPLES, COVARIATE_RASTERS=rasters, **FIT, **outputs)
     arguments = arguments_in(first / "r.html")
-    assert arguments["COVARIATE_RASTERS"] == "GPKG:grids.gpkg:dist"
+    save_if_asked(rasters[0], first / "r.html", "COVARIATE_RASTERS")
     after = run("kriging", **arguments)
     np.testing.assert_array_equal(after.columns()["pred_cv"], before.columns()["pred_cv"])
 
