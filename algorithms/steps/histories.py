@@ -9,8 +9,8 @@ import numpy as np
 
 from ...core.data.histories import Stays, find_stays
 from ...core.data.observations import Places
-from ...core.data.values.categories import label
 from ...core.data.values.coded import Coded
+from ...core.data.values.subjects import subject_numbers
 from ...core.data.values.times import DateStyle, read_spans
 from ...core.models.exposure import dated_timeline
 from ...core.models.protocol import Model
@@ -34,20 +34,6 @@ class Histories:
     addresses: Places
 
 
-def subject_numbers(column: Coded) -> tuple[list[Any], np.ndarray]:
-    """Identifiers differ by letter case and leading zeros, but not by the spaces around them."""
-    texts = Coded([label(cell) for cell in column.distinct])
-    names = [
-        None
-        if text is None
-        else text
-        if isinstance(cell := column.distinct[row - 1], str)
-        else cell
-        for text, row in zip(texts.distinct, texts.first_rows)
-    ]
-    return names, column.spread(texts.codes).astype(np.intp)
-
-
 def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histories:
     timeline, style = dated_timeline(model), date_style(source, run.value_rules())
     fields = [run.fields(f"{name}_FIELD", source)[0] for name in ("SUBJECT", "START", "END")]
@@ -69,15 +55,17 @@ def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histor
         for name, column in zip(fields, columns):
             column.add(rows.cells[name])
         parts.append(np.hstack([locate(rows.xy), reader.read(rows)]))
-    table, (names, subjects) = np.vstack(parts), subject_numbers(columns[0])
+    table = np.vstack(parts)
+    names, subjects = subject_numbers(columns[0], run.value_rules())
+    nameless = np.array([name is None for name in names])
     with source.blame():
         # One field may show the order of day and month for both.
         style = style.settled(
             "' or '".join(fields[1:]), [*columns[1].distinct, *columns[2].distinct]
         )
-        starts, ends = (read_spans(n, c, style) for n, c in zip(fields[1:], columns[1:]))
-    nameless = np.array([name is None for name in names])
-    stays = find_stays(subjects, starts[0], ends, window, timeline, nameless)
+        starts = read_spans(fields[1], columns[1], style, end=False)
+        ends = read_spans(fields[2], columns[2], style, end=True)
+        stays = find_stays(subjects, starts[0], ends, window, timeline, nameless)
     run.note(
         [
             f"Read {counted(len(table), 'address row')} of "

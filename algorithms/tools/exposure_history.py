@@ -63,6 +63,7 @@ class ExposureHistory(Algorithm):
         found = read_histories(run, model, source, run.task.part(0, 0.2))
         if not run.outputs.wanted("OUTPUT"):
             return {}
+        run.outputs.check_rows("OUTPUT", len(found.names))
         names = [output.name for output in means.outputs()]
         columns = [Column(output.name, output.label) for output in means.outputs()]
         covered = Column(unique_name("covered", names), "Share of the time with a prediction")

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..runtime.errors import counted
+from ..runtime.errors import DataError, counted
 from .doubts import Doubts, any_doubt
 from .polygons import ranges
 from .timeline import Timeline
 
+IMPOSSIBLE_DATE = "a date is impossible"
+MOST_AT_ONCE = 50
+"""Addresses of one subject on one day. The work grows with the square of their number."""
 _ROOM = 2.0**26  # Days. Shifted by a multiple of this, all subjects fit on one line of time.
 
 
@@ -75,17 +78,21 @@ def find_stays(
     """``starts`` is each row's first day, and ``ends`` (2, rows) the span of its end's cell.
 
     NaN leaves a date open, and likewise either end of the ``window`` that FROM and TO set. An
-    infinite end says that the subject still lives there.
+    infinite end says that the subject still lives there, and minus infinity marks an impossible
+    date.
     The rows of a ``nameless`` subject are not one person's, and are left out.
     """
     count = int(subjects.max(initial=-1)) + 1
+    impossible = np.isneginf(starts) | np.isneginf(ends[1])
     lasting, (last, stops) = np.isinf(ends[1]), np.where(np.isinf(ends), np.nan, ends)
     starts = np.where(np.isinf(starts), np.nan, starts)
+    has_others = np.bincount(subjects)[subjects] > 1
     faulty = {
         "the subject is missing": nameless[subjects],
+        IMPOSSIBLE_DATE: impossible,
         "an address ends before it starts": stops <= starts,
         "one of several addresses has no dates": (
-            np.isnan(starts) & np.isnan(ends[1]) & (np.bincount(subjects)[subjects] > 1)
+            np.isnan(starts) & np.isnan(ends[1]) & has_others & ~impossible
         ),
     }
     notes = [
@@ -123,7 +130,9 @@ def find_stays(
     windows = np.where(np.isnan(window)[:, None], windows, np.array(window)[:, None])
     starts = np.maximum(starts, windows[0, subjects[rows]] + shift)
     stops = np.minimum(stops, windows[1, subjects[rows]] + shift)
-    stay, starts, stops, shares = _shared(starts, np.maximum(stops, starts))
+    stops = np.maximum(stops, starts)
+    _check_overlaps(starts, stops, rows)
+    stay, starts, stops, shares = _shared(starts, stops)
     owners, shift = subjects[rows[stay]], shift[stay]
     if overlapping := len(np.unique(owners[shares < 1])):
         notes.append(
@@ -149,6 +158,17 @@ def _next(days: np.ndarray, shift: np.ndarray) -> np.ndarray:
     known = np.append(np.sort(days[~np.isnan(days)]), np.inf)
     following = known[np.minimum(np.searchsorted(known, days, "right"), len(known) - 1)]
     return np.where(following - shift < _ROOM / 2, following, np.nan)
+
+
+def _check_overlaps(starts: np.ndarray, stops: np.ndarray, rows: np.ndarray) -> None:
+    begun = np.searchsorted(np.sort(starts), starts, "right")
+    at_once = begun - np.searchsorted(np.sort(stops), starts, "right")
+    if at_once.max(initial=0) > MOST_AT_ONCE:
+        raise DataError(
+            f"the subject of row {rows[at_once.argmax()] + 1} has {at_once.max():,} addresses at "
+            f"once, and the limit is {MOST_AT_ONCE}; check that SUBJECT_FIELD tells people apart, "
+            "or if that value stands for an unknown subject, list it in MISSING_CODES."
+        )
 
 
 def _shared(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..runtime.errors import DataError, InputError, listed
 from .table import UNSEEN
-from .values.categories import encode, holds_words, learn_levels, positive_level
+from .values.categories import encode, holds_words, learn_levels
 from .values.numbers import NumberReader
+from .values.polarity import positive_level
 from .values.rules import ValueRules
 
 MOST_CLASSES = 50
@@ -34,7 +35,6 @@ def read_response(
     *,
     categorical: bool | None = None,
     positive: str = "",
-    most_classes: int = MOST_CLASSES,
 ) -> Response:
     """Read a target. Unless ``categorical`` says, it is classes if it has words or two values."""
     reader = NumberReader(name, rules, measured=True)
@@ -42,9 +42,9 @@ def read_response(
     if categorical or (
         categorical is None and (holds_words(present, rules) or _two_valued(present))
     ):
-        if (count := len(learn_levels(present))) > most_classes:
+        if (count := len(learn_levels(present))) > MOST_CLASSES:
             raise DataError(
-                f"field '{name}' has {count:,} classes, and the limit is {most_classes}; "
+                f"field '{name}' has {count:,} classes, and the limit is {MOST_CLASSES}; "
                 "choose another field, or list codes for unknown in MISSING_CODES."
             )
         return _read_classes(name, present, positive)

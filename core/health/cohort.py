@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.doubts import Doubts
-from ..data.histories import Stays, find_stays
+from ..data.doubts import Doubts, any_doubt
+from ..data.histories import IMPOSSIBLE_DATE, Stays, find_stays
 from ..data.observations import Places
 from ..data.table import Table, row_groups
 from ..data.timeline import Timeline
@@ -17,6 +17,7 @@ from ..runtime.errors import DataError, counted
 from .follow_up import check_entry, check_windows, within_follow_up
 from .outcome import Outcome
 from .records import Records, Spans, Subjects
+from .round_off import merged_times
 
 
 class Members(NamedTuple):
@@ -71,6 +72,7 @@ def _column(table: Table | None) -> np.ndarray | None:
 
 def arrange(records: Records, family: str, timeline: Timeline | None = None) -> Cohort:
     """``timeline`` is the exposure model's, if the records have dates."""
+    records = _without_round_off(records)
     subjects = Subjects(records)
     tables = ("confounders", "follow_up", "entry", "strata", "modifier")
     empty = np.isnan(records.confounders.values).sum()
@@ -99,6 +101,19 @@ def arrange(records: Records, family: str, timeline: Timeline | None = None) -> 
         cohort, said = _steady(records, family, subjects, timeline), []
     cases = int(subjects.any(records.endpoint.values == 1).sum()) * (family == "cox")
     return replace(cohort, notes=notes + said + cohort.notes, events=cases)
+
+
+def _without_round_off(records: Records) -> Records:
+    if records.follow_up is not None:
+        given = {"follow_up": records.follow_up, "entry": records.entry}
+        tables = {name: table for name, table in given.items() if table is not None}
+        merged = merged_times(np.array([table.values for table in tables.values()]))
+        for (name, table), values in zip(tables.items(), merged):
+            records = replace(records, **{name: replace(table, values=values)})  # type: ignore[arg-type]
+    if records.spans is not None and not records.spans.dated:
+        merged = merged_times(np.vstack([records.spans.starts, records.spans.ends]))
+        records = replace(records, spans=records.spans._replace(starts=merged[0], ends=merged[1:]))
+    return records
 
 
 def _steady(records: Records, family: str, subjects: Subjects, timeline: Timeline | None) -> Cohort:
@@ -199,11 +214,12 @@ def _changing(
     )
     lost = {
         f"{name} is missing": ~subjects.any(~np.isnan(values)),
+        IMPOSSIBLE_DATE: stays.doubts[IMPOSSIBLE_DATE],
         "the event has no date": np.isnan(events),
     }
     stay, period, starts, stops = stays.cut(timeline)
     owners = stays.subjects[stay]
-    kept = (starts < events[owners]) & ~lost[f"{name} is missing"][owners]
+    kept = (starts < events[owners]) & ~any_doubt(lost, subjects.count)[owners]
     later = len(np.unique(owners[starts >= events[owners]]))
     stay, period, owners, starts = (column[kept] for column in (stay, period, owners, starts))
     stops = np.minimum(stops[kept], events[owners])

@@ -15,10 +15,11 @@ from ..runtime.task import SILENT, Task
 from .bootstrap import Spread, monitor_errors
 from .clustering import FEWEST_CLUSTERS, Neighbourhoods, jackknife, neighbourhoods
 from .intervals import Account, Uncertainty
+from .privacy import FEWEST_SHARING, level_sizes
 from .regression import Regression, regress
 from .results import ALL_EXPOSURES, MOSTLY, Curve, Effect, HealthFit, Proportionality
 from .study import HealthStudy
-from .terms import SMALLEST_SHOWN_LEVEL, Term, confounder_columns, level_sizes
+from .terms import Term, confounder_columns
 
 MOST_REPLICATES, FEWEST_REPLICATES = 10_000, 20
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 10, 5
@@ -185,7 +186,7 @@ class _Analysis:
         codes, sizes = level_sizes(modifier.values[:, 0], self._study.subjects)
         labels, shown = (
             modifier.features[0].levels or (),
-            np.flatnonzero(sizes >= SMALLEST_SHOWN_LEVEL),
+            np.flatnonzero(sizes >= FEWEST_SHARING),
         )
         effects, differences = [], []
         for k, whole in enumerate(exposures):
@@ -282,9 +283,9 @@ def _cautions(study: HealthStudy, terms: list[Term]) -> list[str]:
         )
     if hidden := sum(term.name is None for term in terms):
         notes.append(
-            f"Adjusted for {counted(hidden, 'level')} of an address or of under "
-            f"{SMALLEST_SHOWN_LEVEL} subjects, "
-            "but left them out of the results, where they could identify someone."
+            f"Adjusted for {counted(hidden, 'level')} of an address, of an identifier or of under "
+            f"{FEWEST_SHARING} subjects, but left them out of the results, where they could "
+            "identify someone."
         )
     if outcome.family != "linear" and _events(study) < _EVENTS_PER_TERM * count:
         notes.append(f"There are few cases for {count} terms, so the estimates are unsteady.")

@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 
 from ..runtime.errors import DataError, counted
 from .records import DAYS_IN_A_YEAR, Records, Spans, Subjects
+from .round_off import merged_times
 
 _DAYS = {"days": 1.0, "weeks": 7.0, "months": DAYS_IN_A_YEAR / 12, "years": DAYS_IN_A_YEAR}
 _FEWEST, _SHORTER, _CORRELATED = 10, 0.8, 0.3
@@ -56,6 +57,12 @@ def within_follow_up(
     if found is None:
         return None
     exits, reading = found
+    if not spans.dated:
+        # An exit is a start plus a duration, and may miss another row's time by round-off.
+        merged = merged_times(np.vstack([spans.starts, exits[subjects.of_row], spans.ends]))
+        spans = spans._replace(starts=merged[0], ends=merged[2:])
+        exits = merged[1, subjects.first]
+        events = event_times(values, spans.ends[1], subjects)
     ends, own = spans.ends.copy(), exits[subjects.of_row]
     cut = ends[1] > own
     cut[subjects.last] |= np.isnan(ends[1, subjects.last]) & np.isfinite(exits)
@@ -68,6 +75,7 @@ def within_follow_up(
 def _exits(spans: Spans, times: np.ndarray, subjects: Subjects) -> tuple[np.ndarray, str] | None:
     """Find the reading of FOLLOW_UP by which most histories end with it, up to its rounding."""
     starts, ends = spans.starts[subjects.first], spans.ends[1][subjects.last]
+    starts = np.where(np.isfinite(starts), starts, np.nan)
     readings = {f"{name} from the first start": (starts, unit) for name, unit in _DAYS.items()}
     if not spans.dated:
         readings = {

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.response import Response
 from ..data.table import Table
+from .privacy import Privacy
 
 DAYS_IN_A_YEAR = 365.25
 
@@ -39,6 +40,7 @@ class Records:
     clusters: np.ndarray | None = None
     subjects: np.ndarray | None = None
     spans: Spans | None = None
+    privacy: Privacy = field(default_factory=Privacy)
 
 
 class Subjects:

@@ -15,7 +15,7 @@ from .cohort import Cohort
 from .exposure import Exposure
 from .outcome import Outcome
 from .records import DAYS_IN_A_YEAR
-from .terms import as_levels
+from .terms import as_levels, as_shown
 
 
 @dataclass(frozen=True)
@@ -102,14 +102,17 @@ def plan_health_study(cohort: Cohort, exposure: Exposure) -> HealthStudy:
         )
     if outcome.entry is None and (zeros := int((outcome.durations == 0).sum())):
         notes.append(f"Kept {counted(zeros, 'subject')} with a time of zero, at risk only then.")
-    confounders, modifier = records.confounders.take(source), None
+    privacy = records.privacy.take(source)
+    confounders = as_shown(records.confounders.take(source), privacy, subjects)
+    modifier = None
     if records.modifier is not None:
-        modifier, cut = as_levels(records.modifier.take(source))
+        modifier, cut = as_levels(records.modifier.take(source), privacy, subjects)
         notes += cut
     if records.strata is not None and outcome.family == "cox":
         outcome = replace(outcome, strata=row_groups(records.strata.values[source])[1])
     elif records.strata is not None:
-        confounders = _with_new(confounders, records.strata.take(source))
+        strata = as_shown(records.strata.take(source), privacy, subjects)
+        confounders = _with_new(confounders, strata)
     stratified = records.strata.names if records.strata is not None else ()
     if modifier is not None and modifier.names[0] not in stratified:
         # Beside the same field as a number, its levels still need terms of their own.
@@ -130,7 +133,7 @@ def _with_new(confounders: Table, more: Table) -> Table:
 
 
 def _gaps(cohort: Cohort, exposure: Exposure) -> Doubts:
-    records, outcome, gaps = cohort.records, cohort.outcome, dict(cohort.gaps)
+    gaps = dict(cohort.gaps)
     if exposure.model is None:
         gaps.update(
             (f"{n} is missing", np.isnan(c)) for n, c in zip(exposure.terms, exposure.values.T)
@@ -139,7 +142,19 @@ def _gaps(cohort: Cohort, exposure: Exposure) -> Doubts:
         unknown = np.isnan(exposure.values).any(axis=1)
         gaps["no location"] = unknown & exposure.doubts["no location"]
         gaps["no predicted exposure"] = unknown & ~gaps["no location"]
-    gaps[f"{outcome.name} is missing"] = np.isnan(outcome.values)
+    return {**gaps, **_empty_fields(cohort)}
+
+
+def complete_rows(cohort: Cohort) -> int:
+    """Count the rows that can be used if they get an exposure, which takes far longer to find."""
+    gaps = {**cohort.gaps, **_empty_fields(cohort)}
+    return int((~any_doubt(gaps, len(cohort.source))).sum())
+
+
+def _empty_fields(cohort: Cohort) -> Doubts:
+    records = cohort.records
+    outcome = cohort.outcome
+    gaps = {f"{outcome.name} is missing": np.isnan(outcome.values)}
     if outcome.exit is not None:
         gaps["its time is missing"] = np.isnan(outcome.durations)
     if outcome.entry is not None:

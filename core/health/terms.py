@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,10 @@ import numpy as np
 from ..data.table import Feature, Table, indicators
 from ..runtime.errors import DataError
 from .outcome import Outcome
+from .privacy import FEWEST_SHARING, Privacy, Withheld, level_sizes
 
 MOST_LEVELS, MOST_MODIFIER_LEVELS = 100, 10
-SMALLEST_SHOWN_LEVEL = 10
 _SOUND_REFERENCE = 30
-_ADDRESS = re.compile("addr|adres|street|post_?code|zip")
 
 
 class Term(NamedTuple):
@@ -24,10 +22,15 @@ class Term(NamedTuple):
     name: str | None
 
 
-def level_sizes(column: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the codes that occur, and how many subjects have each."""
-    pairs = np.unique(column.astype(np.int64) * (subjects.max() + 1) + subjects)
-    return np.unique(pairs // (subjects.max() + 1), return_counts=True)
+def as_shown(table: Table, privacy: Privacy, subjects: np.ndarray) -> Table:
+    """Withhold the levels that may not be named, so that no later step can name them."""
+    features = []
+    for feature, column in zip(table.features, table.values.T):
+        if feature.levels is not None:
+            labels = privacy.labels(feature.name, feature.levels, column, subjects)
+            feature = Feature(feature.name, labels)
+        features.append(feature)
+    return Table(tuple(features), table.values)
 
 
 def confounder_columns(
@@ -54,14 +57,14 @@ def confounder_columns(
         sound = sizes[0] >= _SOUND_REFERENCE and not separates
         others = np.arange(len(codes)) != (0 if sound else np.argmax(sizes))
         columns.append(indicators(np.searchsorted(codes, column), len(codes))[:, others])
-        private = _ADDRESS.search(feature.name.lower()) is not None
-        for code, size in zip(codes[others], sizes[others] * (not private)):
-            name = f"{feature.name}={feature.levels[code]}"
-            terms.append(Term(feature.name, name if size >= SMALLEST_SHOWN_LEVEL else None))
+        for code, size in zip(codes[others], sizes[others]):
+            level = feature.levels[code]
+            shown = size >= FEWEST_SHARING and not isinstance(level, Withheld)
+            terms.append(Term(feature.name, f"{feature.name}={level}" if shown else None))
     return terms, columns
 
 
-def as_levels(modifier: Table) -> tuple[Table, list[str]]:
+def as_levels(modifier: Table, privacy: Privacy, subjects: np.ndarray) -> tuple[Table, list[str]]:
     """Take a few numbers as the levels that they are, and cut many into thirds."""
     (feature,), column = modifier.features, modifier.values[:, 0]
     distinct, notes = np.unique(column), []
@@ -69,7 +72,7 @@ def as_levels(modifier: Table) -> tuple[Table, list[str]]:
         feature = Feature(feature.name, tuple(f"{value:.10g}" for value in distinct))
         column = np.searchsorted(distinct, column)
     elif feature.levels is None:
-        # Rounded, a cut is nobody's own value, such as their latitude.
+        # Rounded, a cut is nobody's own value.
         thirds = np.sort(column)[[len(column) // 3, 2 * len(column) // 3]]
         digits = 1 - int(np.floor(np.log10(np.ptp(thirds) or np.ptp(column))))
         cuts = np.unique(np.round(thirds, digits)).tolist()
@@ -82,4 +85,10 @@ def as_levels(modifier: Table) -> tuple[Table, list[str]]:
             f"field '{feature.name}', the MODIFIER, has {count:,} different values among the rows "
             f"used, but from 2 to {MOST_MODIFIER_LEVELS} are needed; merge some, or choose another."
         )
-    return Table.of([(feature, column)], len(column)), notes
+    table = as_shown(Table.of([(feature, column)], len(column)), privacy, subjects)
+    if all(isinstance(level, Withheld) for level in table.features[0].levels or ()):
+        notes.append(
+            f"The values of '{feature.name}', the MODIFIER, could identify someone, so its groups "
+            "are numbered, in rising or alphabetical order."
+        )
+    return table, notes

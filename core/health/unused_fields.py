@@ -13,18 +13,11 @@ from ..data.values.categories import label
 from ..data.values.coded import Coded
 from ..data.values.rules import parse_cell
 from .follow_up import shorter_for_cases
+from .privacy import names_subject
 
-_PERSON = r"(subject|subj|person|patient|pat|participant|individual|child|member|study|proband|p|e)"
-_IDENTIFIER = re.compile(
-    rf"{_PERSON}?(id|identifier)|{_PERSON[:-5]})(no|nr|num|number|code)?|id{_PERSON}"
-)
 _FOLLOW_UP = re.compile(r"follow|surv|time|duration|year|month|day|pyr|^(fu|t|py)$")
 _MOST_ROWS_EACH, _FEWEST_SUBJECTS = 200, 20
 _SURE = 20.0  # The logarithm of the odds against chance.
-
-
-def names_subject(name: str) -> bool:
-    return bool(_IDENTIFIER.fullmatch("".join(words_of(name))))
 
 
 def is_follow_up(name: str, cells: Sequence[Any], cases: np.ndarray) -> bool:

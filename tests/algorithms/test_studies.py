@@ -76,7 +76,7 @@ def test_subjects_are_counted_and_never_named(meuse_mixtures, tmp_path):
 
 def test_an_endpoint_of_many_words_is_refused(meuse_zinc):
     layer = cohort(state=list("abc") * 1034 + ["a"])
-    assert "limit is 2" in refusal("healtheffects", MODEL=meuse_zinc, INPUT=layer, ENDPOINT="state")
+    assert "has two" in refusal("healtheffects", MODEL=meuse_zinc, INPUT=layer, ENDPOINT="state")
 
 
 def test_the_comparison_repeats_what_fitmixtures_finds(tmp_path):

@@ -28,7 +28,7 @@ from .delivery import Staged, deliver
 from .destinations import File, Table, plain_file, vector_destination
 from .layout import Column, Layout
 from .readback import Written, check_layer, check_raster
-from .sink import Sink
+from .sink import Sink, check_sheet_rows
 from .spool import Spool
 from .storage import Place, places_behind
 from .styling import OVERLAY, RUN, Look, Styles, signed, style_file
@@ -106,6 +106,11 @@ class Outputs:
     def title(self, name: str) -> str:
         label = self._algorithm.parameterDefinition(name).description()
         return f"{self.subject}: {label[:1].lower()}{label[1:]}" if self.subject else label
+
+    def check_rows(self, name: str, rows: int) -> None:
+        """Refuse, before the work, more rows than the output's format holds."""
+        if isinstance(file := self._destinations.get(name), File):
+            check_sheet_rows(name, file.suffix, rows)
 
     def destination_file(self, name: str) -> File | None:
         """A temporary layer and a database's table have none."""

@@ -29,6 +29,14 @@ def reliability(doubts: Doubts, rows: int) -> list[list[Any]]:
     return [[int(text is None) for text in texts], texts]
 
 
+def check_sheet_rows(name: str, suffix: str, rows: int) -> None:
+    if rows > _MOST_SHEET_ROWS and suffix in WORKBOOKS:
+        raise InputError(
+            f"{name} has more than the {_MOST_SHEET_ROWS:,} rows that a sheet can hold; "
+            "choose a GeoPackage or a CSV."
+        )
+
+
 def _whole_numbers(column: Any) -> bool:
     return isinstance(column, list) and set(map(type, column)) <= {int, type(None)}
 
@@ -120,11 +128,7 @@ class Sink:
 
     def _write(self, features: list[Any]) -> None:
         self.rows += len(features)
-        if self.rows > _MOST_SHEET_ROWS and self._layout.suffix in WORKBOOKS:
-            raise InputError(
-                f"{self._name} has more than the {_MOST_SHEET_ROWS:,} rows that a sheet can hold; "
-                "choose a GeoPackage or a CSV."
-            )
+        check_sheet_rows(self._name, self._layout.suffix, self.rows)
         if self.first_geometry is None and self._layout.is_spatial:
             shapes = (feature.geometry() for feature in features)
             self.first_geometry = next((shape for shape in shapes if not shape.isEmpty()), None)

@@ -50,7 +50,9 @@ class AreaMeans(Algorithm):
 
         model = open_model(run)
         means = averaging(model, with_requests(run, model))
-        places = AreaPlaces(run, model, run.inputs.source("INPUT"))
+        areas = run.inputs.source("INPUT")
+        run.outputs.check_rows("OUTPUT", areas.count)
+        places = AreaPlaces(run, model, areas)
         if run.outputs.wanted("OUTPUT"):
             write_means(run, means, places)
         return {}

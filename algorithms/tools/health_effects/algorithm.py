@@ -70,12 +70,11 @@ class HealthEffects(Algorithm):
         from .inputs import read_study
         from .methods import methods
         from .report import health_report
-        from .tables import check_replicates_wanted, write_effects, write_replicates
+        from .tables import write_effects, write_replicates
         from .wording import verdict
 
         check_replicates(replicates := run.integer("BOOTSTRAP"))
         inputs = read_study(run)
-        check_replicates_wanted(run, inputs.study)
         stop = 0.6 if run.outputs.wanted("REPLICATES") else 0.97
         with inputs.source.blame():
             fit = health_effects(
@@ -132,7 +131,11 @@ def _declare_options(add: Declare) -> None:
     add.time()
     help_ = "Of the monitors. 0 gives only the ordinary intervals."
     add.integer("BOOTSTRAP", "Bootstrap replicates", help_, 200)
-    add.positive_class()
+    help_ = (
+        "The endpoint's value that is the event. It is needed unless the values plainly say, as 0 "
+        "and 1, Yes and No, or died and survived do."
+    )
+    add.text("POSITIVE_CLASS", "Positive class", help_)
     add.seed()
     add.coordinates()
     add.value_rules()

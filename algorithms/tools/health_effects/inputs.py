@@ -12,7 +12,7 @@ from ....core.data.observations import Places
 from ....core.health.cohort import Cohort, arrange
 from ....core.health.exposure import Exposure, own_exposure, predicted_exposure
 from ....core.health.families import choose_family
-from ....core.health.study import HealthStudy, plan_health_study
+from ....core.health.study import HealthStudy, complete_rows, plan_health_study
 from ....core.models.averaging import Weighted
 from ....core.models.exposure import dated_timeline
 from ....core.models.model_file import load_model
@@ -30,6 +30,7 @@ from ...steps.prediction import check_targets, feature_reader, locator, open_tar
 from ...steps.samples import check_sample_count
 from .records import Fields, check_other_fields, read_numbers, read_records, subject_like
 
+MOST_REPLICATE_ROWS = 50_000_000
 _ONLY_WITH_A_MODEL = ("PLACES", "WEIGHT_RASTER", "TIME", "TIME_FIELD", "COVARIATE_RASTERS")
 
 
@@ -45,6 +46,8 @@ class Inputs:
 
 def read_study(run: Run) -> Inputs:
     model = _open_model(run)
+    if run.outputs.wanted("REPLICATES") and (model is None or not run.integer("BOOTSTRAP")):
+        raise InputError("REPLICATES needs a MODEL, and a BOOTSTRAP above 0; or skip that output.")
     source = run.inputs.points() if model is None else open_targets(run, model)
     check_sample_count(source)
     fields = Fields(run, source)
@@ -66,6 +69,8 @@ def read_study(run: Run) -> Inputs:
         check_other_fields(run, source, rows, fields, records, reader.fields, guessed=guessed)
         run.feedback.pushInfo(choice)
         cohort = arrange(records, family, timeline)
+    if run.outputs.wanted("REPLICATES"):
+        _check_replicate_rows(run, cohort)
     task = run.task.part(0.15, 0.3)
     if model is None:
         exposure = _own(run, source, rows, fields, cohort)
@@ -78,6 +83,16 @@ def read_study(run: Run) -> Inputs:
     with source.blame():
         study = plan_health_study(cohort, exposure)
     return Inputs(source, study, names, choice)
+
+
+def _check_replicate_rows(run: Run, cohort: Cohort) -> None:
+    rows = complete_rows(cohort) * (run.integer("BOOTSTRAP") + 1)
+    if rows > MOST_REPLICATE_ROWS:
+        raise InputError(
+            f"REPLICATES would have {rows:,} rows and the limit is {MOST_REPLICATE_ROWS:,}; lower "
+            "BOOTSTRAP."
+        )
+    run.outputs.check_rows("REPLICATES", rows)
 
 
 def _open_model(run: Run) -> Any:

@@ -8,20 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ....core.data.response import MOST_CLASSES, Response, class_position, read_response
-from ....core.data.table import UNSEEN, Feature, Table
-from ....core.data.values.categories import encode, holds_words, learn_levels
+from ....core.data.response import Response
+from ....core.data.table import Feature, Table
+from ....core.data.values.categories import holds_words
 from ....core.data.values.coded import Coded
+from ....core.data.values.coordinates import coordinate_pairs
 from ....core.data.values.numbers import NumberReader
 from ....core.data.values.rules import parse_cell
+from ....core.data.values.subjects import identifiers, subject_numbers
 from ....core.data.values.times import DateStyle, are_dates, filled, read_spans
+from ....core.health.endpoint import read_endpoint
+from ....core.health.privacy import Privacy, names_subject
 from ....core.health.records import Records, Spans
-from ....core.health.unused_fields import is_follow_up, names_subject, repeats_subjects
+from ....core.health.unused_fields import is_follow_up, repeats_subjects
 from ....core.runtime.errors import DataError, InputError
 from ...framework import Run
 from ...io.layers.source import Rows, Source
 from ...steps.columns import check_among, date_style, group_numbers, read_table
-from ...steps.histories import read_window, subject_numbers
+from ...steps.histories import read_window
 
 _ROLES = ("ENDPOINT", "EXPOSURES", "CONFOUNDERS", "FOLLOW_UP", "OFFSET", "STRATA", "MODIFIER")
 _OTHERS = ("SUBJECT_FIELD", "START_FIELD", "END_FIELD", "CLUSTER_FIELD")
@@ -41,6 +45,9 @@ class Fields:
             name for p in ("ENDPOINT", "CONFOUNDERS", "STRATA", "MODIFIER") for name in named[p]
         ]
         check_among(self.categorical, "CATEGORICAL", allowed, "CONFOUNDERS")
+        for pair in coordinate_pairs(source.fields.names()):
+            for name in {pair.x, pair.y} & {*named["ENDPOINT"]} if pair.geographic else ():
+                raise InputError(f"Field '{name}' is a coordinate; choose another ENDPOINT.")
         if named["END_FIELD"] and not named["START_FIELD"]:
             raise InputError("END_FIELD needs a START_FIELD; or give it as FOLLOW_UP.")
         if named["START_FIELD"] and not (named["END_FIELD"] or named["FOLLOW_UP"]):
@@ -73,11 +80,14 @@ def read_records(
     names: list[Any] = []
     subjects = None
     for field in fields["SUBJECT_FIELD"]:
-        names, subjects = subject_numbers(Coded(rows.cells[field]))
+        names, subjects = subject_numbers(Coded(rows.cells[field]), rules)
         if None in names:
             nobody = names.index(None)
             subjects = np.where(subjects == nobody, -1, subjects - (subjects > nobody))
             del names[nobody]
+    keys = [*fields["SUBJECT_FIELD"], *source.coordinate_fields]
+    privacy = Privacy(keys, rows.xy)
+    clusters = {name: identifiers(rows.cells[name], rules) for name in fields["CLUSTER_FIELD"]}
     with source.blame():
         for name in fields["FOLLOW_UP"] + ([] if fields["END_FIELD"] else fields["START_FIELD"]):
             if _written_as_dates(rows.cells[name]):
@@ -85,7 +95,7 @@ def read_records(
                     f"field '{name}' holds dates; give the dates of entry and exit as START_FIELD "
                     "and END_FIELD, and leave out FOLLOW_UP."
                 )
-        endpoint = _endpoint(run, fields, rows.cells[fields["ENDPOINT"][0]])
+        endpoint = _endpoint(run, fields, rows, privacy, subjects)
         spans = _spans(run, source, rows, fields, calendar) if fields["END_FIELD"] else None
     run.note(endpoint.notes)
     if (run.given("FROM") or run.given("TO")) and not (spans and spans.dated):
@@ -98,9 +108,10 @@ def read_records(
         numbers("OFFSET"),
         table("STRATA", fields["STRATA"]) if fields["STRATA"] else None,
         table("MODIFIER", fields.categorical) if fields["MODIFIER"] else None,
-        group_numbers(run, source, rows, "CLUSTER_FIELD"),
+        group_numbers(run, source, replace(rows, cells=clusters), "CLUSTER_FIELD"),
         subjects,
         spans,
+        privacy,
     )
     return records, names
 
@@ -113,37 +124,40 @@ def _written_as_dates(cells: Sequence[Any]) -> bool:
 def read_numbers(run: Run, source: Source, rows: Rows, names: Sequence[str]) -> Table:
     rules, columns = replace(run.value_rules(), private=True), []
     for name in names:
+        reader = NumberReader(name, rules)
         with source.blame():
-            columns.append(
-                (Feature(name), (reader := NumberReader(name, rules)).read(rows.cells[name]))
-            )
+            # The reader would quote the first word, which here may be somebody's name.
+            if holds_words(rows.cells[name], rules):
+                raise DataError(
+                    f"field '{name}' holds mostly text, where numbers are needed; choose another "
+                    "field, or give the value of each word in VALUE_CODES."
+                )
+            columns.append((Feature(name), reader.read(rows.cells[name])))
         run.note(reader.notes())
     return Table.of(columns, len(rows))
 
 
-def _endpoint(run: Run, fields: Fields, cells: Sequence[Any]) -> Response:
-    (name,), family = fields["ENDPOINT"], run.choice("FAMILY")
-    rules, positive = replace(run.value_rules(), private=True), run.text("POSITIVE_CLASS")
-    present = NumberReader(name, rules).without_codes(list(dict.fromkeys(cells)))
-    levels = learn_levels(present) if positive or len(present) <= MOST_CLASSES else ()
-    timed = family == "cox" or (
-        family == "auto" and bool(fields["FOLLOW_UP"] or fields["END_FIELD"])
+def _endpoint(
+    run: Run, fields: Fields, rows: Rows, privacy: Privacy, subjects: np.ndarray | None
+) -> Response:
+    (name,) = fields["ENDPOINT"]
+    family = run.choice("FAMILY")
+    automatic = family == "auto"
+    categorical = None
+    if name in fields.categorical:
+        categorical = True
+    elif family in ("linear", "poisson") or (automatic and fields["OFFSET"]):
+        categorical = False
+    return read_endpoint(
+        name,
+        rows.cells[name],
+        replace(run.value_rules(), private=True),
+        privacy,
+        np.arange(len(rows)) if subjects is None else subjects + 1,  # Nobody's rows are -1.
+        categorical=categorical,
+        positive=run.text("POSITIVE_CLASS"),
+        timed=family == "cox" or (automatic and bool(fields["FOLLOW_UP"] or fields["END_FIELD"])),
     )
-    if timed and positive and len(levels) not in (0, 2):
-        level = levels[class_position(name, positive, levels)]
-        codes = encode(NumberReader(name, rules).without_codes(cells), levels)
-        note = f"The event is '{level}'; the other values of '{name}' end follow-up without it."
-        return Response(
-            name, np.where(np.isnan(codes), np.nan, codes == levels.index(level)), notes=[note]
-        )
-    words = holds_words(cells, rules)
-    if words and len(levels) == 1:
-        truth = encode(cells, ("0", "1"))
-        if not (truth == UNSEEN).any():
-            return Response(name, truth)
-    amounts = family in ("linear", "poisson") or (family == "auto" and bool(fields["OFFSET"]))
-    classes = True if name in fields.categorical else False if amounts and not words else None
-    return read_response(name, cells, rules, categorical=classes, positive=positive, most_classes=2)
 
 
 def _spans(run: Run, source: Source, rows: Rows, fields: Fields, calendar: bool) -> Spans:
@@ -162,7 +176,8 @@ def _spans(run: Run, source: Source, rows: Rows, fields: Fields, calendar: bool)
         return Spans(starts, np.array([ends, ends]), False)
     style = date_style(source, run.value_rules())
     window, style = read_window(run, style), style.settled("' or '".join(names), cells)
-    starts, ends = (read_spans(name, column, style) for name, column in zip(names, columns))
+    starts = read_spans(names[0], columns[0], style, end=False)
+    ends = read_spans(names[1], columns[1], style, end=True)
     return Spans(starts[0], ends, True, window)
 
 
@@ -205,9 +220,10 @@ def check_other_fields(
         )
     for name, cells, own in columns:
         run.task.check()
-        if not fields["SUBJECT_FIELD"] and repeats_subjects(
-            name, cells, endpoint[own], records.confounders.values[own]
-        ):
+        if fields["SUBJECT_FIELD"]:
+            break
+        known = identifiers(cells, run.value_rules()) if names_subject(name) else cells
+        if repeats_subjects(name, known, endpoint[own], records.confounders.values[own]):
             raise DataError(
                 f"rows with the same value in field '{name}' seem to be one subject's, who would "
                 f"count several times; set SUBJECT_FIELD to '{name}', or if they are different "

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ....core.health.privacy import names_address
 from ....core.health.results import ALL_EXPOSURES, HealthFit
-from ....core.health.study import HealthStudy
-from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task, slices
 from ...framework import Run
 from ...io.outputs.layout import Column, column_like
@@ -17,7 +16,6 @@ from ...io.outputs.sink import RELIABILITY
 from .inputs import Inputs
 from .wording import RATIOS
 
-MOST_REPLICATE_ROWS = 50_000_000
 _PARTS = {
     "se": "standard error",
     "lo": "95% interval, lower end",
@@ -72,18 +70,6 @@ def write_effects(run: Run, fit: HealthFit) -> None:
     run.outputs.table("OUTPUT", columns, rows)
 
 
-def check_replicates_wanted(run: Run, study: HealthStudy) -> None:
-    if not run.outputs.wanted("REPLICATES"):
-        return
-    if study.exposure.model is None or not run.integer("BOOTSTRAP"):
-        raise InputError("REPLICATES needs a MODEL, and a BOOTSTRAP above 0; or skip that output.")
-    if (rows := len(study.used) * (run.integer("BOOTSTRAP") + 1)) > MOST_REPLICATE_ROWS:
-        raise InputError(
-            f"REPLICATES would have {rows:,} rows and the limit is {MOST_REPLICATE_ROWS:,}; lower "
-            "BOOTSTRAP."
-        )
-
-
 def write_replicates(run: Run, inputs: Inputs, task: Task) -> None:
     """Replicate 0 is the exposure as it was regressed on."""
     if not run.outputs.wanted("REPLICATES"):
@@ -102,6 +88,8 @@ def write_replicates(run: Run, inputs: Inputs, task: Task) -> None:
         *map(Column, exposure.terms, exposure.terms.values()),
     ]
     for field in run.fields("SUBJECT_FIELD", inputs.source):
+        if names_address(field) or field in inputs.source.coordinate_fields:
+            continue  # The field row still joins the replicates to the cohort.
         taken = ["fid", *(column.name for column in (*keys, *values))]
         names = [inputs.names[subject] for subject in study.cohort.subjects[study.used].tolist()]
         keys = {column_like(inputs.source, field, taken): names, **keys}

@@ -123,15 +123,3 @@ def holds_words(cells: Sequence[Any], rules: ValueRules | None = None) -> bool:
 def has_leading_zeros(cells: Sequence[Any]) -> bool:
     """Notice codes such as ``01077``, which would not survive being read as numbers."""
     return any(isinstance(c, str) and len(c) > 1 and c[0] == "0" and c.isdecimal() for c in cells)
-
-
-def positive_level(levels: Sequence[str]) -> int:
-    """Pick the class that a two-class model predicts: the one that means yes, else the last."""
-    keys = [category_key(level) for level in levels]
-    for position, key in enumerate(keys):
-        negated = key.startswith(("no ", "non", "not ")) and keys[1 - position] in key
-        if _TRUTH.get(key) == "0" or key in ("absent", "absence", "negative", "control") or negated:
-            return 1 - position
-        if key in ("yes", "true"):
-            return position
-    return 1

@@ -167,7 +167,8 @@ class NumberReader:
         marks = self._marks - {_HUNDREDS}
         # A point is a decimal one unless it stands among whole hundreds only, as in 640 and 1.022.
         if len(marks) != 1 if parsed.mark == "," else self._marks == {_HUNDREDS}:
-            shown = f"'{cell}'" if self._guarded else f"numbers like '1{parsed.mark}234'"
+            quotable = self._guarded and not self._rules.private
+            shown = f"'{cell}'" if quotable else f"numbers like '1{parsed.mark}234'"
             raise DataError(
                 f"field '{self.name}' holds {shown}, and nothing in the field shows whether the "
                 f"'{parsed.mark}' marks decimals or thousands; save the numbers with a decimal "

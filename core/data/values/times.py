@@ -43,7 +43,11 @@ _TWO_YEARS = re.compile(r"(\d{4})[-/](\d\d)")  # Such as the winter 2009-10.
 _LASTING = re.compile(r"(to )?(present|date|now|today)|current|ongoing|open|[9/.-]{4,}")
 _UNKNOWN = re.compile(r"[0/.-]+|unknown")
 _CODE = re.compile(r"-9{2,}(\.9+)?|-9{2,}8|9{4,}")  # Customary for "no data".
-_YEAR_1900, _YEAR_2090 = -25_567, 43_830
+_FIRST_YEAR, _LAST_YEAR = 1800, 2089  # Of anybody's history.
+# Where spreadsheets and databases put an empty date, and one that has not come yet.
+_EMPTY_YEARS = (1, 1753, 1800, 1899, 9999)
+_LASTING_YEARS = (2090, 2222, 4712, 7777, 8888)
+_NEW_YEAR_1900 = -25_567
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
@@ -291,18 +295,24 @@ class TimeReader:
             raise DataError(f"{where} {why}.")
 
 
-def read_spans(name: str, column: Coded, style: DateStyle) -> np.ndarray:
-    """Return :meth:`DateStyle.spans` by row.
+def read_spans(name: str, column: Coded, style: DateStyle, *, end: bool) -> np.ndarray:
+    """Return :meth:`DateStyle.spans` by row, for a field of starts or of each row's ``end``.
 
-    A placeholder for an unknown date gives NaN, and one for "still going on" infinity.
+    A placeholder for an unknown date gives NaN, and one for "still going on" infinity. A date
+    that is neither a placeholder nor possible, such as 2107 typed for 2017, gives minus infinity.
     """
     cells = [None if style.rules.means_missing(cell) else cell for cell in column.distinct]
     spans, texts = style.spans(cells), lowered(cells)
     lasting, unknown = (
         np.array([bool(form.fullmatch(t)) for t in texts]) for form in (_LASTING, _UNKNOWN)
     )
-    lasting |= spans[0] >= _YEAR_2090
-    open_ = lasting | unknown | (spans[1] <= _YEAR_1900 + 1)
+    dated = ~np.isnan(spans[0])
+    years = 1970 + _months(np.nan_to_num(spans[0])) // 12
+    if end:
+        round_year = np.isin(years % 100, (0, 99)) & (years > _LAST_YEAR)
+        lasting |= round_year | np.isin(years, _LASTING_YEARS)
+    open_ = lasting | unknown | np.isin(years, _EMPTY_YEARS) | (spans[1] == _NEW_YEAR_1900 + 1)
+    spans[:, dated & ((years < _FIRST_YEAR) | (years > _LAST_YEAR))] = -np.inf
     for i in np.flatnonzero(np.isnan(spans[0]) & filled(cells) & ~open_)[:1]:
         # The cell is not quoted, since a field chosen by mistake may hold an address.
         raise DataError(
