@@ -93,10 +93,14 @@ def _batch(features: list[Any], found: list[Found], times: np.ndarray, task: Tas
     places = Places(values, np.vstack([f.places.xy for f in found]))
     weighted = Weighted(places, groups, weights, len(found)).take(np.flatnonzero(weights))
     shapeless = np.array([feature.geometry().isEmpty() for feature in features])
+    fringe = np.array([f.fringe for f in found])
     doubts = {
         "no shape": shapeless,
         f"over {MUCH:.0%} of it is outside the WEIGHT_RASTER": np.array(
             [f.beyond > MUCH for f in found]
+        ),
+        f"over {MUCH:.0%} of its weight may lie just outside its outline": (
+            fringe > MUCH * (fringe + weighted.sums())
         ),
         "no place with any weight lies in it": (weighted.sums() == 0) & ~shapeless,
     }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.data.fringe import fringes
 from ...core.data.names import find_name
 from ...core.data.observations import Places
 from ...core.data.polygons import Cells, area_of
@@ -16,42 +17,41 @@ from ...core.data.values.numbers import NumberReader
 from ...core.geostat.temporal.surfaces import TimeSurfaces
 from ...core.models.averaging import thinned
 from ...core.models.spatial import SpatialModel
-from ...core.runtime.errors import DataError, InputError, blame, counted, listed
+from ...core.runtime.errors import InputError, counted, listed
 from ..framework import Run
 from ..io.layers.crs import Reprojection, in_degrees, working_crs
 from ..io.layers.locations import location_of
 from ..io.layers.outlines import moved_edges, points_within, rings_of, valid_polygons
 from ..io.layers.source import Source
-from ..io.rasters.bands import Band, Raster, sample
+from ..io.rasters.bands import Raster
 from ..io.rasters.covariates import RasterReader, find_band
+from .area_weights import checked_weights, open_weights
 from .prediction import check_targets, feature_reader, locator
 
 MOST_PLACES = 10_000_000
 MOST_CELLS_IN_AN_AREA = 500_000_000
 _MOST_PREDICTED_CELLS = 250_000
+# Shares of the places that lie in an area. From the first, the areas are meant to hold them all.
+# Under the second, they are a selection, and what lies outside says nothing of their outlines.
+_NEARLY_ALL, _MOST = 0.9, 0.5
 _FEWEST_CELLS, _FINEST_CUT = 16, 16
 _FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_MONITOR = 400, 2500, 10
 
 
 class Found(NamedTuple):
-    """An area's places and their weights. ``beyond`` is its share outside the WEIGHT_RASTER."""
+    """An area's places and their weights. ``beyond`` is its share outside the WEIGHT_RASTER.
+
+    ``fringe`` is the weight that lies just outside it, and was not counted.
+    """
 
     places: Places
     weights: np.ndarray
     beyond: float = 0.0
+    fringe: float = 0.0
 
 
 def _nothing(features: Sequence[Feature]) -> Found:
     return Found(Places(np.empty((0, len(features))), np.empty((0, 2))), np.empty(0))
-
-
-def _checked_weights(weights: np.ndarray, what: str) -> np.ndarray:
-    if (weights < 0).any():
-        raise DataError(
-            f"{what} holds the negative weight {weights[weights < 0][0]:g}; correct it, or list it "
-            "in MISSING_CODES."
-        )
-    return np.nan_to_num(weights)
 
 
 def _check_one_period(model: SpatialModel, features: Sequence[Feature], places: Source) -> None:
@@ -67,7 +67,10 @@ def _check_one_period(model: SpatialModel, features: Sequence[Feature], places: 
 
 
 class FromLayer:
-    """The rows of PLACES. Each counts for every area that it is in."""
+    """The rows of PLACES. Each counts for every area that it is in.
+
+    If the areas hold nearly all places, one that is just outside counts for the nearest.
+    """
 
     def __init__(
         self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source
@@ -91,7 +94,7 @@ class FromLayer:
         for rows in source.chunks([*reader.fields, *fields], run.task.part(0, 0.1)):
             with source.blame():
                 weights = [
-                    _checked_weights(r.read(rows.cells[r.name]), f"field '{r.name}'") for r in weigh
+                    checked_weights(r.read(rows.cells[r.name]), f"field '{r.name}'") for r in weigh
                 ]
             parts.append(
                 np.column_stack([rows.xy, *(weights or [np.ones(len(rows))]), reader.read(rows)])
@@ -101,6 +104,7 @@ class FromLayer:
         self._places = Places(table[:, 3:], to_model(xy))
         self._notes = reader.notes() + [note for r in weigh for note in r.notes()]
         self.weight_label = f"Sum of {fields[0]}" if fields else "Number of places"
+        self._uncounted: dict[int, float] = {}
         self._members = self._assign(areas, source, xy)
 
     def _assign(self, areas: Source, source: Source, xy: np.ndarray) -> dict[int, np.ndarray]:
@@ -119,17 +123,34 @@ class FromLayer:
                 f"No place of layer '{source.name}' lies in an area of layer '{areas.name}': the "
                 "layers do not overlap, so one probably has the wrong CRS; check both."
             )
-        if outside.any():
-            share = self._weights[outside].sum() / max(self._weights.sum(), 1e-300)
-            self._notes.append(
-                f"Left out {counted(int(outside.sum()), 'place')} in no area, with {share:.2%} of "
-                "the weight."
+        placed = ~np.isnan(xy).any(axis=1)
+        strays = np.flatnonzero(outside & placed)
+        held = 1 - len(strays) / placed.sum()
+        if len(strays) and held >= _MOST:
+            found = fringes(
+                list(polygons.values()), xy[strays], degrees=in_degrees(areas.crs), task=self._task
             )
+            nearby = [strays[rows] for rows in found]
+            if held >= _NEARLY_ALL:
+                members = [np.append(own, more) for own, more in zip(members, nearby)]
+                counted_in = np.unique(np.concatenate(nearby))
+                outside[counted_in] = False
+                self._note("Counted {} just outside an area for the nearest", counted_in)
+            else:
+                self._uncounted = {i: self._weights[r].sum() for i, r in zip(polygons, nearby)}
+        self._note("Left out {} in no area", np.flatnonzero(outside))
         return dict(zip(polygons, members))
+
+    def _note(self, sentence: str, rows: np.ndarray) -> None:
+        if len(rows):
+            share = self._weights[rows].sum() / max(self._weights.sum(), 1e-300)
+            opening = sentence.format(counted(len(rows), "place"))
+            self._notes.append(f"{opening}, with {share:.2%} of the weight.")
 
     def __call__(self, feature: Any) -> Found:
         rows = self._members[feature.id()]
-        return Found(self._places.take(rows), self._weights[rows])
+        fringe = self._uncounted.get(feature.id(), 0.0)
+        return Found(self._places.take(rows), self._weights[rows], fringe=fringe)
 
     def notes(self) -> list[str]:
         return self._notes
@@ -152,7 +173,7 @@ class FromRasters:
                 f"The model needs {listed(missing, 40)} throughout each area; give PLACES that "
                 "have such fields, or COVARIATE_RASTERS with those names."
             )
-        context, self._weights = areas.transform_context, _weight_band(run)
+        context, self._weights = areas.transform_context, open_weights(run)
         rasters = list(dict.fromkeys(band.raster for band in bands or given[:1]))
         sides = {
             r: _cell_side(r, model, context)
@@ -170,7 +191,7 @@ class FromRasters:
             bands, run.value_rules(), raster.crs, context, f"layer '{areas.name}'"
         )
         self._features, self._task, self._areas = features, run.task.worker(), areas
-        self._codes, self._weighed = run.value_rules().missing_codes, False
+        self._weighed = False
         self.weight_label = f"Sum of {raster.name}" if self._weights else "Number of cells"
 
     def _cells(self, edges: np.ndarray) -> tuple[Cells, int]:
@@ -223,10 +244,7 @@ class FromRasters:
         self._task.check()
         if self._weights is None:
             return _ground(xy, self._raster.crs)
-        (weights,) = sample([self._weights], xy, self._task)
-        weights[np.isin(weights, self._codes) | np.isinf(weights)] = 0
-        with blame(f"Raster '{self._raster.name}'"):
-            return _checked_weights(weights, "a cell")
+        return self._weights.at(xy)
 
     def notes(self) -> list[str]:
         if not self._weighed:
@@ -236,18 +254,7 @@ class FromRasters:
                 "check both."
             )
         self._reader.check_overlap()
-        return self._reader.notes()
-
-
-def _weight_band(run: Run) -> Band | None:
-    for layer in run.inputs.layers("WEIGHT_RASTER"):
-        if len(bands := Raster(layer).bands) > 1:
-            raise InputError(
-                f"Raster '{layer.name()}', the WEIGHT_RASTER, has {len(bands)} bands; keep one "
-                "with 'Rearrange bands'."
-            )
-        return bands[0]
-    return None
+        return self._reader.notes() + (self._weights.notes() if self._weights else [])
 
 
 def _cell_side(raster: Raster, model: SpatialModel, context: Any) -> float:

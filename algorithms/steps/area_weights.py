@@ -1,0 +1,99 @@
+"""Read the weights of places, and tell counts from a raster's undeclared code for no data."""
+
+from __future__ import annotations
+
+from itertools import product
+
+import numpy as np
+
+from ...core.data.values.rules import ValueRules
+from ...core.runtime.errors import DataError, InputError, blame
+from ...core.runtime.task import Task
+from ..framework import Run
+from ..io.rasters.bands import Band, Raster, sample
+
+_NO_COUNT = 2**31 - 2  # Nothing is counted in such numbers; they end the ranges of data types.
+# Each is a code if it is more than so many times any other cell.
+_CUSTOMARY_CODES = {
+    **dict.fromkeys((255, 999, 9999, 99999, 999999), 2),
+    **dict.fromkeys((32767, 65534, 65535), 1),
+}
+_WINDOW = 2048
+
+
+def checked_weights(weights: np.ndarray, what: str) -> np.ndarray:
+    if (weights < 0).any():
+        raise DataError(
+            f"{what} holds the negative weight {weights[weights < 0][0]:.7g}; correct it, or list "
+            "it in MISSING_CODES."
+        )
+    return np.nan_to_num(weights)
+
+
+class WeightRaster:
+    def __init__(self, band: Band, rules: ValueRules, task: Task) -> None:
+        self.raster = band.raster
+        self._band = band
+        self._rules = rules
+        self._task = task
+        self._largest_count = 0.0
+        self._met_no_count = False
+
+    def at(self, xy: np.ndarray) -> np.ndarray:
+        """Return the weights at points in the raster's CRS. No data weighs nothing."""
+        (weights,) = sample([self._band], xy, self._task)
+        self._met_no_count |= bool((np.abs(weights) >= _NO_COUNT).any())
+        weights = self._without_codes(weights)
+        with blame(f"Raster '{self.raster.name}'"):
+            self._refuse_codes(weights)
+            return checked_weights(weights, "a cell")
+
+    def notes(self) -> list[str]:
+        if not self._met_no_count:
+            return []
+        return [f"Took the cells of raster '{self.raster.name}' beyond ±2 billion as no data."]
+
+    def _without_codes(self, cells: np.ndarray) -> np.ndarray:
+        missing = ~(np.abs(cells) < _NO_COUNT)
+        for code in self._rules.missing_codes:
+            missing |= np.isclose(cells, code, rtol=1e-7, atol=0)
+        cells = np.where(missing, 0.0, cells)
+        for code, meaning in self._rules.numbers.items():
+            cells[cells == code] = meaning
+        return cells
+
+    def _refuse_codes(self, weights: np.ndarray) -> None:
+        for code in np.unique(weights[np.isin(weights, list(_CUSTOMARY_CODES))]).tolist():
+            real = code in self._rules.numbers.values()
+            if not real and not self._has_count_from(code / _CUSTOMARY_CODES[code]):
+                raise DataError(
+                    f"it holds {code:.0f}, far above its other cells, which looks like a code for "
+                    f"no data; set MISSING_CODES={code:.0f}, or VALUE_CODES={code:.0f}={code:.0f} "
+                    "if it is a real weight."
+                )
+
+    def _has_count_from(self, least: float) -> bool:
+        """Search the whole raster, so that the verdict does not depend on the areas."""
+        raster = self.raster
+        for row, column in product(
+            range(0, raster.rows, _WINDOW), range(0, raster.columns, _WINDOW)
+        ):
+            if self._largest_count >= least:
+                break
+            self._task.check()
+            size = min(_WINDOW, raster.columns - column), min(_WINDOW, raster.rows - row)
+            cells = self._without_codes(self._band.read(column, row, *size))
+            counts = cells[~np.isin(cells, list(_CUSTOMARY_CODES))]
+            self._largest_count = max(self._largest_count, counts.max(initial=0))
+        return self._largest_count >= least
+
+
+def open_weights(run: Run) -> WeightRaster | None:
+    for layer in run.inputs.layers("WEIGHT_RASTER"):
+        if len(bands := Raster(layer).bands) > 1:
+            raise InputError(
+                f"Raster '{layer.name()}', the WEIGHT_RASTER, has {len(bands)} bands; keep one "
+                "with 'Rearrange bands'."
+            )
+        return WeightRaster(bands[0], run.value_rules(), run.task.worker())
+    return None
