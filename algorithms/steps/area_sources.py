@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.data.fringe import fringes
 from ...core.data.names import find_name
 from ...core.data.observations import Places
-from ...core.data.polygons import Cells, area_of
+from ...core.data.polygons import Cells, area_of, contains
 from ...core.data.table import Feature, timeline_of
 from ...core.data.values.numbers import NumberReader
 from ...core.geostat.temporal.surfaces import TimeSurfaces
@@ -21,7 +20,7 @@ from ...core.runtime.errors import InputError, counted, listed
 from ..framework import Run
 from ..io.layers.crs import Reprojection, in_degrees, working_crs
 from ..io.layers.locations import location_of
-from ..io.layers.outlines import moved_edges, points_within, rings_of, valid_polygons
+from ..io.layers.outlines import membership, moved_edges, rings_of, valid_polygons
 from ..io.layers.source import Source
 from ..io.rasters.bands import Raster
 from ..io.rasters.covariates import RasterReader, find_band
@@ -31,9 +30,6 @@ from .prediction import check_targets, feature_reader, locator
 MOST_PLACES = 10_000_000
 MOST_CELLS_IN_AN_AREA = 500_000_000
 _MOST_PREDICTED_CELLS = 250_000
-# Shares of the places that lie in an area. From the first, the areas are meant to hold them all.
-# Under the second, they are a selection, and what lies outside says nothing of their outlines.
-_NEARLY_ALL, _MOST = 0.9, 0.5
 _FEWEST_CELLS, _FINEST_CUT = 16, 16
 _FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_MONITOR = 400, 2500, 10
 
@@ -113,9 +109,8 @@ class FromLayer:
             self._task.check()
             polygons[feature.id()] = moved_edges(rings_of(feature.geometry()), np.asarray)
         xy = source.reprojection(areas.crs, f"layer '{areas.name}'")(xy)
-        members = points_within(
-            list(polygons.values()), xy, self._task, degrees=in_degrees(areas.crs)
-        )
+        found = membership(list(polygons.values()), xy, self._task, degrees=in_degrees(areas.crs))
+        members = found.inside
         outside = np.ones(len(xy), dtype=bool)
         outside[np.concatenate([np.empty(0, np.intp), *members])] = False
         if outside.all():
@@ -123,21 +118,13 @@ class FromLayer:
                 f"No place of layer '{source.name}' lies in an area of layer '{areas.name}': the "
                 "layers do not overlap, so one probably has the wrong CRS; check both."
             )
-        placed = ~np.isnan(xy).any(axis=1)
-        strays = np.flatnonzero(outside & placed)
-        held = 1 - len(strays) / placed.sum()
-        if len(strays) and held >= _MOST:
-            found = fringes(
-                list(polygons.values()), xy[strays], degrees=in_degrees(areas.crs), task=self._task
-            )
-            nearby = [strays[rows] for rows in found]
-            if held >= _NEARLY_ALL:
-                members = [np.append(own, more) for own, more in zip(members, nearby)]
-                counted_in = np.unique(np.concatenate(nearby))
-                outside[counted_in] = False
-                self._note("Counted {} just outside an area for the nearest", counted_in)
-            else:
-                self._uncounted = {i: self._weights[r].sum() for i, r in zip(polygons, nearby)}
+        if found.counts:
+            members = [np.append(own, more) for own, more in zip(members, found.fringe)]
+            added = np.unique(np.concatenate(found.fringe))
+            outside[added] = False
+            self._note("Counted {} just outside an area for the nearest", added)
+        else:
+            self._uncounted = {i: self._weights[r].sum() for i, r in zip(polygons, found.fringe)}
         self._note("Left out {} in no area", np.flatnonzero(outside))
         return dict(zip(polygons, members))
 
@@ -193,18 +180,58 @@ class FromRasters:
         self._features, self._task, self._areas = features, run.task.worker(), areas
         self._weighed = False
         self.weight_label = f"Sum of {raster.name}" if self._weights else "Number of cells"
+        self._fringes: dict[int, np.ndarray] = {}
+        self._fringes_count = False
+        self._added_weight = 0.0
+        self._survey()
+
+    def _survey(self) -> None:
+        """Refuse an area that is too large before any is averaged, and find the cells outside."""
+        polygons = {}
+        for feature in self._areas.features():
+            self._task.check()
+            if (edges := self._edges(feature)) is not None:
+                self._check_size(edges)
+                polygons[feature.id()] = edges
+        if self._weights is not None:
+            centres = self._weights.inhabited()
+            found = membership(list(polygons.values()), centres, self._task, degrees=False)
+            self._fringes = {i: centres[r] for i, r in zip(polygons, found.fringe) if len(r)}
+            self._fringes_count = found.counts
+
+    def _edges(self, feature: Any) -> np.ndarray | None:
+        """Return an area's outline in pixels."""
+        return moved_edges(
+            rings_of(feature.geometry(), dense=self._to_raster.transform is not None),
+            lambda ring: self._raster.ring_to_pixels(self._to_raster(ring)),
+        )
+
+    def _check_size(self, edges: np.ndarray) -> None:
+        if (
+            np.ptp(edges[:, 1::2]) * self._cut > MOST_CELLS_IN_AN_AREA**0.5 * 100
+            or area_of(edges) * self._cut**2 > MOST_CELLS_IN_AN_AREA
+        ):
+            raise InputError(
+                f"An area of layer '{self._areas.name}' has over {MOST_CELLS_IN_AN_AREA:,} cells "
+                f"of raster '{self._raster.name}'; use coarser rasters, or smaller areas."
+            )
+
+    def _fringe(self, feature: Any, edges: np.ndarray, cut: int) -> np.ndarray:
+        """Return x, y and weight of the parts of cells that are just outside an area.
+
+        An area of only a few cells has none, since the cells are coarser than its outline.
+        """
+        centres = self._fringes.get(feature.id())
+        if centres is None or cut > self._cut:
+            return np.empty((0, 3))
+        offsets = (np.indices((cut, cut)).reshape(2, -1).T + 0.5) / cut - 0.5
+        parts = (centres[:, None] + offsets).reshape(-1, 2)
+        parts = parts[np.argsort(parts[:, 1])]
+        xy = self._raster.from_pixels(*parts[~contains(edges, parts)].T)
+        return np.column_stack([xy, self._weigh(xy) / cut**2])
 
     def _cells(self, edges: np.ndarray) -> tuple[Cells, int]:
         cut = self._cut
-        if (
-            np.ptp(edges[:, 1::2]) * cut > MOST_CELLS_IN_AN_AREA**0.5 * 100
-            or area_of(edges) * cut**2 > MOST_CELLS_IN_AN_AREA
-        ):
-            raise InputError(
-                f"An area of layer '{self._areas.name}' has over {MOST_CELLS_IN_AN_AREA:,} "
-                "cells of "
-                f"raster '{self._raster.name}'; use coarser rasters, or smaller areas."
-            )
         while (
             len(cells := Cells(edges * cut)) < _FEWEST_CELLS
             and np.ptp(edges[:, 1::2]) * cut < 1e4
@@ -214,11 +241,8 @@ class FromRasters:
         return cells, cut
 
     def __call__(self, feature: Any) -> Found:
-        raster, dense = self._raster, self._to_raster.transform is not None
-        edges = moved_edges(
-            rings_of(feature.geometry(), dense=dense),
-            lambda ring: raster.ring_to_pixels(self._to_raster(ring)),
-        )
+        raster = self._raster
+        edges = self._edges(feature)
         if edges is None:
             return _nothing(self._features)
         (cells, cut), parts = self._cells(edges), []
@@ -233,12 +257,17 @@ class FromRasters:
                 rows, weights = thinned(weights, most)
                 xy = xy[rows]
             parts.append(np.column_stack([xy, weights]))
+        fringe = self._fringe(feature, edges, cut)
+        uncounted = float(fringe[:, 2].sum())
+        if self._fringes_count:
+            parts.append(fringe)
+            self._added_weight += uncounted
+            uncounted = 0.0
         xy, weights = np.hsplit(np.vstack(parts), [2])
         values = np.column_stack([xy[:, :0], *self._reader.read(self._features, xy, self._task)])
         self._weighed |= len(xy) > 0
-        return Found(
-            Places(values, self._to_model(xy)), weights[:, 0], beyond * bool(self._weights)
-        )
+        places = Places(values, self._to_model(xy))
+        return Found(places, weights[:, 0], beyond * bool(self._weights), uncounted)
 
     def _weigh(self, xy: np.ndarray) -> np.ndarray:
         self._task.check()
@@ -254,7 +283,13 @@ class FromRasters:
                 "check both."
             )
         self._reader.check_overlap()
-        return self._reader.notes() + (self._weights.notes() if self._weights else [])
+        notes = self._reader.notes() + (self._weights.notes() if self._weights else [])
+        if self._added_weight:
+            notes.append(
+                f"Counted cells just outside an area for the nearest, with a weight of "
+                f"{self._added_weight:,.6g}."
+            )
+        return notes
 
 
 def _cell_side(raster: Raster, model: SpatialModel, context: Any) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -19,6 +20,8 @@ _CUSTOMARY_CODES = {
     **dict.fromkeys((32767, 65534, 65535), 1),
 }
 _WINDOW = 2048
+# Past these, finding the cells outside the areas would take longer than the means.
+_MOST_SEARCHED_CELLS, _MOST_INHABITED_CELLS = 100_000_000, 10_000_000
 
 
 def checked_weights(weights: np.ndarray, what: str) -> np.ndarray:
@@ -48,6 +51,17 @@ class WeightRaster:
             self._refuse_codes(weights)
             return checked_weights(weights, "a cell")
 
+    def inhabited(self) -> np.ndarray:
+        """Return the centres of the cells with a weight, in pixels; none if there are too many."""
+        found = [np.empty((0, 2))]
+        if self.raster.columns * self.raster.rows > _MOST_SEARCHED_CELLS:
+            return found[0]
+        for corner, cells in self._windows():
+            found.append(np.argwhere(cells > 0)[:, ::-1] + corner + 0.5)
+            if sum(map(len, found)) > _MOST_INHABITED_CELLS:
+                return found[0]
+        return np.vstack(found)
+
     def notes(self) -> list[str]:
         if not self._met_no_count:
             return []
@@ -74,18 +88,21 @@ class WeightRaster:
 
     def _has_count_from(self, least: float) -> bool:
         """Search the whole raster, so that the verdict does not depend on the areas."""
-        raster = self.raster
-        for row, column in product(
-            range(0, raster.rows, _WINDOW), range(0, raster.columns, _WINDOW)
-        ):
-            if self._largest_count >= least:
-                break
-            self._task.check()
-            size = min(_WINDOW, raster.columns - column), min(_WINDOW, raster.rows - row)
-            cells = self._without_codes(self._band.read(column, row, *size))
-            counts = cells[~np.isin(cells, list(_CUSTOMARY_CODES))]
-            self._largest_count = max(self._largest_count, counts.max(initial=0))
+        if self._largest_count < least:
+            for _, cells in self._windows():
+                counts = cells[~np.isin(cells, list(_CUSTOMARY_CODES))]
+                self._largest_count = max(self._largest_count, counts.max(initial=0))
+                if self._largest_count >= least:
+                    break
         return self._largest_count >= least
+
+    def _windows(self) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
+        """Yield each window's first column and row, and its weights."""
+        columns, rows = self.raster.columns, self.raster.rows
+        for row, column in product(range(0, rows, _WINDOW), range(0, columns, _WINDOW)):
+            self._task.check()
+            size = min(_WINDOW, columns - column), min(_WINDOW, rows - row)
+            yield (column, row), self._without_codes(self._band.read(column, row, *size))
 
 
 def open_weights(run: Run) -> WeightRaster | None:

@@ -16,6 +16,10 @@ from .polygons import area_of, ranges
 
 REACH = 0.25
 """How far outside is "just outside", as a share of an area's width: the root of its area."""
+NEARLY_ALL = 0.9
+"""Areas that hold this share of the places are meant to hold them all."""
+MOST = 0.5
+"""Areas that hold less are a selection, and what lies outside says nothing of their outlines."""
 _STEPS_IN_REACH = 100  # Distances are to points along the outline, so they are this exact.
 _MOST_STEPS = 1_000_000
 

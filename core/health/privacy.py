@@ -46,6 +46,7 @@ _IDENTIFYING_VALUE = re.compile(
     ),
     re.IGNORECASE,
 )
+_TELLING_SHARE = 0.3  # Not every address looks like one, and a code of disease may by chance.
 _LONGEST_CODE = 2  # A field of such codes holds no coordinates, even if it is called x.
 
 
@@ -72,7 +73,8 @@ class Privacy:
             return False
         if name in self.keys or names_subject(name) or names_address(name):
             return True
-        if has_words(_PERSONAL_NAME, name) or any(map(_IDENTIFYING_VALUE.search, levels)):
+        telling = sum(_IDENTIFYING_VALUE.search(level) is not None for level in levels)
+        if has_words(_PERSONAL_NAME, name) or telling >= _TELLING_SHARE * len(levels):
             return True
         if max(map(len, levels)) <= _LONGEST_CODE:
             return False
@@ -86,7 +88,8 @@ class Privacy:
         if not self.identifies(name, levels, codes):
             known = ~np.isnan(codes)
             for code, size in zip(*level_sizes(codes[known], subjects[known])):
-                if size >= FEWEST_SHARING or _is_flag(levels[code]):
+                common = size >= FEWEST_SHARING or _is_flag(levels[code])
+                if common and not _IDENTIFYING_VALUE.search(levels[code]):
                     labels[code] = levels[code]
         return tuple(labels)
 

@@ -96,3 +96,10 @@ def test_a_crowded_cell_is_no_code(settings, tmp_path):
     ):
         found = run("areameans", **given, **settings).columns()
         assert found["weight"] == pytest.approx([99 * 40 + 9999])
+
+
+def test_a_cell_just_outside_counts_for_the_nearest_area(settings, tmp_path):
+    shapes = [box(*CORNER, *(CORNER + 100)), box(*(CORNER + (100, 0)), *(CORNER + (190, 100)))]
+    areas = make_layer(shapes, {"id": [1, 2]}, "EPSG:28992", "Polygon")
+    given = {**weights(tmp_path, 40, elsewhere=1040), "INPUT": areas}
+    assert run("areameans", **given, **settings).columns()["weight"].tolist() == [4000, 5000]

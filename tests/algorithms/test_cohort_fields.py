@@ -155,3 +155,9 @@ def test_more_replicates_than_a_sheet_holds_are_refused_first(meuse_zinc, tmp_pa
     parameters = {"MODEL": meuse_zinc, "INPUT": layer, "ENDPOINT": "bp", "BOOTSTRAP": 4000}
     message = refusal("healtheffects", REPLICATES=tmp_path / "draws.xlsx", **parameters)
     assert f"more than the {sink._MOST_SHEET_ROWS:,} rows that a sheet can hold" in message
+
+
+def test_codes_of_disease_are_no_identifiers():
+    others = np.array(["alive", "C341", "E039", "J449"])[ROWS % 4]
+    layer = cohort(event=coded("I219", others))
+    assert ratio(layer, POSITIVE_CLASS="I219") == pytest.approx(ratio(cohort()))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from qgis.core import QgsGeometry
 
+from ....core.data.fringe import MOST, NEARLY_ALL, fringes
 from ....core.data.polygons import contains, edges_of
 from ....core.runtime.task import Task
 from ... import compat
@@ -45,6 +47,33 @@ def moved_edges(
     """Return ``None`` for a polygon that is empty, or has no place where it is moved to."""
     edges = edges_of([move(ring) for ring in rings]) if rings else None
     return None if edges is None or np.isnan(edges).any() else edges
+
+
+class Membership(NamedTuple):
+    """The rows of the points ``inside`` each polygon, and in its ``fringe`` just outside.
+
+    The fringe ``counts`` for the polygon if the polygons hold nearly all of the points.
+    """
+
+    inside: list[np.ndarray]
+    fringe: list[np.ndarray]
+    counts: bool
+
+
+def membership(
+    polygons: Sequence[np.ndarray | None], xy: np.ndarray, task: Task, *, degrees: bool
+) -> Membership:
+    inside = points_within(polygons, xy, task, degrees=degrees)
+    placed = ~np.isnan(xy).any(axis=1)
+    outside = placed.copy()
+    for rows in inside:
+        outside[rows] = False
+    strays = np.flatnonzero(outside)
+    held = 1 - len(strays) / max(placed.sum(), 1)
+    if not len(strays) or held < MOST:
+        return Membership(inside, [strays[:0]] * len(polygons), counts=False)
+    found = fringes(polygons, xy[strays], degrees=degrees, task=task)
+    return Membership(inside, [strays[rows] for rows in found], counts=held >= NEARLY_ALL)
 
 
 def points_within(
