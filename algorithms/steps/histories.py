@@ -26,10 +26,9 @@ MOST_ADDRESSES = 10_000_000
 
 @dataclass(frozen=True)
 class Histories:
-    """``subjects`` gives each row's position in ``names``. ``None`` names all rows without one."""
+    """``names`` are the subjects' of the ``stays``. ``None`` names all rows without one."""
 
     names: list[Any]
-    subjects: np.ndarray
     stays: Stays
     addresses: Places
 
@@ -42,10 +41,12 @@ def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histor
             "SUBJECT_FIELD, START_FIELD and END_FIELD must be three different fields, and none a "
             "coordinate."
         )
-    if not 0 < source.count <= MOST_ADDRESSES:
+    if not source.count:
+        raise InputError(f"Layer '{source.name}' is empty; give a row for each address.")
+    if source.count > MOST_ADDRESSES:
         raise InputError(
-            f"Layer '{source.name}' has {source.count:,} addresses, but from 1 to "
-            f"{MOST_ADDRESSES:,} are possible; split it by subject."
+            f"Layer '{source.name}' has {source.count:,} addresses and the limit is "
+            f"{MOST_ADDRESSES:,}; split it by subject."
         )
     features, window = [f for f in model.features if not f.timeline], read_window(run, style)
     check_targets(run, source, features, model.space, model.monitors)
@@ -66,6 +67,11 @@ def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histor
         starts = read_spans(fields[1], columns[1], style, end=False)
         ends = read_spans(fields[2], columns[2], style, end=True)
         stays = find_stays(subjects, starts[0], ends, window, timeline, nameless)
+    blank = np.isnan(table[:, 0]) & np.isnan(starts[0]) & np.isnan(ends[0])
+    if nameless.any() and len(names) > 1 and blank[nameless[subjects]].all():
+        # Empty lines are nobody's addresses, so no row of the output stands for them.
+        stays = stays.without(names.index(None))
+        names.remove(None)
     run.note(
         [
             f"Read {counted(len(table), 'address row')} of "
@@ -74,7 +80,7 @@ def read_histories(run: Run, model: Model, source: Source, task: Task) -> Histor
             *stays.notes,
         ]
     )
-    return Histories(names, subjects, stays, Places(table[:, 2:], table[:, :2]))
+    return Histories(names, stays, Places(table[:, 2:], table[:, :2]))
 
 
 def read_window(run: Run, style: DateStyle) -> tuple[float, float]:

@@ -5,7 +5,7 @@ docs/exposure.md states the rules. Days count from 1970, and a stay's stop is th
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,15 @@ class Stays:
         doubts = {reason: marked[part] for reason, marked in self.doubts.items()}
         subjects = self.subjects[own] - part.start
         return Stays(subjects, rows, starts, stops, shares, self.windows[:, part], doubts, [])
+
+    def without(self, subject: int) -> Stays:
+        """Forget a subject who has no stays, and number the later ones again."""
+        return replace(
+            self,
+            subjects=self.subjects - (self.subjects > subject),
+            windows=np.delete(self.windows, subject, axis=1),
+            doubts={reason: np.delete(marked, subject) for reason, marked in self.doubts.items()},
+        )
 
     def period_ranges(self, timeline: Timeline | None) -> tuple[np.ndarray, np.ndarray]:
         """Return the first period that each stay reaches into, and the one after its last."""

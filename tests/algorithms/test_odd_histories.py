@@ -85,3 +85,14 @@ def test_hundreds_of_addresses_at_once_are_refused_but_not_one_after_another(set
     assert "Abbot" not in message
     daily = homes(*(("Abbot", str(day), str(day)) for day in days))
     assert run("exposurehistory", INPUT=daily, **settings).columns()["covered"].tolist() == [1]
+
+
+def test_empty_lines_change_nothing(settings, tmp_path):
+    lines = ["id,lon,lat,moved_in,moved_out", "a,-97.2,41.1,2015,2016", "b,-98.1,38.6,2017,2019"]
+    found = []
+    for k, separator in enumerate(["\n", "\n,,,,\n"]):
+        (tmp_path / f"{k}.csv").write_text(separator.join(lines))
+        found.append(run("exposurehistory", INPUT=tmp_path / f"{k}.csv", **settings).columns())
+    np.testing.assert_equal(*found)
+    (tmp_path / "none.csv").write_text(lines[0] + "\n")
+    assert "is empty" in refusal("exposurehistory", INPUT=tmp_path / "none.csv", **settings)
