@@ -50,6 +50,11 @@ _TELLING_SHARE = 0.3  # Not every address looks like one, and a code of disease 
 _LONGEST_CODE = 2  # A field of such codes holds no coordinates, even if it is called x.
 
 
+def looks_identifying(text: str) -> bool:
+    """Say whether a text is written like an address, a postcode, a coordinate or an id."""
+    return _IDENTIFYING_VALUE.search(text) is not None
+
+
 class Withheld(str):
     """What stands in the results for a value that may not be named."""
 
@@ -73,7 +78,7 @@ class Privacy:
             return False
         if name in self.keys or names_subject(name) or names_address(name):
             return True
-        telling = sum(_IDENTIFYING_VALUE.search(level) is not None for level in levels)
+        telling = sum(map(looks_identifying, levels))
         if has_words(_PERSONAL_NAME, name) or telling >= _TELLING_SHARE * len(levels):
             return True
         if max(map(len, levels)) <= _LONGEST_CODE:

@@ -135,3 +135,19 @@ def test_a_fits_own_results_can_be_typed_back_in():
     assert again["SILL"] == pytest.approx(given["SILL"])
     typical_error = np.sqrt(np.mean(again.columns()["pred_cv_se"] ** 2))
     assert typical_error == pytest.approx(again["CV_RMSE"], rel=0.2)
+
+
+def test_a_table_without_a_header_is_not_quoted(tmp_path):
+    path = tmp_path / "cohort.csv"
+    path.write_text("SUBJ70001,12 Elm Road,died\nSUBJ70002,3 Oak Lane,survived\n")
+    message = refusal("kriging", INPUT=path, FIELD="bp")
+    assert "row of names" in message
+    assert "Elm" not in message
+    assert "SUBJ" not in message
+
+
+def test_an_empty_file_is_called_empty(tmp_path):
+    (tmp_path / "wells.csv").touch()
+    done = command_line("kriging", INPUT=tmp_path / "wells.csv", FIELD="F")
+    assert done.returncode == 1
+    assert "not empty" in done.stderr

@@ -16,6 +16,7 @@ from qgis.core import QgsFeatureRequest, QgsWkbTypes
 
 from ....core.data.names import find_name
 from ....core.data.values.misplaced import check_slips
+from ....core.health.privacy import looks_identifying
 from ....core.runtime.errors import InputError, blame, listed
 from ....core.runtime.task import SILENT, Task
 from ... import compat
@@ -101,7 +102,7 @@ class Source:
         if not self.is_spatial:
             raise InputError(
                 f"Layer '{self.name}' is a table without geometry, and no fields are named like "
-                f"coordinates (it has {listed(self.fields.names())}); set X_FIELD, Y_FIELD and "
+                f"coordinates ({self._its_fields()}); set X_FIELD, Y_FIELD and "
                 "CRS, or run 'Create points layer from table' on it first."
             )
 
@@ -112,17 +113,23 @@ class Source:
             found = [find_name(name, available, names) for name in names]
         if missing := [name for name, position in zip(names, found) if position is None]:
             commas = any("," in name for name in missing)
-            remedy = (
-                "separate several names with ';'"
-                if commas
-                else f"its fields are {listed(available, 40)}"
-            )
+            remedy = "separate several names with ';'" if commas else self._its_fields()
             if self.opened.garbled and _UNDECODED in "".join(available):
                 remedy = f"its header did not decode, so {_ENCODING_REMEDY}"
             raise InputError(
                 f"Layer '{self.name}' has no field {listed(missing, 40)} ({purpose}); {remedy}."
             )
         return [available[position] for position in found if position is not None]
+
+    def _its_fields(self) -> str:
+        """List the fields for a message. Without a header, their names are somebody's row."""
+        names = self.fields.names()
+        if any(map(looks_identifying, names)):
+            return (
+                "its header is not quoted, since it may hold an address or an id. If the first "
+                "row is data, put a row of names above it"
+            )
+        return f"its fields are {listed(names, 40)}"
 
     def reprojection(self, target: Any, other: str) -> Reprojection:
         with self.blame():

@@ -88,11 +88,10 @@ def is_text_table(value: Any) -> bool:
 
 
 def as_checked_by_qgis(value: Any) -> Any:
-    """QGIS says "not found" of a table in a .txt or .dat file, so it checks a stand-in."""
+    """QGIS says "not found" of a .txt table and of an empty CSV, so it checks a stand-in."""
     if isinstance(value, list):
         return [as_checked_by_qgis(item) for item in value]
-    unknown_to_qgis = is_text_table(value) and not value.lower().endswith((".csv", ".tsv"))
-    return QgsVectorLayer("None", "table", "memory") if unknown_to_qgis else value
+    return QgsVectorLayer("None", "table", "memory") if is_text_table(value) else value
 
 
 def _codec(name: str, *, strict: bool) -> str:
