@@ -148,6 +148,6 @@ def test_a_table_without_a_header_is_not_quoted(tmp_path):
 
 def test_an_empty_file_is_called_empty(tmp_path):
     (tmp_path / "wells.csv").touch()
-    done = command_line("kriging", INPUT=tmp_path / "wells.csv", FIELD="F")
+    done = command_line("mixatlas:kriging", INPUT=tmp_path / "wells.csv", FIELD="F")
     assert done.returncode == 1
     assert "not empty" in done.stderr
