@@ -16,8 +16,10 @@ from ..io.rasters.bands import Band, Raster, sample
 _NO_COUNT = 2**31 - 2  # Nothing is counted in such numbers; they end the ranges of data types.
 # Each is a code if it is more than so many times any other cell.
 _CUSTOMARY_CODES = {
-    **dict.fromkeys((255, 999, 9999, 99999, 999999), 2),
-    **dict.fromkeys((32767, 65534, 65535), 1),
+    255: 2,
+    **{10**digits - 1: 2 for digits in range(3, 10)},
+    **{10**digits: 2 for digits in range(6, 10)},  # Single precision rounds long nines to these.
+    **dict.fromkeys((32766, 32767, 65533, 65534, 65535, 2**24 - 1), 1),
 }
 _WINDOW = 2048
 # Past these, finding the cells outside the areas would take longer than the means.

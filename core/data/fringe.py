@@ -2,6 +2,7 @@
 
 A county drawn with twenty vertices leaves out its barrier islands and whoever lives on them. A
 border that cuts through places which go on beyond it is another matter: those are somebody else's.
+So are the places in a wide gap between areas, where an area was left out of the layer.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ NEARLY_ALL = 0.9
 """Areas that hold this share of the places are meant to hold them all."""
 MOST = 0.5
 """Areas that hold less are a selection, and what lies outside says nothing of their outlines."""
+_DEEP = 0.5  # Of the usual reach. Outlines that fail to meet leave narrower gaps than this.
+_OPPOSITE = np.cos(np.radians(120))  # From an island, two areas of one coast are less far apart.
 _STEPS_IN_REACH = 100  # Distances are to points along the outline, so they are this exact.
 _MOST_STEPS = 1_000_000
 
@@ -49,8 +52,8 @@ class _Outline:
         after = heights.searchsorted(self._centre[1] + half_height, "right")
         return first + np.flatnonzero(np.abs(self.local(xy[first:after])[:, 0]) <= half_width)
 
-    def distances(self, xy: np.ndarray, reach: float) -> np.ndarray:
-        """Infinite beyond the ``reach``."""
+    def ways_from(self, xy: np.ndarray, reach: float) -> np.ndarray:
+        """Return the shortest way from each place to the outline; NaN beyond the ``reach``."""
         starts = (self._edges[:, :2] - self._centre) * self._scale
         sides = (self._edges[:, 2:] - self._edges[:, :2]) * self._scale
         lengths = np.hypot(*sides.T)
@@ -58,7 +61,9 @@ class _Outline:
         steps = (lengths // step).astype(np.intp) + 1
         edge, position = ranges(0 * steps, steps + 1)
         points = starts[edge] + sides[edge] * (position / steps[edge])[:, None]
-        return cKDTree(points).query(self.local(xy), distance_upper_bound=reach)[0]
+        places = self.local(xy)
+        nearest = cKDTree(points).query(places, distance_upper_bound=reach)[1]
+        return np.vstack([points, [np.nan, np.nan]])[nearest] - places
 
 
 def fringes(
@@ -80,14 +85,20 @@ def fringes(
 
     nearest = np.full(len(xy), -1)
     shortest = np.full(len(xy), np.inf)
+    ways = np.zeros((len(xy), 2))
     for number, (outline, reach) in enumerate(zip(outlines, reaches)):
         task.check()
         rows = outline.around(xy, heights, reach)
         if len(rows) and reach > 0:
-            distances = outline.distances(xy[rows], reach)
+            own_ways = outline.ways_from(xy[rows], reach)
+            distances = np.hypot(*own_ways.T)
             nearer = distances < shortest[rows]
             nearest[rows[nearer]] = number
             shortest[rows[nearer]] = distances[nearer]
+            ways[rows[nearer]] = own_ways[nearer]
+
+    deep = np.flatnonzero((nearest >= 0) & (shortest > _DEEP * REACH * usual_width))
+    nearest[deep[_between_areas(xy[deep], ways[deep], outlines, reaches, task)]] = -1
 
     found: dict[bytes | None, np.ndarray] = {None: np.empty(0, np.intp)}
     for number, (key, outline, reach) in enumerate(zip(shapes, outlines, reaches)):
@@ -100,3 +111,23 @@ def fringes(
             own = own[gaps > 2 * reach]
         found[key] = np.sort(order[own])
     return [found[key] for key in keys]
+
+
+def _between_areas(
+    xy: np.ndarray,
+    ways: np.ndarray,
+    outlines: Sequence[_Outline],
+    reaches: Sequence[float],
+    task: Task,
+) -> np.ndarray:
+    """Mark the places with an area on the side opposite their nearest, to which ``ways`` lead."""
+    between = np.zeros(len(xy), dtype=bool)
+    heights = xy[:, 1].copy()
+    for outline, reach in zip(outlines, reaches):
+        task.check()
+        rows = outline.around(xy, heights, 3 * reach)
+        if len(rows) and reach > 0:
+            other_ways = outline.ways_from(xy[rows], 3 * reach)
+            lengths = np.hypot(*ways[rows].T) * np.hypot(*other_ways.T)
+            between[rows] |= np.sum(ways[rows] * other_ways, axis=1) < _OPPOSITE * lengths
+    return between

@@ -45,6 +45,21 @@ def test_the_people_of_an_area_that_was_left_out_are_nobody_elses(settings, omit
     assert found["reliable"].all()
 
 
+def test_a_small_area_that_was_left_out_between_large_ones_is_nobody_elses(settings):
+    """All of its people are within a quarter of a neighbour's width."""
+    spots = np.indices((44, 10)).reshape(2, -1).T * 10 + 5
+    places = make_layer(CORNER + spots, {"n": range(len(spots))}, "EPSG:28992")
+    areas = squares([(0, 0), (100, 0), (240, 0), (340, 0)])
+    found = run("areameans", INPUT=areas, PLACES=places, **settings).columns()
+    assert found["weight"].tolist() == [100] * 4
+
+
+def test_people_between_outlines_that_fail_to_meet_count(settings):
+    areas = squares([(0, 0), (110, 0)])
+    found = run("areameans", INPUT=areas, PLACES=people(21, 10), **settings).columns()
+    assert found["weight"].sum() == 210
+
+
 def test_an_area_that_may_have_lost_many_people_is_not_reliable(settings):
     shore = [(x, y) for x in range(5, 100, 4) for y in (-5, -10)]
     found = run("areameans", INPUT=squares([(0, 0)]), PLACES=people(10, 10, shore), **settings)
@@ -77,11 +92,13 @@ def weights(folder, cell, elsewhere=40):
     return {"INPUT": squares([(0, 0)]), "WEIGHT_RASTER": path}
 
 
-@pytest.mark.parametrize("cell", [3.4e38, -3.4028235e38, 4294967295, 65535, 32767, 9999])
+@pytest.mark.parametrize(
+    "cell", [3.4e38, -3.4028235e38, 4294967295, 65535, 32767, 9999, 9999999, 10**9]
+)
 def test_a_code_for_no_data_decides_no_mean(settings, tmp_path, cell):
     right = run("areameans", **weights(tmp_path, 0), **settings).columns()
     given = {**weights(tmp_path, cell), **settings}
-    if 0 < cell < 1e6:
+    if 0 < cell <= 1e9:
         assert f"set MISSING_CODES={cell}" in refusal("areameans", **given)
         given["MISSING_CODES"] = str(cell)
     found = run("areameans", **given).columns()
