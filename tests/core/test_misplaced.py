@@ -46,6 +46,12 @@ def test_real_places_pass(box, others):
     assert check_slips(np.vstack([scattered(*box), others]), degrees=True) is None
 
 
+def test_a_swap_is_named_in_a_survey_of_a_continent():
+    xy = np.vstack([(55, 10), scattered([-10, 35], [32, 71])])
+    with pytest.raises(InputError, match="swapping x and y would put row 1 "):
+        check_slips(xy, degrees=True)
+
+
 def test_only_a_wide_gap_makes_a_place_remote():
     town = scattered([-1, -1], [1, 1])
     countryside = np.geomspace([2, 0.1], [60, 1], 8)

@@ -19,7 +19,7 @@ _MOST_SLIPPED = 0.4  # Of the places. Two equal groups may well be two study are
 _MUCH_CLOSER = 3
 # How far a slip must have thrown a row, in extents of the rest. Local grids are often laid out
 # around their origin, so that one plot mirrors another.
-_THROWN_ON_THE_GLOBE = 1
+_THROWN_ON_THE_GLOBE = 0.5
 _THROWN_ON_A_PLANE = 5
 _NEARBY_SPACINGS = 3
 # More places than these are a second study area: five, or more in a large network.

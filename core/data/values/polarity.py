@@ -15,7 +15,7 @@ def _phrases(text: str) -> frozenset[str]:
 
 _YES = _phrases(
     "yes, y, true, t, ja, oui, sí, sim, wahr, vrai, present, presence, positive, pos, case, event, "
-    "died, dead, death, deceased, fatal, failed, failure, ill, sick, diseased, affected"
+    "died, dead, death, deceased, fatal, failed, failure, ill, sick, unwell, diseased, affected"
 )
 # Beside one of these, the other class is the event whatever its name, as asthma is beside control.
 _NO_EVENT = _phrases("censored, control, none, no event, event free, healthy, background")
@@ -36,7 +36,9 @@ def polarity(level: str) -> int:
     if words in _NO:
         return -1
     negated = _NEGATION.fullmatch(words)
-    return -polarity(negated[1]) if negated else 0
+    if negated:
+        return -polarity(negated[1])
+    return -1 if words.endswith(" free") else 0
 
 
 def event_level(levels: Sequence[str]) -> int | None:
@@ -68,8 +70,10 @@ def positive_level(levels: Sequence[str]) -> int:
 def _is_event_beside(level: str, other: str) -> bool:
     if polarity(level) != 0:
         return polarity(level) > 0 > polarity(other)
-    if _UNDECIDED.search(_words(level)):
+    if polarity(other) > 0 or _UNDECIDED.search(_words(level)):
         return False
+    if _words(other) == f"{_words(level)} free":
+        return True
     negated = _NEGATION.fullmatch(_words(other))
     return _words(other) in _NO_EVENT or (negated is not None and negated[1] == _words(level))
 
