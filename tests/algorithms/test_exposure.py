@@ -286,6 +286,7 @@ def test_averages_by_quarter_and_month(period, count, second):
     values = np.random.default_rng(0).lognormal(size=len(days))
     columns = {"site": ["a"] * len(days), "date": list(map(str, days)), "v": values}
     fields = {"SITE_FIELDS": "site", "DATE_FIELD": "date", "VALUE_FIELDS": "v", "PERIOD": period}
+    fields["WEIGHTING"] = "none"
     layer = make_layer([(5e5, 5e5)] * len(days), columns)
     found = run("annualaverages", INPUT=layer, OUTPUT=MEMORY, **fields).columns()
     index = [((day.year - 2019) * 12 + day.month - 1) * count // 24 for day in days]

@@ -68,6 +68,45 @@ def test_completeness_follows_each_sites_interval(tmp_path):
     assert found["v"].notna().to_dict() == {site: ok for site, (_, ok) in schedules.items()}
 
 
+@pytest.mark.parametrize(("in_winter", "in_summer"), [(1, 14), (1, 30), (7, 30)])
+def test_a_season_may_have_an_interval_of_its_own(tmp_path, in_winter, in_summer):
+    days = pd.date_range("2021-01-01", "2021-12-31")
+    summer = days.quarter.isin([2, 3])
+    rows = pd.DataFrame({"site": "a", "date": days, "v": np.where(summer, 5, 15)})
+    rows = rows[days.dayofyear % np.where(summer, in_summer, in_winter) == 0]
+    path = saved(tmp_path, rows)
+    assert averages(path, **FIELDS, VALUE_FIELDS="v")["v"].tolist() == [10]
+
+
+def test_an_outage_is_no_interval(tmp_path):
+    days = every(1)
+    path = saved(tmp_path, sampled("a", days[(days.quarter != 3) | (days.day < 3)]))
+    outcome = run("annualaverages", INPUT=path, **FIELDS, VALUE_FIELDS="v", COMPLETENESS="memory:")
+    assert "only 6 of the 10 days" in outcome.columns("COMPLETENESS")["reason"][0]
+
+
+@pytest.mark.parametrize("day", ["01-01", "12-31"])
+def test_yearly_values_with_a_date(tmp_path, day):
+    rows = {"site": "a", "date": [f"2019-{day}", f"2020-{day}"], "v": [3, 4]}
+    found = averages(saved(tmp_path, rows), **FIELDS, VALUE_FIELDS="v")
+    assert found.set_index("year")["v"].to_dict() == {2019: 3, 2020: 4}
+
+
+@pytest.mark.parametrize("form", ["%Y.%m", "%b-%y", "%B, %Y"])
+def test_spellings_of_months(tmp_path, form):
+    months = pd.date_range("2021-01-01", periods=12, freq="MS")
+    rows = {"site": "a", "date": months.strftime(form), "v": months.month}
+    found = averages(saved(tmp_path, rows), **FIELDS, VALUE_FIELDS="v")
+    assert found.set_index("year")["v"].to_dict() == {2021: 6.5}
+
+
+def test_days_without_a_year_are_not_the_months_of_31_years(tmp_path):
+    path = saved(tmp_path, {"site": "a", "date": every(1).strftime("%b-%d"), "v": 1})
+    assert "days without a year" in refusal(
+        "annualaverages", INPUT=path, **FIELDS, VALUE_FIELDS="v"
+    )
+
+
 def test_a_quarterly_network_needs_every_quarter(tmp_path):
     rows = sampled("a", every(91)) + sampled("b", every(92)) + sampled("c", every(91)[:3])
     found = averages(saved(tmp_path, rows), **FIELDS, VALUE_FIELDS="v")
@@ -147,6 +186,38 @@ def test_pollutants_on_alternate_days(tmp_path):
     rows = pd.read_csv(path)
     rows["k"] = rows.pop("polluant").map({"SO2": "p", "O3": "q"})
     assert "field 'k'" in refusal("annualaverages", INPUT=saved(tmp_path, rows), **fields)
+
+
+def noisy_year(factors):
+    """A site's days, which go through these multiples of one skewed and seasonal series."""
+    days = every(1)
+    noise = np.random.default_rng(0).normal(0, 0.4, len(days))
+    values = np.exp(2 + 0.5 * np.cos(days.dayofyear / 58) + noise)
+    return pd.DataFrame({"site": "a", "date": days, "v": values * np.resize(factors, len(days))})
+
+
+@pytest.mark.parametrize("factors", [(1, 2), (1, 2, 4)])
+def test_things_that_take_turns_stop_though_their_values_overlap(tmp_path, factors):
+    rows = noisy_year(factors)
+    rows["k"] = np.resize(list("pqr")[: len(factors)], len(rows))
+    path = saved(tmp_path, rows)
+    assert "field 'k'" in refusal("annualaverages", INPUT=path, **FIELDS, VALUE_FIELDS="v")
+
+
+def test_samplers_that_take_turns_and_classes_of_the_values_pass(tmp_path):
+    rows = noisy_year((1, 1.1))
+    rows["k"] = np.resize(["p", "q"], len(rows))
+    rows["grade"] = pd.qcut(rows["v"], 20, labels=False)
+    rows["weekday"] = rows["date"].dt.day_name()
+    found = averages(saved(tmp_path, rows), **FIELDS, VALUE_FIELDS="v", WEIGHTING="none")
+    assert found["v"][0] == pytest.approx(rows["v"].mean())
+
+
+def test_pollutants_that_are_named_in_words(tmp_path):
+    rows = noisy_year([1])
+    rows["name"] = np.where(rows["date"].dt.quarter.isin([2, 3]), "Ozone", "Nitrogen dioxide")
+    path = saved(tmp_path, rows)
+    assert "field 'name'" in refusal("annualaverages", INPUT=path, **FIELDS, VALUE_FIELDS="v")
 
 
 def test_a_site_that_is_listed_twice(tmp_path):

@@ -32,6 +32,12 @@ def test_a_code_that_is_not_listed_stops(code):
         periods([2018, 2019, code], DateStyle())
 
 
+@pytest.mark.parametrize("code", [99, 999, -9])
+def test_a_code_among_numbered_months_stops(code):
+    with pytest.raises(InputError, match=f"row 13.*MISSING_CODES={code}"):
+        periods([*range(1, 13), code], DateStyle())
+
+
 def test_days_before_an_event_are_periods():
     assert periods([-100, -99, -98, 0], DateStyle()) == ["-100", "-99", "-98", "0"]
 
@@ -59,7 +65,5 @@ def test_january_that_may_be_october_stops():
 
 
 def test_a_listed_code_is_an_unknown_date():
-    assert np.isnan(read_spans("moved", Coded(["2020", "-999"]), STYLE)[0]).tolist() == [
-        False,
-        True,
-    ]
+    starts, _ = read_spans("moved", Coded(["2020", "-999"]), STYLE, end=False)
+    assert np.isnan(starts).tolist() == [False, True]

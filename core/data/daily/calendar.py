@@ -14,6 +14,7 @@ from ...runtime.errors import DataError
 from ..values.categories import label
 from ..values.coded import Coded
 from ..values.dates import full_year, lowered, month_number
+from ..values.months import are_days_without_a_year, are_dotted_months, undotted
 from ..values.rules import parse_cell
 from ..values.spelling import means_missing
 from ..values.times import DateStyle, filled
@@ -38,14 +39,36 @@ def read_calendar(
     if layout.month or layout.day:
         return _from_parts(layout, columns, measured)
     column = columns[layout.date]
-    starts, stops = style.settled(layout.date, column.distinct).spans(column.distinct)
+    cells = _plain_months(layout.date, column)
+    starts, stops = style.settled(layout.date, cells).spans(cells)
     for i in np.flatnonzero(np.isnan(starts) & filled(column.distinct))[:1]:
         raise DataError(
             f"{_cell_at(layout.date, column, i)}, which is not a date; correct it to a form such "
             "as 2020-12-31 or 2020-12, and check DATE_ORDER."
         )
     length = _common_length(layout.date, column, stops - starts)
-    return Dates(column.spread(_as_days(starts)), length)
+    days = _as_days(starts)
+    if length == 1 and _are_stamps_of_years(days[~np.isnat(days)]):
+        return Dates(column.spread(days.astype("datetime64[Y]").astype(days.dtype)), 365)
+    return Dates(column.spread(days), length)
+
+
+def _plain_months(name: str, column: Coded) -> list[Any]:
+    """Return the distinct cells, with 2020.10 as a month. Refuse days that look like months."""
+    present = np.flatnonzero(filled(column.distinct))
+    written = [column.distinct[i] for i in present]
+    if written and are_days_without_a_year(written):
+        raise DataError(
+            f"{_cell_at(name, column, present[0])}, and its dates look like days without a year; "
+            "write them like 2020-12-31, or if they are months, like 2020-12."
+        )
+    return undotted(name, column.distinct) if are_dotted_months(written) else list(column.distinct)
+
+
+def _are_stamps_of_years(days: np.ndarray) -> bool:
+    """A field of dates cannot hold a year alone, so yearly values get its first or last day."""
+    days_of_year = {str(day)[-5:] for day in days}
+    return len(np.unique(days)) > 1 and days_of_year in ({"01-01"}, {"12-31"})
 
 
 def _common_length(name: str, column: Coded, lengths: np.ndarray) -> int:

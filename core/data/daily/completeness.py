@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...runtime.errors import counted
+
 _DAYS_IN_QUARTER = 365.25 / 4
 _DAYS_IN_MONTH = 31
 
@@ -33,7 +35,8 @@ class Rule:
 class Completeness:
     """One pollutant's counts, and what they must be, as arrays over the sites' periods.
 
-    A ``part`` is a quarter, or the month if that is the period.
+    A ``part`` is a quarter, or the month if that is the period. The one that is described has the
+    fewest days, among those with too few if there are any.
     """
 
     part: str
@@ -55,7 +58,7 @@ class Completeness:
         causes = []
         fewest, needed = self.fewest_in_part[i], self.needed_in_part[i]
         if fewest < needed:
-            causes.append(f"only {fewest} of the {needed} days needed in a {self.part}")
+            causes.append(f"only {fewest} of the {counted(needed, 'day')} needed in a {self.part}")
         gap, allowed = self.longest_gap[i], self.allowed_gap[i]
         if gap > allowed:
             causes.append(f"{gap:.0f} days between measurements, over the {allowed} allowed")
@@ -72,14 +75,18 @@ def judge(
     """
     periods = days["site_period"].to_numpy(int)
     parts = np.zeros((count, max(period_months // 3, 1)), dtype=int)
-    np.add.at(parts, (periods, days["month"].to_numpy(int) % period_months // 3), 1)
+    part_of_day = (periods, days["month"].to_numpy(int) % period_months // 3)
+    np.add.at(parts, part_of_day, 1)
     gaps = days.groupby("site_period")["date"].diff()
     longest = gaps.groupby(periods).max().reindex(range(count))
 
     interval = np.full(count, float(row_days))
+    spacing = np.zeros(parts.shape)
     if row_days == 1:
         interval[periods] = _intervals(days)
-    needed = np.clip(np.round(_SHARE_NEEDED * _DAYS_IN_QUARTER / interval), 1, _MOST_NEEDED)
+        spacing[part_of_day] = _spacings(days)
+    due = _DAYS_IN_QUARTER / np.maximum(interval[:, None], spacing)
+    needed = np.clip(np.round(_SHARE_NEEDED * due), 1, _MOST_NEEDED)
     if row_days > 2 * _DAYS_IN_QUARTER:
         needed[:] = 0  # The one row of a year is dated in its first quarter.
     if rule.min_per_quarter is not None:
@@ -89,12 +96,13 @@ def judge(
     allowed = np.maximum(_INTERVALS_IN_GAP * interval, _SHORTEST_GAP_ALLOWED)
     if rule.max_gap is not None:
         allowed[:] = rule.max_gap
+    worst = (np.arange(count), np.lexsort((parts, parts >= needed))[:, 0])
     return Completeness(
         part="month" if period_months == 1 else "quarter",
         days=parts.sum(axis=1),
-        fewest_in_part=parts.min(axis=1),
+        fewest_in_part=parts[worst],
         longest_gap=longest.to_numpy(float),
-        needed_in_part=needed.astype(int),
+        needed_in_part=needed[worst].astype(int),
         allowed_gap=allowed.astype(int),
     )
 
@@ -109,3 +117,15 @@ def _intervals(days: pd.DataFrame) -> np.ndarray:
     by_year = gaps.groupby([days["site"], days["month"] // 12])
     usual = by_year.median().median() if gaps.notna().any() else 1.0
     return by_year.transform("median").fillna(usual).clip(upper=max(usual, _DAYS_IN_MONTH))
+
+
+def _spacings(days: pd.DataFrame) -> np.ndarray:
+    """Return, for each day, the shortest time between its site's samples in that quarter, or 0.
+
+    A season that is sampled less often has no two samples close together, as one with an outage
+    has. It takes a sample in each month to show that.
+    """
+    quarters = [days["site"], days["month"] // 3]
+    shortest = days.groupby(quarters)["date"].diff().groupby(quarters).transform("min")
+    in_each_month = days.groupby(quarters)["month"].transform("nunique") == 3
+    return shortest.where(in_each_month, 0).clip(upper=_DAYS_IN_MONTH)

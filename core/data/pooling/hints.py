@@ -18,6 +18,10 @@ _UNIT = re.compile(
     r"|mbar|mm|in|inch(es)?|m/s|km/h|mph|[微毫纳]?克[/每]\w+|(мк|м|н)?г/\w+"
 )
 _POLLUTANT = re.compile(r"pm ?(1|10|2[.,_ ]?5)|no[2x]?|o3|so[24]|co2?|nh[34]|no3|c6h6|h2s|bc|ec|oc")
+_POLLUTANT_IN_WORDS = re.compile(
+    r"ozon[eo]?|benz[eo]\w{1,2}|ammonia|black carbon|nitric oxide|nitrogen (di)?oxides?"
+    r"|sul(f|ph)ur dioxide|carbon (mon|di)oxide"
+)
 _SUBSTANCE = re.compile(
     r"pol+u[ta]*[ae]nt|contaminante|inquinante|stoff?\b|su[bs]+tan[cz]|zanieczysz|污染物|汚染物|загрязн"
     r"|\b(elemento?|param[ea]t\w+|[ck]omponente?|analyte?)\b"
@@ -67,7 +71,8 @@ def are_units(labels: Sequence[str]) -> bool:
 def are_pollutants(name: str, labels: Sequence[str]) -> bool:
     """Notice cells such as NO2 and PM10, unless they only name a day's leading pollutant."""
     plain = (unicodedata.normalize("NFKC", text).lower() for text in labels)
-    known = sum(bool(_POLLUTANT.fullmatch(text)) for text in plain)
+    spellings = (_POLLUTANT, _POLLUTANT_IN_WORDS)
+    known = sum(any(form.fullmatch(text) for form in spellings) for text in plain)
     return known >= max(2, len(labels) / 2) and not has_words(_LEADING, name)
 
 
@@ -79,7 +84,8 @@ def names_pollutant(name: str) -> bool:
 
 
 def mentions_pollutant(name: str) -> bool:
-    return re.search(rf"(?<![a-z])({_POLLUTANT.pattern}|aqi)(?![a-z])", name.lower()) is not None
+    names = f"{_POLLUTANT.pattern}|{_POLLUTANT_IN_WORDS.pattern}|aqi"
+    return re.search(rf"(?<![a-z])({names})(?![a-z])", name.lower()) is not None
 
 
 def are_samplers(name: str, labels: Sequence[str]) -> bool:

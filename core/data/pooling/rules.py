@@ -33,6 +33,9 @@ _GAP_OF_INSTRUMENTS = 0.5
 _FEWEST_COLLOCATED = 10
 """Networks differ widely in a pollutant near their limits, and still measure the same thing."""
 
+_IN_TURN = 0.9
+"""A schedule changes a field at this share of the samples or more. The weather never does."""
+
 _FEWEST_ROWS = 3
 _MOST_SITES = 100
 """So many sites are enough to show a gap."""
@@ -206,7 +209,11 @@ class DailyPool(Pool):
         found = evidence.anova(self.scaled, factor.codes, self.groups)
         usual = evidence.centred(self.scaled, self.sites).var()
         tolerated = 0 if self.logs is None else _INSTRUMENTS_DIFFER**2 / 2
-        shifted = found.variance > max(_LARGE * usual, tolerated) and found.is_significant()
+        large = max(_LARGE * usual, tolerated)
+        in_turn = self._taking_turns(factor)
+        if in_turn.variance > large and in_turn.is_significant():
+            return True
+        shifted = found.variance > large and found.is_significant()
         unrelated = found.whole_variance > max(_UNRELATED * usual, tolerated)
         replicates = hints.are_samplers(factor.name, factor.filled)
         if not (shifted or (unrelated and not replicates)):
@@ -221,6 +228,27 @@ class DailyPool(Pool):
         varying = Pool(self.name, self.values[rows], self.groups[rows])
         least_share = 0 if factor.is_flag else _LEAST_OF_DAYS
         return varying.has_gap(factor.take(rows), self.sites[rows], least_share)
+
+    def _taking_turns(self, factor: Factor) -> evidence.Anova:
+        """Compare a site's successive days, if they go through a field's levels by turns.
+
+        Each level is then nearly always followed by the same other one. The rows must be in order
+        of site and date.
+        """
+        rows = self._where_it_varies(factor)[1:]
+        rows &= (self.sites[1:] == self.sites[:-1]) & (self.dates[1:] != self.dates[:-1])
+        earlier = np.flatnonzero(rows)
+        levels = factor.codes[earlier]
+        following = factor.codes[earlier + 1]
+        if not len(earlier) or factor.is_period_or_depth or self._is_calendar(factor):
+            return evidence.Anova()
+        counts = np.zeros((len(factor.labels),) * 2)
+        np.add.at(counts, (levels, following), 1)
+        np.fill_diagonal(counts, 0)
+        if counts.max(axis=1).sum() < _IN_TURN * len(earlier):
+            return evidence.Anova()
+        pairs = np.array([earlier, earlier + 1])
+        return evidence.anova_of_pairs(self.scaled, factor.codes, pairs)
 
     def _where_it_varies(self, factor: Factor) -> np.ndarray:
         """Mark the rows of sites with several levels. Only they can tell a level from a site."""

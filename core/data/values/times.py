@@ -34,7 +34,7 @@ _WHOLE_MONTHS = [
         rf"{_YEAR}(?:[-/_ ]m?|m){_MONTH}",
         rf"{_YEAR}(?P<month>0[1-9]|1[0-2])",
         rf"{_MONTH}[-/.]{_YEAR}",
-        rf"{_NAME}[-/_ ]?{_YEAR}",
+        rf"{_NAME},?[-/_ ]?{_YEAR}",
         rf"{_YEAR}[-/_ ]?{_NAME}",
         SHORT_YEAR.pattern,
     )
@@ -42,7 +42,7 @@ _WHOLE_MONTHS = [
 _TWO_YEARS = re.compile(r"(\d{4})[-/](\d\d)")  # Such as the winter 2009-10.
 _LASTING = re.compile(r"(to )?(present|date|now|today)|current|ongoing|open|[9/.-]{4,}")
 _UNKNOWN = re.compile(r"[0/.-]+|unknown")
-_CODE = re.compile(r"-9{2,}(\.9+)?|-9{2,}8|9{4,}")  # Customary for "no data".
+_CODE = re.compile(r"-9+(\.9+)?|-9{2,}8|9{2,}")  # Customary for "no data".
 _FIRST_YEAR, _LAST_YEAR = 1800, 2089  # Of anybody's history.
 # Where spreadsheets and databases put an empty date, and one that has not come yet.
 _EMPTY_YEARS = (1, 1753, 1800, 1899, 9999)
