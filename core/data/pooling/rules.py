@@ -178,7 +178,10 @@ class SpatialPool(Pool):
             return large and found.is_significant()
         # Rocks and land uses make gaps too, but by whole areas.
         one_series = np.zeros(len(self.values), dtype=int)
-        return mixing > 0.6 and self.has_gap(factor, one_series, _LEAST_OF_MONITORS)
+        if mixing <= 0.6 or not self.has_gap(factor, one_series, _LEAST_OF_MONITORS):
+            return False
+        # Bands of the values, or a level for each row, fit any gap that chance has left.
+        return not evidence.is_class_of(self.values, factor.codes)
 
     def _is_suspect(self, factor: Factor) -> bool:
         """Say whether a field looks like a period, a depth, a flag or a pollutant's name."""
