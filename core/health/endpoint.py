@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ..data.names import has_words
 from ..data.response import MOST_CLASSES, Response
 from ..data.table import UNSEEN
 from ..data.values.categories import encode, holds_words, learn_levels
@@ -16,7 +18,11 @@ from ..data.values.rules import ValueRules
 from ..runtime.errors import DataError, counted, listed
 from .privacy import Privacy, Withheld
 
-_FLAGS_OF_NO_EVENT = ("alive", "living", "survived", "survivor", "censored")
+# Names under which 1 or Yes may mean no event. CNSR is CDISC's; R's "cens" is coded either way.
+_NO_EVENT_NAME = re.compile(
+    r"(?<!not )(?<!non )\b(is)?(alive|living|survived|survivor|cens(or(ed|ing)?)?|cnsr)\b"
+    r"|(event|disease|progression|relapse) ?free(?! ?surv)"
+)
 
 
 def read_endpoint(
@@ -97,10 +103,10 @@ def _plain_event(name: str, levels: Sequence[str], labels: Sequence[str], timed:
             "event; name it in POSITIVE_CLASS."
         )
     flag = encode(["1"], levels)[0] == event
-    if timed and flag and name.lower().removeprefix("is").strip("_ ") in _FLAGS_OF_NO_EVENT:
+    if timed and flag and has_words(_NO_EVENT_NAME, name):
         raise DataError(
-            f"by its name, field '{name}' marks those who did not have the event; name the value "
-            f"of those who had it in POSITIVE_CLASS, such as {labels[1 - event]}."
+            f"by its name, field '{name}' may mark those who did not have the event; name the "
+            f"value of those who had it in POSITIVE_CLASS, such as {labels[1 - event]}."
         )
     return event
 

@@ -32,16 +32,20 @@ _PLACE_NAME = re.compile(
 _STREET = (
     r"\b(st|street|rd|road|ave?|avenue|ln|lane|dr|drive|way|blvd|boulevard|ct|court|close|pl|place"
     r"|terrace|square|crescent|hwy|highway|rue|calle|avenida|via|rua|ul)\b"
-    r"|(strasse|straße|str|weg|gasse|platz|straat|laan|gatan|vägen|vej|gade)\b"
+    r"|(strasse|straße|str|weg|gasse|platz|straat|laan|gatan?|vägen|vei(en)?|vej|gade)\b"
 )
+# Any number but a distance, as in "within 100 m of a road". "8 Mile Road" has a capital.
+_HOUSE_NUMBER = r"\d(?![\d.,]*( ?(-|–|to) ?[\d.,]+)? ?(?-i:k?m|met(er|re)s?|ft|feet|miles?)\b)"
 _IDENTIFYING_VALUE = re.compile(
     "|".join(
         (
-            rf"^(?=.*\d).*({_STREET})",  # 12 Elm Road
+            rf"^(?=.*{_HOUSE_NUMBER}).*({_STREET})",  # 12 Elm Road
             r"\b[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}\b|^[a-z]\d[a-z] ?\d[a-z]\d$",  # SW1A 1AA, K1A 0B1
+            r"^[1-9]\d{3} ?(?-i:[A-Z]{2})$",  # 1012 AB, but not 1000 km
+            r"\w@\w+\.\w|^point ?z? ?\(",  # An e-mail address, or a place as WKT
             r"\b[1-9]\d*\.\d{4}|\d ?° ?\d",  # 51.5034, 51°30'
             r"^\d{5,}(?<!00)(-\d{4})?$",  # 90210, but not an income of 25000
-            r"^[a-z]+[-_]?(\d{5,}|0\d\d+)$",  # SUBJ70000, P001
+            r"^[a-z]+(?!_\d+00$)[-_]?(\d{5,}|0\d\d+)$",  # SUBJ70000, P001, but not pop_10000
         )
     ),
     re.IGNORECASE,
@@ -94,7 +98,7 @@ class Privacy:
             known = ~np.isnan(codes)
             for code, size in zip(*level_sizes(codes[known], subjects[known])):
                 common = size >= FEWEST_SHARING or _is_flag(levels[code])
-                if common and not _IDENTIFYING_VALUE.search(levels[code]):
+                if common and not looks_identifying(levels[code]):
                     labels[code] = levels[code]
         return tuple(labels)
 

@@ -42,11 +42,20 @@ def test_an_event_that_is_not_plain_must_be_named(values, design):
     assert named.columns()["estimate"] == pytest.approx(right.columns()["estimate"])
 
 
-def test_a_flag_of_survival_is_not_taken_for_the_event():
-    layer = cohort(censored=coded(0, 1))
-    parameters = {**COX, "ENDPOINT": "censored"}
+@pytest.mark.parametrize(
+    "name", ["censored", "CNSR", "censor", "isalive", "StillAlive", "survived5y", "event_free"]
+)
+def test_a_flag_of_survival_is_not_taken_for_the_event(name):
+    layer = cohort(**{name: coded(0, 1)})
+    parameters = {**COX, "ENDPOINT": name}
     assert "POSITIVE_CLASS, such as 0" in refusal("healtheffects", INPUT=layer, **parameters)
-    assert ratio(layer, ENDPOINT="censored", POSITIVE_CLASS="0") == pytest.approx(ratio(cohort()))
+    assert ratio(layer, ENDPOINT=name, POSITIVE_CLASS="0") == pytest.approx(1.43, abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["not_alive", "non_survivor", "uncensored", "census_death"])
+def test_a_flag_of_the_event_passes_under_a_like_name(name):
+    layer = cohort(**{name: coded(1, 0)})
+    assert ratio(layer, ENDPOINT=name) == pytest.approx(1.43, abs=0.005)
 
 
 SECRETS = {
@@ -109,8 +118,30 @@ def test_an_address_as_the_modifier_is_tested_without_being_named(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "values",
+    [
+        ["Storgata 1", "Kirkeveien 22"],
+        ["8 Mile Road", "100 M Street"],
+        ["1012 AB", "3511LX"],
+        ["a.smith@example.org", "b.jones@example.org"],
+        ["POINT (5 52)", "POINT (6 51)"],
+    ],
+)
+def test_a_field_is_known_by_its_values_under_any_name(values):
+    said = everything_said(cohort(kind=np.resize(values, 300)), MODIFIER="kind")
+    assert "kind=group 2" in said
+    assert [value for value in values if value in said] == []
+
+
+def test_a_field_named_after_its_radius_is_no_id():
+    message = refusal("healtheffects", INPUT=cohort(pop_10000=ROWS), **{**COX, "ENDPOINT": "dead"})
+    assert "'pop_10000'" in message
+
+
+@pytest.mark.parametrize(
     ("name", "values", "level"),
     [
+        ("traffic", ["0-100 m from road", "over 100m from road"], "over 100m from road"),
         ("smoking", ["1 Never", "2 Former"], "2 Former"),
         ("income", [25000, 50000], "50000"),
         ("income", 20011.0 + 173 * ROWS, "over 55000"),

@@ -151,7 +151,8 @@ def test_a_raster_in_a_geopackage_keeps_its_table(folders):
 
 
 def test_a_filter_on_people_is_not_quoted(meuse_zinc, tmp_path):
-    people = QgsVectorLayer(str(SAMPLES), "cohort")
+    # To set a filter, QGIS opens a GeoPackage for writing, which changes its header.
+    people = QgsVectorLayer(shutil.copy(SAMPLES, str(tmp_path)), "cohort")
     assert people.setSubsetString("fid <> 8675309")
     report = tmp_path / "r.html"
     for name, parameters in {

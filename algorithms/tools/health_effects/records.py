@@ -46,8 +46,9 @@ class Fields:
         ]
         check_among(self.categorical, "CATEGORICAL", allowed, "CONFOUNDERS")
         for pair in coordinate_pairs(source.fields.names()):
-            for name in {pair.x, pair.y} & {*named["ENDPOINT"]} if pair.geographic else ():
-                raise InputError(f"Field '{name}' is a coordinate; choose another ENDPOINT.")
+            for name in named["ENDPOINT"]:
+                if pair.geographic and name in (pair.x, pair.y):
+                    raise InputError(f"Field '{name}' is a coordinate; choose another ENDPOINT.")
         if named["END_FIELD"] and not named["START_FIELD"]:
             raise InputError("END_FIELD needs a START_FIELD; or give it as FOLLOW_UP.")
         if named["START_FIELD"] and not (named["END_FIELD"] or named["FOLLOW_UP"]):
@@ -218,10 +219,10 @@ def check_other_fields(
             f"are wrong where that differs; set FOLLOW_UP to '{names}', or if it is something "
             "else, FAMILY=logistic."
         )
+    if fields["SUBJECT_FIELD"]:
+        return
     for name, cells, own in columns:
         run.task.check()
-        if fields["SUBJECT_FIELD"]:
-            break
         known = identifiers(cells, run.value_rules()) if names_subject(name) else cells
         if repeats_subjects(name, known, endpoint[own], records.confounders.values[own]):
             raise DataError(
