@@ -18,9 +18,9 @@ from ..data.values.rules import ValueRules
 from ..runtime.errors import DataError, counted, listed
 from .privacy import Privacy, Withheld
 
-# Names under which 1 or Yes may mean no event. CNSR is CDISC's; R's "cens" is coded either way.
+# Names under which 1 or Yes may mean no event. CNSR is CDISC's. In R's "cens", 1 is the event.
 _NO_EVENT_NAME = re.compile(
-    r"(?<!not )(?<!non )\b(is)?(alive|living|survived|survivor|cens(or(ed|ing)?)?|cnsr)\b"
+    r"(?<!not )(?<!non )\b(is)?(alive|living|survived|survivor|censor(ed|ing)?|cnsr)\b"
     r"|(event|disease|progression|relapse) ?free(?! ?surv)"
 )
 

@@ -52,7 +52,7 @@ def test_a_flag_of_survival_is_not_taken_for_the_event(name):
     assert ratio(layer, ENDPOINT=name, POSITIVE_CLASS="0") == pytest.approx(1.43, abs=0.005)
 
 
-@pytest.mark.parametrize("name", ["not_alive", "non_survivor", "uncensored", "census_death"])
+@pytest.mark.parametrize("name", ["not_alive", "non_survivor", "uncensored", "cens"])
 def test_a_flag_of_the_event_passes_under_a_like_name(name):
     layer = cohort(**{name: coded(1, 0)})
     assert ratio(layer, ENDPOINT=name) == pytest.approx(1.43, abs=0.005)
