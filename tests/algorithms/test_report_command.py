@@ -158,6 +158,7 @@ def test_a_filter_on_people_is_not_quoted(meuse_zinc, tmp_path):
     for name, parameters in {
         "healtheffects": {"MODEL": meuse_zinc, "INPUT": people, "ENDPOINT": "elev", "BOOTSTRAP": 0},
         "kriging": {"INPUT": SAMPLES, "TARGETS": people, **FIT},
+        "trainmodel": {"INPUT": people, "TARGET": "zinc", "FEATURES": ["elev", "dist"]},
     }.items():
         run(name, **parameters, REPORT=report)
         assert "8675309" not in report.read_text(encoding="utf-8")

@@ -13,6 +13,7 @@ class AnnualAverages(Algorithm):
     TITLE = "Annual averages from daily data"
     GROUP = "prepare"
     TAGS = ("epa", "aqs", "airdata", "mean", "completeness", "monitors", "time series")
+    PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
         "Turns hourly, daily or monthly values into a point per site and year, quarter or month, "
         "with a field per pollutant.",

@@ -17,6 +17,7 @@ class CompareMethods(Algorithm):
     TITLE = "Compare mixture methods"
     GROUP = "study"
     TAGS = ("pca", "cross-validation", "benchmark", "sparsity", "number of components")
+    PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
         "Compares traditional and predictive PCA under each penalty rule, on your data.",
         "All settings are validated on the same nested folds, beside kriging each pollutant "

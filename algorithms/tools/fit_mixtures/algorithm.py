@@ -18,6 +18,7 @@ class FitMixtures(Algorithm):
     TITLE = "Fit pollutant mixtures"
     GROUP = "fit"
     TAGS = ("pca", "principal components", "sparse", "air pollution", "exposure", "kriging")
+    PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
         "Finds a few mixtures of pollutants that can be predicted where nobody measured.",
         "Each mixture is a weighted sum of some of the pollutants (predictive sparse PCA). Its "

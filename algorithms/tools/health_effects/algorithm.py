@@ -13,7 +13,6 @@ class HealthEffects(Algorithm):
     NAME = "healtheffects"
     TITLE = "Estimate health effects"
     GROUP = "study"
-    PERSONAL = ("INPUT", "PLACES")
     TAGS = ("epidemiology", "cohort", "cox", "poisson", "hazard ratio", "odds ratio", "survival")
     HELP = (
         "Regresses a health endpoint on exposures: those that a model predicts, or your own.",

@@ -14,6 +14,7 @@ class Kriging(Algorithm):
     TITLE = "Fit kriging of one variable"
     GROUP = "fit"
     TAGS = ("universal", "ordinary", "interpolation", "variogram", "geostatistics", "regression")
+    PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
         "Fits and cross-validates kriging of one variable, with nothing to set.",
         "The variable is a trend in the covariates plus a spatially correlated residual. The "
