@@ -87,6 +87,7 @@ def test_what_matters_more_in_a_region_is_mapped_where_one_feature_leads_everywh
     assert "More than elsewhere: b" in legend(outcome.layer("STANDS_OUT"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", [0, 0.7, 0.9])
 def test_planted_curves_are_recovered(correlation):
     a, b, c, d = correlation**0.5 * RNG.normal(size=1500) + (1 - correlation) ** 0.5 * Z

@@ -175,6 +175,7 @@ def test_what_cannot_be_averaged_is_refused(meuse_zinc):
     assert "kriging or mixtures" in refusal("areameans", MODEL=forest, INPUT=BLOCKS)
 
 
+@pytest.mark.slow
 def test_walker_lakes_blocks(tmp_path):
     truth, model = read_csv(shared("data/walker/truth.csv")), tmp_path / "model.json"
     run("kriging", INPUT=shared("data/walker/samples.csv"), FIELD="V", POOL_FIELDS="T", MODEL=model)

@@ -86,6 +86,7 @@ def files_of_at_most(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+@pytest.mark.slow
 def test_bad_input_and_cancelling_change_nothing(job):
     assert "abc" in job.attempt(**job.bad).feedback.errors[0]
     assert snapshot(job.folder) == job.before
@@ -94,6 +95,7 @@ def test_bad_input_and_cancelling_change_nothing(job):
         assert snapshot(job.folder) == job.before
 
 
+@pytest.mark.slow
 def test_a_full_disk_changes_nothing_however_late(job, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("whole")
     assert job.attempt(OUTPUT=elsewhere / job.output.name).succeeded
@@ -107,6 +109,7 @@ def test_a_full_disk_changes_nothing_however_late(job, tmp_path_factory):
         assert snapshot(job.folder) == job.before
 
 
+@pytest.mark.slow
 def test_a_full_disk_does_not_exit_with_0(job):
     def fill_the_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -118,6 +121,7 @@ def test_a_full_disk_does_not_exit_with_0(job):
     assert snapshot(job.folder) == job.before
 
 
+@pytest.mark.slow
 def test_a_kill_changes_nothing_and_the_next_run_clears_up(job):
     process = job.start()
     pause_while_writing(process, job.folder)

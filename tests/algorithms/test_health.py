@@ -257,6 +257,7 @@ def test_exposures_change_with_address_and_year_and_replicates_carry_their_error
     assert 0 < np.median(drawn["pred"].reshape(21, -1).std(axis=0) / first["pred"]) < 0.5
 
 
+@pytest.mark.slow
 def test_the_simulated_hazard_ratio_is_recovered_under_unequal_follow_up():
     study = run("simulate", MONITORS=10, SUBJECTS=20_000, COHORT="memory:", ADDRESSES="memory:")
     designs = {

@@ -333,6 +333,7 @@ def test_sqlite_takes_any_name_but_no_geometry_into_a_plain_database(here, predi
     assert "cannot hold geometry" in predict("plain.sqlite", how=refusal)
 
 
+@pytest.mark.slow
 def test_no_geopackage_is_committed_while_another_is_locked(here):
     shutil.copy("project.gpkg", "other.gpkg")
     before = (here / "project.gpkg").read_bytes()

@@ -117,6 +117,7 @@ def test_the_comparison_recommends_predictive_pca_where_it_must_win():
     assert outcome["METHOD"] == "predictive"
 
 
+@pytest.mark.slow
 def test_a_simulated_study_gives_back_what_was_planted(tmp_path):
     study = run(
         "simulate",

@@ -28,6 +28,7 @@ def test_clustered_plots_have_no_skill():
     assert "without skill" in legend(outcome.layer())[-1]
 
 
+@pytest.mark.slow
 def test_the_error_claimed_for_tracks_is_that_between_them(tmp_path):
     outcome = run(
         "kriging",

@@ -88,6 +88,7 @@ def cohort():
     return model, Places(np.empty((900, 0)), towns)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("risk", ["none", "neighbours", "clinics"])
 def test_shared_risk_raises_few_false_alarms(cohort, risk):
     (model, places), rng = cohort, np.random.default_rng(4)
@@ -109,6 +110,7 @@ def test_shared_risk_raises_few_false_alarms(cohort, risk):
     assert width <= 1.2 if risk == "none" else naive > 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("towns", [3, 6, 10])
 def test_a_cohort_in_a_few_towns_is_not_vouched_for_falsely(cohort, towns):
     model, rng, found = cohort[0], np.random.default_rng(towns), []

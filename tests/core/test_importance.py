@@ -74,6 +74,7 @@ def test_auc_equals_a_count_of_pairs_with_ties():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["rmse", "mae", "r2", "shift", "auc", "logloss", "accuracy"])
 def test_intervals_cover_the_truth_and_equal_features_are_seldom_clear(metric):
     def simulate(rng, rows):

@@ -35,6 +35,7 @@ def samples_of(frame, target):
     )
 
 
+@pytest.mark.slow
 def test_boosting_matches_scikit_learn_on_california():
     frame = pd.read_csv(
         shared("data/california/housing.csv"), dtype={"ocean_proximity": "category"}
@@ -223,6 +224,7 @@ def test_boosting_learns_from_a_cluster_that_holds_most_rows():
     assert metrics.r2_score(target[dense], forest.margins(x[dense])) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [300, 4000])
 def test_the_intervals_of_trees_cover_skewed_values_where_they_are_low_and_high(rows, tmp_path):
     rng = np.random.default_rng(rows)

@@ -196,6 +196,7 @@ def test_imputation_finds_the_conditional_mean():
     )
 
 
+@pytest.mark.slow
 def test_the_epa_case_with_a_fifth_blanked():
     fit = fit_mixtures(blanked(epa(), 0.2), task=Task(threads=2))
     assert fit.cv_r2 == pytest.approx(0.51, abs=0.03)
@@ -287,6 +288,7 @@ def test_varimax_finds_planted_groups_from_any_turn_of_them():
     assert np.mean(found == 0) == pytest.approx(2 / 3)
 
 
+@pytest.mark.slow
 def test_five_epa_mixtures_are_sparse_and_each_pollutant_has_its_own_surface():
     epa, pollutants = (
         read_csv(shared("data/epa_speciation/monitors.csv")),
@@ -338,6 +340,7 @@ def test_a_label_leaves_out_a_trivial_loading():
     assert label == f"pc1 ({model.pollutants[0]}, −{model.pollutants[2]})"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["predictive", "traditional"])
 def test_the_loadings_intervals_cover_planted_ones(method):
     planted, covered = np.array([3, 2, 1, 0]) / np.sqrt(14), []

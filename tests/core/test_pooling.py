@@ -32,6 +32,7 @@ def twice(data, **second):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [20, 80, 400])
 def test_innocent_fields_pass(count):
     for seed in range(25):

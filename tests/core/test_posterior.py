@@ -117,6 +117,7 @@ def test_under_a_logarithm_everything_is_the_lognormals(form):
     assert np.ravel([averaged(at).mean, averaged(at).sd]) == pytest.approx([means.sum(), sd], 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS[:2])
 def test_intervals_of_an_average_cover_the_truth(form):
     rng, root, w = (

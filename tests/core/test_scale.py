@@ -160,6 +160,7 @@ def test_input_past_the_limits_is_refused():
         check_size(2_000_001, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["even", "clustered", "tracks", "globe"])
 def test_patches_are_close_to_exact_kriging_and_have_no_steps(layout):
     rng = np.random.default_rng(5)

@@ -239,6 +239,7 @@ def test_a_date_for_each_sample_is_refused():
         fit_kriging(data, "v", **LOCAL, time_field="day", pool_fields=["year"])
 
 
+@pytest.mark.slow
 def test_colorado_borrows_from_other_years():
     data = read_csv(shared("data/colorado/years.csv"))
     data = {n: c[(data["year"] >= 1993) & ~np.isnan(data["ppt"])] for n, c in data.items()}

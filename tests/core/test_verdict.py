@@ -143,6 +143,7 @@ def test_a_model_trained_on_coin_toss_polygons_has_no_skill(holdout):
     assert train_model(grouped, holdout=holdout, validation="random").score < 0.65
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["even", "plots"])
 def test_the_claimed_error_is_that_over_the_map(kind):
     auto, random, true = np.sqrt(

@@ -50,6 +50,7 @@ def follow(page, installed, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "result"),
     [
@@ -63,6 +64,7 @@ def test_each_job_runs_from_the_zip(installed, tmp_path, job, result):
     assert (tmp_path / result).stat().st_size > 500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/tutorial.md", "tests/data/manual-0.1.0.md"])
 def test_the_tutorial_runs_from_the_zip(installed, tmp_path, page):
     follow(page, installed, tmp_path)
@@ -101,6 +103,7 @@ def test_the_main_job_runs_from_a_clone_of_any_name(tmp_path):
     assert set(columns_of(output)["dominant"]) == {"dist", "location", None}
 
 
+@pytest.mark.slow
 def test_pip_gives_the_core_and_models_pass_both_ways(installed, tmp_path):
     clean = {
         key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONHOME")
@@ -180,6 +183,7 @@ def test_without_pandas_and_matplotlib(installed, tmp_path, monkeypatch):
     assert "install python3-pandas" in refused.stderr
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_a_map(tmp_path):
     qgis_process()
     subprocess.run([ROOT / "scripts" / "demo", tmp_path], check=True, capture_output=True)
