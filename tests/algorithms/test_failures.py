@@ -96,6 +96,7 @@ def test_bad_input_and_cancelling_change_nothing(job):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_a_full_disk_changes_nothing_however_late(job, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("whole")
     assert job.attempt(OUTPUT=elsewhere / job.output.name).succeeded

@@ -56,7 +56,8 @@ def geotiff(
         yield write
         checked(datasets[0].FlushCache)
     finally:
-        checked(datasets.clear)
+        # Before GDAL 3.8, the only way to close a dataset is to let go of it.
+        checked(getattr(datasets[0], "Close", None) or datasets.clear)
 
 
 def _describe(dataset: Any, grid: Grid, crs: Any, outputs: Sequence[Output]) -> None:

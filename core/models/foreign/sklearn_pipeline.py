@@ -92,7 +92,7 @@ def derive_columns(pipeline: Any, categories: Mapping[int, Sequence[Any]]) -> li
         refused = np.isnan(missing).all() and len(base) > 1
         moved = (
             (table != base).any(axis=0)
-            | ((missing != base) & ~refused)
+            | ((missing != base) & (not refused))
             | (np.abs(unseen - base) > 0)
         )
         for k in np.flatnonzero(moved).tolist():
