@@ -80,8 +80,8 @@ def fringes(
     shapes = {key: edges for key, edges in zip(keys, polygons) if edges is not None}
     outlines = [_Outline(edges, degrees) for edges in shapes.values()]
     # A small area is drawn no more finely than its neighbours.
-    usual_width = np.median([outline.width for outline in outlines])
-    reaches = [REACH * float(max(outline.width, usual_width)) for outline in outlines]
+    usual_width = float(np.median([outline.width for outline in outlines]))
+    reaches = [REACH * max(outline.width, usual_width) for outline in outlines]
 
     nearest = np.full(len(xy), -1)
     shortest = np.full(len(xy), np.inf)

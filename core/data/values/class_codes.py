@@ -94,7 +94,7 @@ def _acts_as_classes(rows: Observations, column: np.ndarray) -> bool:
         return False
     extra = len(codes) - degree - 1
     left = len(examples) - len(codes)
-    ratio = (gain / extra) / max(as_classes / left, np.finfo(float).eps)
+    ratio = (gain / extra) / max(as_classes / left, float(np.finfo(float).eps))
     return bool(fdtrc(extra, left, ratio) < _CHANCE)
 
 
