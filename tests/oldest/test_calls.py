@@ -15,6 +15,7 @@ SOURCES = [
     *(path for folder in ("algorithms", "core") for path in sorted((ROOT / folder).rglob("*.py"))),
 ]
 ELSEWHERE = ("qgis", "processing", "onnxruntime", "sklearn")
+TAKE_ANY_KEYWORD = (dict, partial, csv.reader, csv.writer)
 # What the source calls objects of these classes.
 VARIABLES = {"axes": "matplotlib.axes.Axes", "figure": "matplotlib.figure.Figure"}
 
@@ -53,7 +54,7 @@ def takes(function, keyword):
     try:
         parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):
-        return keyword in (function.__doc__ or keyword) or function in (dict, partial, csv.reader)
+        return keyword in (function.__doc__ or keyword) or function in TAKE_ANY_KEYWORD
     return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
