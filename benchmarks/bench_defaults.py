@@ -1,42 +1,18 @@
-"""The automatic model's speed: beside release 0.1.0 and scikit-learn, and with many monitors."""
+"""The automatic model's speed: beside plain kriging and scikit-learn, and with many monitors."""
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from osgeo import gdal
 
 from ..core.runtime.task import slices
-from .cases import EPA_CASE, ROOT, Unavailable, data
+from .cases import EPA_CASE, ROOT, data
 from .harness import points_from_csv, row, run, scratch, timed, write_points
 
-RELEASED, SIDE = "80219d3", 1000
-_TIMER = """
-import json, sys
-from mixatlas.benchmarks.harness import run, timed
-print(timed(lambda: run(sys.argv[1], **json.loads(sys.argv[2])), 2)[0], flush=True)
-"""
-
-
-def _released(name: str, parameters: dict[str, Any]) -> float:
-    """Time the same run in a checkout of the first release."""
-    folder = Path(scratch("released"))
-    if not folder.exists():
-        command = ["git", "-C", str(ROOT), "archive", "--prefix=mixatlas/", RELEASED]
-        if (archive := subprocess.run(command, capture_output=True)).returncode:
-            raise Unavailable("the git history of release 0.1.0 is not here")
-        folder.mkdir()
-        subprocess.run(["tar", "x", "-C", str(folder)], input=archive.stdout, check=True)
-    environment = {**os.environ, "PYTHONPATH": f"{folder}{os.pathsep}{os.environ['PYTHONPATH']}"}
-    command = [sys.executable, "-c", _TIMER, name, json.dumps(parameters)]
-    return float(subprocess.run(command, env=environment, capture_output=True).stdout)
+SIDE = 1000
 
 
 def fits() -> None:
@@ -44,18 +20,21 @@ def fits() -> None:
     gemas = points_from_csv(data("gemas/gemas.csv"), "longitude", "latitude", "EPSG:4326")
     meuse = str(ROOT / "resources" / "data" / "meuse_samples.gpkg")
     outputs = {"MODEL": scratch("m.json"), "OUTPUT": scratch("m.gpkg"), "REPORT": scratch("m.html")}
-    for work, name, parameters, target in (
-        ("Meuse zinc", "kriging", {"INPUT": meuse, "FIELD": "zinc", "COVARIATES": "dist"}, 3),
-        ("EPA PM2.5", "kriging", {**epa, "FIELD": "PM25"}, 3),
-        ("500 simulated monitors", "kriging", _field(500, 8), 3),
-        ("GEMAS zinc", "kriging", {"INPUT": gemas, "FIELD": "Zn", "COVARIATES": "AnnPrec"}, 3),
-        ("5,000 simulated monitors", "kriging", _field(5000, 0), 3),
-        ("the EPA case", "fitmixtures", {**epa, **EPA_CASE}, 1.5),
-    ):
-        ours, _ = timed(partial(run, name, **parameters, **outputs), 2)
-        ratio = ours / _released(name, {**parameters, **outputs})
-        result = f"{ours:.1f} s: {ratio:.1f} times that of 0.1.0"
-        row(f"`{name}` of {work}", result, f"{target} times", ratio <= target)
+    cases = {
+        "Meuse zinc": {"INPUT": meuse, "FIELD": "zinc", "COVARIATES": "dist"},
+        "EPA PM2.5": {**epa, "FIELD": "PM25"},
+        "500 simulated monitors": _field(500, 8),
+        "GEMAS zinc": {"INPUT": gemas, "FIELD": "Zn", "COVARIATES": "AnnPrec"},
+        "5,000 simulated monitors": _field(5000, 0),
+    }
+    for name, parameters in cases.items():
+        fit = partial(run, "kriging", **parameters, **outputs)
+        automatic, _ = timed(fit, 2)
+        plain, _ = timed(partial(fit, COVARIANCE="exponential", TRANSFORM="none"), 2)
+        row(
+            f"`kriging` of {name}",
+            f"{automatic:.1f} s: {automatic / plain:.1f} times plain kriging",
+        )
 
 
 def _covariates(xy: np.ndarray, count: int) -> np.ndarray:

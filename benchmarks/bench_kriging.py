@@ -220,10 +220,12 @@ def _against_gstat(path: str, xy: np.ndarray, neighbours: int) -> None:
         model for model in (load_model(path) for _ in range(4)) if isinstance(model, KrigingModel)
     ]
     ours, mean = timed(lambda: predict(models.pop()), 3)
-    surfaces, c = models[0].surfaces, models[0].kernel
-    known, wanted = surfaces.system.network.points, surfaces.space.embed(xy)
+    surface = models[0].surface
+    fitted = surface.summary
+    known = surface.network.points
+    wanted = surface.network.space.embed(xy)
     seconds, theirs, _ = gstat(
-        known, surfaces.values[:, 0], wanted, c.nugget, c.sill, c.range, neighbours
+        known, surface.values, wanted, fitted.nugget, fitted.sill, fitted.range, neighbours
     )
     gap = np.median(
         np.abs(mean - theirs)

@@ -73,11 +73,13 @@ class Declare:
         options = {"parentLayerParameterName": of, "allowMultiple": many, "optional": optional}
         self.parameter(QgsProcessingParameterField, name, label, help_, **options)
 
-    def choice(self, name: str, label: str, help_: str, options: Sequence[str]) -> None:
-        """The default is ``auto`` if that is an option, else the first."""
+    def choice(
+        self, name: str, label: str, help_: str, options: Sequence[str], default: str = ""
+    ) -> None:
+        """Without a ``default``, it is ``auto`` if that is an option, and else the first."""
         definition = QgsProcessingParameterEnum(name, tr(label), list(options))
         definition.setUsesStaticStrings(True)
-        definition.setDefaultValue("auto" if "auto" in options else options[0])
+        definition.setDefaultValue(default or ("auto" if "auto" in options else options[0]))
         self._add(definition, help_)
 
     def integer(

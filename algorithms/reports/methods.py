@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.geostat.surfaces import Surfaces
-from ...core.geostat.temporal.surfaces import TimeSurfaces
 from ...core.models.mixtures.settings import MixtureSettings
 from ...core.models.study import Study
 from ...core.runtime.errors import counted
@@ -52,7 +51,7 @@ WORKS = {
     ),
     "Wood 2003": "Thin plate regression splines. Journal of the Royal Statistical Society B 65(1).",
 }
-TRANSFORMED = {
+_TRANSFORMED = {
     "none": "on their own scale",
     "sqrt": "as square roots",
     "log": "as logarithms",
@@ -71,6 +70,11 @@ def in_words(names: Sequence[str], noun: str) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def transformed(name: str) -> str:
+    """Finish the sentence "The values were modelled ...", for a transform's ``name``."""
+    return _TRANSFORMED.get(name, f"on the {name} scale")
+
+
 def trend(surfaces: Surfaces) -> str:
     """Finish the sentence "It was kriged with ..."."""
     design = surfaces.design
@@ -81,23 +85,24 @@ def trend(surfaces: Surfaces) -> str:
         names = f"{counted(design.rotation.shape[1], 'principal component')} of {names}"
     logged = [f.name for f, s in zip(design.features, design.scalings) if s and s.log_offset]
     names += f" (with logarithms of {in_words(logged, 'skewed one')})" if logged else ""
-    if surfaces.ridge is None:
+    if surfaces[0].ridge is None:
         return f"a linear trend in {names}"
     return f"a penalised trend in {names}, which could curve and vary over the map"
 
 
 def solving(surfaces: Surfaces) -> list[str]:
-    sentences = []
-    if isinstance(surfaces, TimeSurfaces):
-        sentences.append(
+    """Say which monitors entered a prediction, unless that was simply all of them."""
+    if surfaces.time is not None:
+        return [
             f"All {counted(len(surfaces.time.timeline), 'period')} were modelled together, as a "
             "lasting surface plus one that changes from period to period."
-        )
-    if neighbours := surfaces.system.neighbours:
-        sentences.append(f"Each prediction used the {neighbours} nearest monitors.")
-    elif surfaces.system.patched and not isinstance(surfaces, TimeSurfaces):
-        sentences.append("Predictions were blended from overlapping patches of monitors.")
-    return sentences
+        ]
+    choice = surfaces[0].solving
+    if choice.neighbours:
+        return [f"Each prediction used the {choice.neighbours} nearest monitors."]
+    if choice.is_patched(surfaces.network):
+        return ["Predictions were blended from overlapping patches of monitors."]
+    return []
 
 
 def cross_validation(folds: Folds) -> str:
@@ -115,7 +120,7 @@ def pollutants(study: Study, settings: MixtureSettings) -> list[str]:
     table = study.monitors.measurements
     sentences = [
         f"{len(study.monitors):,} observations of {in_words(table.names, 'pollutant')} were taken "
-        f"{TRANSFORMED[settings.transform]}{', and standardised' * settings.standardize}."
+        f"{transformed(settings.transform)}{', and standardised' * settings.standardize}."
     ]
     if gaps := int(np.isnan(table.values).sum()):
         sentences.append(f"We imputed {counted(gaps, 'missing value')} from the other pollutants.")

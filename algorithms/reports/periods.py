@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.geostat.surfaces import Surfaces
-from ...core.geostat.temporal.kernel import SpaceTime
+from ...core.data.space import Space
+from ...core.geostat.summary import Scale, Summary
 from ...core.models.study import Study
 from ..styles import palette
 from .figures import literal
@@ -18,21 +18,22 @@ from .plots import BLUE
 _MOST_TICKS = 8
 
 
-def over_time(surfaces: Surfaces, k: int) -> str:
+def over_time(summary: Summary, space: Space) -> str:
     """Say what lasts and what passes; nothing for a model without time."""
-    if not isinstance(kernel := surfaces.kernels[k], SpaceTime):
+    if summary.over_time is None:
         return ""
-    lasting, passing = (
-        f"{part.total / kernel.total:.0%} (over about {surfaces.space.describe(part.range)})"
-        for part in (kernel.lasting, kernel.passing)
-    )
+    persistent, transient, correlation = summary.over_time
+
+    def describe(part: Scale) -> str:
+        return f"{part.variance / summary.total:.0%} (over about {space.describe(part.range)})"
+
     text = (
-        f"Each period has its own level. Of the residual variance, {lasting} is a pattern that "
-        f"lasts, {passing} one that changes, and the rest is noise."
+        f"Each period has its own level. Of the residual variance, {describe(persistent)} is a "
+        f"pattern that lasts, {describe(transient)} one that changes, and the rest is noise."
     )
-    if not kernel.memory:
+    if correlation is None:
         return f"{text} The periods are names, so no two are taken as closer than others."
-    return f"{text} What changes correlates {np.exp(-1 / kernel.memory):.2f} with the next period."
+    return f"{text} What changes correlates {correlation:.2f} with the next period."
 
 
 def add_periods(

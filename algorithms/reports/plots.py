@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data.space import Space
 from ...core.explain.summary import FeatureImportance
+from ...core.geostat.summary import Summary
 from ...core.geostat.surfaces import Surfaces
-from ...core.geostat.variogram import Variogram, residual_variograms
+from ...core.geostat.variogram import Variogram, residual_variogram
 from ..styles import palette
 from .figures import grid, grid_size, literal, name_rows
 from .page import Page
@@ -36,7 +38,8 @@ def add_scatter(
 
 
 def draw_variogram(axes: Any, title: str, variogram: Variogram, surfaces: Surfaces) -> None:
-    space, extent = surfaces.space, surfaces.system.network.diameter
+    space = surfaces.space
+    extent = surfaces.network.diameter
     step, unit = (1000, "km") if space.unit == "m" and extent > 10_000 else (1, space.unit)
     lags = np.linspace(0, extent / 3, 200)
     sizes = 8 + 40 * np.sqrt(variogram.pairs / variogram.pairs.max(initial=1))
@@ -46,7 +49,7 @@ def draw_variogram(axes: Any, title: str, variogram: Variogram, surfaces: Surfac
 
 
 def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> None:
-    variograms, space = residual_variograms(surfaces), surfaces.space
+    variograms = [residual_variogram(surface) for surface in surfaces]
 
     def draw(figure: Any) -> None:
         for axes, title, variogram in zip(grid(figure, len(titles)), titles, variograms):
@@ -62,10 +65,16 @@ def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> Non
     page.table(
         ("", "Covariance", "Nugget", "Partial sill", "Range"),
         [
-            (title, c.name, c.nugget, c.sill, space.describe(c.range) if c.sill else "no structure")
-            for title, c in zip(titles, surfaces.kernels)
+            (title, *covariance_cells(surface.summary, surfaces.space))
+            for title, surface in zip(titles, surfaces)
         ],
     )
+
+
+def covariance_cells(summary: Summary, space: Space) -> tuple[str, float, float, str]:
+    """Return a model's family, nugget, partial sill and range, for a table."""
+    range_ = space.describe(summary.range) if summary.sill else "no structure"
+    return summary.family, summary.nugget, summary.sill, range_
 
 
 def draw_ranking(axes: Any, features: Sequence[FeatureImportance], change: str) -> None:

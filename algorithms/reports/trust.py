@@ -38,8 +38,8 @@ def one_line(judgement: Judgement | None) -> str:
     """For the foot of a map."""
     if judgement is None:
         return "The model was not validated by Mixatlas."
-    if judgement.skill is None or judgement.objection:
-        return f"Do not rely on this: {judgement.objection}."
+    if judgement.skill is None or judgement.why_unreliable:
+        return f"Do not rely on this: {judgement.why_unreliable}."
     if judgement.skill.measure == "auc":
         return f"On held-out samples the AUC is {judgement.skill.score:.2f}."
     line = (
@@ -52,10 +52,10 @@ def one_line(judgement: Judgement | None) -> str:
     return line + ("." if judgement.stable else ". The mixture is unstable.")
 
 
-def objections(verdict: Verdict) -> list[str]:
+def unreliable_parts(verdict: Verdict) -> list[str]:
     sentences = []
     for judgement in verdict.judgements:
-        if reason := judgement.objection:
+        if reason := judgement.why_unreliable:
             reason += " beyond sampling error" * bool(judgement.skill and judgement.skill.lacking)
             sentences.append(f"{_opening(reason)}, so whatever rests on it is marked unreliable.")
     return sentences
@@ -67,7 +67,7 @@ def _opening(text: str) -> str:
 
 
 def reservations(verdict: Verdict) -> list[str]:
-    """Say what the fit doubted, short of an objection."""
+    """Say what the fit doubted, short of calling it unreliable."""
     sentences = []
     for judgement in verdict.judgements:
         skill, subject = judgement.skill, _opening(judgement.subject)
@@ -86,7 +86,7 @@ def reservations(verdict: Verdict) -> list[str]:
 
 def cautions(verdict: Verdict) -> list[str]:
     """Return all that someone who uses the model later should be told."""
-    return [*objections(verdict), *reservations(verdict), *_faults(verdict, "too narrow")]
+    return [*unreliable_parts(verdict), *reservations(verdict), *_faults(verdict, "too narrow")]
 
 
 _FAULTS = {
@@ -115,7 +115,7 @@ def _merely_few(coverage: Coverage) -> bool:
 
 def intervals(verdict: Verdict) -> list[str]:
     """Nothing is said for the errors of what has no skill."""
-    verdict = Verdict(tuple(j for j in verdict.judgements if not j.objection))
+    verdict = Verdict(tuple(j for j in verdict.judgements if not j.why_unreliable))
     overall = [judgement.coverage[0] for judgement in verdict.judgements if judgement.coverage]
     if not overall:
         return []

@@ -13,8 +13,7 @@ from ...core.data.observations import Places
 from ...core.data.polygons import Cells, area_of, contains
 from ...core.data.table import Feature, timeline_of
 from ...core.data.values.numbers import NumberReader
-from ...core.geostat.temporal.surfaces import TimeSurfaces
-from ...core.models.averaging import thinned
+from ...core.geostat.averages import thinned
 from ...core.models.spatial import SpatialModel
 from ...core.runtime.errors import InputError, counted, listed
 from ..framework import Run
@@ -52,7 +51,7 @@ def _nothing(features: Sequence[Feature]) -> Found:
 
 def _check_one_period(model: SpatialModel, features: Sequence[Feature], places: Source) -> None:
     """Places with a row for each year would be counted in every year."""
-    if not isinstance(model.surfaces, TimeSurfaces) or timeline_of(features):
+    if model.surfaces.time is None or timeline_of(features):
         return
     position = find_name(model.surfaces.time.name, names := places.fields.names())
     if position is not None and len(set(places.column(names[position]))) > 1:
@@ -319,7 +318,7 @@ class Spread:
     ) -> None:
         check_targets(run, areas, (), model.space, model.monitors)
         self._crs, self._to_model = areas.crs, locator(areas, model.space)
-        network = model.surfaces.system.network
+        network = model.surfaces.network
         back = Reprojection(working_crs(model.space), areas.crs, areas.transform_context, "")
         self._monitors = back(
             network.xy[network.first_rows[:: len(network.first_rows) // 20_000 + 1]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.geostat.kernels import KERNELS
+from ...core.geostat.kernels import covariance_choices
 from ...core.geostat.transforms import TRANSFORMS
 from .. import compat
 from ..framework import Declare, Run
@@ -44,8 +44,8 @@ def declare_by_field(add: Declare) -> None:
     add.field("BY_FIELD", "Field to report validation by", help_, optional=True)
 
 
-def declare_spatial_options(add: Declare, *, automatic: bool = False) -> None:
-    """With ``automatic``, COVARIANCE offers the automatic model."""
+def declare_spatial_options(add: Declare, *, covariance: str = "exponential") -> None:
+    """Declare the options of trend, covariance and validation, with a default ``covariance``."""
     help_ = (
         "'auto' takes logarithms of skewed covariates, drops nearly constant ones, clips at 7 "
         "standard deviations and condenses many into principal components. 'strict' drops a "
@@ -57,14 +57,12 @@ def declare_spatial_options(add: Declare, *, automatic: bool = False) -> None:
         "every 15 monitor locations, and never by the automatic model."
     )
     add.integer("COVARIATE_PCS", "Principal components of the covariates", help_, least=1)
-    help_ = "The Matérn forms and the Gaussian give smoother surfaces than the other two."
-    if automatic:
-        help_ = (
-            "'auto' learns two spatial scales, anisotropy, a trend that can curve and vary over "
-            "the "
-            f"map, and local errors. A named one gives plain universal kriging. {help_}"
-        )
-    add.choice("COVARIANCE", "Covariance model", help_, [*KERNELS, *["auto"] * automatic])
+    help_ = (
+        "'auto' learns two spatial scales, anisotropy, a trend that can curve and vary over the "
+        "map, and local errors. A named one gives plain universal kriging. The Matérn forms and "
+        "the Gaussian give smoother surfaces than the other two."
+    )
+    add.choice("COVARIANCE", "Covariance model", help_, covariance_choices(), default=covariance)
     add.integer(
         "FOLDS", "Cross-validation folds", "Rows at one location share a fold.", 10, least=2
     )

@@ -15,7 +15,7 @@ from ...core.models.mixtures.model import MixtureModel, asked_for
 from ...core.models.model_file import load_model, save_model
 from ...core.models.protocol import Model
 from ...core.models.requests import requested
-from ...core.models.timing import time_surfaces, time_wanted, timed
+from ...core.models.timing import time_input, time_wanted, timed
 from ...core.runtime.errors import listed
 from ..framework import Run
 from ..framework.hooks import Fitted, identity
@@ -39,12 +39,13 @@ def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
 def at_time(run: Run, model: Model) -> Model:
     """Apply TIME or TIME_FIELD. A model of a single period needs neither."""
     field = next(iter(run.names("TIME_FIELD")), None) if run.has("TIME_FIELD") else None
-    time, surfaces = run.text("TIME").strip() or None, time_surfaces(model)
-    if surfaces and not (field or time):
-        if len(surfaces.time.timeline) == 1:
-            time = surfaces.time.timeline.labels[0]
+    time = run.text("TIME").strip() or None
+    own = time_input(model)
+    if own and not (field or time):
+        if len(own.timeline) == 1:
+            time = own.timeline.labels[0]
         elif not run.has("TIME_FIELD"):
-            raise time_wanted(surfaces.time.timeline, "set TIME")
+            raise time_wanted(own.timeline, "set TIME")
     return timed(model, field, time, DateStyle(run.choice("DATE_ORDER")))
 
 
@@ -58,7 +59,9 @@ def with_requests(run: Run, model: Model) -> Model:
             run.note(
                 ["Under TRANSFORM=clr, each pollutant is predicted as its share of their sum."]
             )
-        if poor := [model.pollutants[j] for j in shown if model.pollutant_verdict.objection(j)]:
+        if poor := [
+            model.pollutants[j] for j in shown if model.pollutant_verdict.why_unreliable(j)
+        ]:
             run.feedback.pushWarning(
                 f"Validation showed no skill for {listed(poor)}; do not map that."
             )

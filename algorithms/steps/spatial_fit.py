@@ -18,7 +18,7 @@ from ...core.data.values.coded import Coded
 from ...core.data.values.codes import read_each
 from ...core.data.values.columns import by_table
 from ...core.data.values.times import with_time
-from ...core.geostat.system import choose_neighbours
+from ...core.geostat.solvers.choice import choose_neighbours
 from ...core.geostat.trends import check_level_count
 from ...core.models.kriging.model import KrigingModel
 from ...core.models.mixtures.model import MixtureModel

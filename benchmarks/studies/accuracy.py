@@ -12,7 +12,8 @@ from ...core import fit_kriging, fit_mixtures
 from ...core.data.observations import Observations
 from ...core.data.space import Space
 from ...core.models.kriging import fit as kriging
-from ...core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from ...core.models.kriging.estimator import KrigingEstimator
+from ...core.models.kriging.settings import KrigingSettings
 from ...core.runtime.blas import single_threaded
 from ..cases import EPA_CASE, THREADS, Unavailable, data
 from .clustered import design
@@ -64,7 +65,7 @@ def _plain_run(kind: str, range_: float, nugget: float, covariates: int, seed: i
     values += np.sqrt(nugget) * rng.normal(size=len(xy))
     rows, known = Observations(xy, Space(), columns(values[:, None]), columns(z)), np.arange(300)
     models = (KrigingEstimator(s).fit(rows.take(known)) for s in (KrigingSettings(), PLAIN))
-    mapped = (model.at(rows.places(model.features)).mean[300:, 0] for model in models)
+    mapped = (model.means(rows.places(model.features))[300:, 0] for model in models)
     return [float(np.mean((mean - values[300:]) ** 2)) for mean in mapped]
 
 
@@ -86,7 +87,7 @@ def _noise_run(kind: str, seed: int) -> tuple[float, bool]:
     rng = np.random.default_rng(seed)
     values, z = np.exp(rng.normal(size=(300, 1))), rng.normal(size=(300, 5))
     fit = kriging.fit_kriging(Observations(design(rng, kind), Space(), columns(values), columns(z)))
-    return fit.accuracy.r2, fit.model.verdict.objection() is None
+    return fit.accuracy.r2, fit.model.verdict.why_unreliable() is None
 
 
 def _noise_table() -> str:
@@ -111,7 +112,7 @@ def _epa() -> Tables:
         ):
             fit = mixtures(components=count, **settings)
             weakest = min(accuracy.r2 for accuracy in fit.score_accuracy)
-            figures = (f"{weakest:.2f}", f"{fit.cv_r2:.3f}", f"{fit.alone.r2:.3f}")
+            figures = (f"{weakest:.2f}", f"{fit.cv_r2:.3f}", f"{fit.own_surfaces.r2:.3f}")
             rows.append((str(count), name, f"{fit.zero_share:.0%}", *figures))
     header = ("Mixtures", "Setting", "Zeros", "Weakest score", "Through the scores", "Own surfaces")
     yield "rotation", table(header, rows)

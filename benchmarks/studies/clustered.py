@@ -12,8 +12,8 @@ from ...core.data.space import Space
 from ...core.explain.regional import measure_importance
 from ...core.explain.result import Importance
 from ...core.explain.scoring import ImportanceSettings, Regions
-from ...core.models.kriging.estimator import KrigingSettings
 from ...core.models.kriging.fit import fit_kriging
+from ...core.models.kriging.settings import KrigingSettings
 from ...core.models.learners.training import cross_fit, labelled, response_of
 from ...core.runtime.blas import single_threaded
 from ...core.validation.folds import make_folds
@@ -66,6 +66,6 @@ def claimed_and_true(kind: str, skewed: bool, seed: int) -> tuple[float, float, 
     samples, settings = rows.take(np.arange(300)), KrigingSettings(seed=seed)
     fit = fit_kriging(samples, settings)
     random = fit_kriging(samples, replace(settings, validation="random"))
-    mapped = fit.model.at(Places(xy[300:, :0], rows.xy[300:])).mean[:, 0]
+    mapped = fit.model.means(Places(xy[300:, :0], rows.xy[300:]))[:, 0]
     true = np.sqrt(np.mean((mapped - values[300:]) ** 2))
     return fit.accuracy.mse**0.5, random.accuracy.mse**0.5, float(true)

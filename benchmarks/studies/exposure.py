@@ -12,8 +12,9 @@ from ...core.data.observations import Observations, Places
 from ...core.data.space import Space
 from ...core.data.values.times import DateStyle, with_time
 from ...core.models.averaging import Weighted, average, averaging
-from ...core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from ...core.models.kriging.estimator import KrigingEstimator
 from ...core.models.kriging.model import KrigingModel
+from ...core.models.kriging.settings import KrigingSettings
 from ...core.models.requests import requested
 from ...core.runtime.blas import single_threaded
 from ..cases import data
@@ -104,7 +105,7 @@ def _colorado(seed: int) -> list[float]:
             for part, fold in {*zip(parts, quarter)}:
                 held = (parts == part) & (quarter == fold)
                 model = _fit(rows.take((parts == part) & ~held))
-                errors[held] -= model.at(rows.take(held).places(model.features)).mean[:, 0]
+                errors[held] -= model.means(rows.take(held).places(model.features))[:, 0]
             found.append(np.sqrt(np.mean(errors**2)))
     return found
 

@@ -13,7 +13,8 @@ from ...core.data.space import Space
 from ...core.health.effects import health_effects
 from ...core.health.records import Records
 from ...core.health.simulation import effect_of, simulate
-from ...core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from ...core.models.kriging.estimator import KrigingEstimator
+from ...core.models.kriging.settings import KrigingSettings
 from ...core.models.mixtures.fit import fit_mixtures
 from ...core.models.mixtures.settings import MixtureSettings
 from ...core.runtime.blas import single_threaded

@@ -18,7 +18,8 @@ from ...core.data.space import Space
 from ...core.data.values.columns import learn_table
 from ...core.data.values.rules import ValueRules
 from ...core.geostat.trends import learn_trend
-from ...core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from ...core.models.kriging.estimator import KrigingEstimator
+from ...core.models.kriging.settings import KrigingSettings
 from ...core.runtime.blas import single_threaded
 from ...core.validation.metrics import crps
 from ..cases import Unavailable
@@ -69,7 +70,7 @@ def _normal(mean: np.ndarray, variance: np.ndarray) -> Answer:
 def mixatlas(settings: KrigingSettings, frame: pd.DataFrame, held: np.ndarray) -> Answer:
     rows = _rows(frame)
     model = KrigingEstimator(settings).fit(rows.take(~held))
-    at = model.at(rows.take(held).places(model.features)).column(0)
+    (at,) = model.at(rows.take(held).places(model.features))
     return at.mean, np.array([at.quantile(level) for level in LEVELS])
 
 

@@ -73,7 +73,7 @@ def comparison_table(result: Comparison) -> str:
         )
         for c in result.contenders
     ]
-    rows.append(("each pollutant alone", "", f"{result.alone_r2:.3f}", "", "", ""))
+    rows.append(("each pollutant alone", "", f"{result.own_surfaces_r2:.3f}", "", "", ""))
     return table(
         ("Method, rule", "Score R²", "Pollutant R²", "Tied with the best", "Correlation", "Zeros"),
         rows,

@@ -12,7 +12,7 @@ from ...core.data.space import Space
 from ...core.data.table import Table
 from ...core.data.values.columns import learn_table
 from ...core.data.values.rules import ValueRules
-from ...core.geostat.trends import independent_columns
+from ...core.geostat.least_squares import independent_columns
 from ...core.health.effects import health_effects
 from ...core.health.outcome import Outcome
 from ...core.health.records import Records
@@ -20,8 +20,9 @@ from ...core.health.regression import regress
 from ...core.health.simulation import EFFECTS, Population, Simulation, effect_of, simulate
 from ...core.models.learners.linear import expand
 from ...core.models.mixtures.comparison import RULES
-from ...core.models.mixtures.fit import plan_mixture_study, prepare_all
+from ...core.models.mixtures.fit import prepare_all
 from ...core.models.mixtures.model import MixtureModel
+from ...core.models.mixtures.screening import plan_mixture_study
 from ...core.models.mixtures.settings import METHODS, MixtureSettings
 from ...core.models.mixtures.sparse_pca import score_correlations
 from ...core.models.mixtures.tuning import Tuner
@@ -61,8 +62,7 @@ def _monitors(places: Population) -> Observations:
 
 
 def _kriged(model: MixtureModel, places: Population) -> np.ndarray:
-    trend = model.surfaces.design.matrix(places.covariates)
-    return np.column_stack([solver.mean(places.xy, trend) for solver in model.surfaces.solvers])
+    return model.means(Places(places.covariates, places.xy))
 
 
 def confounder_table(simulation: Simulation) -> Table:
@@ -80,14 +80,14 @@ def one_run(scenario: str, seed: int) -> Run:
         prepare_all(study, settings),
         Tuner(study.monitors, settings, nested=False, task=SILENT),
     )
-    observed = preparation.standardised(_monitors(test))
+    observed = preparation.standardisation.values_of(_monitors(test))
     confounders = confounder_table(simulation)
 
     models: list[MixtureModel] = []
     rows = []
     for method, rule in SETTINGS:
         mixtures = tuner.mixtures(preparation, None, method, rule, SILENT)
-        models.append(preparation.model(mixtures, optimise=not models))
+        models.append(preparation.model(mixtures, final=not models))
         kriged = _kriged(models[-1], test)
         rows.append(
             (

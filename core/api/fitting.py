@@ -24,7 +24,7 @@ from ..data.values.misplaced import check_slips
 from ..data.values.times import DateStyle, with_time
 from ..models.foreign.settling import answered
 from ..models.kriging import fit as kriging
-from ..models.kriging.estimator import KrigingSettings
+from ..models.kriging.settings import KrigingSettings
 from ..models.mixtures import comparison
 from ..models.mixtures import fit as mixtures
 from ..models.mixtures.model import asked_for

@@ -38,7 +38,8 @@ class Observations:
 
     ``folds`` holds whole numbers, once there are folds. ``known_sites`` passes to subsets. Rows
     with the same number in ``groups`` are held out together, and -1 is no group. Validation is
-    also reported for each category of ``by``.
+    also reported for each category of ``by``. ``errors`` holds the standard error of each row's
+    measurement, in its own units, if those are known.
     """
 
     xy: np.ndarray
@@ -49,6 +50,7 @@ class Observations:
     known_sites: np.ndarray | None = None
     groups: np.ndarray | None = None
     by: Table | None = None
+    errors: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -74,6 +76,13 @@ class Observations:
         return timeline_of(self.covariates.features)
 
     @property
+    def periods(self) -> np.ndarray:
+        """Each row's position in the timeline. Without time, all are in the first period."""
+        if self.timeline is None:
+            return np.zeros(len(self), dtype=np.intp)
+        return self.timeline.nearest(self.covariates.values[:, -1])
+
+    @property
     def clusters(self) -> np.ndarray:
         """The units that count as independent, once folds are made."""
         return self.sites if self.groups is None else self.groups
@@ -86,18 +95,30 @@ class Observations:
         """
         marked = np.bincount(self.sites)[self.sites] == 1
         shared = np.flatnonzero(~marked)
-        parts = (self.sites, self.measurements.values, self.covariates.values)
-        marked[shared[row_groups(np.column_stack([part[shared] for part in parts]))[0]]] = True
+        parts = [self.sites, self.measurements.values, self.covariates.values]
+        if self.errors is not None:
+            parts.append(self.errors)
+        first_rows, _ = row_groups(np.column_stack([part[shared] for part in parts]))
+        marked[shared[first_rows]] = True
         return marked
 
     def take(self, rows: np.ndarray) -> Observations:
-        labels = (
-            None if a is None else a[rows] for a in (self.folds, self.known_sites, self.groups)
+        """Keep some rows."""
+
+        def taken(array: np.ndarray | None) -> np.ndarray | None:
+            return None if array is None else array[rows]
+
+        return Observations(
+            xy=self.xy[rows],
+            space=self.space,
+            measurements=self.measurements.take(rows),
+            covariates=self.covariates.take(rows),
+            folds=taken(self.folds),
+            known_sites=taken(self.known_sites),
+            groups=taken(self.groups),
+            by=None if self.by is None else self.by.take(rows),
+            errors=taken(self.errors),
         )
-        folds, sites, groups = labels
-        tables = self.measurements.take(rows), self.covariates.take(rows)
-        by = None if self.by is None else self.by.take(rows)
-        return Observations(self.xy[rows], self.space, *tables, folds, sites, groups, by)
 
     def equals(self, other: Observations) -> bool:
         parts = ((o.xy, o.measurements.values, o.covariates.values) for o in (self, other))

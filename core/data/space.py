@@ -43,6 +43,22 @@ class Space:
         up = normal * (1 - _WGS84_ECCENTRICITY_SQUARED) * sine
         return np.column_stack([across * np.cos(longitude), across * np.sin(longitude), up])
 
+    def flatten(self, points: np.ndarray, about: int | None = None) -> np.ndarray:
+        """Lay embedded points on a plane: if geographic, azimuthal equidistant about their centre.
+
+        With ``about``, the centre is that of so many first points.
+        """
+        if not self.geographic:
+            return points
+        directions = points / np.linalg.norm(points, axis=1, keepdims=True)
+        mean = directions[:about].mean(axis=0)
+        _, _, axes = np.linalg.svd(mean[None])
+        centre = axes[0] if axes[0] @ mean >= 0 else -axes[0]
+        tangent = directions @ axes[1:].T
+        sine = np.linalg.norm(tangent, axis=1)
+        angle = np.arctan2(sine, directions @ centre)
+        return tangent * (_WGS84_RADIUS * angle / np.maximum(sine, 1e-15))[:, None]
+
     def describe(self, distance: float) -> str:
         """Write a distance with its unit."""
         unit = "m" if self.geographic else self.unit
@@ -56,23 +72,6 @@ class Space:
     @classmethod
     def from_record(cls, record: Record) -> Space:
         return cls(record.flag("geographic"), record.text("crs"), record.text("unit"))
-
-
-def flatten(points: np.ndarray, about: int | None = None) -> np.ndarray:
-    """Lay embedded points on a plane: if geographic, azimuthal equidistant about their centre.
-
-    With ``about``, the centre is that of so many first points.
-    """
-    if points.shape[1] == 2:
-        return points
-    directions = points / np.linalg.norm(points, axis=1, keepdims=True)
-    mean = directions[:about].mean(axis=0)
-    axes = np.linalg.svd(mean[None])[2]
-    centre = axes[0] if axes[0] @ mean >= 0 else -axes[0]
-    tangent = directions @ axes[1:].T
-    sine = np.linalg.norm(tangent, axis=1)
-    angle = np.arctan2(sine, directions @ centre)
-    return tangent * (_WGS84_RADIUS * angle / np.maximum(sine, 1e-15))[:, None]
 
 
 def diameter(points: np.ndarray) -> float:

@@ -22,17 +22,17 @@ def judged(
     probe: Probe,
     rows: np.ndarray,
     skill: Skill | None,
-    objection: str | None,
+    why_unreliable: str | None,
 ) -> RegionImportance:
     """Keep but doubt a result, for the gravest reason that applies.
 
-    ``skill`` is the model's in this region, and ``objection`` its want of any.
+    ``skill`` is the model's in this region, and ``why_unreliable`` its want of any.
     """
-    if objection or (skill and not skill.shown):
-        lacking = skill and (skill.lacking or objection)
+    if why_unreliable or (skill and not skill.shown):
+        lacking = skill and (skill.lacking or why_unreliable)
         region = replace(region, diagnosis=NO_SKILL if lacking else None, clear=False)
-    if objection:
-        return region.doubted(Cause.NO_SKILL_AT_ALL, objection)
+    if why_unreliable:
+        return region.doubted(Cause.NO_SKILL_AT_ALL, why_unreliable)
     if region.clusters < FEWEST_CLUSTERS or (skill and not skill.shown and not skill.lacking):
         reason = f"too few clusters of samples to judge by: {region.clusters}"
         return replace(region, clear=False).doubted(Cause.FEW_CLUSTERS, reason)

@@ -80,7 +80,7 @@ def by_region(scoring: Scoring, regions: Regions, task: Task = SILENT) -> Import
         if target is None
         else metric.score_of(target[everywhere], scoring.baseline[everywhere]),
         scoring.skill,
-        scoring.objection,
+        scoring.why_unreliable,
         scoring.automatic,
         int((regions.codes < 0).sum()),
         [[probe.names[column] for column in columns] for columns in sets],

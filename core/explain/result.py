@@ -14,7 +14,7 @@ from .summary import Cause, RegionImportance
 
 @dataclass(frozen=True)
 class Importance:
-    """``score`` and ``skill`` are over all scored samples. ``objection`` is a want of skill.
+    """``score`` and ``skill`` are over all scored samples. ``why_unreliable`` is a want of skill.
 
     ``features`` ends with the automatic ``groups``, which compete in place of their members.
     ``groups_hint`` would join the ``correlated`` sets that are still shuffled apart. With
@@ -27,7 +27,7 @@ class Importance:
     overall: RegionImportance | None
     score: float
     skill: Skill | None
-    objection: str | None
+    why_unreliable: str | None
     groups: dict[str, list[str]]
     unassigned: int
     correlated: list[list[str]]

@@ -82,9 +82,9 @@ class Scoring:
         self._clusters = clusters or Clusters(np.arange(len(baseline)))
         everywhere = np.flatnonzero(self.scored)
         self.skill = skill = self._skill(everywhere, self._clusters.within(everywhere))
-        self.objection = probe.objection
-        if skill and skill.lacking and not self.objection:
-            self.objection = (
+        self.why_unreliable = probe.why_unreliable
+        if skill and skill.lacking and not self.why_unreliable:
+            self.why_unreliable = (
                 f"the model has no skill: on these samples it does not beat {skill.rival}"
             )
 
@@ -129,7 +129,7 @@ class Scoring:
         """Summarise, and add any reason for doubt."""
         units = self._units(block.rows)
         region, skill = self.summarised(block, shuffled, units), self._skill(block.rows, units)
-        return judged(region, self.probe, block.rows, skill, self.objection)
+        return judged(region, self.probe, block.rows, skill, self.why_unreliable)
 
     def _skill(self, rows: np.ndarray, units: np.ndarray) -> Skill | None:
         if (target := self._observed) is None:

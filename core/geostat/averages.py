@@ -7,17 +7,33 @@ a transform, and for a single place.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import eval_hermitenorm, factorial, ndtr, ndtri, roots_hermitenorm
 
+from ..runtime import sizes
+from ..runtime.lazy import lazy
+from ..runtime.task import slices
 from .marginals import Marginals
-from .transforms import Identity
 
-_ORDERS, _NODES = 4, 12
-_STRETCH_STEPS, _BISECTIONS, _FURTHEST = 8, 8, 6.0
+_ORDERS = 4
+"""Of the series. For a lognormal mean, these give the standard error to about 1e-4."""
+
+_NODES = 12
+"""Of the Gauss–Hermite quadrature that gives its terms."""
+
+_NEWTON_STEPS = 8
+
+_FURTHEST = 6.0
+"""Standard deviations, within which a threshold is looked for."""
+
+_BISECTIONS = 8
+"""They find it to a twentieth of one, and a straight line does the rest."""
+
+_PLACES_AT_ONCE = 4096
+_PAIRS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -38,101 +54,159 @@ class Averages:
     def _sum(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.groups, self.weights * values, len(self.mean))
 
-    @cached_property
+    @lazy
     def _correction(self) -> np.ndarray:
         """What the mean differs by, where the places are a sample of the group's."""
         return self.mean - self._sum(self.places.mean)
 
     def _at(self, z: np.ndarray) -> np.ndarray:
+        """Return each group's mean where its standard normal value is ``z``."""
         places = self.places
-        if isinstance(places.transform, Identity):
+        if places.transform.linear:
             return self.mean + z * self.sd
         centre = places.normal_mean + self.loadings * z[self.groups]
-        rest = np.maximum(places.normal_variance - self.loadings**2, 0)
-        found = self._sum(places.transform.moments(centre, rest)[0])
-        return np.maximum(found + self._correction, np.minimum(found, 0))
+        unshared = np.maximum(places.normal_variance - self.loadings**2, 0)
+        values, _ = places.transform.moments(centre, unshared)
+        mean = self._sum(values)
+        # The correction must not take a mean below zero.
+        return np.maximum(mean + self._correction, np.minimum(mean, 0))
 
     def quantile(self, probability: float) -> np.ndarray:
+        """Return the mean that is not passed with this ``probability``."""
         return self._at(np.full(len(self.mean), ndtri(probability)))
 
     def exceedance(self, threshold: float) -> np.ndarray:
-        if isinstance(self.places.transform, Identity):
+        """Return the chance of a mean above the ``threshold``."""
+        if self.places.transform.linear:
             return ndtr((self.mean - threshold) / np.maximum(self.sd, 1e-150))
-        low, high = np.full(len(self.mean), -_FURTHEST), np.full(len(self.mean), _FURTHEST)
-        below, above = self._at(low) - threshold, self._at(high) - threshold
+        low = np.full(len(self.mean), -_FURTHEST)
+        high = np.full(len(self.mean), _FURTHEST)
+        excess_at_low = self._at(low) - threshold
+        excess_at_high = self._at(high) - threshold
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2
-            gap = self._at(middle) - threshold
-            over = gap > 0
-            low, below = np.where(over, low, middle), np.where(over, below, gap)
-            high, above = np.where(over, middle, high), np.where(over, gap, above)
-        share = np.clip(below / np.minimum(below - above, -1e-150), 0, 1)
+            excess = self._at(middle) - threshold
+            over = excess > 0
+            low = np.where(over, low, middle)
+            high = np.where(over, middle, high)
+            excess_at_low = np.where(over, excess_at_low, excess)
+            excess_at_high = np.where(over, excess, excess_at_high)
+        share = np.clip(excess_at_low / np.minimum(excess_at_low - excess_at_high, -1e-150), 0, 1)
         return ndtr(-(low + share * (high - low)))
 
 
 class Averager:
     """Call :meth:`relate` once for each group of ``places``, and then :meth:`averages`.
 
-    With ``noise``, the means are of new measurements, and else of the surface.
+    Each group's ``weights`` sum to 1. With ``noise``, the means are of new measurements, and
+    else of the surface.
     """
 
     def __init__(
         self, places: Marginals, groups: np.ndarray, weights: np.ndarray, *, noise: bool
     ) -> None:
-        self._places, self._groups, self._weights = places, groups, weights
-        rest = 0 * places.noise if noise else np.minimum(places.noise, places.normal_variance)
-        self._spread = np.sqrt(places.normal_variance - rest)
-        self._terms = self._series(rest, places.sd**2 if noise else None) * weights
-        self._variance, self._shared = np.zeros((2, len(groups)))
+        self._places = places
+        self._groups = groups
+        self._weights = weights
+        variance = places.variance_of(noise=noise)
+        self._normal_sd = np.sqrt(variance)
+        self._terms = weights * self._series(places.normal_variance - variance, noise=noise)
+        # Each place's part of its group's variance, and its correlation with the group's mean.
+        self._variance = np.zeros(len(groups))
+        self._with_mean = np.zeros(len(groups))
 
-    def _series(self, rest: np.ndarray, variance: np.ndarray | None) -> np.ndarray:
+    def _series(self, averaged_out: np.ndarray, *, noise: bool) -> np.ndarray:
         """Return (orders, places): each value in orthonormal polynomials of its normal score."""
         places = self._places
-        if isinstance(places.transform, Identity):
-            return self._spread[None]
+        if places.transform.linear:
+            return self._normal_sd[None]
         nodes, weights = roots_hermitenorm(_NODES)
-        orders, weights = np.arange(1, _ORDERS + 1), weights / weights.sum()
-        terms, squares = np.zeros((_ORDERS, len(rest))), np.zeros(len(rest))
-        for z, weight in zip(nodes, weights):
-            value = places.transform.moments(places.normal_mean + z * self._spread, rest)[0]
-            value -= places.mean
-            terms += np.outer(
-                weight * eval_hermitenorm(orders, z) / factorial(orders) ** 0.5, value
+        orders = np.arange(1, _ORDERS + 1)
+        terms = np.zeros((_ORDERS, len(averaged_out)))
+        by_quadrature = np.zeros(len(averaged_out))
+        for z, weight in zip(nodes, weights / weights.sum()):
+            value, _ = places.transform.moments(
+                places.normal_mean + z * self._normal_sd, averaged_out
             )
-            squares += weight * value**2
-        variance = squares if variance is None else variance
+            error = value - places.mean
+            polynomials = eval_hermitenorm(orders, z) / np.sqrt(factorial(orders))
+            terms += np.outer(weight * polynomials, error)
+            by_quadrature += weight * error**2
+        variance = places.sd**2 if noise else by_quadrature
         # The last order also stands for all higher ones.
-        terms[-1] = np.sqrt(np.maximum(variance - (terms[:-1] ** 2).sum(axis=0), 0))
-        return terms * np.sqrt(variance / np.maximum((terms**2).sum(axis=0), 1e-300))
+        terms[-1] = np.sqrt(np.maximum(variance - np.sum(terms[:-1] ** 2, axis=0), 0))
+        return terms * np.sqrt(variance / np.maximum(np.sum(terms**2, axis=0), 1e-300))
 
-    def relate(self, rows: np.ndarray, covariance: np.ndarray) -> None:
-        """``rows`` is (groups, places). Only the correlations in ``covariance`` count."""
-        scale = 1 / np.sqrt(np.maximum(np.einsum("gii->gi", covariance), 1e-300))
-        correlation = covariance * scale[:, :, None]
-        correlation *= scale[:, None, :]
-        np.einsum("gii->gi", np.clip(correlation, -1, 1, out=correlation))[...] = 1
+    def relate(self, rows: np.ndarray, correlation: np.ndarray) -> None:
+        """Take in some groups: their ``rows`` as (groups, places), and each one's correlations."""
         power = correlation
-        for order, terms in enumerate(self._terms[:, rows]):
-            power = power * correlation if order else power
-            pull = np.einsum("gij,gj->gi", power, terms)
-            self._variance[rows] += pull * terms
-            if not order:
-                linear = np.maximum((pull * terms).sum(axis=1, keepdims=True), 1e-300)
-                self._shared[rows] = np.clip(pull / np.sqrt(linear), -1, 1)
+        for order, terms in enumerate(self._terms[:, rows], 1):
+            if order > 1:
+                power = power * correlation
+            with_mean = np.einsum("gij,gj->gi", power, terms)
+            self._variance[rows] += with_mean * terms
+            if order == 1:
+                variance = np.maximum(np.sum(with_mean * terms, axis=1, keepdims=True), 1e-300)
+                self._with_mean[rows] = np.clip(with_mean / np.sqrt(variance), -1, 1)
 
     def averages(self, mean: np.ndarray) -> Averages:
-        groups, count = self._groups, len(mean)
-        variance = np.maximum(np.bincount(groups, self._variance, count), 0)
+        """Return the distributions about each group's ``mean``."""
+        variance = np.maximum(np.bincount(self._groups, self._variance, len(mean)), 0)
+        stretch = self._stretch_to(variance)[self._groups]
+        loadings = np.clip(self._with_mean * stretch, -1, 1) * self._normal_sd
+        sd = np.where(np.isnan(mean), np.nan, np.sqrt(variance))
+        return Averages(mean, sd, self._places, self._groups, self._weights, loadings)
+
+    def _stretch_to(self, variance: np.ndarray) -> np.ndarray:
+        """Return the factor on each group's correlations with its mean that gives this variance.
+
+        It takes Newton's method, on a log scale, for the factor's square.
+        """
         orders = np.arange(1, len(self._terms) + 1)[:, None]
-        squares = np.square(
-            [np.bincount(groups, t, count) for t in self._terms * self._shared**orders]
-        )
-        # Newton's method on a log scale, for the square of the stretch.
-        stretch, wanted = np.ones(count), variance + 1e-300
-        for _ in range(_STRETCH_STEPS):
-            parts = squares * stretch**orders + 1e-300
-            slope = (orders * parts).sum(axis=0) / parts.sum(axis=0)
-            stretch = np.clip(stretch * (wanted / parts.sum(axis=0)) ** (1 / slope), 1, 100)
-        loadings = np.clip(self._shared * np.sqrt(stretch)[groups], -1, 1) * self._spread
-        sd = np.sqrt(variance) + 0 * mean
-        return Averages(mean, sd, self._places, groups, self._weights, loadings)
+        shared = self._terms * self._with_mean**orders
+        squares = np.square([np.bincount(self._groups, terms, len(variance)) for terms in shared])
+        squared_factor = np.ones(len(variance))
+        for _ in range(_NEWTON_STEPS):
+            parts = squares * squared_factor**orders + 1e-300
+            reached = parts.sum(axis=0)
+            slope = np.sum(orders * parts, axis=0) / reached
+            squared_factor *= ((variance + 1e-300) / reached) ** (1 / slope)
+            squared_factor = np.clip(squared_factor, 1, 100)
+        return np.sqrt(squared_factor)
+
+
+def thinned(weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw at most ``count`` places at equal steps of weight. Return them with new weights."""
+    ends = np.cumsum(weights)
+    step = ends[-1] / count
+    hit = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
+    rows, hits = np.unique(hit, return_counts=True)
+    return rows, hits * step
+
+
+def sample_large_groups(
+    xy: np.ndarray, groups: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return all rows and their weights, but only a sample of a very large group's."""
+    counts = np.bincount(groups)
+    ends = counts.cumsum()
+    weights = weights.copy()
+    for group in np.flatnonzero(counts > sizes.JOINT_PLACES):
+        own = slice(ends[group] - counts[group], ends[group])
+        x, y = xy[own].T
+        # In strips, so that equal steps of weight are spread over the area.
+        strips = np.argsort(np.argsort(x)) * int(sizes.JOINT_PLACES**0.5) // len(x)
+        order = np.lexsort((y, strips))
+        drawn, new_weights = thinned(weights[own][order], sizes.JOINT_PLACES)
+        weights[own] = np.bincount(order[drawn], new_weights, len(x))
+    return np.flatnonzero(weights), weights[weights > 0]
+
+
+def equal_sets(groups: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the rows of groups of one size together, as (groups, places), the largest first."""
+    counts = np.bincount(groups)
+    starts = np.cumsum(counts) - counts
+    for size in np.unique(counts[counts > 0])[::-1].tolist():
+        own = starts[counts == size]
+        for piece in slices(len(own), min(_PLACES_AT_ONCE // size, _PAIRS_AT_ONCE // size**2)):
+            yield own[piece, None] + np.arange(size)

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri, roots_hermitenorm
 
-from .transforms import Identity, Transform
+from ..runtime.lazy import lazy
+from .transforms import Transform
 
-_BISECTIONS, _FURTHEST = 22, 8.0
+_FURTHEST = 8.0
+"""Standard deviations, within which a threshold is looked for."""
+
+_BISECTIONS = 22
+"""They find it to a few millionths of one."""
+
 _NODES = 12
+"""Of Gauss–Hermite quadrature, which gives a standard error to about 1e-4."""
 
 
 @dataclass(frozen=True)
@@ -26,62 +32,77 @@ class Marginals:
     normal_variance: np.ndarray
     noise: np.ndarray
 
-    @cached_property
+    @lazy
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         return self.transform.moments(self.normal_mean, self.normal_variance)
 
     @property
     def mean(self) -> np.ndarray:
+        """The prediction."""
         return self._moments[0]
 
     @property
     def sd(self) -> np.ndarray:
+        """Its standard error."""
         return self._moments[1]
 
     def quantile(self, probability: float) -> np.ndarray:
+        """Return the value that is not passed with this ``probability``."""
         offset = ndtri(probability) * np.sqrt(self.normal_variance)
         return self.transform.inverse(self.normal_mean + offset)
 
     def exceedance(self, threshold: float) -> np.ndarray:
-        """Return the chance of a value above the threshold."""
+        """Return the chance of a value above the ``threshold``."""
         sd = np.maximum(np.sqrt(self.normal_variance), 1e-150)
         return ndtr((self.normal_mean - self.transform.level(threshold)) / sd)
 
-    def column(self, k: int) -> Marginals:
-        arrays = self.normal_mean, self.normal_variance, self.noise
-        return Marginals(self.transform, *(array[:, k] for array in arrays))
-
     def take(self, rows: np.ndarray) -> Marginals:
-        arrays = self.normal_mean, self.normal_variance, self.noise
-        return Marginals(self.transform, *(array[rows] for array in arrays))
+        """Keep some places."""
+        return Marginals(
+            self.transform, self.normal_mean[rows], self.normal_variance[rows], self.noise[rows]
+        )
+
+    def with_more_noise(self, variance: np.ndarray | float) -> Marginals:
+        """Return those of measurements that have a further error, on the normal scale."""
+        total = self.normal_variance + variance
+        return Marginals(self.transform, self.normal_mean, total, self.noise + variance)
+
+    def variance_of(self, *, noise: bool) -> np.ndarray:
+        """Return the normal variance of a measurement, or without ``noise`` of the surface."""
+        return self.normal_variance if noise else np.maximum(self.normal_variance - self.noise, 0)
+
+    def surface_at(self, normal: np.ndarray) -> np.ndarray:
+        """Return what many measurements would average, where the surface has a ``normal`` value."""
+        mean, _ = self.transform.moments(normal, np.broadcast_to(self.noise, normal.shape))
+        return mean
 
     def of_surface(self) -> Marginals:
-        """Return that of the surface: what many measurements at a place would average."""
-        variance = np.maximum(self.normal_variance - self.noise, 0)
-        if isinstance(self.transform, Identity):
+        """Return those of the surface: of what many measurements at a place would average."""
+        variance = self.variance_of(noise=False)
+        if self.transform.linear:
             return Marginals(self.transform, self.normal_mean, variance, 0 * self.noise)
-        return _Surface(self.transform, self.normal_mean, variance, self.noise)
+        return _OfSurface(self.transform, self.normal_mean, variance, self.noise)
 
 
-class _Surface(Marginals):
+class _OfSurface(Marginals):
     """Under a transform, the noise is averaged out in own units, so the mean stays as it was."""
 
     def _at(self, z: np.ndarray | float) -> np.ndarray:
-        field = self.normal_mean + z * np.sqrt(self.normal_variance)
-        return self.transform.moments(field, self.noise)[0]
+        return self.surface_at(self.normal_mean + z * np.sqrt(self.normal_variance))
 
-    @cached_property
+    @lazy
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
-        mean = self.transform.moments(self.normal_mean, self.normal_variance + self.noise)[0]
+        mean, _ = self.transform.moments(self.normal_mean, self.normal_variance + self.noise)
         nodes, weights = roots_hermitenorm(_NODES)
-        squares = sum(w * (self._at(z) - mean) ** 2 for z, w in zip(nodes, weights))
+        squares = sum(weight * (self._at(z) - mean) ** 2 for z, weight in zip(nodes, weights))
         return mean, np.sqrt(squares / weights.sum())
 
     def quantile(self, probability: float) -> np.ndarray:
         return self._at(ndtri(probability))
 
     def exceedance(self, threshold: float) -> np.ndarray:
-        z, step = 0 * self.normal_mean, _FURTHEST
+        z = 0 * self.normal_mean
+        step = _FURTHEST
         for _ in range(_BISECTIONS):
             step /= 2
             z += np.where(self._at(z) > threshold, -step, step)

@@ -1,39 +1,182 @@
-"""What a spatial model says about some places: their joint distribution."""
+"""What a spatial model says about one variable at some places: their joint distribution."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data.observations import Places
-from ..runtime.task import Task
+from ..runtime import sizes
+from ..runtime.blas import product
+from ..runtime.errors import InputError
+from ..runtime.task import SILENT, Task
+from .averages import Averager, Averages, equal_sets, sample_large_groups
+from .kernels.pairs import diagonal
 from .marginals import Marginals
-from .resampling import draw_monitors, resampled_means
 from .surfaces import Surfaces
+from .transforms import Transform
+
+
+@dataclass(frozen=True)
+class Source:
+    """A variable's error, on its normal scale, is that of some ``surfaces`` times their weights.
+
+    ``weights`` has the position of each that counts.
+    """
+
+    surfaces: Surfaces
+    weights: Mapping[int, float]
 
 
 @dataclass(frozen=True)
 class Posterior(Marginals):
     """New measurements at ``places``, which are jointly normal on the ``transform``'s scale.
 
-    Arrays are (places, surfaces), with NaN where a place lacks an input. Surfaces are independent.
-    ``Surfaces.covariances`` relates the places.
+    Results have NaN where a place lacks an input. Wherever a method takes ``noise``, it can be
+    about the surface instead: what many measurements at a place would average.
+
+    >>> (zinc,) = zinc_model.at(places)
+    >>> maps = zinc.sample(100, np.random.default_rng(0), noise=False)
     """
 
-    surfaces: Surfaces
+    source: Source
     places: Places
 
-    def take(self, rows: np.ndarray) -> Posterior:
-        arrays = (array[rows] for array in (self.normal_mean, self.normal_variance, self.noise))
-        mean, variance, noise = arrays
-        return Posterior(
-            self.transform, mean, variance, noise, self.surfaces, self.places.take(rows)
+    @classmethod
+    def of(cls, marginals: Marginals, source: Source, places: Places) -> Posterior:
+        """Return the posterior that has these ``marginals``."""
+        return cls(
+            marginals.transform,
+            marginals.normal_mean,
+            marginals.normal_variance,
+            marginals.noise,
+            source,
+            places,
         )
 
-    def resampled(self, rngs: Sequence[np.random.Generator], task: Task) -> Iterator[np.ndarray]:
-        """Yield :attr:`mean` as it would be from monitors drawn again, once for each generator."""
-        draws = [draw_monitors(self.surfaces.system.network.sites, rng) for rng in rngs]
-        for mean in resampled_means(self.surfaces, draws, self.places, task):
-            yield replace(self, normal_mean=mean.T).mean
+    def take(self, rows: np.ndarray) -> Posterior:
+        return Posterior.of(super().take(rows), self.source, self.places.take(rows))
+
+    def covariance(self, *, noise: bool = True, task: Task = SILENT) -> np.ndarray:
+        """Return the covariance of the errors between all places, on the normal scale.
+
+        Its diagonal is ``normal_variance``, or without ``noise`` the surface's part of that.
+        """
+        if len(self.normal_mean) > sizes.JOINT_LIMIT:
+            raise InputError(
+                f"{len(self.normal_mean):,} places are past the limit of {sizes.JOINT_LIMIT:,} "
+                "for one joint distribution; ask for fewer."
+            )
+        covariance = np.full((len(self.normal_mean), len(self.normal_mean)), np.nan)
+        known = np.flatnonzero(~np.isnan(self.normal_mean))
+        if len(known):
+            sd = np.sqrt(self.variance_of(noise=noise)[known])
+            (correlation,) = self._correlations(known[None], task, noise=noise, rough=False)
+            covariance[np.ix_(known, known)] = correlation * np.outer(sd, sd)
+        return covariance
+
+    def sample(
+        self, count: int, rng: np.random.Generator, *, noise: bool = True, task: Task = SILENT
+    ) -> np.ndarray:
+        """Return ``count`` equally likely sets of values, in own units: (count, places)."""
+        known = np.flatnonzero(~np.isnan(self.normal_mean))
+        own = self.take(known)
+        # The symmetric root is unique, and exists also where places coincide.
+        variances, axes = np.linalg.eigh(own.covariance(noise=noise, task=task))
+        root = product(axes * np.sqrt(np.maximum(variances, 0)), axes.T)
+        normal = own.normal_mean + product(rng.standard_normal((count, len(known))), root)
+        draws = np.full((count, len(self.normal_mean)), np.nan)
+        draws[:, known] = own.transform.inverse(normal) if noise else own.surface_at(normal)
+        return draws
+
+    def average(
+        self,
+        groups: np.ndarray,
+        weights: np.ndarray,
+        count: int,
+        *,
+        noise: bool,
+        task: Task = SILENT,
+    ) -> Averages:
+        """Return the distribution of the weighted mean in each of ``count`` groups of places.
+
+        ``groups`` is in rising order, ``weights`` are above zero, and no place lacks an input.
+        """
+        totals = np.bincount(groups, weights, count)
+        means = np.bincount(groups, weights * self.mean, count) / np.where(totals, totals, np.nan)
+        rows, sample_weights = sample_large_groups(self.places.xy, groups, weights)
+        sample = self.take(rows)
+        shares = sample_weights / totals[groups[rows]]
+        averager = Averager(sample, groups[rows], shares, noise=noise)
+
+        def relate(sets: np.ndarray) -> None:
+            averager.relate(
+                sets, sample._correlations(sets, task.worker(), noise=noise, rough=True)
+            )
+
+        task.map(relate, list(equal_sets(groups[rows])))
+        return averager.averages(means)
+
+    def resampled(
+        self, seeds: Sequence[Sequence[int]], task: Task = SILENT
+    ) -> Iterator[np.ndarray]:
+        """Yield :attr:`mean` as it would be from monitors drawn again, once for each seed.
+
+        No place may lack an input. A seed draws the same monitors for every variable of a model.
+        """
+        surfaces = self.source.surfaces
+        repeats = [surfaces.draw_monitors(np.random.default_rng(seed)) for seed in seeds]
+        coordinates = surfaces.coordinates(self.places)
+        means = np.tile(self.normal_mean, (len(seeds), 1))
+        for position, weight in self.source.weights.items():
+            surface = surfaces[position]
+            drawn = surface.resampled_means(coordinates, repeats, task)
+            means += weight * (drawn - surface.mean(coordinates, task.worker()))
+        for mean in means:
+            yield replace(self, normal_mean=mean).mean
+
+    def _correlations(
+        self, sets: np.ndarray, task: Task, *, noise: bool, rough: bool
+    ) -> np.ndarray:
+        """For (sets, rows in each), return the correlations of the errors within each set."""
+        surfaces = self.source.surfaces
+        coordinates = surfaces.coordinates(self.places.take(sets.ravel()))
+        parts = (
+            (
+                weight,
+                surfaces[position].covariance(
+                    coordinates, len(sets), task, noise=noise, rough=rough
+                ),
+            )
+            for position, weight in self.source.weights.items()
+        )
+        first_weight, covariance = next(parts)
+        for weight, other in parts:
+            covariance += (weight / first_weight) ** 2 * other
+
+        scale = 1 / np.sqrt(np.maximum(diagonal(covariance), 1e-300))
+        covariance *= scale[:, :, None]
+        covariance *= scale[:, None, :]
+        np.clip(covariance, -1, 1, out=covariance)
+        diagonal(covariance)[...] = 1
+        return covariance
+
+
+def posteriors(
+    surfaces: Surfaces, transform: Transform, places: Places, task: Task = SILENT
+) -> list[Posterior]:
+    """Return the posterior of each of the ``surfaces``, which are on a ``transform``'s scale."""
+    moments = surfaces.predict(places, task)
+    return [
+        Posterior(
+            transform,
+            moments.mean[:, position],
+            moments.variance[:, position],
+            moments.noise[:, position],
+            Source(surfaces, {position: 1.0}),
+            places,
+        )
+        for position in range(len(surfaces))
+    ]

@@ -6,7 +6,8 @@ The last two parts are Gaussian kernels, each stood in for by a few dozen basis 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,32 @@ from ..runtime.record import Record
 from ..runtime.task import slices
 
 PARTS = ("numbers", "categories", "curved", "varying")
-_MOST_NUMBERS, _MOST_AXES = 60, 12
-_LENGTH, _REACH = 1.1, 0.77  # In standard deviations of the covariates, and of the coordinates.
-_CENTRES = {"curved": 32, "varying": 48}
-_CENTRE_ROWS, _LLOYD_STEPS = 2000, 12
+
+_MOST_NUMBERS = 60
+"""Further covariates enter the linear part only through the leading principal components."""
+
+_MOST_AXES = 12
+"""Of the space in which the trend curves. A few dozen bumps could not fill more."""
+
+_CURVE_WIDTH = 1.1
+"""Of a bump, in standard deviations of the covariates: a bend or two over their range."""
+
+_MAP_WIDTH = 0.77
+"""Of a bump, in standard deviations of the coordinates: a few regions across the map."""
+
+_BUMPS = {"curved": 32, "varying": 48}
+_FEWEST_BUMPS = 4
+
+_PLACING_ROWS = 2000
+"""A sample of this size places the bumps."""
+
+_LLOYD_STEPS = 12
+"""Of k-means. The centres need only be well spread, and not converged."""
+
+_ROWS_AT_ONCE = 1024
+
+_ROWS_PER_FREE_COLUMN = 6
+"""A trend without shrinkage needs about so many rows for each of its columns."""
 
 
 @dataclass(frozen=True)
@@ -32,24 +55,33 @@ class Basis:
     means: np.ndarray
     places: np.ndarray | None
 
-    def at(self, z: np.ndarray, points: np.ndarray) -> np.ndarray:
-        values = _bumps(z, self.centres)
+    def at(self, covariates: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Return each function's value. Both arguments are in units of the bumps' width."""
+        values = _bumps(covariates, self.centres)
         values -= self.means
         if self.places is not None:
             values *= _bumps(points, self.places)
         return values
 
+    @classmethod
+    def from_record(cls, record: Record, axes: int, dimensions: int) -> Basis:
+        """Read one for covariates on so many ``axes``, and points of so many ``dimensions``."""
+        centres = record.array("centres", None, axes)
+        places = record.array("places", len(centres), dimensions) if record.has("places") else None
+        return cls(centres, record.array("means", len(centres)), places)
+
 
 def _bumps(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """exp(-‖x - centre‖² / 2), by one product."""
+    """Return exp(−‖x − centre‖² / 2) for each row and centre, by one matrix product."""
     left = np.column_stack([x, np.einsum("ij,ij->i", x, x), np.ones(len(x))])
     right = np.vstack([centres.T, np.full(len(centres), -0.5), (centres**2).sum(axis=1) / -2])
     exponent = product(left, right)
-    return np.exp(np.maximum(exponent, -100, out=exponent), out=exponent)
+    np.maximum(exponent, -100, out=exponent)  # Products of smaller numbers are slow.
+    return np.exp(exponent, out=exponent)
 
 
 @dataclass(frozen=True)
-class Part:
+class RidgePart:
     """``weights`` turns the prepared covariates, or a ``basis``, into columns of the trend."""
 
     name: str
@@ -57,128 +89,155 @@ class Part:
     basis: Basis | None = None
 
     def to_record(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "weights": self.weights,
-            "basis": self.basis and vars(self.basis),
-        }
+        basis = None if self.basis is None else vars(self.basis)
+        return {"name": self.name, "weights": self.weights, "basis": basis}
 
 
 @dataclass(frozen=True)
 class Ridge:
-    """Expands a design's columns. All coefficients but the intercept have a prior variance of 1.
+    """Expands a design's columns into an intercept, and then the columns of each of the ``parts``.
 
-    ``prepared`` holds those columns at the monitors. Centred, ``axes`` takes them to the space of
-    the bumps; ``origin`` and ``unit`` do so for points.
+    Less their ``centre`` and times ``axes``, the covariates are in units of the bumps' width. So
+    are points, less their ``origin`` and over ``unit``.
     """
 
-    prepared: np.ndarray
     centre: np.ndarray
     axes: np.ndarray
     origin: np.ndarray
     unit: float
-    parts: tuple[Part, ...]
+    parts: tuple[RidgePart, ...]
 
     @property
-    def owners(self) -> np.ndarray:
-        """Each column's part, counted from 1, with 0 for the intercept."""
-        widths = [1, *(part.weights.shape[1] for part in self.parts)]
-        return np.repeat(np.arange(len(widths)), widths)
+    def spans(self) -> list[slice]:
+        """The columns of each part."""
+        ends = list(accumulate([1, *(part.weights.shape[1] for part in self.parts)]))
+        return list(map(slice, ends, ends[1:]))
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return 1 + sum(part.weights.shape[1] for part in self.parts)
 
     @single_threaded()
     def columns(self, prepared: np.ndarray, points: np.ndarray) -> np.ndarray:
-        ends = np.cumsum(np.bincount(self.owners))
-        columns = np.empty((len(prepared), ends[-1]))
+        """Return the trend at embedded ``points``, where a design's columns are ``prepared``."""
+        spans = self.spans
+        columns = np.empty((len(prepared), self.width))
         columns[:, 0] = 1
-        for rows in slices(len(prepared), 1024):
-            centred = prepared[rows, 1:] - self.centre
-            z, places = centred @ self.axes, (points[rows] - self.origin) / self.unit
-            for part, start, stop in zip(self.parts, ends, ends[1:]):
-                inputs = centred if part.basis is None else part.basis.at(z, places)
-                columns[rows, start:stop] = product(inputs, part.weights)
+        for rows in slices(len(prepared), _ROWS_AT_ONCE):
+            # In one layout, a saved model rounds as the fitted one did.
+            centred = np.ascontiguousarray(prepared[rows, 1:] - self.centre)
+            covariates = centred @ self.axes
+            places = (points[rows] - self.origin) / self.unit
+            for part, span in zip(self.parts, spans):
+                inputs = centred if part.basis is None else part.basis.at(covariates, places)
+                columns[rows, span] = product(inputs, part.weights)
         return columns
 
-    def scaled(self, factors: np.ndarray) -> Ridge:
-        parts = (
-            replace(p, weights=np.ascontiguousarray(p.weights * factor))
-            for p, factor in zip(self.parts, factors)
-        )
-        return replace(self, parts=tuple(parts))
-
     def to_record(self) -> dict[str, Any]:
-        names = ("centre", "axes", "origin", "unit")
-        parts = [part.to_record() for part in self.parts]
-        return {**{name: getattr(self, name) for name in names}, "parts": parts}
+        return {**vars(self), "parts": [part.to_record() for part in self.parts]}
 
     @classmethod
-    def from_record(cls, record: Record, prepared: np.ndarray, dimensions: int) -> Ridge:
-        width = prepared.shape[1] - 1
-        axes = record.array("axes", width, None)
+    def from_record(cls, record: Record, covariates: int, dimensions: int) -> Ridge:
+        """Read one for so many columns of ``covariates``, and points of so many ``dimensions``."""
+        axes = record.array("axes", covariates, None)
         parts = []
         for entry in record.records("parts"):
             basis = None
             if entry.has("basis"):
-                inner = entry.record("basis")
-                count = len(centres := inner.array("centres", None, axes.shape[1]))
-                places = inner.array("places", count, dimensions) if inner.has("places") else None
-                basis = Basis(centres, inner.array("means", count), places)
-            weights = entry.array("weights", len(basis.centres) if basis else width, None)
-            parts.append(Part(entry.choice("name", PARTS), weights, basis))
-        centre, origin = record.array("centre", width), record.array("origin", dimensions)
-        return cls(prepared, centre, axes, origin, record.positive("unit"), tuple(parts))
+                basis = Basis.from_record(entry.record("basis"), axes.shape[1], dimensions)
+            weights = entry.array("weights", len(basis.centres) if basis else covariates, None)
+            parts.append(RidgePart(entry.choice("name", PARTS), weights, basis))
+        return cls(
+            centre=record.array("centre", covariates),
+            axes=axes,
+            origin=record.array("origin", dimensions),
+            unit=record.positive("unit"),
+            parts=tuple(parts),
+        )
 
 
 def learn_ridge(
     prepared: np.ndarray, numbers: int, categories: int, points: np.ndarray, order: np.ndarray
 ) -> Ridge:
-    """After the intercept, ``prepared`` has so many ``numbers``, and then the indicators.
+    """Return a ridge whose parts each vary by about 1, if their coefficients do.
 
-    Each part comes with a variance of about 1, to be scaled once that has been estimated.
-    Of many rows, the first in ``order`` place the bumps.
+    :param prepared: A design's columns: the intercept, so many ``numbers``, and then the
+        indicators of so many ``categories``.
+    :param points: The monitors, embedded.
+    :param order: Of the rows. The first of many place the bumps.
     """
-    prepared = np.ascontiguousarray(prepared)  # As once saved and opened, to the last bit.
-    centre, origin = prepared[:, 1:].mean(axis=0), points.mean(axis=0)
-    some = order[:_CENTRE_ROWS]
-    centred, identity = prepared[some, 1:] - centre, np.eye(len(centre))
+    centre = prepared[:, 1:].mean(axis=0)
+    origin = points.mean(axis=0)
+    sample = order[:_PLACING_ROWS]
+    centred = prepared[sample, 1:] - centre
+    identity = np.eye(len(centre))
     parts = []
     if numbers:
-        axes = identity[:, :numbers] @ _leading_axes(centred[:, :numbers], _MOST_NUMBERS)
-        parts.append(Part("numbers", axes / np.sqrt(numbers)))
+        leading = identity[:, :numbers] @ _leading_axes(centred[:, :numbers], _MOST_NUMBERS)
+        parts.append(_part("numbers", leading / np.sqrt(numbers)))
     if categories:
-        parts.append(Part("categories", identity[:, numbers:] / np.sqrt(categories)))
-    axes = _leading_axes(centred, _MOST_AXES) / np.sqrt(numbers + categories) / _LENGTH
-    unit = _REACH * float(np.sqrt(points.var(axis=0).sum() / 2))
-    z, places = centred @ axes, (points[some] - origin) / unit
+        parts.append(_part("categories", identity[:, numbers:] / np.sqrt(categories)))
+
+    axes = _leading_axes(centred, _MOST_AXES) / np.sqrt(numbers + categories) / _CURVE_WIDTH
+    unit = _MAP_WIDTH * float(np.sqrt(points.var(axis=0).sum() / 2))
+    covariates = centred @ axes
+    places = (points[sample] - origin) / unit
     # The trend is held in memory, so very many monitors get fewer functions.
-    room = min(sizes.TREND_CELLS / len(points) / sum(_CENTRES.values()), 1)
-    for name, inputs in (("curved", z), ("varying", np.hstack([z, places]))):
-        centres = _spread_centres(inputs, max(int(_CENTRES[name] * room), 4))
-        strengths, vectors = np.linalg.eigh(_bumps(centres, centres))
-        kept = strengths > 1e-6 * strengths[-1]
-        own, where = map(np.ascontiguousarray, np.hsplit(centres, [z.shape[1]]))
-        # Less their means, the bumps leave to the kernel whatever depends on the place alone.
-        basis = Basis(own, _bumps(z, own).mean(axis=0), where if name == "varying" else None)
-        parts.append(Part(name, vectors[:, kept] / np.sqrt(strengths[kept]), basis))
-    return Ridge(prepared, centre, np.ascontiguousarray(axes), origin, unit, tuple(parts))
+    affordable = min(sizes.TREND_CELLS / len(points) / sum(_BUMPS.values()), 1)
+    parts.append(_part_of_bumps("curved", covariates, None, affordable))
+    parts.append(_part_of_bumps("varying", covariates, places, affordable))
+    return Ridge(centre, np.ascontiguousarray(axes), origin, unit, tuple(parts))
+
+
+def _part(name: str, weights: np.ndarray, basis: Basis | None = None) -> RidgePart:
+    return RidgePart(name, np.ascontiguousarray(weights), basis)
+
+
+def _part_of_bumps(
+    name: str, covariates: np.ndarray, places: np.ndarray | None, share: float
+) -> RidgePart:
+    """Return a part with this ``share`` of its usual bumps, weighted to be independent."""
+    inputs = covariates if places is None else np.hstack([covariates, places])
+    centres = _spread_centres(inputs, max(int(_BUMPS[name] * share), _FEWEST_BUMPS))
+    strengths, vectors = np.linalg.eigh(_bumps(centres, centres))
+    kept = strengths > 1e-6 * strengths[-1]
+    in_covariates = np.ascontiguousarray(centres[:, : covariates.shape[1]])
+    on_map = np.ascontiguousarray(centres[:, covariates.shape[1] :])
+    # Less their means, the bumps leave to the kernel whatever depends on the place alone.
+    means = _bumps(covariates, in_covariates).mean(axis=0)
+    basis = Basis(in_covariates, means, None if places is None else on_map)
+    return _part(name, vectors[:, kept] / np.sqrt(strengths[kept]), basis)
 
 
 def _leading_axes(centred: np.ndarray, most: int) -> np.ndarray:
     if centred.shape[1] <= most:
         return np.eye(centred.shape[1])
-    return np.linalg.eigh(product(centred.T, centred))[1][:, -most:]
+    _, axes = np.linalg.eigh(product(centred.T, centred))
+    return axes[:, -most:]
 
 
 def _spread_centres(x: np.ndarray, count: int) -> np.ndarray:
     """k-means from the points furthest apart, so that no seed or order of the rows plays a part."""
-    centres = [x.mean(axis=0)]
-    squared = ((x - centres[0]) ** 2).sum(axis=1)
-    while len(centres) < count and squared.max() > 1e-12:
-        centres.append(x[np.argmax(squared)])
-        squared = np.minimum(squared, ((x - centres[-1]) ** 2).sum(axis=1))
-    found = np.array(centres)
+    starts = [x.mean(axis=0)]
+    squared = ((x - starts[0]) ** 2).sum(axis=1)
+    while len(starts) < count and squared.max() > 1e-12:
+        starts.append(x[np.argmax(squared)])
+        squared = np.minimum(squared, ((x - starts[-1]) ** 2).sum(axis=1))
+    centres = np.array(starts)
     # SciPy's own loop would warn of a centre without points, which here stays where it is.
     for _ in range(_LLOYD_STEPS):
-        members = vq(x, found, check_finite=False)[0] == np.arange(len(found))[:, None]
+        nearest, _ = vq(x, centres, check_finite=False)
+        members = nearest == np.arange(len(centres))[:, None]
         used = members.any(axis=1)
-        found[used] = members[used] @ x / members[used].sum(axis=1, keepdims=True)
-    return found
+        centres[used] = members[used] @ x / members[used].sum(axis=1, keepdims=True)
+    return centres
+
+
+def plain_trend(prepared: np.ndarray) -> np.ndarray:
+    """Return independent columns, few enough to estimate freely, that span most of a design's."""
+    centred = prepared[:, 1:] - prepared[:, 1:].mean(axis=0)
+    strengths, axes = np.linalg.eigh(centred.T @ centred)
+    strongest_first = np.flatnonzero(strengths > 1e-9 * strengths.max(initial=0))[::-1]
+    kept = strongest_first[: len(prepared) // _ROWS_PER_FREE_COLUMN]
+    return np.column_stack([prepared[:, 0], centred @ axes[:, kept]])

@@ -2,265 +2,222 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data.doubts import Doubts
-from ..data.observations import Places
+from ..data.observations import Observations, Places
 from ..data.space import Space
-from ..data.table import Feature
-from ..runtime import sizes
+from ..data.table import UNSEEN, Feature
+from ..data.timeline import Timeline
 from ..runtime.blas import single_threaded
-from ..runtime.record import Record
+from ..runtime.lazy import lazy
 from ..runtime.task import SILENT, Task, slices
-from .anisotropy import Anisotropy
-from .kernels import Kernel
-from .local_variance import LocalVariance
+from .coordinates import Coordinates
+from .design import Design
 from .network import Network
-from .ridge import Ridge
-from .solvers.solver import LeaveOneOut, Solver
-from .system import MOST_NEIGHBOURS, KrigingSystem
-from .trends import Design, independent_columns
+from .solvers.choice import check_memory
+from .surface import Decomposition, Moments, Surface
 
 _TREND_CELLS = 2**23
+"""Places times the trend's columns, at once."""
 
-
-class Split(NamedTuple):
-    """A prediction is its trend, by the row ``version`` of ``coefficients``, plus ``location``."""
-
-    location: np.ndarray
-    variance: np.ndarray
-    coefficients: np.ndarray
-    version: np.ndarray
-    on_monitors: int
+_WIDE_GAP = 0.95
+"""The quantile of the distances between neighbouring sites that counts as a wide gap."""
 
 
 @dataclass(frozen=True)
-class Surfaces:
-    """``values`` is (monitors, surfaces) on the modelled scale, with a kernel per surface.
+class TimeInput:
+    """Where places get their time: from a last feature with this ``name``, or a ``fixed`` one."""
 
-    The automatic model expands its trend by a ``ridge``, and scales its errors by ``local``.
-    """
+    name: str
+    timeline: Timeline
+    fixed: float | None = None
 
-    system: KrigingSystem
-    design: Design
-    values: np.ndarray
-    kernels: tuple[Kernel, ...]
-    ridge: Ridge | None = None
-    local: LocalVariance | None = None
-    _solved: list[Solver] = field(default_factory=list, init=False, repr=False, compare=False)
-
-    def with_local_variance(self, local: LocalVariance) -> Surfaces:
-        """The solvers are the same, and are kept."""
-        surfaces = replace(self, local=local)
-        surfaces._solved.extend(self._solved)
-        return surfaces
-
-    def trend(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
-        """Return the trend's columns for these covariates; NaN where one is missing."""
-        prepared = self.design.matrix(values)
-        return (
-            prepared if self.ridge is None else self.ridge.columns(prepared, self.space.embed(xy))
-        )
-
-    def variance_factors(self, xy: np.ndarray) -> np.ndarray:
-        return np.ones(len(xy)) if self.local is None else self.local.at(xy[:, :2])
-
-    @property
-    def space(self) -> Space:
-        return self.system.network.space
+    @classmethod
+    def of(cls, monitors: Observations) -> TimeInput | None:
+        """Return that of the monitors themselves, if they have a time."""
+        timeline = monitors.timeline
+        return None if timeline is None else cls(monitors.covariates.names[-1], timeline)
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return self.design.features
+        """What it needs of a place."""
+        return (Feature(self.name, timeline=self.timeline),) if self.fixed is None else ()
+
+    def times(self, places: Places) -> np.ndarray:
+        """Return each place's time."""
+        return places.values[:, -1] if self.fixed is None else np.full(len(places.xy), self.fixed)
+
+    def periods(self, places: Places) -> np.ndarray:
+        """Return each place's period. A time outside all of them takes the nearest."""
+        return self.timeline.nearest(self.times(places))
+
+    def unknown(self, places: Places) -> np.ndarray:
+        """Mark the places whose period is a name that the timeline lacks."""
+        return (self.times(places) == UNSEEN) & (self.timeline.kind == "names")
+
+    def doubts(self, places: Places) -> Doubts:
+        """Say which places have a time that is missing, unknown or outside the data."""
+        times = self.times(places)
+        unknown = self.unknown(places)
+        span = self.timeline.describe()
+        return {
+            "its time is missing": np.isnan(times),
+            "its period is not among the model's": unknown,
+            f"its time is outside the data ({span}), and took the nearest period": (
+                self.timeline.outside(times) & ~unknown
+            ),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """Takes users' ``Places`` to its ``members``, which are independent of each other.
+
+    :param network: All of the model's monitors, with the columns of the ``design``.
+    :param time: For a model of several periods.
+    """
+
+    network: Network
+    design: Design
+    members: tuple[Surface, ...]
+    time: TimeInput | None = None
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __iter__(self) -> Iterator[Surface]:
+        return iter(self.members)
+
+    def __getitem__(self, position: int) -> Surface:
+        return self.members[position]
+
+    def holding(self, members: Iterable[Surface]) -> Surfaces:
+        """Return other surfaces of the same monitors."""
+        return replace(self, members=tuple(members))
 
     @property
-    def periods(self) -> np.ndarray:
-        """Each monitor's period."""
-        return np.zeros(len(self.values), dtype=np.intp)
+    def space(self) -> Space:
+        """What the coordinates of places must be in."""
+        return self.network.space
 
     @property
-    def solvers(self) -> list[Solver]:
-        return self._solvers(SILENT)
+    def features(self) -> tuple[Feature, ...]:
+        """What a place must have: the covariates, and then any time."""
+        return self.design.features + (self.time.features if self.time else ())
 
-    def _solvers(self, task: Task) -> list[Solver]:
-        if not self._solved:
-            self._solved[:] = self.solve(task)
-        return self._solved
+    def trend(self, member: int, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
+        """Return one member's trend columns for these covariates; NaN where one is missing."""
+        return self.members[member].trend(self.design.matrix(values), xy)
 
-    def solve(self, task: Task) -> list[Solver]:
-        room = sizes.SOLVED_CELLS // len(self.kernels)
-        return [self.system.solver(v, c, room) for v, c in zip(self.values.T, self.kernels)]
+    def complete(self, places: Places) -> np.ndarray:
+        """Mark the places that have every input."""
+        complete = ~np.isnan(places.values.sum(axis=1) + places.xy[:, 0] + places.xy[:, 1])
+        return complete if self.time is None else complete & ~self.time.unknown(places)
 
-    @cached_property
+    def coordinates(self, places: Places) -> Coordinates:
+        """Return places that have every input, as the members take them."""
+        return Coordinates(
+            xy=np.ascontiguousarray(places.xy),
+            metric=self.network.metric,
+            trend=self.design.matrix(places.values),
+            period=self.time.periods(places) if self.time else None,
+            timeline=self.network.timeline,
+        )
+
+    @single_threaded()
+    def predict(self, places: Places, task: Task = SILENT) -> Moments:
+        """Return moments of the shape (places, members), with NaN where an input is missing."""
+        moments = np.full((len(Moments._fields), len(self), len(places.xy)), np.nan)
+        for position, rows, coordinates, share in self._steps(places, task):
+            found = self.members[position].predict(coordinates, share, dense=places.dense)
+            for array, column in zip(moments[:, position], found):
+                array[rows] = column
+        return Moments(*moments.transpose(0, 2, 1))
+
+    @single_threaded()
+    def means(self, places: Places, task: Task = SILENT) -> np.ndarray:
+        """Return the first of :meth:`predict` alone, which is quicker."""
+        means = np.full((len(places.xy), len(self)), np.nan)
+        for position, rows, coordinates, share in self._steps(places, task):
+            means[rows, position] = self.members[position].mean(coordinates, share)
+        return means
+
+    def decompose(self, member: int, places: Places, task: Task = SILENT) -> Decomposition:
+        """Take one member's predictions apart, with NaN where an input is missing."""
+        complete = self.complete(places)
+        parts = self.members[member].decompose(self.coordinates(places.take(complete)), task)
+
+        def spread(values: np.ndarray, elsewhere: float = np.nan) -> np.ndarray:
+            everywhere = np.full(len(complete), elsewhere, dtype=values.dtype)
+            everywhere[complete] = values
+            return everywhere
+
+        return parts._replace(
+            location=spread(parts.location),
+            level=spread(parts.level),
+            variance=spread(parts.variance),
+            version=spread(parts.version, elsewhere=0),
+        )
+
+    def _steps(
+        self, places: Places, task: Task
+    ) -> Iterator[tuple[int, np.ndarray | slice, Coordinates, Task]]:
+        """Yield each member's position with each piece of the complete places, and its task."""
+        width = max(member.system.network.trend.shape[1] for member in self.members)
+        pieces = slices(len(places.xy), _TREND_CELLS // width)
+        step = 1 / max(len(pieces) * len(self), 1)
+        for number, piece in enumerate(pieces):
+            complete = self.complete(places.take(piece))
+            if not complete.any():
+                continue
+            rows = piece if complete.all() else piece.start + np.flatnonzero(complete)
+            coordinates = self.coordinates(places.take(rows))
+            self._solve(task)
+            for position in range(len(self)):
+                done = (number * len(self) + position) * step
+                yield position, rows, coordinates, task.part(done, done + step)
+
+    def _solve(self, task: Task) -> None:
+        check_memory(self.network, len(self))
+        for member in self.members:
+            member.solve(task, cache_share=1 / len(self))
+
+    def draw_monitors(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw as many sites as there are, with replacement. Return how often each row came."""
+        count = self.network.site_count
+        return np.bincount(rng.integers(count, size=count), minlength=count)[self.network.sites]
+
+    @lazy
     def reach(self) -> float:
         """The distance from the nearest monitor past which a prediction is doubtful.
 
         Validation says little of gaps over twice the wider ones between monitors. A long range
         carries further, but is trusted only to a tenth of the network's extent.
         """
-        network = self.system.network
-        longest = max((c.range for c in self.kernels if c.sill > 0), default=0.0)
-        wide_gap = float(np.quantile(network.spacings, 0.95))
-        return max(2 * wide_gap, min(longest, network.diameter / 10))
-
-    def _known(self, places: Places) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Mark the places that have every input, and return their coordinates and trend."""
-        values, xy = places.values, places.xy
-        known = ~np.isnan(values.sum(axis=1) + xy[:, 0] + xy[:, 1])
-        values, xy = (values, xy) if known.all() else (values[known], xy[known])
-        return known, xy, self.trend(values, xy)
-
-    @single_threaded()
-    def predict(self, places: Places, task: Task = SILENT) -> np.ndarray:
-        """Return means, variances and their nuggets, each (places, surfaces), or NaN for a gap."""
-        moments = np.full((3, len(self.kernels), len(places.xy)), np.nan)
-        pieces = slices(len(places.xy), _TREND_CELLS // self.system.trend.shape[1])
-        steps = len(pieces) * len(self.kernels)
-        for i, piece in enumerate(pieces):
-            known, xy, trend = self._known(places.take(piece))
-            factors = self.variance_factors(xy)
-            for k, solver in enumerate(self._solvers(task) if len(xy) else ()):
-                done = i * len(self.kernels) + k
-                part = task.part(done / steps, (done + 1) / steps)
-                mean, variance = solver.predict(xy, trend, part, dense=places.dense)
-                noise = self._nuggets(k, xy) * factors
-                if self.local is not None:
-                    # Monitors that agree say more of the noise than of the surface between them.
-                    calm = np.maximum(factors**-0.5 - 1, 0)
-                    noise = np.maximum(noise - calm * (variance * factors - noise), 0)
-                columns = mean, variance * factors, noise
-                for array, column in zip(moments[:, k, piece], columns):
-                    array[known] = column
-        return moments.transpose(0, 2, 1)
-
-    def means(self, places: Places, task: Task = SILENT) -> np.ndarray:
-        """Return the first of :meth:`predict` alone, which is quicker."""
-        solvers = self._solvers(task)
-        if self.system.patched:
-            return self.predict(places, task)[0]
-
-        def solve(piece: slice) -> np.ndarray:
-            known, xy, trend = self._known(places.take(piece))
-            means = np.full((len(known), len(solvers)), np.nan)
-            if len(xy):
-                means[known] = np.column_stack([solver.mean(xy, trend) for solver in solvers])
-            return means
-
-        return np.vstack(
-            [np.empty((0, len(solvers))), *task.map(solve, slices(len(places.xy), 8192))]
-        )
-
-    def _nuggets(self, k: int, xy: np.ndarray) -> Any:
-        return self.kernels[k].nugget
-
-    def _add_nuggets(self, joint: np.ndarray, k: int, xy: np.ndarray) -> None:
-        np.einsum("gii->gi", joint)[...] += self.kernels[k].nugget
-
-    def covariances(
-        self, places: Places, sets: int, task: Task = SILENT, *, noise: bool = True
-    ) -> Iterator[np.ndarray]:
-        """Cut places that have every input into equal ``sets``, and relate those of each.
-
-        Yield (sets, places, places) for each surface: of new measurements, or without ``noise``.
-        """
-        _, xy, trend = self._known(places)
-        scale = np.sqrt(self.variance_factors(xy)).reshape(sets, -1)
-        xy, trend = (array.reshape(*scale.shape, -1) for array in (xy, trend))
-        for k, solver in enumerate(self.solvers):
-            joint = solver.covariance(xy, trend, task)
-            if noise:
-                self._add_nuggets(joint, k, xy)
-            if self.local is not None:
-                joint *= scale[:, :, None] * scale[:, None, :]
-            yield joint
-
-    def held_out(self, task: Task = SILENT) -> LeaveOneOut:
-        """Predict the first surface at each monitor without its site, by neighbours if many."""
-        system, rows = self.system, np.arange(len(self.values))
-        if len(rows) <= sizes.EXACT_KRIGING:
-            return self.solvers[0].held_out(rows, task)
-        neighbours = min(system.neighbours or sizes.TUNING_NEIGHBOURS, sizes.TUNING_NEIGHBOURS)
-        solver = replace(system, neighbours=neighbours).solver(self.values[:, 0], self.kernels[0])
-        return solver.held_out(rows, task)
-
-    def split(self, k: int, places: Places, task: Task = SILENT) -> Split:
-        """Part one surface into trend and residual. A place on a monitor goes without its site."""
-        solver, xy, trend = self.solvers[k], places.xy, self.trend(places.values, places.xy)
-        known = np.flatnonzero(~np.isnan(trend.sum(axis=1) + xy.sum(axis=1)))
-        monitor = self.system.network.monitor_at(xy[known])
-        away, own, monitor = known[monitor < 0], known[monitor >= 0], monitor[monitor >= 0]
-        location, variance = np.full((2, len(xy)), np.nan)
-        mean, variance[away] = solver.predict(xy[away], trend[away], task)
-        location[away] = mean - trend[away] @ solver.coefficients
-        held = solver.held_out(monitor, task)
-        location[own] = held.mean - (self.system.trend[monitor] * held.coefficients).sum(axis=1)
-        variance[own] = held.variance
-        variance[known] *= self.variance_factors(xy[known])
-        version = np.zeros(len(xy), dtype=np.intp)
-        version[own] = np.arange(1, len(own) + 1)
-        coefficients = np.vstack([solver.coefficients, held.coefficients])
-        return Split(location, variance, coefficients, version, len(own))
+        summaries = (member.summary for member in self.members)
+        longest = max((summary.range for summary in summaries if summary.sill > 0), default=0.0)
+        wide_gap = float(np.quantile(self.network.spacings, _WIDE_GAP))
+        return max(2 * wide_gap, min(longest, self.network.diameter / 10))
 
     def doubts(self, places: Places) -> Doubts:
-        xy = places.xy
-        placed = ~np.isnan(xy[:, 0] + xy[:, 1])
-        far = np.zeros(len(xy), dtype=bool)
-        far[placed] = self.system.network.beyond(xy[placed], self.reach)
+        """Say which places lack an input, or lie outside what the monitors have shown."""
+        placed = ~np.isnan(places.xy[:, 0] + places.xy[:, 1])
+        far = np.zeros(len(placed), dtype=bool)
+        far[placed] = self.network.beyond(places.xy[placed], self.reach)
         return {
             "no location": ~placed,
             **self.design.doubts(places.values),
             f"far from every monitor (over {self.space.describe(self.reach)})": far,
+            **(self.time.doubts(places) if self.time else {}),
         }
 
-    def to_record(self) -> dict[str, Any]:
-        return {
-            "space": self.space.to_record(),
-            "design": self.design.to_record(),
-            "covariances": [kernel.to_record() for kernel in self.kernels],
-            "neighbours": self.system.neighbours,
-            "xy": self.system.network.xy,
-            "trend": self.system.trend if self.ridge is None else self.ridge.prepared,
-            "anisotropy": self.system.anisotropy and self.system.anisotropy.to_record(),
-            "ridge": self.ridge and self.ridge.to_record(),
-            "local_squares": self.local and self.local.squares,
-            "values": self.values,
-        }
-
-    @classmethod
-    def read_kernel(cls, record: Record, columns: int) -> Kernel:
-        return Kernel.from_record(record)
-
-    @classmethod
-    def from_record(cls, record: Record) -> Surfaces:
-        design = Design.from_record(record.record("design"))
-        xy = record.array("xy", None, 2)
-        if len(xy) < 4 or not np.ptp(xy, axis=0).any():
-            raise record.wrong("xy", "at least four locations")
-        network = Network(xy, Space.from_record(record.record("space")))
-        trend = record.array("trend", len(xy), len(design.columns))
-        ridge = local = anisotropy = neighbours = None
-        if record.has("ridge"):
-            ridge = Ridge.from_record(record.record("ridge"), trend, network.points.shape[1])
-            trend = ridge.columns(trend, network.points)
-        elif len(independent_columns(trend)) < len(design.columns):
-            raise record.wrong("trend", "a matrix with independent columns")
-        kernels = tuple(cls.read_kernel(c, trend.shape[1]) for c in record.records("covariances"))
-        if not kernels:
-            raise record.wrong("covariances", "a list of at least one")
-        if record.has("local_squares"):
-            local = LocalVariance(network, np.abs(record.array("local_squares", len(xy))))
-        if record.has("anisotropy"):
-            anisotropy = Anisotropy.from_record(record.record("anisotropy"))
-        if record.has("neighbours"):
-            neighbours = record.integer("neighbours", 1, MOST_NEIGHBOURS)
-        system = KrigingSystem(
-            network, trend, neighbours, anisotropy=anisotropy, shrinkage=float(bool(ridge))
-        )
-        return cls(
-            system, design, record.array("values", len(xy), len(kernels)), kernels, ridge, local
-        )
+    def unmeasured(self, surface: Surface, places: Places) -> np.ndarray:
+        """Mark the places in whose period a ``surface`` of these monitors has no value at all."""
+        if self.time is None:
+            return np.zeros(len(places.xy), dtype=bool)
+        measured = np.isin(self.time.periods(places), np.unique(surface.network.periods))
+        return ~measured & ~np.isnan(self.time.times(places))

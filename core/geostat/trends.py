@@ -1,168 +1,39 @@
-"""Prepare covariates: learn the recipe on training rows, and replay it anywhere."""
+"""Learn how to prepare covariates, from the training rows alone."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from ..data.doubts import Doubts
 from ..data.observations import Observations
-from ..data.table import UNSEEN, Feature, Table, indicators
-from ..runtime.blas import product
+from ..data.table import Feature, Table
 from ..runtime.errors import DataError, counted
-from ..runtime.record import Record
+from .design import CLIP, Design, Scaling
+from .least_squares import independent_columns
+
+MOST_LEVELS = 100
 
 SITES_PER_COVARIATE = 15
-MOST_LEVELS = 100
-_MOST_IDENTICAL = 0.85
-_SPARE_SITES = 3
-_CLIP = 7.0
+"""With fewer, covariates are condensed into principal components."""
+
 _VARIANCE_KEPT = 0.95
-_RANGE_MARGIN = 0.05
+"""The share that those components hold, if there are sites enough."""
 
+_SPARE_SITES = 3
+"""Beyond the trend's columns: one for each of the nugget, the sill and the range."""
 
-@dataclass(frozen=True)
-class Scaling:
-    """How one numeric covariate is standardised. ``low`` and ``high`` span its training values."""
+_MOST_IDENTICAL = 0.85
+"""A covariate that is the same at more of the monitors rests on too few of them."""
 
-    log_offset: float | None
-    mean: float
-    sd: float
-    low: float
-    high: float
+_SKEWED = 1.0
+"""A covariate with more skewness gets a logarithm."""
 
-    @property
-    def typical(self) -> float:
-        """The value that is standardised to 0."""
-        return self.mean if self.log_offset is None else float(np.exp(self.mean)) - self.log_offset
+_MOST_NEGATIVE = 0.01
+"""So few of its values may be below zero, as rounding or a sensor's noise makes them."""
 
-    def standardise(self, column: np.ndarray) -> np.ndarray:
-        if self.log_offset is not None:
-            column = np.log(np.maximum(column, 0) + self.log_offset)
-        return (column - self.mean) / self.sd
-
-    def out_of_range(self, column: np.ndarray) -> np.ndarray:
-        """Mark values more than a small margin outside the training range, on either scale."""
-        ends = np.array([self.low, self.high])
-        outside = beyond(column, ends)
-        if self.log_offset is not None:
-            outside |= beyond(self.standardise(column), self.standardise(ends))
-            outside |= column < min(self.low, 0)
-        return outside
-
-
-def beyond(column: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Mark values outside a range by more than a twentieth of its width."""
-    margin = _RANGE_MARGIN * (ends[1] - ends[0])
-    return (column < ends[0] - margin) | (column > ends[1] + margin)
-
-
-@dataclass(frozen=True)
-class Design:
-    """The recipe for a trend's columns: an intercept, numeric covariates, then indicators.
-
-    ``scalings`` has an entry per feature, ``None`` for a category. ``rotation`` turns the numeric
-    covariates into principal components. ``columns`` lists the trend columns kept as independent.
-    ``shares`` gives each category's level shares: an unseen level is predicted at that average.
-    """
-
-    features: tuple[Feature, ...]
-    scalings: tuple[Scaling | None, ...]
-    shares: tuple[np.ndarray, ...]
-    clip: bool
-    rotation: np.ndarray | None
-    columns: np.ndarray
-
-    @property
-    def counts(self) -> tuple[int, int]:
-        """The number of numeric columns, and of categorical covariates."""
-        numbers = len(self.features) - len(self.shares)
-        return numbers if self.rotation is None else self.rotation.shape[1], len(self.shares)
-
-    def matrix(self, values: np.ndarray) -> np.ndarray:
-        """Return the trend's columns for (rows, features) values; NaN where one is missing.
-
-        Further columns, such as a time, are passed over.
-        """
-        return self._all_columns(values)[:, self.columns]
-
-    def _numeric(self, values: np.ndarray) -> np.ndarray:
-        columns = [s.standardise(column) for s, column in zip(self.scalings, values.T) if s]
-        numeric = np.column_stack(columns) if columns else np.empty((len(values), 0))
-        return np.clip(numeric, -_CLIP, _CLIP) if self.clip else numeric
-
-    def _all_columns(self, values: np.ndarray) -> np.ndarray:
-        numeric = self._numeric(values)
-        blocks = [np.ones((len(values), 1))]
-        blocks.append(numeric if self.rotation is None else product(numeric, self.rotation))
-        for column, shares in zip(self._categories(values), self.shares):
-            blocks.append(indicators(column, len(shares)))
-            blocks[-1][_unseen(column, shares)] = shares
-        return np.hstack(blocks)
-
-    def _categories(self, values: np.ndarray) -> list[np.ndarray]:
-        return [column for s, column in zip(self.scalings, values.T) if s is None]
-
-    def doubts(self, values: np.ndarray) -> Doubts:
-        """Say which rows have a covariate that is missing, out of range or a new category."""
-        doubts = {}
-        shares = iter(self.shares)
-        for feature, scaling, column in zip(self.features, self.scalings, values.T):
-            doubts[f"{feature.name} is missing"] = np.isnan(column)
-            if scaling is None:
-                reason = f"{feature.name} has a category that no monitor has"
-                doubts[reason] = _unseen(column, next(shares))
-            else:
-                reason = f"{feature.name} is outside the range seen at the monitors"
-                doubts[reason] = scaling.out_of_range(column)
-        return doubts
-
-    def to_record(self) -> dict[str, Any]:
-        shares = iter(self.shares)
-        return {
-            "covariates": [
-                {**feature.to_record(), **(asdict(s) if s else {"shares": next(shares)})}
-                for feature, s in zip(self.features, self.scalings)
-            ],
-            "clip": self.clip,
-            "rotation": self.rotation,
-            "columns": self.columns,
-        }
-
-    @classmethod
-    def from_record(cls, record: Record) -> Design:
-        entries = record.records("covariates")
-        features = tuple(Feature.from_record(entry) for entry in entries)
-        scalings = tuple(
-            _read_scaling(entry) if feature.levels is None else None
-            for feature, entry in zip(features, entries)
-        )
-        shares = tuple(
-            entry.array("shares", len(feature.levels))
-            for feature, entry in zip(features, entries)
-            if feature.levels is not None
-        )
-        numeric = len(features) - len(shares)
-        rotation = record.array("rotation", numeric, None) if record.has("rotation") else None
-        width = 1 + (numeric if rotation is None else rotation.shape[1]) + sum(map(len, shares))
-        columns = record.indices("columns", None, 0, width)
-        if not len(columns) or columns[0] != 0 or (np.diff(columns) <= 0).any():
-            raise record.wrong("columns", "a rising list that starts at 0")
-        return cls(features, scalings, shares, record.flag("clip"), rotation, columns)
-
-
-def _read_scaling(entry: Record) -> Scaling:
-    offset = entry.positive("log_offset") if entry.has("log_offset") else None
-    low = entry.number("low")
-    return Scaling(
-        offset, entry.number("mean"), entry.positive("sd"), low, entry.number("high", low)
-    )
-
-
-def _unseen(column: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return (column == UNSEEN) | np.isin(column, np.flatnonzero(shares == 0))
+_LOG_OFFSET = 0.01
+"""Of its median above zero. That is added first, to make room for zeros."""
 
 
 def learn_trend(
@@ -170,7 +41,8 @@ def learn_trend(
 ) -> tuple[Design, np.ndarray, list[str]]:
     """Return the covariates' recipe, the trend's columns at these rows, and notes.
 
-    A ``ridge`` takes any number of columns, however alike.
+    ``preparation`` and ``components`` are COVARIATE_PREP and COVARIATE_PCS. A ``ridge`` takes any
+    number of columns, however alike.
     """
     sites = int(monitors.sites.max()) + 1
     if sites < 1 + _SPARE_SITES:
@@ -220,12 +92,17 @@ def learn_design(
             features.append(feature)
             scalings.append(scaling)
     design = Design(
-        tuple(features), tuple(scalings), tuple(shares), preparation != "none", None, np.arange(1)
+        features=tuple(features),
+        scalings=tuple(scalings),
+        shares=tuple(shares),
+        clip=preparation != "none",
+        rotation=None,
+        columns=np.arange(1),
     )
     values = covariates.select(features)
     rotation = None
     if components is not None or not ridge:
-        rotation = _learn_rotation(design._numeric(values), sites, preparation, components)
+        rotation = _learn_rotation(design.numeric_columns(values), sites, preparation, components)
     if rotation is not None:
         notes.append(
             f"Replaced {len(rotation)} numeric covariates by their {rotation.shape[1]} leading "
@@ -233,13 +110,15 @@ def learn_design(
         )
     design = replace(design, rotation=rotation)
     if ridge:
-        return replace(design, columns=np.arange(design._all_columns(values[:1]).shape[1])), notes
-    independent = independent_columns(design._all_columns(values))
+        width = design.all_columns(values[:1]).shape[1]
+        return replace(design, columns=np.arange(width)), notes
+    independent = independent_columns(design.all_columns(values))
     notes += _collinearity_notes(design, independent)
     return replace(design, columns=independent), notes
 
 
 def check_level_count(name: str, levels: int) -> None:
+    """Refuse a covariate with more ``levels`` than the stated limit."""
     if levels > MOST_LEVELS:
         raise DataError(
             f"field '{name}' has {levels:,} categories and the limit is {MOST_LEVELS}; "
@@ -255,23 +134,31 @@ def _level_shares(name: str, column: np.ndarray, levels: int) -> np.ndarray:
 def _learn_scaling(
     name: str, column: np.ndarray, preparation: str, notes: list[str]
 ) -> Scaling | None:
+    """Return ``None`` to drop the covariate. Add to the ``notes`` whatever is done to it."""
     offset = None
     prepared = column
     if preparation != "none":
-        if np.unique(column, return_counts=True)[1].max() > _MOST_IDENTICAL * len(column):
+        _, repeats = np.unique(column, return_counts=True)
+        if repeats.max() > _MOST_IDENTICAL * len(column):
             notes.append(f"Dropped covariate '{name}': over 85% of its values are identical.")
             return None
-        centred = (column - column.mean()) / column.std()
-        if np.mean(centred * centred * centred) > 1 and np.mean(column < 0) <= 0.01:
-            offset = 0.01 * float(np.median(column[column > 0]))
+        if _wants_logarithm(column):
+            offset = _LOG_OFFSET * float(np.median(column[column > 0]))
             prepared = np.log(np.maximum(column, 0) + offset)
-    mean, sd = float(prepared.mean()), float(prepared.std(ddof=1))
-    if preparation == "strict" and np.abs(prepared - mean).max() > _CLIP * sd:
+    mean = float(prepared.mean())
+    sd = float(prepared.std(ddof=1))
+    if preparation == "strict" and np.abs(prepared - mean).max() > CLIP * sd:
         notes.append(f"Dropped covariate '{name}': a value is over 7 standard deviations out.")
         return None
     if offset is not None:
         notes.append(f"Took the logarithm of covariate '{name}', which is skewed.")
     return Scaling(offset, mean, sd, float(column.min()), float(column.max()))
+
+
+def _wants_logarithm(column: np.ndarray) -> bool:
+    standard = (column - column.mean()) / column.std()
+    skewness = np.mean(standard * standard * standard)
+    return bool(skewness > _SKEWED and np.mean(column < 0) <= _MOST_NEGATIVE)
 
 
 def _learn_rotation(
@@ -284,28 +171,14 @@ def _learn_rotation(
     if components is not None and components >= numeric.shape[1]:
         return None
     variances, axes = np.linalg.eigh(np.cov(numeric, rowvar=False))
-    variances, axes = variances[::-1], axes[:, ::-1]
+    variances = variances[::-1]
+    axes = axes[:, ::-1]
     if components is None:
         held = np.cumsum(variances) / variances.sum()
         components = min(int(np.searchsorted(held, _VARIANCE_KEPT)) + 1, most)
-    components = min(components, int((variances > 1e-10 * variances[0]).sum()))
+    rank = int((variances > 1e-10 * variances[0]).sum())
+    components = min(components, rank)
     return axes[:, :components] / np.sqrt(variances[:components])
-
-
-def independent_columns(matrix: np.ndarray) -> np.ndarray:
-    """Return the columns that are not linear combinations of those before them."""
-    gram = product(matrix.T, matrix)
-    return independent_in(gram, np.diag(gram))
-
-
-def independent_in(gram: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The same from the columns' products, where what is left of each is set against a size."""
-    remaining, kept = gram.copy(), []
-    for j in range(len(remaining)):
-        if remaining[j, j] > 1e-9 * sizes[j]:
-            kept.append(j)
-            remaining -= np.outer(remaining[j], remaining[j] / remaining[j, j])
-    return np.array(kept, dtype=np.int64)
 
 
 def _collinearity_notes(design: Design, independent: np.ndarray) -> list[str]:

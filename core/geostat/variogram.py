@@ -2,81 +2,104 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from .anisotropy import Anisotropy, compass_axes
-from .kernels import Kernel
-from .surfaces import Surfaces
+from .anisotropy import Anisotropy
+from .summary import Summary
+from .surface import Surface
 
-_MOST_POINTS = 2500
+_MOST_ROWS = 2500
+"""They make three million pairs, which is plenty for a plot."""
+
 _BINS = 15
+
+_FEWEST_PAIRS = 3
+"""A bin with fewer is not drawn."""
+
+_SECTOR = 45
+"""Degrees."""
 
 
 @dataclass(frozen=True)
 class Variogram:
+    """The mean distance, semivariance and number of ``pairs`` in each bin.
+
+    In its direction, a distance counts ``stretch`` times as much as along the longest range.
+    """
+
     distances: np.ndarray
     semivariances: np.ndarray
     pairs: np.ndarray
-    kernel: Kernel
+    fitted: Summary
     stretch: float = 1.0
 
     def model(self, distances: np.ndarray) -> np.ndarray:
-        return self.kernel.total * (1 - self.kernel.at(distances * self.stretch))
+        """Return the fitted curve."""
+        return self.fitted.semivariance(distances * self.stretch)
 
 
-def residual_variograms(surfaces: Surfaces) -> list[Variogram]:
-    """Bin each surface's residuals from its trend, out to a third of the network's extent."""
-    rows = _sample(surfaces)
-    distances = pdist(surfaces.system.network.points[rows])
-    return [
-        _binned(surfaces, k, distances, _halves(surfaces, k, rows))
-        for k in range(len(surfaces.kernels))
-    ]
+def residual_variogram(surface: Surface) -> Variogram:
+    """Bin a surface's residuals from its trend, out to a third of the network's extent."""
+    rows = _sample(surface)
+    return _binned(surface, pdist(surface.network.points[rows]), _half_squares(surface, rows))
 
 
-def directional_variograms(surfaces: Surfaces) -> dict[float, Variogram]:
-    """Bin the first surface's pairs in four sectors, by angle, starting along any anisotropy."""
-    rows, points = _sample(surfaces), surfaces.system.network.points
-    anisotropy = surfaces.system.anisotropy or Anisotropy(0, 1)
+def directional_variograms(surface: Surface) -> dict[float, Variogram]:
+    """Return one for each of four directions, by angle, starting along any anisotropy."""
+    network = surface.network
+    anisotropy = surface.summary.anisotropy or Anisotropy(angle=0, ratio=1)
+    rows = _sample(surface)
+    distances = pdist(network.points[rows])
+    half_squares = _half_squares(surface, rows)
+    east, north = (network.points[rows] @ network.compass).T[:2]
     first, second = np.triu_indices(len(rows), 1)
-    east, north = (
-        axis[first] - axis[second] for axis in (points[rows] @ compass_axes(points)).T[:2]
-    )
-    sectors = np.round((np.degrees(np.arctan2(east, north)) - anisotropy.angle) / 45) % 4
-    distances, halves, found = pdist(points[rows]), _halves(surfaces, 0, rows), {}
+    angles = np.degrees(np.arctan2(east[first] - east[second], north[first] - north[second]))
+    sectors = np.round((angles - anisotropy.angle) / _SECTOR) % 4
+
+    variograms = {}
     for sector in range(4):
-        own, turn = sectors == sector, np.radians(45 * sector)
+        turn = np.radians(_SECTOR * sector)
         stretch = np.hypot(np.cos(turn), np.sin(turn) / anisotropy.ratio)
-        variogram = _binned(surfaces, 0, distances[own], halves[own])
-        found[(anisotropy.angle + 45 * sector) % 180] = replace(variogram, stretch=stretch)
-    return found
+        own = sectors == sector
+        angle = (anisotropy.angle + _SECTOR * sector) % 180
+        variograms[angle] = _binned(surface, distances[own], half_squares[own], stretch)
+    return variograms
 
 
-def _sample(surfaces: Surfaces) -> np.ndarray:
+def _sample(surface: Surface) -> np.ndarray:
     """Only pairs within a period count, so whole periods are taken."""
-    rng, periods = np.random.default_rng(0), surfaces.periods
+    rng = np.random.default_rng(0)
+    periods = surface.network.periods
     rows = rng.permutation(len(periods))
-    order = np.argsort(rng.permutation(periods.max() + 1)[periods[rows]], kind="stable")
-    return rows[order[:_MOST_POINTS]]
+    turn_of_period = rng.permutation(periods.max() + 1)
+    order = np.argsort(turn_of_period[periods[rows]], kind="stable")
+    return rows[order[:_MOST_ROWS]]
 
 
-def _halves(surfaces: Surfaces, k: int, rows: np.ndarray) -> np.ndarray:
-    trend = surfaces.system.trend[rows] @ surfaces.solvers[k].coefficients
-    halves = pdist((surfaces.values[rows, k] - trend)[:, None], "sqeuclidean") / 2
-    return np.where(pdist(surfaces.periods[rows, None]) == 0, halves, np.nan)
+def _half_squares(surface: Surface, rows: np.ndarray) -> np.ndarray:
+    """Return half the squared difference of each pair of residuals; NaN across periods."""
+    half_squares = pdist(surface.residuals[rows, None], "sqeuclidean") / 2
+    same_period = pdist(surface.network.periods[rows, None]) == 0
+    return np.where(same_period, half_squares, np.nan)
 
 
-def _binned(surfaces: Surfaces, k: int, distances: np.ndarray, halves: np.ndarray) -> Variogram:
-    distances, halves = distances[~np.isnan(halves)], halves[~np.isnan(halves)]
+def _binned(
+    surface: Surface, distances: np.ndarray, half_squares: np.ndarray, stretch: float = 1.0
+) -> Variogram:
+    counted = ~np.isnan(half_squares)
+    distances = distances[counted]
     # Bins widen with distance, since the short lags are the ones that shape a prediction.
-    shares = distances / (surfaces.system.network.diameter / 3)
-    bins = np.minimum(np.sqrt(shares) * _BINS, _BINS).astype(int)
+    share_of_reach = distances / (surface.network.diameter / 3)
+    bins = np.minimum(np.sqrt(share_of_reach) * _BINS, _BINS).astype(int)
     pairs = np.bincount(bins, minlength=_BINS)[:_BINS]
-    filled = np.flatnonzero(pairs >= 3)
-    lags, values = (
-        np.bincount(bins, v, _BINS)[filled] / pairs[filled] for v in (distances, halves)
+    drawn = np.flatnonzero(pairs >= _FEWEST_PAIRS)
+    return Variogram(
+        distances=np.bincount(bins, distances, _BINS)[drawn] / pairs[drawn],
+        semivariances=np.bincount(bins, half_squares[counted], _BINS)[drawn] / pairs[drawn],
+        pairs=pairs[drawn],
+        fitted=surface.summary,
+        stretch=stretch,
     )
-    return Variogram(lags, values, pairs[filled], surfaces.kernels[k])

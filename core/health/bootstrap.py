@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..models.averaging import thinned
+from ..geostat.averages import thinned
 from ..models.glm import inverted
 from ..runtime import sizes
 from ..runtime.blas import product

@@ -42,7 +42,7 @@ class Neighbourhoods:
         return int(self.labels.max()) + 1
 
     @property
-    def objection(self) -> str | None:
+    def why_unreliable(self) -> str | None:
         if not self.few_towns:
             return None
         return (

@@ -147,8 +147,8 @@ class _Analysis:
             reason = f"the exposure is not reliable for {share:.0%} of the subjects"
         if study.outcome.family != "linear" and (events := _events(study)) < _FEWEST_EVENTS:
             reason = reason or f"there are only {events:g} events, too few for an interval"
-        towns = self.neighbourhoods.objection if self.neighbourhoods else None
-        return replace(effect, reason=study.exposure.verdict.objection(k) or reason or towns)
+        towns = self.neighbourhoods.why_unreliable if self.neighbourhoods else None
+        return replace(effect, reason=study.exposure.verdict.why_unreliable(k) or reason or towns)
 
     def effects(self, fit: Regression, errors: Uncertainty) -> tuple[list[Effect], list[Effect]]:
         """Return those of the exposures, and those of the other terms."""

@@ -16,7 +16,8 @@ from ..runtime.task import Task, slices
 from ..validation.verdict import UNTESTED, Verdict
 
 _PLACES_IN_A_DRAW = 16
-_CELLS_PER_BATCH, _MOST_PER_BATCH = 3_000_000, 50
+_CELLS_PER_BATCH = 3_000_000
+_MOST_PER_BATCH = 50
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,16 @@ class Exposure:
         if self.model is None or self.sample is None:
             return
         sample = self.sample.of_groups(rows)
-        at = self.model.at(sample.places, task.worker())
+        posteriors = self.model.at(sample.places, task.worker())
+        predicted = np.column_stack([posterior.mean for posterior in posteriors])
 
         def draw(batch: slice) -> np.ndarray:
-            rngs = [np.random.default_rng([seed, n]) for n in range(batch.start, batch.stop)]
-            return np.array(
-                [_means(sample, mean - at.mean) for mean in at.resampled(rngs, task.worker())]
-            )
+            seeds = [[seed, number] for number in range(batch.start, batch.stop)]
+            by_term = [posterior.resampled(seeds, task.worker()) for posterior in posteriors]
+            shifts = (np.column_stack(means) - predicted for means in zip(*by_term))
+            return np.array([_means(sample, shift) for shift in shifts])
 
-        batches = slices(replicates, min(_CELLS_PER_BATCH // at.normal_mean.size, _MOST_PER_BATCH))
+        batches = slices(replicates, min(_CELLS_PER_BATCH // predicted.size, _MOST_PER_BATCH))
         yield from task.stream(draw, batches, len(batches))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geostat.trends import independent_in
+from ..geostat.least_squares import independent_in
 from ..models.glm import apply_link, fit_glm, inverted
 from ..runtime.blas import product
 from ..runtime.task import SILENT, Task

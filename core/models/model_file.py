@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from ..data.space import Space
 from ..runtime.errors import DataError, InputError
 from ..runtime.record import Record
 from .foreign.lightgbm_text import read_lightgbm
@@ -22,11 +21,11 @@ from .foreign.ubjson import is_ubjson
 from .foreign.xgboost_json import read_binary_xgboost, read_xgboost
 from .kriging.model import KrigingModel
 from .learners.model import LearnedModel
+from .migrations import VERSION, check_version, migrated
 from .mixtures.model import MixtureModel
 from .protocol import Model
 
 FORMAT = "mixatlas-model"
-VERSION = 2
 MOST_BYTES = 2 * 2**30
 
 _EXPORT_RECIPE = (
@@ -165,16 +164,9 @@ def _read_foreign(read: Callable[..., Model], content: Any, names: Sequence[str]
 
 
 def _read_own(document: dict[str, Any]) -> Model:
-    record = Record(document)
-    version = record.integer("version", 1)
-    if version > VERSION:
-        raise DataError(
-            f"it has format version {version}, newer than the {VERSION} that this Mixatlas "
-            "reads; update the plugin"
-        )
-    if version == 1 and isinstance(trained := document.get("trained_rows"), dict):
-        trained.update(space=Space().to_record(), cell=0)
+    check_version(document)
     try:
+        record = Record(migrated(document))
         return _KINDS[record.choice("kind", _KINDS)].from_record(record)
     except InputError as error:
         raise InputError(f"{error}; the file is damaged, so save the model again") from None

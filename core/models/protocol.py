@@ -62,9 +62,9 @@ class Probe:
     shape (m,) for numbers and for the probability of the second of two classes, and
     (m, classes) for more. ``left_out`` holds the samples that must not be scored. With
     ``numbered_classes``, the model knows its classes only by their order. ``doubts`` are those
-    that the samples' predictions would carry, and ``objection`` is the model's own want of skill.
-    The ``unordered`` columns have no higher and lower: categories, and location. A ``shortcut``
-    does as :meth:`changed` for single columns, but faster.
+    that the samples' predictions would carry, and ``why_unreliable`` is the model's own want of
+    skill. The ``unordered`` columns have no higher and lower: categories, and location. A
+    ``shortcut`` does as :meth:`changed` for single columns, but faster.
     """
 
     names: tuple[str, ...]
@@ -75,7 +75,7 @@ class Probe:
     notes: tuple[str, ...] = ()
     numbered_classes: bool = False
     doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
-    objection: str | None = None
+    why_unreliable: str | None = None
     unordered: Collection[int] = ()
     shortcut: Callable[[np.ndarray, Sequence[tuple[int, np.ndarray]]], list[np.ndarray]] | None = (
         None

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
 from ..data.table import Feature, category_columns
-from ..geostat.posterior import Posterior
+from ..geostat.posterior import Posterior, posteriors
 from ..geostat.surfaces import Surfaces
-from ..geostat.temporal.surfaces import TimeSurfaces
-from ..geostat.transforms import Identity, Transform
+from ..geostat.transforms import Transform
 from ..runtime.task import SILENT, Task
 from ..validation.verdict import Verdict
 from .protocol import Probe
@@ -36,54 +33,59 @@ class SpatialModel:
         """The name and label of each surface."""
         raise NotImplementedError
 
-    def at(self, places: Places, task: Task = SILENT) -> Posterior:
-        mean, variance, noise = self.surfaces.predict(places, task)
-        return Posterior(self.transform, mean, variance, noise, self.surfaces, places)
+    def at(self, places: Places, task: Task = SILENT) -> list[Posterior]:
+        """Return the joint distribution over the ``places`` of each of the :attr:`terms`."""
+        return posteriors(self.surfaces, self.transform, places, task)
 
-    def covariances(
-        self, places: Places, sets: int, task: Task = SILENT, *, noise: bool = True
-    ) -> Iterator[np.ndarray]:
-        """As ``Surfaces.covariances``, up to a factor, for each of a prediction's marginals."""
-        return self.surfaces.covariances(places, sets, task, noise=noise)
+    def posteriors(self, places: Places, task: Task = SILENT) -> dict[str, Posterior]:
+        """Return that of each output that comes with errors, by its name."""
+        return dict(zip(self.terms, self.at(places, task)))
+
+    def means(self, places: Places, task: Task = SILENT) -> np.ndarray:
+        """Return the predictions alone: (places, terms). Without a transform, that is quicker."""
+        if self.transform.linear:
+            return self.surfaces.means(places, task)
+        return np.column_stack([posterior.mean for posterior in self.at(places, task)])
 
     @property
     def when(self) -> str:
         """The end of a label, such as `` in 2020``, if all predictions are for one period."""
-        time = self.surfaces.time if isinstance(self.surfaces, TimeSurfaces) else None
+        time = self.surfaces.time
         if time is None or time.fixed is None:
             return ""
-        return f" in {time.timeline.labels[time.timeline.nearest(np.array([time.fixed]))[0]]}"
+        (period,) = time.timeline.nearest(np.array([time.fixed]))
+        return f" in {time.timeline.labels[period]}"
 
-    def objections(self, rows: int) -> Doubts:
-        """Return the doubts that are about the model, and so hold everywhere."""
+    def model_doubts(self, rows: int) -> Doubts:
+        """Return the doubts that are about the model, and so hold in all of so many ``rows``."""
         return self.verdict.doubts(rows)
 
     def local_doubts(self, places: Places) -> Doubts:
+        """Return the doubts that are about a place."""
         return self.surfaces.doubts(places)
 
     def doubts(self, places: Places) -> Doubts:
-        return {**self.objections(len(places.xy)), **self.local_doubts(places)}
-
-    def means(self, places: Places, task: Task = SILENT) -> np.ndarray:
-        """Return ``at(places).mean``. Without a transform, that needs no variances."""
-        if isinstance(self.transform, Identity):
-            return self.surfaces.means(places, task)
-        return self.at(places, task).mean
+        """Return all reasons why predictions at these places are unreliable."""
+        return {**self.model_doubts(len(places.xy)), **self.local_doubts(places)}
 
     @property
     def features(self) -> tuple[Feature, ...]:
+        """What a place must have: the covariates, and then any time."""
         return self.surfaces.features
 
     @property
     def space(self) -> Space:
+        """What the coordinates of places must be in."""
         return self.surfaces.space
 
     @property
     def monitors(self) -> np.ndarray:
-        return self.surfaces.system.network.xy
+        """Where the monitors are: (rows, 2)."""
+        return self.surfaces.network.xy
 
     @property
     def driver_names(self) -> tuple[str, ...]:
+        """What a prediction is explained by: the covariates, and the location."""
         names = [feature.name for feature in self.surfaces.design.features]
         return (*names, f"{LOCATION} (kriged)" if LOCATION in names else LOCATION)
 
@@ -92,25 +94,28 @@ class SpatialModel:
 
         A sample at a monitor is predicted without that location's monitors.
         """
-        surfaces, xy = self.surfaces, places.xy
-        split = surfaces.split(self.explained, places, task)
+        surfaces = self.surfaces
+        parts = surfaces.decompose(self.explained, places, task)
 
         def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            columns = surfaces.trend(values[:, :-1], xy[rows])
-            fitted = np.einsum("ij,ij->i", columns, split.coefficients[split.version[rows]])
-            return self.transform.moments(fitted + values[:, -1], split.variance[rows])[0]
+            columns = surfaces.trend(self.explained, values[:, :-1], places.xy[rows])
+            trend = np.einsum("ij,ij->i", columns, parts.coefficients[parts.version[rows]])
+            # A period's level stays with its row, so that shuffling places leaves it alone.
+            normal_mean = trend + parts.level[rows] + values[:, -1]
+            mean, _ = self.transform.moments(normal_mean, parts.variance[rows])
+            return mean
 
         covariates = places.values[:, : len(surfaces.design.features)]
         note = (
-            f"{split.on_monitors:,} samples lie on monitors, and were predicted without those "
+            f"{parts.on_monitors:,} samples lie on monitors, and were predicted without those "
             "monitors."
         )
         return Probe(
             self.driver_names,
-            np.column_stack([covariates, split.location]),
+            np.column_stack([covariates, parts.location]),
             predict,
-            notes=(note,) if split.on_monitors else (),
+            notes=(note,) if parts.on_monitors else (),
             doubts=surfaces.doubts(places),
-            objection=self.verdict.objection(self.explained),
+            why_unreliable=self.verdict.why_unreliable(self.explained),
             unordered=[*category_columns(surfaces.design.features), covariates.shape[1]],
         )

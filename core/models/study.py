@@ -12,8 +12,8 @@ from ..data.doubts import Doubts, any_doubt, tally
 from ..data.observations import Observations, check_size
 from ..data.periods import Periods, find_periods
 from ..data.values.codes import find_spikes
-from ..geostat.kernels import KERNELS
-from ..geostat.temporal.fitting import check_time
+from ..geostat.kernels import covariance_choices
+from ..geostat.presets.over_time import check_periods
 from ..runtime.errors import DataError, InputError, counted, listed
 from ..validation.folds import Folds, make_folds
 from ..validation.metrics import Accuracy
@@ -43,7 +43,7 @@ class SpatialSettings:
         """Refuse a setting that is not among its options."""
         options = {
             "covariate_prep": ("auto", "strict", "none"),
-            "covariance": KERNELS,
+            "covariance": covariance_choices(),
             "validation": ("random", "spatial", "auto"),
             **options,
         }
@@ -165,7 +165,7 @@ def _with_measured_periods(monitors: Observations) -> Observations:
     timeline = time.timeline and time.timeline.holding(monitors.covariates.values[:, -1])
     table = replace(monitors.covariates, features=(*features, replace(time, timeline=timeline)))
     monitors = replace(monitors, covariates=table, known_sites=monitors.sites)
-    check_time(monitors)
+    check_periods(monitors)
     return monitors
 
 

@@ -8,29 +8,47 @@ from scipy.spatial import Delaunay
 from ..data.space import diameter
 from .units import linked
 
-_AREA_PLACES, _OUTLINE_SITES = 3000, 1000
-_WIDEST_GAP = 0.25  # Of the sites' extent.
+_AREA_PLACES = 3000
+"""Enough for the quantiles of their distances to the sites."""
+
+_OUTLINE_SITES = 1000
+"""More would not change the outline."""
+
+_WIDEST_GAP = 0.25
+"""Of the sites' extent. A triangle with a longer side spans a bay or a strait."""
+
 _MOST_SEPARATE_AREAS = 3
-_SMALLEST_AREA = 0.05  # Of the sites.
+
+_SMALLEST_AREA = 0.05
+"""Of the sites. Fewer are strays, and no area of their own."""
 
 
 def covered_area(sites: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw places evenly from the sites' convex hull, less its widest bays and straits.
+    """Draw places evenly from the convex hull of planar ``sites``, less its widest bays.
 
     Two or three far-apart surveys are separate study areas. More are plots that sample one.
     """
     corners = sites[rng.choice(len(sites), min(len(sites), _OUTLINE_SITES), replace=False)]
-    centre, extent = corners.mean(axis=0), diameter(corners)
+    centre = corners.mean(axis=0)
+    extent = diameter(corners)
     # A trace of noise gives an area to sites along one line.
     corners = (corners - centre) / extent + rng.normal(0, 1e-7, corners.shape)
     triangles = Delaunay(corners).simplices
+    areas = _areas_that_count(corners, triangles)
+    drawn = triangles[rng.choice(len(areas), _AREA_PLACES, p=areas / areas.sum())]
+    corner_weights = rng.dirichlet(np.ones(3), _AREA_PLACES)
+    return centre + extent * np.einsum("ij,ijk->ik", corner_weights, corners[drawn])
+
+
+def _areas_that_count(corners: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """Return twice each triangle's area, or zero if it lies between the study areas."""
     edges = np.stack([triangles, np.roll(triangles, 1, axis=1)], axis=2)
     sides = corners[edges[..., 0]] - corners[edges[..., 1]]
     areas = np.abs(sides[:, 0, 0] * sides[:, 1, 1] - sides[:, 0, 1] * sides[:, 1, 0])
     short = np.linalg.norm(sides, axis=2) <= _WIDEST_GAP
-    parts = np.bincount(linked(len(corners), edges[short])) >= _SMALLEST_AREA * len(corners)
-    if parts.sum() <= _MOST_SEPARATE_AREAS and short.all(axis=1).any():
-        areas *= short.all(axis=1)
-    drawn = triangles[rng.choice(len(areas), _AREA_PLACES, p=areas / areas.sum())]
-    shares = rng.dirichlet(np.ones(3), _AREA_PLACES)
-    return centre + extent * np.einsum("ij,ijk->ik", shares, corners[drawn])
+    compact = short.all(axis=1)
+    sites_in_part = np.bincount(linked(len(corners), edges[short]))
+    separate_areas = np.sum(sites_in_part >= _SMALLEST_AREA * len(corners))
+    if separate_areas <= _MOST_SEPARATE_AREAS and compact.any():
+        return np.where(compact, areas, 0)
+    return areas

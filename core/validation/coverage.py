@@ -14,10 +14,24 @@ from .units import renumbered
 
 FINDINGS = ("right", "too narrow", "too wide", "unclear")
 OVERALL = "overall"
-_NOMINAL, _LEVEL = 0.95, 0.05
-_NARROW, _WIDE = 0.92, 0.985
-_DOUBTFUL, _DOUBTFUL_IN_A_PART = 0.9, 0.85
-_FEWEST_IN_A_PART, _FEWEST_TO_VOUCH = 20, 30
+
+_NOMINAL = 0.95
+_SIGNIFICANCE = 0.05
+
+# Between these, a share is near enough to 95% for use, however surely it differs.
+_NARROW = 0.92
+_WIDE = 0.985
+
+# A lower share is not called right, even if it is within sampling error.
+_DOUBTFUL = 0.9
+_DOUBTFUL_IN_A_PART = 0.85
+
+_FEWEST_IN_A_PART = 20
+"""One of so many values is expected outside its interval."""
+
+_FEWEST_TO_VOUCH = 30
+"""Independent values. With fewer, intervals that are far too narrow could pass."""
+
 _LEVELS = ("at low predictions", "at middling predictions", "at high predictions")
 _COMPASS = (
     ("south-west", "west", "north-west"),
@@ -41,6 +55,7 @@ class Coverage:
 
     @property
     def by_level(self) -> bool:
+        """Whether it is about low, middling or high predictions, and not a part of the map."""
         return self.where in _LEVELS
 
     def to_record(self) -> dict[str, Any]:
@@ -48,20 +63,28 @@ class Coverage:
 
     @classmethod
     def from_record(cls, record: Record) -> Coverage:
-        share, finding = record.number("share", 0), record.choice("finding", FINDINGS)
-        return cls(record.text("where"), record.integer("count"), share, finding)
+        return cls(
+            where=record.text("where"),
+            count=record.integer("count"),
+            share=record.number("share", 0),
+            finding=record.choice("finding", FINDINGS),
+        )
 
 
 def check_coverage(
     inside: np.ndarray, predicted: np.ndarray, xy: np.ndarray, space: Space, clusters: np.ndarray
 ) -> tuple[Coverage, ...]:
-    """Return the overall coverage, and then that of each part which has enough values."""
+    """Return the overall coverage, and then that of each part which has enough values.
+
+    ``inside`` marks the rows whose value lay in its interval, and ``clusters`` numbers those that
+    are not independent of each other.
+    """
     parts = {**_by_level(predicted), **_by_compass(xy, space)}
     parts = {where: rows for where, rows in parts.items() if len(rows) >= _FEWEST_IN_A_PART}
-    return (
-        _tested(OVERALL, inside, clusters, _LEVEL),
-        *(_tested(w, inside[r], clusters[r], _LEVEL / len(parts)) for w, r in parts.items()),
-    )
+    found = [_tested(OVERALL, inside, clusters, _SIGNIFICANCE)]
+    for where, rows in parts.items():
+        found.append(_tested(where, inside[rows], clusters[rows], _SIGNIFICANCE / len(parts)))
+    return tuple(found)
 
 
 def _by_level(predicted: np.ndarray) -> dict[str, np.ndarray]:
@@ -72,35 +95,57 @@ def _by_level(predicted: np.ndarray) -> dict[str, np.ndarray]:
 
 def _by_compass(xy: np.ndarray, space: Space) -> dict[str, np.ndarray]:
     """Cut the places into two, four or nine parts of equal count."""
-    placed, (x, y) = np.flatnonzero(~np.isnan(xy).any(axis=1)), xy.T
+    placed = np.flatnonzero(~np.isnan(xy).any(axis=1))
     if not len(placed) or not np.ptp(xy[placed], axis=0).any():
         return {}
+    x, y = xy.T
     if space.geographic:
         x = (x - x[placed[0]] + 180) % 360
-    room = len(placed) // _FEWEST_IN_A_PART
-    names = {1: [1], 2: [0, 2], 3: [0, 1, 2]}
-    across, up = (3, 3) if room >= 9 else (2, 2) if room >= 4 else (2, 1)
-    return {
-        f"in the {_COMPASS[i][j]}": rows
-        for i, strip in zip(names[across], np.array_split(placed[np.argsort(x[placed])], across))
-        for j, rows in zip(names[up], np.array_split(strip[np.argsort(y[strip])], up))
-    }
+    columns, rows = _layout(len(placed) // _FEWEST_IN_A_PART)
+    parts = {}
+    for column, strip in zip(columns, _cut(placed, x, len(columns))):
+        for row, members in zip(rows, _cut(strip, y, len(rows))):
+            parts[f"in the {_COMPASS[column][row]}"] = members
+    return parts
 
 
-def _tested(where: str, inside: np.ndarray, clusters: np.ndarray, level: float) -> Coverage:
+def _layout(most_parts: int) -> tuple[list[int], list[int]]:
+    """Return which columns and rows of the compass name the parts."""
+    if most_parts >= 9:
+        return [0, 1, 2], [0, 1, 2]
+    if most_parts >= 4:
+        return [0, 2], [0, 2]
+    return [0, 2], [1]
+
+
+def _cut(rows: np.ndarray, coordinate: np.ndarray, count: int) -> list[np.ndarray]:
+    return np.array_split(rows[np.argsort(coordinate[rows])], count)
+
+
+def _effective_count(inside: np.ndarray, clusters: np.ndarray) -> float:
+    """Return how many independent values the clusters are worth."""
+    share = float(inside.mean())
+    by_cluster = np.bincount(renumbered(clusters), inside - share)
+    variance_if_independent = len(inside) * share * (1 - share)
+    if not variance_if_independent:
+        return len(by_cluster)
+    design_effect = float(by_cluster @ by_cluster) / variance_if_independent
+    return len(inside) / max(design_effect, 1)
+
+
+def _tested(where: str, inside: np.ndarray, clusters: np.ndarray, significance: float) -> Coverage:
     """An exact binomial test, on as many values as the clusters are worth."""
-    share, count = float(inside.mean()), len(inside)
-    sums = np.bincount(renumbered(clusters), inside - share)
-    independent = count * share * (1 - share)
-    worth = count / max(float(sums @ sums) / independent, 1) if independent else len(sums)
-    hits, misses = share * worth, (1 - share) * worth
+    share = float(inside.mean())
+    count = _effective_count(inside, clusters)
+    hits = share * count
+    misses = (1 - share) * count
     doubtful = _DOUBTFUL if where == OVERALL else _DOUBTFUL_IN_A_PART
-    if share < _NARROW and betainc(misses, hits + 1, 1 - _NOMINAL) < level:
+    if share < _NARROW and betainc(misses, hits + 1, 1 - _NOMINAL) < significance:
         finding = "too narrow"
-    elif share > _WIDE and betainc(hits, misses + 1, _NOMINAL) < level:
+    elif share > _WIDE and betainc(hits, misses + 1, _NOMINAL) < significance:
         finding = "too wide"
-    elif share < doubtful or (where == OVERALL and worth < _FEWEST_TO_VOUCH):
+    elif share < doubtful or (where == OVERALL and count < _FEWEST_TO_VOUCH):
         finding = "unclear"
     else:
         finding = "right"
-    return Coverage(where, count, share, finding)
+    return Coverage(where, len(inside), share, finding)

@@ -17,7 +17,8 @@ Result = TypeVar("Result")
 class Estimator(Protocol[Fitted]):
     """Settings, from which ``fit`` learns a model with no rows but those that it is given."""
 
-    def fit(self, observations: Observations, task: Task = SILENT) -> Fitted: ...
+    def fit(self, observations: Observations, task: Task = SILENT) -> Fitted:
+        """Return the model of these ``observations``."""
 
 
 def cross_validate(
@@ -34,7 +35,9 @@ def cross_validate(
 
     def hold_out(fold: int) -> Result:
         share = task.part(fold / len(labels), (fold + 1) / len(labels))
+        # Folds that run side by side cannot each report their own progress.
         own = task.worker() if task.threads > 1 else share
-        return assess(estimator.fit(observations.take(folds != fold), own), folds == fold)
+        held = folds == fold
+        return assess(estimator.fit(observations.take(~held), own), held)
 
     return task.map(hold_out, range(len(labels)))

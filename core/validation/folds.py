@@ -25,11 +25,13 @@ class Folds:
     notes: tuple[str, ...] = ()
 
     def applied(self, rows: Observations) -> Observations:
+        """Return the ``rows`` with these folds, and with the clusters as their groups."""
         labels = self.clusters.labels
         return replace(rows, folds=self.numbers, known_sites=rows.sites, groups=labels)
 
 
 def check_fold_count(count: int) -> None:
+    """Refuse a number of FOLDS outside the stated limits."""
     if not 2 <= count <= MOST_FOLDS:
         raise InputError(f"FOLDS must be between 2 and {MOST_FOLDS:,}, not {count}.")
 
@@ -42,7 +44,11 @@ def make_folds(
     targets: np.ndarray | None = None,
     regions: np.ndarray | None = None,
 ) -> Folds:
-    """Give each row a fold from 1 to ``count``, unless the rows have folds of the user's own."""
+    """Give each row a fold from 1 to ``count``, unless the rows have folds of the user's own.
+
+    :param targets: A sample of the places to be predicted, which VALIDATION=auto imitates.
+    :param regions: Each row's, for VALIDATION=regions.
+    """
     check_fold_count(count)
     clusters = find_clusters(rows, validation, count, seed, targets)
     if rows.folds is not None:
@@ -52,16 +58,13 @@ def make_folds(
     if validation == "spatial":
         numbers = _by_place(rows, count, seed)
     elif validation == "regions" and regions is not None:
-        if not np.ptp(regions):
-            raise InputError("VALIDATION=regions needs samples in at least two regions; use auto.")
-        numbers = deal(np.unique(regions, return_inverse=True)[1], None, count, seed)
-        numbers = numbers if rows.groups is None else _as_first(numbers, bound_units(rows))
+        numbers = _by_region(rows, regions, count, seed)
     elif clusters.spatial or rows.groups is not None:
-        numbers = _dealt(
-            rows, clusters, count, clusters.matching.seed if clusters.matching else seed
-        )
+        matched_seed = clusters.matching.seed if clusters.matching else seed
+        numbers = _dealt(rows, clusters, count, matched_seed)
     else:
-        numbers = (np.random.default_rng(seed).permutation(clusters.count) % count)[clusters.labels]
+        shuffled = np.random.default_rng(seed).permutation(clusters.count)
+        numbers = shuffled[clusters.labels] % count
     if not np.ptp(numbers):
         raise InputError(f"GROUP_FIELD joins all folds of VALIDATION={validation}; use auto.")
     return Folds(numbers + 1, validation, clusters)
@@ -73,12 +76,15 @@ def _dealt(rows: Observations, clusters: Clusters, count: int, seed: int) -> np.
     A fold with more than its share of a class leaves less of it to train on, and so scores below
     chance.
     """
-    labels, features = clusters.labels, rows.measurements.features
+    labels = clusters.labels
+    features = rows.measurements.features
     if not features or features[0].levels is None:
         return deal(labels, None, count, seed)
     classes = np.nan_to_num(rows.measurements.values[:, 0], nan=-1)
-    shares = [np.bincount(labels, classes == k) for k in range(len(features[0].levels))]
-    commonest, numbers, dealt = np.argmax(shares, axis=0)[labels], np.empty_like(labels), 0
+    counts = [np.bincount(labels, classes == k) for k in range(len(features[0].levels))]
+    commonest = np.argmax(counts, axis=0)[labels]
+    numbers = np.empty_like(labels)
+    dealt = 0
     for k in np.unique(commonest):
         own = renumbered(labels[commonest == k])
         numbers[commonest == k] = (deal(own, None, count, seed) + dealt) % count
@@ -87,17 +93,29 @@ def _dealt(rows: Observations, clusters: Clusters, count: int, seed: int) -> np.
 
 
 def _as_first(values: np.ndarray, units: np.ndarray) -> np.ndarray:
-    return values[np.unique(units, return_index=True)[1]][units]
+    """Give each row the value of its unit's first row."""
+    _, first_rows = np.unique(units, return_index=True)
+    return values[first_rows][units]
+
+
+def _by_region(rows: Observations, regions: np.ndarray, count: int, seed: int) -> np.ndarray:
+    if not np.ptp(regions):
+        raise InputError("VALIDATION=regions needs samples in at least two regions; use auto.")
+    _, numbered = np.unique(regions, return_inverse=True)
+    numbers = deal(numbered, None, count, seed)
+    return numbers if rows.groups is None else _as_first(numbers, bound_units(rows))
 
 
 def _by_place(rows: Observations, count: int, seed: int) -> np.ndarray:
-    points, unplaced = rows.points.copy(), np.isnan(rows.points).any(axis=1)
+    points = rows.points.copy()
+    unplaced = np.isnan(points).any(axis=1)
     if unplaced.all() or not np.ptp(points[~unplaced], axis=0).any():
         raise InputError("VALIDATION=spatial needs samples at different locations; use auto.")
     points[unplaced] = points[~unplaced].mean(axis=0)
     units = bound_units(rows)
-    first = np.unique(units, return_index=True)[1]
-    return k_means(points[first], min(count, len(first)), np.random.default_rng(seed))[units]
+    _, first_rows = np.unique(units, return_index=True)
+    areas = k_means(points[first_rows], min(count, len(first_rows)), np.random.default_rng(seed))
+    return areas[units]
 
 
 def _given(labels: np.ndarray, units: np.ndarray, clusters: Clusters) -> Folds:

@@ -6,6 +6,7 @@ here are the cells of a grid, of the side that matches best, which takes linear 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,12 +18,30 @@ from .area import covered_area
 from .clumps import Clumps
 from .units import deal, linked, renumbered
 
-_PROBES, _DEALS = 3000, 8
-_FEWEST_CLUMPS, _FEWEST_CELLS = 3, 10
-_LARGEST_CLUMP, _LARGEST_CELL = 0.4, 0.25  # Of the rows.
-_COARSEST_START = 1 / 12  # Of the sites' extent.
+_PROBES = 3000
+"""Distances are measured from so many rows."""
+
+_DEALS = 8
+"""So many ways of dealing whole clumps to folds are tried."""
+
+# Folds need so many clusters, of which none has more than this share of the rows. Natural clumps
+# are allowed more than the cells of a grid.
+_FEWEST_CLUMPS = 3
+_LARGEST_CLUMP = 0.4
+_FEWEST_CELLS = 10
+_LARGEST_CELL = 0.25
+
+_COARSEST_START = 1 / 12
+"""Of the sites' extent: the widest cell that the search begins with."""
+
+_FINE = 1 / 4
+"""Of the side of a cell. Distances are told apart down to this."""
+
 _MOST_REFINEMENTS = 12
-_LEAST_GAIN = 0.25  # In the mean gap between the logarithms of the distances.
+
+_LEAST_GAIN = 0.25
+"""Clusters must match better than random folds by this, in the mean gap between log distances."""
+
 _QUANTILES = (np.arange(50) + 0.5) / 50
 
 
@@ -34,15 +53,23 @@ class Sites(NamedTuple):
     groups: np.ndarray
     values: np.ndarray
 
+    @property
+    def first_of_group(self) -> np.ndarray:
+        """For each site, the first site of its group."""
+        _, first = np.unique(self.groups, return_index=True)
+        return first[self.groups]
+
 
 @dataclass(frozen=True)
 class Matching:
-    """``clusters`` has an entry per site, or is ``None`` if random folds match as well.
+    """The clusters that match best, and three median distances to the nearest site.
 
-    Three median distances to the nearest site follow: from the places to predict, from another
-    site, and from a held-out site in the folds that ``seed`` deals. ``nearest`` lists the site
-    nearest to each place. With ``whole_clumps``, the values showed that no plot or track may be
-    cut.
+    :param clusters: An entry for each site, or ``None`` if random folds match as well.
+    :param wanted: From the places to predict.
+    :param spacing: From another site.
+    :param achieved: From a held-out site, in the folds that ``seed`` deals.
+    :param nearest: The site that is nearest to each place.
+    :param whole_clumps: Whether the values showed that no plot or track may be cut.
     """
 
     clusters: np.ndarray | None
@@ -55,79 +82,106 @@ class Matching:
 
 
 def match_distances(sites: Sites, targets: np.ndarray | None, count: int, seed: int) -> Matching:
-    """Without ``targets``, the places to predict are the area that the sites cover."""
-    tree, rows, groups, _ = sites
+    """Find clusters of ``sites`` whose ``count`` folds imitate prediction at planar ``targets``.
+
+    Without those, the places to predict are the area that the sites cover.
+    """
     rng = np.random.default_rng([seed, 1])
-    points = tree.data
-    wanted, nearest = tree.query(covered_area(points, rng) if targets is None else targets)
-    evenly = (np.arange(_PROBES) + rng.random(_PROBES)) / _PROBES * rows.sum()
-    probes = np.searchsorted(np.cumsum(rows), evenly)
-    apart = tree.query(points[probes], k=2)[0][:, 1]
+    tree = sites.tree
+    wanted, nearest = tree.query(covered_area(tree.data, rng) if targets is None else targets)
+    probes = _probes(sites.rows, rng)
+    to_next_site = tree.query(tree.data[probes], k=2)[0][:, 1]
     # Over half of the places may lie on the sites themselves.
     typical = float(max(np.median(wanted), np.quantile(wanted, 0.75) / 3))
-    best = Matching(None, typical, np.median(apart), np.median(apart), seed, nearest)
+    spacing = float(np.median(to_next_site))
+    best = Matching(None, typical, spacing, spacing, seed, nearest)
     # A small even sample can look clustered by chance.
-    least_gain = max(_LEAST_GAIN, 2 / np.sqrt(len(points)))
-    side = min(typical, _COARSEST_START * diameter(points))
-    if side <= 0 or _gaps(apart, wanted, side).mean() > -least_gain:
+    least_gain = max(_LEAST_GAIN, 2 / np.sqrt(tree.n))
+    side = min(typical, _COARSEST_START * diameter(tree.data))
+    if side <= 0 or _gaps(to_next_site, wanted, side).mean() > -least_gain:
         return best
 
-    first_of_group = np.unique(groups, return_index=True)[1][groups]
     clumps, side = _fine_enough(sites, side, probes)
-    if groups.max() + 1 < len(groups):
-        apart = np.maximum(apart, clumps.held_out(deal(groups, rows, count, seed)))
-        best = replace(best, achieved=np.median(apart))
+
+    def held_out(clusters: np.ndarray) -> np.ndarray:
+        return clumps.held_out(deal(clusters, sites.rows, count, seed))
+
+    unclustered = to_next_site
+    if sites.groups.max() + 1 < tree.n:
+        unclustered = np.maximum(to_next_site, held_out(sites.groups))
+        best = replace(best, achieved=np.median(unclustered))
     # Where nothing matches well, a test that is too hard is better than one that is too easy.
-    gaps = _gaps(apart, wanted, side)
-    least = np.maximum(gaps, -2 * gaps).mean() - least_gain
+    gaps = _gaps(unclustered, wanted, side)
+    least_mismatch = np.maximum(gaps, -2 * gaps).mean() - least_gain
+
+    for clusters in _clusterings(clumps, sites, side):
+        distances = held_out(clusters)
+        gaps = _gaps(distances, wanted, side)
+        mismatch = np.abs(gaps).mean()
+        if mismatch < least_mismatch:
+            best = replace(best, clusters=clusters, achieved=np.median(distances))
+            least_mismatch = mismatch
+        if gaps.mean() > _LEAST_GAIN / 2:  # Larger cells would only be further too hard.
+            break
+    return _with_whole_clumps(best, clumps, sites, count)
+
+
+def _probes(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw sites evenly along their order, each as often as it has ``rows``."""
+    positions = (np.arange(_PROBES) + rng.random(_PROBES)) / _PROBES * rows.sum()
+    return np.searchsorted(np.cumsum(rows), positions)
+
+
+def _clusterings(clumps: Clumps, sites: Sites, side: float) -> Iterator[np.ndarray]:
+    """Yield ever coarser clusters that keep each group whole, as long as they can make folds."""
+    first_of_group = sites.first_of_group
     for step, cells in enumerate(clumps.clusterings(side)):
         clusters = renumbered(cells[first_of_group])
         if clusters.max() + 1 < (_FEWEST_CELLS if step else _FEWEST_CLUMPS):
-            break
-        if step and _largest(clusters, rows) > _LARGEST_CELL:
-            break
-        distances = clumps.held_out(deal(clusters, rows, count, seed))
-        gaps = _gaps(distances, wanted, side)
-        if (mismatch := np.abs(gaps).mean()) < least:
-            best, least = replace(best, clusters=clusters, achieved=np.median(distances)), mismatch
-        if gaps.mean() > _LEAST_GAIN / 2:
-            break
-    return _uncut(best, clumps, sites, first_of_group, count)
+            return
+        if step and _largest_share(clusters, sites.rows) > _LARGEST_CELL:
+            return
+        yield clusters
 
 
-def _largest(clusters: np.ndarray, rows: np.ndarray) -> float:
+def _largest_share(clusters: np.ndarray, rows: np.ndarray) -> float:
     return float(np.bincount(clusters, rows).max() / rows.sum())
 
 
 def _fine_enough(sites: Sites, side: float, probes: np.ndarray) -> tuple[Clumps, float]:
     """Cut a city among a few rural sites, which could not be predicted from those alone."""
     for _ in range(_MOST_REFINEMENTS):
-        clumps = Clumps(sites.tree.data, side / 4, probes)
-        largest = _largest(next(clumps.clusterings(side)), sites.rows)
-        if largest <= _LARGEST_CLUMP:
+        clumps = Clumps(sites.tree.data, _FINE * side, probes)
+        finest = next(clumps.clusterings(side))
+        if _largest_share(finest, sites.rows) <= _LARGEST_CLUMP:
             break
         side /= 3
     return clumps, side
 
 
-def _uncut(
-    best: Matching, clumps: Clumps, sites: Sites, first_of_group: np.ndarray, count: int
-) -> Matching:
+def _with_whole_clumps(best: Matching, clumps: Clumps, sites: Sites, count: int) -> Matching:
+    """Hold out whole clumps instead, if the values show that each has something of its own."""
     if best.clusters is None or not clumps.stand_apart(sites.values):
         return best
-    pairs = np.column_stack([clumps.labels, clumps.labels[first_of_group]])
-    clusters = linked(clumps.labels.max() + 1, pairs)[clumps.labels]
+    labels = clumps.labels
+    joined_by_groups = np.column_stack([labels, labels[sites.first_of_group]])
+    clusters = linked(labels.max() + 1, joined_by_groups)[labels]
     if not _FEWEST_CLUMPS <= clusters.max() + 1 < best.clusters.max() + 1:
         return best
     # That is already a hard test, so avoid a deal that puts neighbouring clumps in one fold.
-    seeds = range(best.seed, best.seed + _DEALS)
-    deals = {seed: clumps.held_out(deal(clusters, sites.rows, count, seed)) for seed in seeds}
-    seed = min(deals, key=lambda k: deals[k].mean())
-    achieved = np.median(deals[seed])
-    return replace(best, clusters=clusters, achieved=achieved, seed=seed, whole_clumps=True)
+    distances = {
+        seed: clumps.held_out(deal(clusters, sites.rows, count, seed))
+        for seed in range(best.seed, best.seed + _DEALS)
+    }
+    easiest = min(distances, key=lambda seed: distances[seed].mean())
+    achieved = np.median(distances[easiest])
+    return replace(best, clusters=clusters, achieved=achieved, seed=easiest, whole_clumps=True)
 
 
 def _gaps(distances: np.ndarray, wanted: np.ndarray, side: float) -> np.ndarray:
     """Compare quantiles as logarithms, so that one wide void does not decide the match."""
-    ours, theirs = (np.log(np.quantile(d, _QUANTILES) + side / 4) for d in (distances, wanted))
-    return ours - theirs
+
+    def log_quantiles(sample: np.ndarray) -> np.ndarray:
+        return np.log(np.quantile(sample, _QUANTILES) + _FINE * side)
+
+    return log_quantiles(distances) - log_quantiles(wanted)

@@ -10,18 +10,27 @@ import numpy as np
 
 from ..runtime.errors import InputError, listed
 
-Z_95 = 1.959963984540054  # Half the width of a normal 95% interval, in standard errors.
+Z_95 = 1.959963984540054
+"""Half the width of a normal 95% interval, in standard errors."""
+
 FEWEST_TO_SCORE = 10
+
 LEVELS = (np.arange(50) + 0.5) / 50
+"""The quantiles from which a CRPS is worked out."""
+
 Measured = tuple[np.ndarray, np.ndarray]
 """The error of each repeat, (repeats,), and each row's centred influence, (repeats, rows)."""
 
 _SMALLEST_PROBABILITY = 1e-15
+"""So that one confident mistake does not make the log loss infinite."""
+
+_ROUNDING = 1e-14
+"""Equal rows can get predictions that differ by this share, by their place in a batch."""
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """``coverage`` is the share of measurements inside their 95% interval."""
+    """How well one variable is predicted. ``coverage`` is the share inside their 95% interval."""
 
     name: str
     kind: str
@@ -34,21 +43,21 @@ class Accuracy:
     def of(
         cls, name: str, kind: str, *columns: np.ndarray, periods: np.ndarray | None = None
     ) -> Accuracy:
-        """Score the columns observed, predicted, low, high and CRPS. Too few rows give NaN."""
-        observed, predicted, low, high, losses = (
-            column[~np.isnan(columns[0])] for column in columns
-        )
-        if len(observed) < FEWEST_TO_SCORE:
+        """Score the columns observed, predicted, low, high and CRPS. Too few rows give NaN.
+
+        With ``periods``, R² is against each period's own mean.
+        """
+        measured = ~np.isnan(columns[0])
+        if measured.sum() < FEWEST_TO_SCORE:
             return cls(name, kind, np.nan, np.nan, np.nan, np.nan)
-        mse = float(np.mean((observed - predicted) ** 2))
-        coverage = float(np.mean((observed >= low) & (observed <= high)))
+        observed, predicted, low, high, losses = (column[measured] for column in columns)
         return cls(
-            name,
-            kind,
-            reported_r2(columns[0], columns[1], periods),
-            mse,
-            coverage,
-            float(losses.mean()),
+            name=name,
+            kind=kind,
+            r2=reported_r2(observed, predicted, None if periods is None else periods[measured]),
+            mse=float(np.mean((observed - predicted) ** 2)),
+            coverage=float(np.mean((observed >= low) & (observed <= high))),
+            crps=float(losses.mean()),
         )
 
 
@@ -69,7 +78,8 @@ def centred(values: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray
     columns = []
     for column in values[None] if values.ndim == 1 else values.T:
         counts = np.maximum(np.bincount(periods, ~np.isnan(column)), 1)
-        columns.append(column - (np.bincount(periods, np.nan_to_num(column)) / counts)[periods])
+        means = np.bincount(periods, np.nan_to_num(column)) / counts
+        columns.append(column - means[periods])
     return np.array(columns).T.reshape(values.shape)
 
 
@@ -81,12 +91,13 @@ def reported_r2(
     if np.isnan(observed).all():
         return float("nan")
     total = np.nansum(centred(observed, periods) ** 2)
-    return max(0.0, float(r_squared(np.nansum((observed - predicted) ** 2), total, 0.0)))
+    error = np.nansum((observed - predicted) ** 2)
+    return max(0.0, float(r_squared(error, total, 0.0)))
 
 
 @dataclass(frozen=True)
 class Metric:
-    """``measure(target, predictions)`` takes (rows,) and (repeats, rows[, classes]).
+    """A METRIC. Its ``measure(target, predictions)`` takes (rows,) and (repeats, rows[, classes]).
 
     Two classes come as a 0/1 target and the probability of 1. The error always grows as
     predictions get worse; where ``complement`` is set, the score that users know is 1 - error.
@@ -99,10 +110,13 @@ class Metric:
     complement: bool = False
 
     def score(self, error: float) -> float:
+        """Turn an ``error`` into the figure that users know."""
         return 1 - error if self.complement else error
 
     def score_of(self, target: np.ndarray, predictions: np.ndarray) -> float:
-        return self.score(float(self.measure(target, predictions[None])[0][0]))
+        """Return that figure for one set of ``predictions``."""
+        (error,), _ = self.measure(target, predictions[None])
+        return self.score(float(error))
 
 
 def _mean(losses: np.ndarray) -> Measured:
@@ -112,7 +126,10 @@ def _mean(losses: np.ndarray) -> Measured:
 
 def _rmse(target: np.ndarray, predictions: np.ndarray) -> Measured:
     squares = (predictions - target) ** 2
-    mse, influence = _mean(squares.sum(axis=2) / 2 if squares.ndim == 3 else squares)
+    if squares.ndim == 3:
+        # What one class's probability gains, the others lose, so each change is there twice.
+        squares = squares.sum(axis=2) / 2
+    mse, influence = _mean(squares)
     rmse = np.sqrt(mse)
     return rmse, influence / np.maximum(2 * rmse, 1e-300)[:, None]
 
@@ -147,40 +164,42 @@ def _misordered(target: np.ndarray, predictions: np.ndarray) -> Measured:
     if predictions.ndim == 2:
         return _misordered_pairs(target == 1, predictions)
     present = np.unique(target).astype(int)
-    parts = [_misordered_pairs(target == k, predictions[:, :, k]) for k in present]
-    return np.mean([p[0] for p in parts], axis=0), np.mean([p[1] for p in parts], axis=0)
+    by_class = [_misordered_pairs(target == k, predictions[:, :, k]) for k in present]
+    errors, influences = zip(*by_class)
+    return np.mean(errors, axis=0), np.mean(influences, axis=0)
 
 
 def _misordered_pairs(positive: np.ndarray, predictions: np.ndarray) -> Measured:
     """Use DeLong's placement values: the share of the other class that a row is ordered above."""
     repeats, rows = predictions.shape
     positives = int(positive.sum())
-    if positives in (0, rows):
+    negatives = rows - positives
+    if not positives or not negatives:
         return np.full(repeats, np.nan), np.zeros((repeats, rows))
+
+    # All repeats are sorted, and then laid end to end.
     order = (np.argsort(predictions, axis=1) + rows * np.arange(repeats)[:, None]).ravel()
-    ordered, is_positive = predictions.ravel()[order], np.tile(positive, repeats)[order]
-    starts = np.ones(len(order), dtype=bool)
-    # Equal rows can get predictions that differ in the last bits, by their place in a batch.
-    starts[1:] = np.diff(ordered) > 1e-14 * np.abs(ordered[1:])
-    starts[::rows] = True
-    tie = np.cumsum(starts) - 1
+    ordered = predictions.ravel()[order]
+    is_positive = np.tile(positive, repeats)[order]
+    starts_a_tie = np.ones(len(order), dtype=bool)
+    starts_a_tie[1:] = np.diff(ordered) > _ROUNDING * np.abs(ordered[1:])
+    starts_a_tie[::rows] = True
+    tie = np.cumsum(starts_a_tie) - 1
     repeat = np.arange(len(order)) // rows
 
     def share_below(members: np.ndarray, count: int) -> np.ndarray:
         tied = np.bincount(tie, members)
         return (np.cumsum(tied) - tied / 2)[tie] / count - repeat
 
+    negatives_above = 1 - share_below(~is_positive, negatives)
+    positives_below = share_below(is_positive, positives)
     wrong = np.empty(len(order))
-    wrong[order] = np.where(
-        is_positive,
-        1 - share_below(~is_positive, rows - positives),
-        share_below(is_positive, positives),
-    )
+    wrong[order] = np.where(is_positive, negatives_above, positives_below)
     placements = wrong.reshape(repeats, rows)
     # From exact half-counts, so that equal orderings give equal errors to the last bit.
-    halves = np.round(placements[:, positive] * (2 * (rows - positives))).sum(axis=1)
-    error = halves / (2 * positives * (rows - positives))
-    weights = np.where(positive, rows / positives, rows / (rows - positives))
+    halves = np.round(placements[:, positive] * (2 * negatives)).sum(axis=1)
+    error = halves / (2 * positives * negatives)
+    weights = np.where(positive, rows / positives, rows / negatives)
     return error, (placements - error[:, None]) * weights
 
 
@@ -200,14 +219,18 @@ METRICS = {
 
 def choose_metric(name: str, *, has_target: bool, classes: int) -> Metric:
     """Resolve ``auto``, and refuse a metric that does not suit the target (0 classes: numbers)."""
-    if not has_target:
-        suitable, kind = ["shift"], "a run without a TARGET"
-    elif classes == 0:
-        suitable, kind = ["rmse", "mae", "r2", "shift"], "a numeric TARGET"
-    elif classes == 2:
-        suitable, kind = list(METRICS), "two classes"
-    else:
-        suitable, kind = ["logloss", "accuracy", "auc", "shift"], f"a TARGET of {classes} classes"
+    suitable, kind = _suitable_metrics(has_target=has_target, classes=classes)
     if name != "auto" and name not in suitable:
         raise InputError(f"METRIC={name} does not suit {kind}; use {listed(suitable)}.")
     return METRICS[suitable[0] if name == "auto" else name]
+
+
+def _suitable_metrics(*, has_target: bool, classes: int) -> tuple[list[str], str]:
+    """Return their names, the default first, and the kind of run in words."""
+    if not has_target:
+        return ["shift"], "a run without a TARGET"
+    if classes == 0:
+        return ["rmse", "mae", "r2", "shift"], "a numeric TARGET"
+    if classes == 2:
+        return list(METRICS), "two classes"
+    return ["logloss", "accuracy", "auc", "shift"], f"a TARGET of {classes} classes"

@@ -13,9 +13,22 @@ from .metrics import METRICS, centred, r_squared
 from .units import renumbered
 
 FEWEST_CLUSTERS = 3
+"""With fewer, there is no test."""
+
 ENOUGH_CLUSTERS = 5
-_CONFIDENCE, _SECOND_TRY = 0.95, 0.995  # One-sided.
-_EXTREME, _CARRIED = 0.05, 0.4  # In normal data, that share of the rows has 0.28 of the squares.
+"""With fewer, even a perfect model can fail it."""
+
+# One-sided. A second try must be stricter, or the two together would pass too much noise.
+_CONFIDENCE = 0.95
+_SECOND_TRY = 0.995
+
+# Extreme values carry the errors if this share of the rows has that share of the squares. In
+# normal data, it has 0.28.
+_EXTREME = 0.05
+_CARRIED = 0.4
+
+_LOWEST_R2 = -1e6
+"""A model file holds only finite numbers."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class Skill:
 
     @property
     def lacking(self) -> bool:
-        """With very few clusters, even a perfect model can fail the test."""
+        """Whether the test failed although there were enough clusters for it."""
         return not self.shown and self.clusters >= ENOUGH_CLUSTERS
 
     def to_record(self) -> dict[str, Any]:
@@ -38,9 +51,12 @@ class Skill:
 
     @classmethod
     def from_record(cls, record: Record) -> Skill:
-        measure, score = record.choice("measure", ("r2", "auc")), record.number("score")
         return cls(
-            measure, score, record.text("rival"), record.flag("shown"), record.integer("clusters")
+            measure=record.choice("measure", ("r2", "auc")),
+            score=record.number("score"),
+            rival=record.text("rival"),
+            shown=record.flag("shown"),
+            clusters=record.integer("clusters"),
         )
 
 
@@ -51,20 +67,21 @@ def skill_with_numbers(
     periods: np.ndarray | None = None,
     rival: str = "the mean",
 ) -> Skill:
-    """The rival is the mean, or that of each of the ``periods``.
+    """Test held-out numbers against their mean, or that of each of the ``periods``.
 
     Where a few extreme values carry the squared errors, a test of those has next to no power. A
     model that is ahead then also passes if it clearly puts the values in the right order.
     """
-    clusters, anomalies = renumbered(clusters), centred(observed, periods)
-    errors, totals = (observed - predicted) ** 2, anomalies**2
+    clusters = renumbered(clusters)
+    errors = (observed - predicted) ** 2
+    totals = centred(observed, periods) ** 2
     r2 = float(r_squared(errors.sum(), totals.sum(), 0.0)) if np.ptp(observed) else 0.0
     shown = r2 > 0 and _smaller(np.bincount(clusters, errors), np.bincount(clusters, totals))
     extremes = np.sort(totals)[int((1 - _EXTREME) * len(totals)) :]
     if r2 > 0 and not shown and extremes.sum() > _CARRIED * totals.sum():
         agreement = centred(_ranks(observed), periods) * centred(_ranks(predicted), periods)
         shown = _positive(np.bincount(clusters, agreement), _SECOND_TRY)
-    return Skill("r2", max(r2, -1e6), rival, shown, int(clusters.max()) + 1)
+    return Skill("r2", max(r2, _LOWEST_R2), rival, shown, int(clusters.max()) + 1)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -78,7 +95,8 @@ def _positive(sums: np.ndarray, confidence: float) -> bool:
 
     A few clusters that happen to lean the same way then do not pass.
     """
-    return bool(sums.sum() > stdtrit(max(len(sums) - 1, 1), confidence) * np.sqrt(sums @ sums))
+    critical = stdtrit(max(len(sums) - 1, 1), confidence)
+    return bool(sums.sum() > critical * np.sqrt(sums @ sums))
 
 
 def _smaller(errors: np.ndarray, totals: np.ndarray) -> bool:
@@ -94,8 +112,12 @@ def _smaller(errors: np.ndarray, totals: np.ndarray) -> bool:
 
 
 def skill_with_classes(observed: np.ndarray, predicted: np.ndarray, clusters: np.ndarray) -> Skill:
-    """A rank-sum test against chance. ``predicted`` is (rows,), or past two (rows, classes)."""
-    present, clusters = np.unique(observed).astype(int), renumbered(clusters)
+    """Test held-out classes against chance, by rank sums.
+
+    ``predicted`` holds probabilities: (rows,) for two classes, and (rows, classes) for more.
+    """
+    present = np.unique(observed).astype(int)
+    clusters = renumbered(clusters)
     count = int(clusters.max()) + 1
     if len(present) < 2:
         return Skill("auc", 0.5, "chance", False, count)

@@ -17,7 +17,9 @@ from .metrics import FEWEST_TO_SCORE
 from .skill import Skill, skill_with_classes, skill_with_numbers
 
 THE_MODEL = "the model"
+
 WEAK_R2 = 0.4
+"""Below this, a report warns that most of the variation is not predicted."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ class Judgement:
     stable: bool = True
 
     @property
-    def objection(self) -> str | None:
-        """Why nothing that rests on it is reliable."""
+    def why_unreliable(self) -> str | None:
+        """The reason why nothing that rests on it is reliable, if there is one."""
         if self.skill is None:
             return f"{self.subject} could not be tested for skill"
         if self.skill.shown:
@@ -68,21 +70,24 @@ class Verdict:
 
     judgements: tuple[Judgement, ...] = ()
 
-    def objection(self, position: int = 0) -> str | None:
-        return self.judgements[position].objection if self.judgements else None
+    def why_unreliable(self, position: int = 0) -> str | None:
+        """Return the reason not to rely on the surface at a ``position``, if there is one."""
+        return self.judgements[position].why_unreliable if self.judgements else None
 
     def doubts(self, rows: int) -> Doubts:
-        reasons = (judgement.objection for judgement in self.judgements)
+        """Return each such reason, as a doubt in all of so many ``rows``."""
+        reasons = (judgement.why_unreliable for judgement in self.judgements)
         return {reason: np.ones(rows, dtype=bool) for reason in reasons if reason}
 
     def to_record(self) -> list[dict[str, Any]]:
         return [judgement.to_record() for judgement in self.judgements]
 
     @classmethod
-    def within(cls, model: Record, surfaces: int = 1) -> Verdict:
-        entries = model.records("verdict") if model.has("verdict") else []
+    def within(cls, model: Record, surfaces: int = 1, key: str = "verdict") -> Verdict:
+        """Read the entry ``key`` of a ``model``'s file, which judges so many ``surfaces``."""
+        entries = model.records(key) if model.has(key) else []
         if len(entries) not in (0, surfaces):
-            raise model.wrong("verdict", f"empty, or a list of {surfaces}")
+            raise model.wrong(key, f"empty, or a list of {surfaces}")
         return cls(tuple(map(Judgement.from_record, entries)))
 
 
@@ -97,21 +102,31 @@ def judge_numbers(
     bounds: tuple[np.ndarray, np.ndarray] | None = None,
     periods: Periods | None = None,
 ) -> Judgement:
-    """Judge held-out predictions, and their 95% intervals, at the ``rows`` that have both."""
+    """Judge held-out predictions at the ``rows`` that have both a prediction and a value.
+
+    ``bounds`` are the ends of their 95% intervals. With ``periods``, the rival is each one's mean.
+    """
     known = np.isfinite(observed + predicted)
     if known.sum() < FEWEST_TO_SCORE:
         return Judgement(subject, None)
-    observed, predicted, clusters = observed[known], predicted[known], rows.clusters[known]
-    rival = (periods.codes[known], f"the mean of each {periods.name}") if periods else ()
-    skill = skill_with_numbers(observed, predicted, clusters, *rival)
+    observed = observed[known]
+    predicted = predicted[known]
+    clusters = rows.clusters[known]
+    if periods is None:
+        skill = skill_with_numbers(observed, predicted, clusters)
+    else:
+        rival = f"the mean of each {periods.name}"
+        skill = skill_with_numbers(observed, predicted, clusters, periods.codes[known], rival)
     if bounds is None:
         return Judgement(subject, skill)
-    inside = (bounds[0][known] <= observed) & (observed <= bounds[1][known])
+    low, high = bounds
+    inside = (low[known] <= observed) & (observed <= high[known])
     coverage = check_coverage(inside, predicted, rows.xy[known], rows.space, clusters)
     return Judgement(subject, skill, coverage)
 
 
 def judge_classes(rows: Observations, observed: np.ndarray, predicted: np.ndarray) -> Judgement:
+    """Judge held-out probabilities of the ``observed`` classes at these ``rows``."""
     if len(observed) < FEWEST_TO_SCORE or not np.ptp(observed):
         return Judgement(THE_MODEL, None)
     return Judgement(THE_MODEL, skill_with_classes(observed, predicted, rows.clusters))

@@ -1,26 +1,21 @@
 """The automatic model, against closed forms and planted effects."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from datasets import distances, gaussian_field, monitors
-from scipy import optimize, stats
+from engine_support import network_of, with_surface
+from scipy import stats
 
 from mixatlas import core
 from mixatlas.core.data.observations import Places
 from mixatlas.core.data.space import Space
-from mixatlas.core.geostat.anisotropy import Anisotropy
-from mixatlas.core.geostat.automatic.objective import Block, Objective
-from mixatlas.core.geostat.automatic.scale import tamed
-from mixatlas.core.geostat.bounded import Bounded
+from mixatlas.core.geostat.awkward.outliers import clip_outliers
 from mixatlas.core.geostat.marginals import Marginals
-from mixatlas.core.geostat.network import Network
-from mixatlas.core.geostat.system import KrigingSystem
 from mixatlas.core.geostat.transforms import TRANSFORMS
 from mixatlas.core.models.kriging.effects import covariate_effects
-from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from mixatlas.core.models.kriging.estimator import KrigingEstimator
 from mixatlas.core.models.kriging.fit import fit_kriging
+from mixatlas.core.models.kriging.settings import KrigingSettings
 
 PLAIN = {"covariance": "exponential", "transform": "none"}
 
@@ -31,38 +26,11 @@ def fitted(xy, values, covariates=None, space=None, **settings):
 
 
 def at(model, xy, *covariates):
-    return model.at(Places(np.array(covariates).reshape(-1, len(xy)).T, xy)).column(0)
+    return model.at(Places(np.array(covariates).reshape(-1, len(xy)).T, xy))[0]
 
 
 def rmse(errors):
     return np.sqrt(np.mean(np.square(errors)))
-
-
-@pytest.mark.parametrize("axes", [2, 3])
-def test_the_objective_is_a_normal_density_and_its_gradient_is_exact(axes):
-    rng = np.random.default_rng(0)
-    places, columns = rng.normal(size=(40, axes)), rng.normal(size=(40, 5))
-    halves = np.arange(40) < 22
-    blocks = [Block(places[rows], columns[rows]) for rows in (halves, ~halves)]
-    objective = Objective(blocks, np.array([0, 1, 1, 2]), ["numbers", "curved"])
-    parameters = objective.priors[:, 0] + rng.normal(0, 0.4, 9)
-    nugget, main, range_, short, short_range, _, _, linear, curved = np.exp(parameters)
-    anisotropy = Anisotropy.from_exponent(*parameters[5:7])
-    np.testing.assert_allclose(anisotropy.exponent, parameters[5:7])
-    stretched = np.column_stack(
-        [places[:, :2] @ anisotropy.stretch(places[:, :2]) * anisotropy.ratio**0.5, places[:, 2:]]
-    )
-    d = distances(stretched, stretched)
-    field = main * (1 + 3**0.5 * d / range_) * np.exp(-(3**0.5) * d / range_) + short * np.exp(
-        -d / short_range
-    )
-    covariance = field * (halves[:, None] == halves) + nugget * np.eye(40)
-    covariance += columns[:, :4] * [100, linear, linear, curved] @ columns[:, :4].T
-    density = stats.multivariate_normal(np.zeros(40), covariance).logpdf(columns[:, 4])
-    deviance, gradient = objective.deviance(parameters)
-    assert deviance == pytest.approx(-2 * density - 40 * np.log(2 * np.pi), rel=1e-5)
-    numeric = optimize.approx_fprime(parameters, lambda p: objective.deviance(p)[0], 1e-6)
-    np.testing.assert_allclose(gradient, numeric, rtol=1e-3, atol=1e-3)
 
 
 def test_predictions_and_held_out_ones_are_those_of_one_gaussian_process():
@@ -70,13 +38,15 @@ def test_predictions_and_held_out_ones_are_those_of_one_gaussian_process():
     xy, z = rng.random((90, 2)), rng.normal(size=90)
     xy[1] = xy[0]
     values = gaussian_field(rng, xy, 0.3, 0.1) + np.abs(z)
-    surfaces = replace(
-        fitted(xy[:70], values[:70], {"z": z[:70]}, transform="none").surfaces, local=None
-    )
-    trend, kernel = surfaces.trend(z[:, None], xy), surfaces.kernels[0]
-    covariance = kernel.total * (
-        kernel.among(surfaces.system.stretched.embed(xy)) + trend @ trend.T + 1e6
-    )
+    model = with_surface(fitted(xy[:70], values[:70], {"z": z[:70]}, transform="none"), local=None)
+    process = model.surface.process
+    trend = model.surfaces.trend(0, z[:, None], xy)
+    d = distances(*[model.surface.system.network.metric.embed(xy)] * 2)
+    main, short = process.kernel.terms()
+    lags = 3**0.5 * d / main.range
+    covariance = main.variance * (1 + lags) * np.exp(-lags)
+    covariance += short.variance * np.exp(-d / short.range) + process.noise.nugget * np.eye(90)
+    covariance += trend * np.minimum(process.trend_variances(trend.shape[1]), 1e6) @ trend.T
 
     def conditional(known, wanted):
         weights = np.linalg.solve(
@@ -87,14 +57,12 @@ def test_predictions_and_held_out_ones_are_those_of_one_gaussian_process():
         ] @ weights
 
     mean, joint = conditional(range(70), range(70, 90))
-    places = Places(z[70:, None], xy[70:])
-    np.testing.assert_allclose(surfaces.predict(places)[0, :, 0], mean, atol=1e-4)
-    np.testing.assert_allclose(next(surfaces.covariances(places, 1))[0], joint, atol=1e-4)
-    held, (mean, joint) = (
-        surfaces.solvers[0].held_out(np.arange(2)),
-        conditional(range(2, 70), [0, 1]),
-    )
-    np.testing.assert_allclose([held.mean, held.variance], [mean, np.diag(joint)], atol=1e-4)
+    (ours,) = model.at(Places(z[70:, None], xy[70:]))
+    np.testing.assert_allclose(ours.mean, mean, atol=1e-4)
+    np.testing.assert_allclose(ours.covariance(), joint, atol=1e-4)
+    mean, joint = conditional(range(2, 70), [0, 1])
+    held = np.array(model.surface.leave_one_out())[:, :2]
+    np.testing.assert_allclose(held, [mean, np.diag(joint)], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +84,7 @@ def test_a_planted_anisotropy_is_found(angle, geographic):
     values = gaussian_field(rng, xy @ axes, 0.5, 0.02)
     if geographic:
         xy = (xy * [2, 1] + [359, 149.5]) % [360, 180] - [180, 90]
-    found = fitted(xy, values, space=Space(geographic)).surfaces.system.anisotropy
+    found = fitted(xy, values, space=Space(geographic)).summary.anisotropy
     assert found.angle == pytest.approx(angle, abs=10)
     assert 0.17 < found.ratio < 0.4
 
@@ -145,7 +113,7 @@ def test_errors_follow_the_local_variance_without_steps():
     inside = [np.mean((np.abs(values[400:] - p.mean) < 1.96 * p.sd)[rough]) for p in (ours, plain)]
     assert inside[1] < 0.8 < 0.87 < inside[0]
     line = np.column_stack([np.linspace(-0.5, 1.5, 20_000), np.full(20_000, 0.4)])
-    assert np.abs(np.diff(model.surfaces.variance_factors(line))).max() < 0.01
+    assert np.abs(np.diff(model.surface.local.over_map(line))).max() < 0.01
 
 
 def test_little_is_lost_where_the_plain_model_is_true():
@@ -170,7 +138,7 @@ def test_noise_validates_at_zero(skewed):
     )
     fit = fit_kriging(data)
     assert fit.accuracy.r2 < 0.02
-    assert "no skill" in fit.model.verdict.objection()
+    assert "no skill" in fit.model.verdict.why_unreliable()
 
 
 def test_a_folds_own_values_never_reach_its_predictions():
@@ -208,14 +176,14 @@ def test_importance_finds_where_a_covariate_matters():
 def test_bounded_distributions_equal_simulation(name, lowest):
     if name == "none" and lowest < 0:
         lowest = 0.1
-    bounded = Bounded.around(TRANSFORMS[name](), np.array([lowest, 1.0, 2.0, 6.0]), shifted=True)
+    bounded = TRANSFORMS[name]().bounded_by(np.array([lowest, 1.0, 2.0, 6.0]), shifted=True)
     mean, variance = np.array([-1.0, 0.3, 1.5, 3.0]), np.array([0.5, 1.0, 4.0, 0.01])
     ours, z = (
         Marginals(bounded, mean, variance, variance / 3),
         stats.norm.ppf(np.arange(0.5, 2e5) / 2e5),
     )
     draws = bounded.inverse(mean + z[:, None] * variance**0.5)
-    assert draws.min() >= (0 if lowest >= 0 else -bounded.shift)
+    assert draws.min() >= (0 if lowest >= 0 else -bounded.bounds.shift)
     np.testing.assert_allclose(
         [ours.mean, ours.sd], [draws.mean(0), draws.std(0)], rtol=2e-3, atol=1e-6
     )
@@ -267,12 +235,12 @@ def test_one_wild_value_does_not_spoil_the_map(wild):
 def test_skewed_values_a_plume_and_a_summit_are_not_taken_for_wild():
     rng = np.random.default_rng(14)
     xy, height = rng.random((150, 2)), np.r_[9, rng.random(149)]
-    system = KrigingSystem(Network(xy, Space()), np.column_stack([height**0, height]))
+    network = network_of(xy, np.column_stack([height**0, height]))
     samples = np.exp(1.5 * rng.normal(size=(200, 150)))
-    assert np.mean([(tamed(values, system) != values).any() for values in samples]) < 0.02
+    assert np.mean([(clip_outliers(values, network) != values).any() for values in samples]) < 0.02
     plume = 10 + 900 * np.exp(-distances(xy, xy[70:71])[:, 0] / 0.02)
     for values in (plume + rng.normal(size=150), 10 - 3 * height + rng.normal(0, 0.3, 150)):
-        assert (tamed(values, system) == values).all()
+        assert (clip_outliers(values, network) == values).all()
 
 
 @pytest.mark.parametrize(("kind", "level"), [("rain", 0), ("rain", 1), ("counts", 0.8)])

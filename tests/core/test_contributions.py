@@ -16,8 +16,8 @@ from mixatlas.core.data.response import Response
 from mixatlas.core.data.space import Space
 from mixatlas.core.explain.contributions.explainer import Explainer
 from mixatlas.core.models.foreign.sklearn_export import from_sklearn
-from mixatlas.core.models.kriging.estimator import KrigingSettings
 from mixatlas.core.models.kriging.fit import fit_kriging
+from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.models.learners.model import LearnedModel
 from mixatlas.core.models.learners.training import labelled, train_model
 from mixatlas.core.models.model_file import load_model, save_model

@@ -24,7 +24,7 @@ def fit(values, **options):
     ],
 )
 def test_a_reports_values_give_honest_errors(values, options, tmp_path):
-    kernel = fit(values, folds=2, **options).model.kernel
+    kernel = fit(values, folds=2, **options).model.summary
     given = {"nugget": kernel.nugget, "sill": kernel.sill, "range": kernel.range}
     again = fit(values, covariates=options.get("covariates", []), **given)
     assert again.accuracy.coverage > 0.87

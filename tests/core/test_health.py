@@ -6,7 +6,6 @@ from scipy import stats
 from mixatlas.core.data.observations import Places
 from mixatlas.core.data.response import Response
 from mixatlas.core.data.table import Feature, Table
-from mixatlas.core.geostat.resampling import draw_monitors, resampled_means
 from mixatlas.core.health.bootstrap import monitor_errors
 from mixatlas.core.health.clustering import jackknife
 from mixatlas.core.health.cohort import arrange
@@ -19,8 +18,8 @@ from mixatlas.core.health.records import Records
 from mixatlas.core.health.regression import regress
 from mixatlas.core.health.study import plan_health_study
 from mixatlas.core.models.averaging import Weighted
-from mixatlas.core.models.kriging.estimator import KrigingSettings
 from mixatlas.core.models.kriging.fit import fit_kriging
+from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.runtime import sizes
 from mixatlas.core.runtime.task import SILENT
 
@@ -40,16 +39,16 @@ def test_a_replicate_is_kriging_from_the_drawn_monitors(sill):
     xy, places = rng.random((2, 40, 2))
     z, values, at_places = rng.normal(size=(3, 40))
     settings = KrigingSettings(covariate_prep="none", nugget=0.2, sill=sill, range=0.3, folds=2)
-    surfaces = fit_kriging(monitors(xy, {"v": values}, {"z": z}), settings).model.surfaces
-    rows, trend = draw_monitors(np.arange(40), rng), surfaces.design.matrix(at_places[:, None])
+    model = fit_kriging(monitors(xy, {"v": values}, {"z": z}), settings).model
+    surfaces = model.surfaces
+    rows = np.repeat(np.arange(40), surfaces.draw_monitors(np.random.default_rng([7])))
+    trend = surfaces.design.matrix(at_places[:, None])
     expected, _ = textbook_kriging(
-        xy[rows], surfaces.system.trend[rows], values[rows], places, trend, 0.2, sill, 0.3
+        xy[rows], surfaces.network.trend[rows], values[rows], places, trend, 0.2, sill, 0.3
     )
     assert len(set(rows)) < len(rows) == 40
-    np.testing.assert_allclose(
-        resampled_means(surfaces, [rows], Places(at_places[:, None], places), SILENT)[0, 0],
-        expected,
-    )
+    (posterior,) = model.at(Places(at_places[:, None], places))
+    np.testing.assert_allclose(next(posterior.resampled([[7]])), expected)
 
 
 def test_a_term_that_separates_the_outcomes_is_not_settled():
@@ -93,7 +92,7 @@ def cohort():
 def test_shared_risk_raises_few_false_alarms(cohort, risk):
     (model, places), rng = cohort, np.random.default_rng(4)
     # These clinics serve people of like exposure, wherever they live.
-    clinics = np.argsort(np.argsort(model.at(places).mean[:, 0])) // 45
+    clinics = np.argsort(np.argsort(model.means(places)[:, 0])) // 45
     root = np.linalg.cholesky(np.exp(-distances(places.xy, places.xy) / 0.05) + 1e-9 * np.eye(900))
     found = []
     for _ in range(120):

@@ -5,21 +5,19 @@ import pytest
 from datasets import (
     DATA,
     coordinates,
-    distances,
     gaussian_field,
     monitors,
     read_csv,
     textbook_kriging,
 )
-from scipy import integrate, special, stats
+from scipy import integrate, stats
 
 from mixatlas.core.data.observations import Places
 from mixatlas.core.data.space import Space
-from mixatlas.core.geostat.kernels import KERNELS, Exponential
-from mixatlas.core.geostat.likelihoods import ExactLikelihood
 from mixatlas.core.geostat.transforms import Log, SignedRoot, Transform
-from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from mixatlas.core.models.kriging.estimator import KrigingEstimator
 from mixatlas.core.models.kriging.fit import fit_kriging
+from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
 
@@ -51,25 +49,7 @@ def test_maximum_likelihood_equals_nlme(meuse, given):
     fit = fit_kriging(meuse, settings)
     assert fit.log_likelihood == pytest.approx(nlme["loglik"], abs=1e-4)
     for name in ("nugget", "sill", "range"):
-        assert getattr(fit.model.kernel, name) == pytest.approx(nlme[name], rel=0.02)
-
-
-@pytest.mark.parametrize(("family", "nu"), list(zip(KERNELS, (0.5, 1.5, 2.5))))
-def test_families_are_the_matern_function(family, nu):
-    d = np.linspace(0.01, 9, 50)
-    scaled = np.sqrt(2 * nu) * d / 2
-    bessel = 2 ** (1 - nu) / special.gamma(nu) * scaled**nu * special.kv(nu, scaled)
-    np.testing.assert_allclose(KERNELS[family].correlation(d, 2.0), bessel, rtol=1e-10)
-
-
-def test_one_reduction_serves_every_nugget():
-    rng = np.random.default_rng(0)
-    xy, columns, shares = rng.random((40, 2)), rng.normal(size=(40, 3)), np.array([0.01, 0.6])
-    grams, log_determinants = ExactLikelihood(xy, columns, Exponential).moments(0.3, shares)
-    for share, gram, log_determinant in zip(shares, grams, log_determinants):
-        matrix = (1 - share) * np.exp(-distances(xy, xy) / 0.3) + share * np.eye(40)
-        np.testing.assert_allclose(gram, columns.T @ np.linalg.solve(matrix, columns), rtol=1e-9)
-        assert log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
+        assert getattr(fit.model.summary, name) == pytest.approx(nlme[name], rel=0.02)
 
 
 @pytest.mark.parametrize("sill", [0.0, 0.7])
@@ -79,7 +59,7 @@ def test_leaving_out_a_site_equals_refitting_without_it(sill):
     z, values = rng.normal(size=(2, 50))
     settings = replace(GSTAT, nugget=0.3, sill=sill, range=0.4)
     model = fit_kriging(monitors(xy, {"v": values}, {"z": z}), settings).model
-    held = model.surfaces.solvers[0].held_out(np.arange(50))
+    held_mean, held_variance = model.surface.leave_one_out()
     probe = model.probe(Places(z[:, None], xy))
     trend = np.column_stack([np.ones(50), z])
     for row in (0, 17, 49):
@@ -87,7 +67,7 @@ def test_leaving_out_a_site_equals_refitting_without_it(sill):
         mean, variance = textbook_kriging(
             xy[rest], trend[rest], values[rest], xy[[row]], trend[[row]], 0.3, sill, 0.4
         )
-        assert (held.mean[row], held.variance[row]) == pytest.approx((mean[0], variance[0]))
+        assert (held_mean[row], held_variance[row]) == pytest.approx((mean[0], variance[0]))
         assert probe.predict(probe.values[[row]], np.array([row])) == pytest.approx(mean)
 
 
@@ -129,13 +109,13 @@ def test_noise_gets_the_trend_alone():
     fit = fit_kriging(
         monitors(rng.random((120, 2)), {"v": z + rng.normal(size=120)}, {"z": z}), PLAIN
     )
-    assert fit.model.kernel.sill == 0
+    assert fit.model.summary.sill == 0
     assert any("no spatial structure" in note for note in fit.notes)
 
 
 def test_exact_copies_change_nothing(meuse):
     once, twice = fit_kriging(meuse), fit_kriging(meuse.take(np.tile(np.arange(155), 2)))
-    assert twice.model.kernel == once.model.kernel
+    assert twice.model.summary == once.model.summary
     assert twice.accuracy.r2 == pytest.approx(once.accuracy.r2)
 
 
@@ -144,10 +124,10 @@ def test_units_and_offsets_do_not_matter(settings):
     rng = np.random.default_rng(3)
     xy = rng.random((80, 2))
     values = gaussian_field(rng, xy, 0.3, 0.1)
-    plain = fit_kriging(monitors(xy, {"v": values}), settings).model.kernel
+    plain = fit_kriging(monitors(xy, {"v": values}), settings).model.summary
     moved = fit_kriging(
         monitors(xy * 1e5 + 5e6, {"v": values * 1e-6 + 1e-2}), settings
-    ).model.kernel
+    ).model.summary
     assert (moved.sill * 1e12, moved.range / 1e5) == pytest.approx(
         (plain.sill, plain.range), rel=0.01
     )

@@ -138,7 +138,9 @@ def test_a_folds_own_values_never_reach_its_predictions(folds, rule):
 
     def predictions(rows):
         fit = fit_mixtures(rows, replace(QUICK, sparsity=rule))
-        both = np.array([fit.validation.pollutants.predicted[held], fit.alone.predicted[held]])
+        both = np.array(
+            [fit.validation.pollutants.predicted[held], fit.own_surfaces.predicted[held]]
+        )
         return fit.model.scale.mean + fit.model.scale.sd * both
 
     np.testing.assert_allclose(predictions(tampered), predictions(data), rtol=1e-9)
@@ -236,7 +238,7 @@ def test_many_pollutants_get_the_same_fit_without_a_kept_grid(sparsity, monkeypa
     monkeypatch.setattr(sizes, "SHARED_GRID", 5)
     made = fit_mixtures(planted(), settings)
     np.testing.assert_allclose(made.validation.scores.predicted, kept.validation.scores.predicted)
-    np.testing.assert_allclose(made.alone.predicted, kept.alone.predicted)
+    np.testing.assert_allclose(made.own_surfaces.predicted, kept.own_surfaces.predicted)
 
 
 def test_a_training_of_200_pollutants_keeps_little():
@@ -300,7 +302,7 @@ def test_five_epa_mixtures_are_sparse_and_each_pollutant_has_its_own_surface():
     assert fit.penalty.rotated
     assert fit.zero_share >= 0.5
     assert min(a.r2 for a in fit.score_accuracy) >= 0.55
-    assert fit.alone.r2 >= 0.6
+    assert fit.own_surfaces.r2 >= 0.6
     assert fit.pollutant_accuracy[pollutants.index("S")].r2 > 0.89
     far = {name: column[::-1] if name.startswith("pop") else column for name, column in epa.items()}
     predicted = core.predict(fit.model, far, **place, pollutants=True, quantiles=[1])

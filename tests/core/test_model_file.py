@@ -8,8 +8,8 @@ from datasets import DATA, METALS, coordinates, pick, read_csv, table
 from mixatlas.core.data.observations import Observations, Places
 from mixatlas.core.data.space import Space
 from mixatlas.core.data.table import Feature, Table
-from mixatlas.core.models.kriging.estimator import KrigingSettings
 from mixatlas.core.models.kriging.fit import fit_kriging
+from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.model import asked_for
 from mixatlas.core.models.mixtures.settings import MixtureSettings
@@ -51,7 +51,7 @@ def test_a_saved_model_predicts_exactly_what_the_fitted_one_did(model, saved):
     ("damage", "message"),
     [
         (lambda text: text[:500], "not complete JSON"),
-        (lambda text: text.replace('"version":2', '"version":99'), "update the plugin"),
+        (lambda text: text.replace('"version":3', '"version":99'), "update the plugin"),
         (lambda _: '{"type": "FeatureCollection"}', "not a Mixatlas model"),
         (lambda _: "[" * 100_000, "not complete JSON"),
     ],

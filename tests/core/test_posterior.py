@@ -6,9 +6,8 @@ from datasets import distances, gaussian_field, monitors
 from scipy import stats
 
 from mixatlas.core.data.observations import Places
-from mixatlas.core.geostat.averages import Averager
-from mixatlas.core.geostat.kernels import KERNELS, Exponential
-from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from mixatlas.core.models.kriging.estimator import KrigingEstimator
+from mixatlas.core.models.kriging.settings import KrigingSettings
 
 RNG = np.random.default_rng(0)
 # Clustered monitors, two of them at one site, and places of which two coincide.
@@ -24,19 +23,12 @@ FORMS = [{}, {"neighbors": 15}, {"sill": 0}]
 def posterior(values=VALUES, places=AT, xy=XY, covariates=True, **options):
     options = {"nugget": 0.05, "sill": 0.25, "range": 0.3, "covariate_prep": "none", **options}
     data = monitors(xy, {"v": values}, {"z": Z} if covariates else {})
-    return KrigingEstimator(KrigingSettings(**options).resolved(len(data))).fit(data).at(places)
+    model = KrigingEstimator(KrigingSettings(**options).resolved(len(data))).fit(data)
+    return model.at(places)[0]
 
 
-def covariance_of(at):
-    return next(at.surfaces.covariances(at.places, 1))[0]
-
-
-def averaged(at, weights=WEIGHTS, noise=True):
-    groups, places = np.zeros(len(weights), int), at.column(0)
-    averager = Averager(places, groups, weights / weights.sum(), noise=noise)
-    joint = next(at.surfaces.covariances(at.places, 1, noise=noise))
-    averager.relate(np.arange(len(weights))[None], joint)
-    return averager.averages(np.array([np.average(places.mean, weights=weights)]))
+def averaged(at, noise=True):
+    return at.average(np.zeros(len(WEIGHTS), int), WEIGHTS, 1, noise=noise)
 
 
 def prior(sill):
@@ -54,7 +46,7 @@ def test_the_exact_covariance_is_that_of_the_bordered_system(sill):
     trend, full = np.column_stack([np.ones(92), np.r_[AT.values[:, 0], Z]]), prior(sill)
     system = np.block([[full[12:, 12:], trend[12:]], [trend[12:].T, np.zeros((2, 2))]])
     weights = np.linalg.solve(system, np.vstack([full[12:, :12], trend[:12].T]))[:80].T
-    ours = covariance_of(posterior(sill=sill))
+    ours = posterior(sill=sill).covariance()
     np.testing.assert_allclose(ours, error_covariance(weights, sill), atol=1e-12)
 
 
@@ -65,16 +57,16 @@ def test_the_neighbour_covariance_is_that_of_each_places_own_weights():
         system[-1, -1] = 0
         weights[i, near] = np.linalg.solve(system, np.append(full[i, 12 + near], 1))[:-1]
     ours = posterior(places=Places(np.empty((12, 0)), AT.xy), covariates=False, neighbors=16)
-    np.testing.assert_allclose(ours.normal_mean[:, 0], weights @ VALUES, atol=1e-7)
-    np.testing.assert_allclose(covariance_of(ours), error_covariance(weights, 0.25), atol=1e-7)
+    np.testing.assert_allclose(ours.normal_mean, weights @ VALUES, atol=1e-7)
+    np.testing.assert_allclose(ours.covariance(), error_covariance(weights, 0.25), atol=1e-7)
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_averages_agree_with_the_covariance(form):
     at, w = posterior(**form), WEIGHTS / WEIGHTS.sum()
-    covariance, ours = covariance_of(at), averaged(at)
-    np.testing.assert_allclose(np.diag(covariance), at.sd[:, 0] ** 2, rtol=1e-7)
-    truth = stats.norm(w @ at.mean[:, 0], np.sqrt(w @ covariance @ w))
+    covariance, ours = at.covariance(), averaged(at)
+    np.testing.assert_allclose(np.diag(covariance), at.sd**2, rtol=1e-7)
+    truth = stats.norm(w @ at.mean, np.sqrt(w @ covariance @ w))
     found = [ours.mean, ours.sd, ours.quantile(0.9), ours.exceedance(0.1)]
     assert np.ravel(found) == pytest.approx(
         [truth.mean(), truth.std(), truth.ppf(0.9), truth.sf(0.1)]
@@ -82,11 +74,13 @@ def test_averages_agree_with_the_covariance(form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_several_sets_at_once_are_related_as_each_is_alone(form):
+def test_several_groups_at_once_are_averaged_as_each_is_alone(form):
     at = posterior(**form)
-    sets, whole = next(at.surfaces.covariances(AT, 3)), covariance_of(at)
-    for k, joint in enumerate(sets):
-        np.testing.assert_allclose(joint, whole[4 * k : 4 * k + 4, 4 * k : 4 * k + 4], atol=1e-7)
+    groups = np.arange(12) // 4
+    shares = np.where(groups == np.arange(3)[:, None], WEIGHTS, 0)
+    shares /= shares.sum(axis=1, keepdims=True)
+    variances = np.diag(shares @ at.covariance() @ shares.T)
+    np.testing.assert_allclose(at.average(groups, WEIGHTS, 3, noise=True).sd ** 2, variances)
 
 
 @pytest.mark.parametrize("noise", [True, False])
@@ -95,8 +89,8 @@ def test_several_sets_at_once_are_related_as_each_is_alone(form):
 def test_a_skewed_average_has_the_distribution_of_draws(transform, back, spread, noise):
     sizes = {"nugget": 0.05 * spread**2, "sill": 0.25 * spread**2}
     at = posterior(back(spread * VALUES), transform=transform, **sizes)
-    joint = next(at.surfaces.covariances(AT, 1, noise=noise))[0]
-    normal = np.random.default_rng(0).multivariate_normal(at.normal_mean[:, 0], joint, 200_000)
+    joint = at.covariance(noise=noise)
+    normal = np.random.default_rng(0).multivariate_normal(at.normal_mean, joint, 200_000)
     values = at.transform.moments(normal, 0 * normal + (0 if noise else sizes["nugget"]))[0]
     draws, ours = values @ WEIGHTS / WEIGHTS.sum(), averaged(at, noise=noise)
     assert [ours.mean[0], ours.sd[0]] == pytest.approx([draws.mean(), draws.std()], rel=0.03)
@@ -112,8 +106,8 @@ def test_under_a_logarithm_everything_is_the_lognormals(form):
     np.testing.assert_allclose([at.mean, at.sd], [truth.mean(), truth.std()], rtol=1e-7)
     np.testing.assert_allclose(at.quantile(0.1), truth.ppf(0.1), rtol=1e-7)
     np.testing.assert_allclose([at.exceedance(t) for t in (-1, 2)], [truth.sf(-1), truth.sf(2)])
-    means = truth.mean()[:, 0] * WEIGHTS / WEIGHTS.sum()
-    sd = np.sqrt(means @ np.expm1(covariance_of(normal)) @ means)
+    means = truth.mean() * WEIGHTS / WEIGHTS.sum()
+    sd = np.sqrt(means @ np.expm1(normal.covariance()) @ means)
     assert np.ravel([averaged(at).mean, averaged(at).sd]) == pytest.approx([means.sum(), sd], 1e-4)
 
 
@@ -130,28 +124,3 @@ def test_intervals_of_an_average_cover_the_truth(form):
         ours = averaged(posterior(field[12:] + 2 * Z, **form))
         z.append((w @ (field[:12] + 2 * AT.values[:, 0]) - ours.mean) / ours.sd)
     assert np.std(z) == pytest.approx(1, abs=3 / np.sqrt(2 * 300))
-
-
-class Stretched(Exponential):
-    """Correlation reaches three times as far to the north."""
-
-    name, smooth = "stretched", False
-
-    @classmethod
-    def lags(cls, a, b):
-        return super().lags(a / [1, 3], b / [1, 3])
-
-    @classmethod
-    def lags_around(cls, offsets):
-        return super().lags_around(offsets / [1, 3])
-
-
-@pytest.mark.parametrize("form", [{}, {"neighbors": 80}])
-def test_likelihoods_and_solvers_take_their_distances_from_the_kernel(form, monkeypatch):
-    monkeypatch.setitem(KERNELS, "stretched", Stretched)
-    empty, options = np.empty((12, 0)), {"covariates": False, "nugget": None, "sill": None, **form}
-    plain = posterior(places=Places(empty, AT.xy), **options)
-    places = Places(empty, AT.xy * [1, 3])
-    ours = posterior(places=places, xy=XY * [1, 3], covariance="stretched", **options)
-    np.testing.assert_allclose(ours.mean, plain.mean, atol=1e-5)
-    np.testing.assert_allclose(covariance_of(ours), covariance_of(plain), atol=1e-5)

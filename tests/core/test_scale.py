@@ -5,21 +5,27 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from datasets import distances, gaussian_field, monitors, textbook_kriging
+from engine_support import exponential, network_of, places_for
 
 from mixatlas.core import InputError, load_model, save_model
 from mixatlas.core.data.grid import grid_over
 from mixatlas.core.data.observations import Places, check_size
 from mixatlas.core.data.space import Space
 from mixatlas.core.geostat.kernels import KERNELS, Exponential
-from mixatlas.core.geostat.network import Network
-from mixatlas.core.geostat.system import KrigingSystem
-from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from mixatlas.core.geostat.noise import Noise
+from mixatlas.core.geostat.presets import Plain, Training
+from mixatlas.core.geostat.process import Process
+from mixatlas.core.geostat.solvers.choice import Solving
+from mixatlas.core.geostat.solvers.exact import ExactKriging
+from mixatlas.core.geostat.surface import Surface
+from mixatlas.core.models.kriging.estimator import KrigingEstimator
 from mixatlas.core.models.kriging.fit import fit_kriging
+from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.settings import MixtureSettings
 from mixatlas.core.runtime import sizes
 from mixatlas.core.runtime.blas import single_threaded
-from mixatlas.core.runtime.task import Task
+from mixatlas.core.runtime.task import SILENT, Task
 
 
 @pytest.mark.parametrize(
@@ -35,35 +41,27 @@ def test_tiles_equal_the_direct_solution(family, nugget, geographic, monkeypatch
     rng = np.random.default_rng(0)
     xy = rng.random((300, 2)) * 10 + [175, 50]
     trend = np.column_stack([np.ones(300), rng.normal(size=300)])
-    covariance = KERNELS[family](nugget, 1 - nugget, 1e5 if geographic else 1)
-    solver = KrigingSystem(Network(xy, Space(geographic)), trend).solver(
-        gaussian_field(rng, xy, 2), covariance
-    )
+    kernel = KERNELS[family](1 - nugget, 1e5 if geographic else 1)
+    network = network_of(xy, trend, Space(geographic))
+    surface = Surface(network, gaussian_field(rng, xy, 2), Process(kernel, Noise(nugget)))
     cells = grid_over((178, 53, 181, 55), 0.01, 0.01).centres()
     cell_trend = np.column_stack([np.ones(len(cells)), rng.normal(size=len(cells))])
-    mean, variance = solver.predict(cells, cell_trend)
+    places = places_for(network, cells, cell_trend)
+    direct = surface.predict(places)
     if nugget == 0.1:
-        monkeypatch.setattr(solver, "_direct_terms", only_the_rim(solver._direct_terms))
-    fast_mean, fast_variance = solver.predict(cells, cell_trend, dense=True)
-    np.testing.assert_allclose(fast_mean, mean, atol=1e-5, rtol=0)
-    np.testing.assert_allclose(np.sqrt(fast_variance), np.sqrt(variance), atol=1e-5, rtol=0)
-
-
-def only_the_rim(direct):
-    def checked(xy, whitening):
-        assert len(xy) == 8, "a tile fell back to the direct solution"
-        return direct(xy, whitening)
-
-    return checked
+        monkeypatch.delattr(ExactKriging, "_krige")  # No tile may fall back on it.
+    fast = surface.predict(places, dense=True)
+    np.testing.assert_allclose(fast.mean, direct.mean, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(np.sqrt(fast.variance), np.sqrt(direct.variance), atol=1e-5, rtol=0)
 
 
 def test_local_kriging_is_ordinary_kriging_of_the_nearest_monitors():
     rng = np.random.default_rng(1)
     xy, targets, values = rng.random((200, 2)), rng.random((5, 2)), rng.normal(size=200)
-    solver = KrigingSystem(Network(xy, Space()), np.ones((200, 1)), 12).solver(
-        values, Exponential(0.2, 1, 0.3)
-    )
-    ours, held = solver.predict(targets, np.ones((5, 1))), solver.held_out(np.arange(5))
+    network = network_of(xy)
+    surface = Surface(network, values, exponential(0.2, 1, 0.3), Solving(neighbours=12))
+    ours = surface.predict(places_for(network, targets))[:2]
+    held = surface.leave_one_out()
     for i in range(5):
         for place, skip, (mean, variance) in ((targets[[i]], 0, ours), (xy[[i]], 1, held[:2])):
             near = np.argsort(distances(place, xy)[0])[skip : skip + 12]
@@ -79,15 +77,16 @@ def test_the_neighbour_likelihood_finds_what_the_exact_one_does():
     xy = rng.random((700, 2))
     trend = np.column_stack([np.ones(700), rng.normal(size=700)])
     values = gaussian_field(rng, xy, 0.1, 0.2) + 3 * trend[:, 1]
-    both = KrigingSystem(Network(xy, Space()), trend)
-    starts = both.grid(values, Exponential).local_maxima(np.ones(1))
-    true, near = (
-        both.maximum_likelihood(values, Exponential, starts, size=sizes.LikelihoodSize(n, 30, 9999))
-        for n in (700, 0)
-    )
-    for name in ("nugget", "sill", "range"):
-        assert getattr(near.kernel, name) == pytest.approx(getattr(true.kernel, name), rel=0.2)
-    assert near.log_likelihood == pytest.approx(true.log_likelihood, rel=0.03)
+    training = Training(network_of(xy, trend), values)
+    efforts = (sizes.Effort(1, sizes.LikelihoodSize(exact, 30, 9999)) for exact in (700, 0))
+    true, near = (Plain(effort, None, Exponential).estimate(training, SILENT) for effort in efforts)
+    assert near.process.noise.nugget == pytest.approx(true.process.noise.nugget, rel=0.2)
+    assert vars(near.process.kernel) == pytest.approx(vars(true.process.kernel), rel=0.2)
+    assert near.density == pytest.approx(true.density, rel=0.03)
+
+
+def is_patched(surface):
+    return surface.solving.is_patched(surface.network)
 
 
 def wavy(rng, count):
@@ -100,7 +99,7 @@ def test_many_monitors_switch_to_patches_and_stay_honest(tmp_path):
     xy, z, signal = wavy(rng, 2600)
     data = monitors(xy, {"v": signal + 0.3 * rng.normal(size=2600)}, {"z": z})
     fit = fit_kriging(data, KrigingSettings(folds=2), Task(threads=2))
-    assert fit.model.surfaces.system.patched
+    assert is_patched(fit.model.surfaces[0])
     assert 0.3 < fit.accuracy.mse**0.5 < 0.34
     assert 0.93 < fit.accuracy.coverage < 0.97
     save_model(fit.model, tmp_path / "model.json")
@@ -125,14 +124,14 @@ def test_mixtures_of_many_monitors_tune_on_a_sample(monkeypatch):
     )
     assert fit.model.mixtures.loadings[2:, 0].tolist() == [0, 0]
     assert fit.score_accuracy[0].r2 > 0.9
-    assert fit.model.surfaces.system.patched
+    assert is_patched(fit.model.surfaces[0])
 
 
 def test_runs_of_cells_are_far_exactly_where_each_cell_is():
     xy = np.random.default_rng(5).random((20, 2))
     cells = grid_over((-1, -1, 2, 2), 0.01, 0.03).centres()
     np.testing.assert_array_equal(
-        Network(xy, Space()).beyond(cells, 0.3), distances(cells, xy).min(axis=1) > 0.3
+        network_of(xy).beyond(cells, 0.3), distances(cells, xy).min(axis=1) > 0.3
     )
 
 
@@ -174,12 +173,11 @@ def test_patches_are_close_to_exact_kriging_and_have_no_steps(layout):
     range_ = 1.3e6 if layout == "globe" else 0.2
     if layout == "globe":
         xy, line = ((p * 60 + [330, 80]) % [360, 180] - [180, 90] for p in (xy, line))
-    system = KrigingSystem(Network(xy, Space(layout == "globe")), np.column_stack([z**0, z]))
-    (exact, exact_variance), (mean, variance) = (
-        replace(system, patches=patches)
-        .solver(values, Exponential(0.1, 1, range_))
-        .predict(line, np.ones((20_000, 2)))
-        for patches in (False, True)
+    network = network_of(xy, np.column_stack([z**0, z]), Space(layout == "globe"))
+    places = places_for(network, line, np.ones((20_000, 2)))
+    (exact, exact_variance, _), (mean, variance, _) = (
+        Surface(network, values, exponential(0.1, 1, range_), solving).predict(places)
+        for solving in (Solving(), Solving(patches=True))
     )
     assert np.sqrt(np.mean((mean - exact) ** 2 / exact_variance)) < 0.06
     np.testing.assert_allclose(variance, exact_variance, rtol=0.15)
@@ -205,6 +203,6 @@ def test_patches_honour_every_monitor_of_a_town_among_rural_ones():
     xy = rng.random((1500, 2))
     xy[150:] = xy[rng.integers(2, size=1350)] + rng.normal(0, 0.01, (1350, 2))
     values = gaussian_field(rng, xy, 0.02)
-    system = KrigingSystem(Network(xy, Space()), np.ones((1500, 1)), patches=True)
-    mean, _ = system.solver(values, Exponential(0, 1, 0.02)).predict(xy, system.trend)
+    surface = Surface(network_of(xy), values, exponential(0, 1, 0.02), Solving(patches=True))
+    mean = surface.mean(places_for(surface.network, xy))
     np.testing.assert_allclose(mean, values, atol=1e-5)

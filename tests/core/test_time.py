@@ -5,16 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from datasets import distances, monitors, planted_periods, read_csv, shared
+from engine_support import timeline_of, with_surface
 
 from mixatlas.core import InputError, fit_kriging, fit_mixtures, load_model, predict, save_model
 from mixatlas.core.data.observations import Places
 from mixatlas.core.data.space import Space
-from mixatlas.core.data.table import Table
 from mixatlas.core.data.values.times import DateStyle, TimeReader, with_time
-from mixatlas.core.geostat.kernels import Exponential, Matern32
-from mixatlas.core.geostat.temporal import objective
-from mixatlas.core.geostat.temporal.kernel import SpaceTime
-from mixatlas.core.models.kriging.estimator import KrigingEstimator, KrigingSettings
+from mixatlas.core.geostat.kernels import (
+    Autoregressive,
+    Exponential,
+    Linear,
+    Matern32,
+    PeriodEffect,
+    SiteEffect,
+)
+from mixatlas.core.geostat.noise import Noise
+from mixatlas.core.geostat.process import Process
+from mixatlas.core.models.kriging.estimator import KrigingEstimator
+from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.runtime import sizes
 from mixatlas.core.validation.metrics import centred
 
@@ -31,10 +39,6 @@ def observations(data, variable="v", covariates=("z",), time="year", xy=("x", "y
     )
 
 
-def timeline_of(*cells):
-    return with_time(Table.of([], len(cells)), [], "when", cells, DateStyle()).features[0].timeline
-
-
 @pytest.fixture(scope="module")
 def small():
     """A model with known parameters, a missing year and a repeated row, and its dense prior."""
@@ -43,63 +47,42 @@ def small():
     data = {name: column[rows] for name, column in data.items()}
     data["v"][0] += 0.3
     settings = KrigingSettings(covariance="exponential", transform="none", covariate_prep="none")
-    surfaces = KrigingEstimator(settings).fit(observations(data)).surfaces
-    trends = np.array([50, 0.4]), np.array([2, 0.1])
-    kernel = SpaceTime.of(Matern32(0.1, 0.8, 300), Exponential(0.05, 0.4, 200), 0.07, 1.7, *trends)
-    surfaces, timeline = replace(surfaces, kernels=(kernel,)), surfaces.time.timeline
+    model = KrigingEstimator(settings).fit(observations(data))
+    transient = Exponential(0.4, 200) + SiteEffect(0.05) + Linear(0.1, 1, 2)
+    kernel = Matern32(0.8, 300) + SiteEffect(0.1) + transient * Autoregressive(1.0, 1.7)
+    priors = (Linear(50.0, 0, 1), Linear(0.4, 1, 2))
+    model = with_surface(model, process=Process(kernel + PeriodEffect(2.0), Noise(0.07), priors))
+    surfaces = model.surfaces
+    timeline = surfaces.time.timeline
     xy = np.vstack([[data["x"][3], data["y"][3]], [400, 500], [450, 480]]).repeat(5, axis=0)
     places = Places(np.column_stack([xy[:, 0] / 500, np.tile(timeline.centres, 3)]), xy)
-    everywhere = np.vstack([xy, surfaces.system.network.xy])
-    z = np.r_[surfaces.trend(places.values, xy)[:, 1], surfaces.system.trend[:, 1]]
-    steps = timeline.steps[np.r_[np.tile(range(5), 3), surfaces.periods]]
+    everywhere = np.vstack([xy, surfaces.network.xy])
+    z = np.r_[surfaces.trend(0, places.values, xy)[:, 1], surfaces.network.trend[:, 1]]
+    steps = timeline.steps[np.r_[np.tile(range(5), 3), surfaces.network.periods]]
     d, lag, zz = distances(everywhere, everywhere), np.abs(steps[:, None] - steps), np.outer(z, z)
     lasting = 0.8 * (1 + 3**0.5 * d / 300) * np.exp(-(3**0.5) * d / 300) + 0.1 * (d == 0) + 0.4 * zz
     passing = (0.4 * np.exp(-d / 200) + 0.05 * (d == 0) + 0.1 * zz) * np.exp(-lag / 1.7)
     prior = 50 + 2 * (lag == 0) + lasting + passing + 0.07 * np.eye(len(d))
     weights = np.linalg.solve(prior[15:, 15:], prior[15:, :15]).T
-    values = surfaces.values[:, 0]
+    values = model.surface.values
     mean = values.mean() + weights @ (values - values.mean())
-    return surfaces, places, mean, prior[:15, :15] - weights @ prior[15:, :15]
+    return model, places, mean, prior[:15, :15] - weights @ prior[15:, :15]
 
 
 def test_the_smoother_solves_the_dense_equations(small):
-    surfaces, places, mean, joint = small
-    ours = surfaces.predict(places)[:, :, 0]
-    np.testing.assert_allclose(ours[:2], [mean, np.diag(joint)], atol=1e-8)
-    np.testing.assert_allclose(ours[2], [0.07] * 5 + [0.22] * 10)
-    by_period = np.arange(15).reshape(3, 5).T
-    for rows, found in zip(
-        by_period, next(surfaces.covariances(places.take(by_period.ravel()), 5))
-    ):
-        np.testing.assert_allclose(found, joint[np.ix_(rows, rows)], atol=1e-7)
+    model, places, mean, joint = small
+    (ours,) = model.at(places)
+    np.testing.assert_allclose(ours.mean, mean, atol=1e-8)
+    np.testing.assert_allclose(ours.covariance(), joint, atol=1e-7)
+    np.testing.assert_allclose(ours.noise, [0.07] * 5 + [0.22] * 10)
 
 
-def test_errors_across_periods_and_addresses_go_together_as_in_the_dense_equations(small):
-    surfaces, places, _, joint = small
-    found = next(surfaces.covariances(places, 1))[0]
-    for rows in (slice(5), slice(5, 10), slice(3, 13)):
-        assert found[rows, rows].sum() == pytest.approx(joint[rows, rows].sum(), rel=0.06)
-
-
-@pytest.mark.parametrize("ordered", [True, False])
-def test_the_gradient_is_that_of_the_deviance(ordered):
-    rng = np.random.default_rng(1)
-    sites, trend = rng.integers(12, size=40), rng.normal(size=(40, 3))
-    parts = [objective.TrendPart("numbers", np.arange(1, 3), passing) for passing in (False, True)]
-    steps = 1.0 * rng.integers(4, size=40)
-    block = objective.Block(
-        rng.normal(size=(12, 3))[sites], sites, steps, trend, trend[:, 0], parts
-    )
-    fields = [
-        objective.Field(f, p, ((-1, 1), (0, 1))) for f, p in ((Matern32, 0), (Exponential, 1))
-    ]
-    target = objective.Objective([block], fields, parts, ordered=ordered)
-    at = target.priors[:, 0] + rng.normal(0, 0.3, len(target.priors))
-    slopes = [
-        (target.deviance(at + step)[0] - target.deviance(at - step)[0]) / 2e-5
-        for step in 1e-5 * np.eye(len(at))
-    ]
-    np.testing.assert_allclose(target.deviance(at)[1], slopes, rtol=1e-3, atol=1e-4)
+@pytest.mark.parametrize("rows", [range(5), range(5, 10), range(3, 13), range(1, 15, 5)])
+def test_a_mean_over_periods_and_addresses_has_the_error_of_the_dense_equations(small, rows):
+    model, places, _, joint = small
+    (ours,) = model.at(places.take(np.array(rows)))
+    average = ours.average(np.zeros(len(rows), int), np.ones(len(rows)), 1, noise=True)
+    assert average.sd**2 == pytest.approx(joint[np.ix_(rows, rows)].mean(), rel=0.06)
 
 
 def test_patches_of_many_sites_agree_with_one_smoother(monkeypatch):
@@ -110,14 +93,18 @@ def test_patches_of_many_sites_agree_with_one_smoother(monkeypatch):
     places = Places(
         np.tile([0, model.features[-1].timeline.centres[1]], (100, 1)), xy.reshape(-1, 2)
     )
-    whole, joint = model.surfaces.predict(places), next(model.surfaces.covariances(places, 20))
+
+    def moments():
+        (at,) = with_surface(model).at(places)
+        return at, at.average(np.arange(100) // 5, np.ones(100), 20, noise=True).sd
+
+    whole, whole_errors = moments()
     monkeypatch.setattr(sizes, "SMOOTHED_SITES", 100)
-    patched = replace(model.surfaces)
-    found = patched.predict(places)
-    assert 0 < np.abs((found[0] - whole[0]) / whole[1] ** 0.5).max() < 0.25
-    np.testing.assert_allclose(found[1], whole[1], rtol=0.05)
-    sums = next(patched.covariances(places, 20)).sum(axis=(1, 2))
-    np.testing.assert_allclose(sums, joint.sum(axis=(1, 2)), rtol=0.08)
+    patched, patched_errors = moments()
+    gaps = (patched.normal_mean - whole.normal_mean) / np.sqrt(whole.normal_variance)
+    assert 0 < np.abs(gaps).max() < 0.25
+    np.testing.assert_allclose(patched.normal_variance, whole.normal_variance, rtol=0.05)
+    np.testing.assert_allclose(patched_errors, whole_errors, rtol=0.08)
 
 
 def test_levels_of_periods_alone_are_no_skill():
@@ -126,7 +113,7 @@ def test_levels_of_periods_alone_are_no_skill():
     data["v"] = np.exp(data["year"] - 2000 + 0.3 * rng.normal(size=len(data["v"])))
     fit = fit_kriging(data, "v", **LOCAL, time_field="year", covariance="exponential", folds=4)
     assert fit.accuracy.r2 < 0.03
-    assert "did not beat the mean of each year" in fit.model.verdict.objection()
+    assert "did not beat the mean of each year" in fit.model.verdict.why_unreliable()
     for site in np.unique(data["x"]):
         assert len(set(fit.study.folds.numbers[data["x"] == site])) == 1
 
@@ -247,5 +234,5 @@ def test_colorado_borrows_from_other_years():
     quarter, errors = np.random.default_rng(0).permutation(len(rows)) % 4, data["ppt"].copy()
     for held in quarter == np.arange(4)[:, None]:
         model = KrigingEstimator(KrigingSettings()).fit(rows.take(~held))
-        errors[held] -= model.at(rows.take(held).places(model.features)).mean[:, 0]
+        errors[held] -= model.means(rows.take(held).places(model.features))[:, 0]
     assert np.sqrt(np.mean(errors**2)) < 7.5

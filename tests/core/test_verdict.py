@@ -90,7 +90,7 @@ def test_only_the_mixture_without_skill_is_blamed():
     data = {"x": xy[:, 0], "y": xy[:, 1], **dict(zip("abcde", values))}
     options = {"components": 2, "method": "traditional", "sparsity": "none"}
     model = core.fit_mixtures(data, list("abcde"), **XY, **options).model
-    assert model.verdict.objection(0) is None
+    assert model.verdict.why_unreliable(0) is None
     assert core.predict(model, data, xy=("x", "y"))["reason"][0].startswith("pc2 has no skill")
     first, second = (
         core.regional_importance(model, data, [1] * 150, xy=("x", "y"), component=k) for k in (1, 2)
@@ -108,7 +108,7 @@ def test_telling_periods_apart_is_no_skill(name, revisited):
     data = {"x": xy[:, 0], "y": xy[:, 1], name: period, "v": values}
     fit = core.fit_kriging(data, "v", **XY, covariates=[name])
     assert fit.accuracy.r2 < 0.1
-    assert f"the mean of each {name}" in fit.model.verdict.objection()
+    assert f"the mean of each {name}" in fit.model.verdict.why_unreliable()
     assert [part.label for part in fit.parts] == ["a", "b", "c"]
 
 
@@ -138,7 +138,7 @@ def test_a_model_trained_on_coin_toss_polygons_has_no_skill(holdout):
     samples = polygons(1, 0, pixels=6)
     fit = train_model(samples, holdout=holdout)
     assert fit.score < 0.65
-    assert "no skill" in fit.model.verdict.objection()
+    assert "no skill" in fit.model.verdict.why_unreliable()
     grouped = replace(samples, groups=np.repeat(np.arange(160), 6))
     assert train_model(grouped, holdout=holdout, validation="random").score < 0.65
 
@@ -163,13 +163,13 @@ def test_samples_that_repeat_their_road_or_plot_vouch_for_nothing(shape):
     samples = labelled(columns(values[:, 1:]), Response("y", values[:, 0]), xy, Space())
     fit = train_model(samples, learner="linear", holdout=0)
     assert len(set(zip(owner, fit.folds.numbers))) == count
-    assert fit.model.verdict.objection()
+    assert fit.model.verdict.why_unreliable()
 
 
 def test_a_perfect_model_on_four_clusters_is_untested_and_not_unskilled():
     owner = np.repeat(np.arange(4), 30)
     skill = skill_with_classes(owner % 2 * 1.0, owner % 2 * 0.9, owner)
-    assert "could not be tested" in Judgement(THE_MODEL, skill).objection
+    assert "could not be tested" in Judgement(THE_MODEL, skill).why_unreliable
 
 
 def test_a_city_among_a_few_rural_monitors_keeps_its_skill():
@@ -178,5 +178,5 @@ def test_a_city_among_a_few_rural_monitors_keeps_its_skill():
     values = np.sin(xy[:, 0] / 200) + np.cos(xy[:, 1] / 200) + rng.normal(0, 0.1, 129)
     fit = core.fit_kriging({"x": xy[:, 0], "y": xy[:, 1], "v": values}, "v", **XY)
     assert np.bincount(fit.study.folds.numbers).max() <= 0.4 * 129
-    assert fit.model.verdict.objection() is None
+    assert fit.model.verdict.why_unreliable() is None
     assert "expect larger errors there" in " ".join(trust.scope(fit.study))

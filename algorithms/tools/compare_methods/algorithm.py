@@ -83,5 +83,13 @@ def _write_metrics(run: Run, result: Comparison) -> None:
         + [score.mse for score in c.scores]
         for c in result.contenders
     ]
-    alone = ["kriging alone", None, result.alone_r2, result.alone_error, result.alone_error, 0, 0]
+    alone = [
+        "kriging alone",
+        None,
+        result.own_surfaces_r2,
+        result.own_surfaces_error,
+        result.own_surfaces_error,
+        0,
+        0,
+    ]
     run.outputs.table("METRICS", columns, [*rows, alone + [None] * (len(columns) - len(alone))])

@@ -34,16 +34,16 @@ def verdict(result: Comparison) -> list[str]:
             f"In pollutant R², the differences between {which} {len(contenders)} settings are "
             "within noise."
         )
-    if best.objection:
-        sentences.append(f"Every setting has a drawback; of this one, that {best.objection}.")
+    if best.drawback:
+        sentences.append(f"Every setting has a drawback; of this one, that {best.drawback}.")
     elif not any(best is other for other in result.tied):
         leader = max(result.tied, key=lambda contender: contender.r2)
-        sentences.append(f"The highest, '{leader.name}', was passed over: {leader.objection}.")
+        sentences.append(f"The highest, '{leader.name}', was passed over: {leader.drawback}.")
     elif len(result.tied) > 1:
         sentences.append("Predictable, distinct and sparse scores decided among them.")
     if max(contender.r2 for contender in contenders) < 0.15:
         sentences.append("No setting predicts these pollutants usefully.")
-    sentences.append(f"Kriging each pollutant alone gives R² {result.alone_r2:.3f}.")
+    sentences.append(f"Kriging each pollutant alone gives R² {result.own_surfaces_r2:.3f}.")
     return sentences + trust.scope(result.study)
 
 
@@ -84,11 +84,11 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> P
             + (
                 "recommended"
                 if c is result.recommended
-                else c.objection or "tied" * any(c is t for t in result.tied),
+                else c.drawback or "tied" * any(c is t for t in result.tied),
             )
             for c in result.contenders
         ]
-        + [("each pollutant alone", None, None, None, None, fixed(result.alone_r2, 3), "")],
+        + [("each pollutant alone", None, None, None, None, fixed(result.own_surfaces_r2, 3), "")],
     )
     page.paragraph(
         "'Tied' means a pollutant R² within two standard errors of the highest. Settings whose "
@@ -119,7 +119,7 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> P
 def _draw_errors(axes: Any, result: Comparison) -> None:
     names = [c.name for c in result.contenders] + ["each pollutant alone"]
     representation = [c.representation_error for c in result.contenders] + [0]
-    prediction = [c.prediction_error for c in result.contenders] + [result.alone_error]
+    prediction = [c.prediction_error for c in result.contenders] + [result.own_surfaces_error]
     axes.barh(names, representation, color=palette.SEQUENTIAL[2], label="Representation")
     axes.barh(
         names, prediction, left=representation, color=palette.SEQUENTIAL[5], label="Prediction"
@@ -141,6 +141,8 @@ def _draw_curves(axes: Any, result: Comparison) -> None:
             label=f"{method}: explained",
         )
         axes.plot(counts, predicted, "o-", color=_COLOURS[method], label=f"{method}: predicted")
-    axes.axhline(result.alone_r2, color=palette.INK, lw=0.8, ls=":", label="each pollutant alone")
+    axes.axhline(
+        result.own_surfaces_r2, color=palette.INK, lw=0.8, ls=":", label="each pollutant alone"
+    )
     axes.set(xlabel="Number of mixtures", ylabel="Share of variance", xticks=counts, ylim=(0, 1.02))
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=3)

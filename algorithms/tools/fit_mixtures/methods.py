@@ -29,13 +29,15 @@ def methods(fit: MixtureFit) -> list[str]:
     elif settings.sparsity == "none":
         method = "principal component analysis"
     rotated = ", and rotated by varimax (Kaiser 1958)" * fit.penalty.rotated
+    covariance = f"an isotropic {settings.covariance} covariance, estimated by maximum likelihood"
+    if settings.covariance == "auto":
+        covariance = "an anisotropic covariance of two scales, estimated with weak priors"
     return [
         *pollutants(fit.study, settings),
         f"We found {counted(settings.components, 'mixture')} by {method}{rotated}.",
         _RULES[settings.sparsity].format(share=fit.penalty.shares[0]),
         f"The loadings' intervals are from {DRAWS} bootstrap draws of the monitors' clusters.",
-        f"Scores were kriged (Cressie 1993) with {trend(surfaces)} and an isotropic "
-        f"{settings.covariance} covariance, estimated by maximum likelihood.",
+        f"Scores were kriged (Cressie 1993) with {trend(surfaces)} and {covariance}.",
         *solving(surfaces),
         f"Accuracy is from {cross_validation(fit.study.folds)}, with every step repeated in "
         "each fold.",

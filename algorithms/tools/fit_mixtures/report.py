@@ -33,10 +33,10 @@ def verdict(fit: MixtureFit) -> list[str]:
     ]
     return [
         f"At monitors that the model had not seen, {'; '.join(judged)}.",
-        *trust.objections(found),
+        *trust.unreliable_parts(found),
         *trust.reservations(found),
         f"The mixtures hold {fit.explained:.0%} of the pollutants' variance, and predict "
-        f"{fit.cv_r2:.0%} of it; the pollutants' own surfaces predict {fit.alone.r2:.0%}.",
+        f"{fit.cv_r2:.0%} of it; the pollutants' own surfaces predict {fit.own_surfaces.r2:.0%}.",
         *trust.intervals(found),
         *trust.scope(fit.study),
     ]
@@ -88,8 +88,9 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> Page:
         f"Covariates: {covariates}. Predictions further than "
         f"{model.space.describe(model.surfaces.reach)} from every monitor are marked unreliable."
     )
-    for k, name in enumerate(model.components if fit.study.monitors.timeline else ()):
-        page.paragraph(f"{name}: {over_time(model.surfaces, k)}")
+    for name, surface in zip(model.components, model.surfaces):
+        if text := over_time(surface.summary, model.space):
+            page.paragraph(f"{name}: {text}")
     add_variograms(page, titles, model.surfaces)
     _add_pollutants(page, fit)
     page.notes(notes)

@@ -54,14 +54,14 @@ def events(fit: HealthFit) -> str:
 
 def verdict(fit: HealthFit) -> list[str]:
     study, model = fit.study, fit.study.exposure.verdict
-    sentences = [*trust.objections(model), *trust.reservations(model)]
+    sentences = [*trust.unreliable_parts(model), *trust.reservations(model)]
     if study.doubtful > MOSTLY:
         sentences.append(
             f"The exposure is not reliable for {study.doubtful:.0%} of the subjects "
             f"({tally(study.doubts)}), so every effect of it is marked unreliable."
         )
-    if fit.neighbourhoods and (objection := fit.neighbourhoods.objection):
-        sentences.append(f"No effect is reliable, because {objection}.")
+    if fit.neighbourhoods and (why_unreliable := fit.neighbourhoods.why_unreliable):
+        sentences.append(f"No effect is reliable, because {why_unreliable}.")
     sentences += _findings(fit)
     if not any(np.isfinite(effect.interval.p) for effect in fit.exposures):
         return sentences

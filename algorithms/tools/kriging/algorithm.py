@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....core.geostat.transforms import single_transforms
+from ....core.geostat.transforms import kriging_transform_choices
 from ...framework import Algorithm, Declare, Run
 from ...steps import fit_parameters as shared
 
@@ -35,7 +35,7 @@ class Kriging(Algorithm):
             "'auto' takes the likeliest. With a nugget, sill or range it is 'none', unless the "
             "nugget and sill clearly belong to the square root or the logarithm."
         )
-        more.choice("TRANSFORM", "Transform", help_, [*single_transforms(), "auto"])
+        more.choice("TRANSFORM", "Transform", help_, kriging_transform_choices())
         help_ = (
             "Estimated if empty. This, or a sill or range, asks for plain kriging. On the "
             "transformed scale."
@@ -53,7 +53,7 @@ class Kriging(Algorithm):
         more.number("RATIO", "Shortest range over the longest", help_)
         help_ = "For each prediction, at most 300. If empty: all, or patches past 2,500 monitors."
         more.integer("NEIGHBORS", "Nearest monitors to use", help_)
-        shared.declare_spatial_options(more, automatic=True)
+        shared.declare_spatial_options(more, covariance="auto")
         shared.declare_by_field(more)
         shared.declare_fit_outputs(
             add,
@@ -68,8 +68,8 @@ class Kriging(Algorithm):
         add.result("LOGLIK", "Log-likelihood")
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ....core.models.kriging.estimator import KrigingSettings
         from ....core.models.kriging.fit import fit_kriging
+        from ....core.models.kriging.settings import KrigingSettings
         from ....core.models.protocol import Output
         from ...steps import spatial_fit
         from ...steps.captions import describe_outputs
@@ -112,7 +112,13 @@ class Kriging(Algorithm):
             lambda: kriging_report(fit, layer.source.name, run.notes),
             lambda: methods(fit),
         )
-        kernel, accuracy = fit.model.kernel, fit.accuracy
-        results = {"NUGGET": kernel.nugget, "SILL": kernel.sill, "RANGE": kernel.range}
-        results.update(CV_R2=accuracy.r2, CV_RMSE=accuracy.mse**0.5, LOGLIK=fit.log_likelihood)
-        return {**results, "TRANSFORM": fit.model.transform.name}
+        summary = fit.model.summary
+        return {
+            "CV_R2": fit.accuracy.r2,
+            "CV_RMSE": fit.accuracy.mse**0.5,
+            "TRANSFORM": fit.model.transform.name,
+            "NUGGET": summary.nugget,
+            "SILL": summary.sill,
+            "RANGE": summary.range,
+            "LOGLIK": fit.log_likelihood,
+        }

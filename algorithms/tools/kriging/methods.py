@@ -3,32 +3,48 @@
 from __future__ import annotations
 
 from ....core.models.kriging.fit import KrigingFit
-from ...reports.methods import TRANSFORMED, cross_validation, solving, trend
+from ...reports.methods import cross_validation, solving, transformed, trend
+
+_PARAMETERS = ("nugget", "sill", "range")
 
 
 def methods(fit: KrigingFit) -> list[str]:
-    model, settings, surfaces = fit.model, fit.settings, fit.model.surfaces
-    chosen = ", chosen by likelihood" * (settings.transform == "auto")
-    family = "the sum of two scales" if settings.covariance == "auto" else settings.covariance
-    directions = "isotropic"
-    if anisotropy := surfaces.system.anisotropy:
-        directions = f"anisotropic (ratio {anisotropy.ratio:.2f}, at {anisotropy.angle:.0f}°)"
-    given = [name for name in ("nugget", "sill", "range") if getattr(settings, name) is not None]
+    """Return the sentences, for a paper or an appendix."""
+    model = fit.model
+    scale = transformed(model.transform.name)
+    if fit.settings.transform == "auto":
+        scale += ", chosen by likelihood"
+    sentences = [
+        f"The {len(fit.observed):,} values of {model.variable} were modelled {scale}, and kriged "
+        f"(Cressie 1993) with {trend(model.surfaces)}.",
+        _covariance(fit),
+        *solving(model.surfaces),
+    ]
+    if model.surface.process.noise.known is not None:
+        sentences.append("The variance of each value's known error was added to its nugget.")
+    if model.surface.local is not None:
+        sentences.append("Standard errors were scaled by the errors at nearby monitors.")
+    if not model.transform.linear:
+        sentences.append("Predictions are means on the original scale.")
+    folds = cross_validation(fit.study.folds)
+    return [*sentences, f"Accuracy is from {folds}, with the model fitted again in each fold."]
+
+
+def _covariance(fit: KrigingFit) -> str:
+    settings = fit.settings
+    family = settings.covariance
     fitted = "estimated by maximum likelihood"
     if settings.covariance == "auto":
+        family = "the sum of two scales"
         fitted = "estimated by likelihood, with weak priors"
+    given = [name for name in _PARAMETERS if getattr(settings, name) is not None]
     if given:
-        rest = f", and the rest {fitted}" * (len(given) < 3)
+        rest = f", and the rest {fitted}" if len(given) < len(_PARAMETERS) else ""
         fitted = f"given beforehand ({', '.join(given)}){rest}"
-    return [
-        f"The {len(fit.observed):,} values of {model.variable} were modelled "
-        f"{TRANSFORMED[model.transform.name]}{chosen}, and kriged (Cressie 1993) with "
-        f"{trend(surfaces)}.",
+    directions = "isotropic"
+    if anisotropy := fit.model.summary.anisotropy:
+        directions = f"anisotropic (ratio {anisotropy.ratio:.2f}, at {anisotropy.angle:.0f}°)"
+    return (
         f"The covariance was {family} with a nugget, and {directions}; its parameters were "
-        f"{fitted}.",
-        *solving(surfaces),
-        *["Standard errors were scaled by the errors at nearby monitors."] * bool(surfaces.local),
-        *["Predictions are means on the original scale."] * (model.transform.name != "none"),
-        f"Accuracy is from {cross_validation(fit.study.folds)}, with the model fitted again in "
-        "each fold.",
-    ]
+        f"{fitted}."
+    )

@@ -20,7 +20,7 @@ _MOST_EFFECTS, _MOST_DOTS = 12, 5000
 
 
 def add_errors(page: Page, fit: KrigingFit) -> None:
-    network = fit.model.surfaces.system.network
+    network = fit.model.surfaces.network
     sites = fit.study.monitors.sites
     rows = np.random.default_rng(0).permutation(np.unique(sites, return_index=True)[1])[:_MOST_DOTS]
     errors = (np.bincount(sites, fit.observed - fit.predicted) / np.bincount(sites))[sites[rows]]
@@ -54,7 +54,7 @@ def add_errors(page: Page, fit: KrigingFit) -> None:
 
 
 def add_directional_variograms(page: Page, surfaces: Surfaces) -> None:
-    variograms = directional_variograms(surfaces)
+    variograms = directional_variograms(surfaces[0])
 
     def draw(figure: Any) -> None:
         panels = figure.subplots(1, len(variograms), sharex=True, sharey=True)

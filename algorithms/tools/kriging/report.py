@@ -8,7 +8,7 @@ from ....core.models.kriging.fit import KrigingFit
 from ...reports import trust
 from ...reports.page import Page, fixed, percent, significant
 from ...reports.periods import add_periods
-from ...reports.plots import add_scatter
+from ...reports.plots import add_scatter, covariance_cells
 from ...reports.validation import add_coverage, add_parts
 from .plots import add_directional_variograms, add_effects, add_errors
 from .wording import choices
@@ -22,7 +22,7 @@ def verdict(fit: KrigingFit) -> list[str]:
         "(RMSE) of "
         f"{significant(accuracy.mse**0.5)}.",
         *trust.over_the_map(fit.study, fit.observed - fit.predicted),
-        *trust.objections(found),
+        *trust.unreliable_parts(found),
         *trust.failing_parts(fit.parts),
         *trust.intervals(found),
         *trust.scope(fit.study),
@@ -56,9 +56,7 @@ def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> Page:
         "are marked unreliable."
     )
     add_directional_variograms(page, model.surfaces)
-    kernel = model.kernel
-    range_ = model.space.describe(kernel.range) if kernel.sill else "no structure"
-    parameters = kernel.name, kernel.nugget, kernel.sill, range_
+    parameters = covariance_cells(model.summary, model.space)
     page.table(
         ("Transform", "Covariance", "Nugget", "Partial sill", "Range", "Log-likelihood"),
         [(model.transform.name, *parameters, fixed(fit.log_likelihood))],

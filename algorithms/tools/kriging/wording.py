@@ -4,113 +4,109 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....core.geostat.bounded import Bounded
-from ....core.geostat.kernels import TwoScales
-from ....core.geostat.surfaces import Surfaces
-from ....core.geostat.temporal.kernel import SpaceTime
+from ....core.data.space import Space
+from ....core.geostat.summary import Summary
+from ....core.geostat.surface import Surface
 from ....core.models.kriging.fit import KrigingFit
-from ....core.validation.metrics import centred
+from ....core.models.kriging.model import KrigingModel
 from ...reports.page import significant
 from ...reports.periods import over_time
 
 _SCALES = {"none": "its own scale", "sqrt": "the scale of its square root", "log": "the log scale"}
 _DIRECTIONS = ("north–south", "north-east to south-west", "east–west", "north-west to south-east")
-_NOTABLE_RATIO, _NOTABLE_SHARE, _NOTABLE_SPREAD = 0.75, 0.15, 1.3
-_SAMPLE, _MOST_NAMED = 2000, 12
+_SHAPES = {"curved": "curves", "varying": "varies over the map"}
+
+# What is too slight to mention.
+_NOTABLE_RATIO = 0.75  # Of the shortest range to the longest.
+_NOTABLE_SHAPE = 0.15  # Of the trend's variance.
+_NOTABLE_TREND = 0.05  # Of the values' variance.
+_NOTABLE_SCALE = 0.01  # Of the sill.
+_NOTABLE_SPREAD = 1.3  # Of the larger standard errors to the smaller.
+
+_SAMPLE = 2000
+_MOST_NAMED = 12
 
 
 def direction(angle: float) -> str:
+    """Name the line at an ``angle`` in degrees clockwise from north."""
     return _DIRECTIONS[round(angle / 45) % 4]
 
 
 def choices(fit: KrigingFit) -> list[str]:
-    surfaces = fit.model.surfaces
+    """Return a sentence or two on each part of the model."""
+    model = fit.model
     parts = (
-        _trend(surfaces),
-        _scales(surfaces),
-        over_time(surfaces, 0),
+        _transform(fit),
+        _trend(model),
+        over_time(model.summary, model.space) or _scales(model.summary, model.space),
         _anisotropy(fit),
-        _errors(surfaces),
+        _errors(model.surface),
     )
-    return [_transform(fit), *filter(None, parts)]
+    return [part for part in parts if part]
 
 
 def _transform(fit: KrigingFit) -> str:
-    transform, name = fit.model.transform, fit.model.transform.name
+    name = fit.model.transform.name
+    bounds = fit.model.transform.bounds
     text = f"{fit.model.variable} is modelled on {_SCALES.get(name, f'the {name} scale')}"
-    if isinstance(transform, Bounded) and transform.shift:
-        text += f", after adding {significant(transform.shift)} to make room for zeros"
+    if bounds and bounds.shift:
+        text += f", after adding {significant(bounds.shift)} to make room for zeros"
     text += ", which suits it best." if fit.settings.transform == "auto" else "."
-    if isinstance(transform, Bounded) and transform.floor == 0 and fit.observed.min() >= 0:
-        text += " It was never negative, and is never predicted so."
+    if bounds and bounds.floor == 0 and fit.observed.min() >= 0:
+        text += " No sample is below zero, so no prediction is either."
     return text
 
 
-def _trend(surfaces: Surfaces) -> str:
-    names = ", ".join(feature.name for feature in surfaces.design.features)
-    if len(surfaces.design.features) > _MOST_NAMED:
-        names = f"the {len(surfaces.design.features)} covariates"
-    if not names:
+def _trend(model: KrigingModel) -> str:
+    features = model.surfaces.design.features
+    if not features:
         return "There are no covariates."
-    if (ridge := surfaces.ridge) is None:
+    names = ", ".join(feature.name for feature in features)
+    if len(features) > _MOST_NAMED:
+        names = f"the {len(features)} covariates"
+    if model.surface.ridge is None:
         return f"The trend is linear in {names}."
-    trend = surfaces.system.trend[:: len(surfaces.values) // _SAMPLE + 1]
-    coefficients = surfaces.solvers[0].coefficients
-    variances = {
-        part.name: np.var(trend @ (coefficients * (ridge.owners == k)))
-        for k, part in enumerate(ridge.parts, 1)
-    }
-    least = _NOTABLE_SHARE * sum(variances.values())
-    traits = [
-        w
-        for n, w in (("curved", "curves"), ("varying", "varies over the map"))
-        if variances[n] > least
-    ]
-    share = min(
-        np.var(trend @ coefficients) / centred(surfaces.values[:, 0], surfaces.periods).var(), 1
-    )
-    shape = " and ".join(traits) if traits and share >= 0.05 else "is close to linear"
+    share, parts = model.surface.trend_shares()
+    shapes = [words for part, words in _SHAPES.items() if parts[part] > _NOTABLE_SHAPE]
+    shape = " and ".join(shapes) if shapes and share >= _NOTABLE_TREND else "is close to linear"
     return f"The trend in {names} holds about {share:.0%} of the variance, and {shape}."
 
 
-def _scales(surfaces: Surfaces) -> str:
-    (kernel,), describe = surfaces.kernels, surfaces.space.describe
-    if isinstance(kernel, SpaceTime):
-        return ""
-    if not kernel.sill:
+def _scales(summary: Summary, space: Space) -> str:
+    if not summary.sill:
         return "The residuals show no spatial structure."
-    noise = f"{kernel.share:.0%} is noise (the nugget)"
-    if not isinstance(kernel, TwoScales):
+    noise = f"{summary.nugget / summary.total:.0%} is noise (the nugget)"
+    if len(summary.fields) == 1:
         return (
-            f"Of the residual variance, {noise}. The rest is {kernel.name}, with a range of "
-            f"{describe(kernel.range)}."
+            f"Of the residual variance, {noise}. The rest is {summary.family}, with a range of "
+            f"{space.describe(summary.range)}."
         )
-    scales = [(kernel.short_range, kernel.short_share), (kernel.range, 1 - kernel.short_share)]
     *first, last = (
-        f"{share * (1 - kernel.share):.0%} varies over about {describe(range_)}"
-        for range_, share in sorted(scales)
-        if share >= 0.01
+        f"{field.variance / summary.total:.0%} varies over about {space.describe(field.range)}"
+        for field in sorted(summary.fields, key=lambda field: field.range)
+        if field.variance >= _NOTABLE_SCALE * summary.sill
     )
     return f"Of the residual variance, {', '.join([noise, *first])}, and {last}."
 
 
 def _anisotropy(fit: KrigingFit) -> str:
-    if (anisotropy := fit.model.surfaces.system.anisotropy) is None:
+    anisotropy = fit.model.summary.anisotropy
+    if anisotropy is None:
         return ""
     if anisotropy.ratio > _NOTABLE_RATIO and fit.settings.ratio is None:
         return "The ranges are much the same in every direction."
     return (
         f"The longest ranges run {direction(anisotropy.angle)} ({anisotropy.angle:.0f}° from "
-        "north). "
-        f"Across that they are {anisotropy.ratio:.2f} times as long."
+        f"north). Across that they are {anisotropy.ratio:.2f} times as long."
     )
 
 
-def _errors(surfaces: Surfaces) -> str:
-    if surfaces.local is None:
+def _errors(surface: Surface) -> str:
+    if surface.local is None:
         return ""
-    xy = surfaces.system.network.xy
-    low, high = np.quantile(surfaces.local.at(xy[:: len(xy) // _SAMPLE + 1]), [0.05, 0.95]) ** 0.5
+    xy = surface.network.xy
+    factors = surface.local.over_map(xy[:: len(xy) // _SAMPLE + 1])
+    low, high = np.sqrt(np.quantile(factors, [0.05, 0.95]))
     if high < _NOTABLE_SPREAD * low:
         return "The monitors are about as hard to predict everywhere."
     return (

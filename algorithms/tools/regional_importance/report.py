@@ -32,12 +32,12 @@ def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | N
     regions, causes = result.regions, result.causes
     scored = [region for region in regions if region.reason is None]
     sentences = [_reliable(result)]
-    if result.objection:
-        sentences.append(f"Nothing can be read into this map, because {result.objection}.")
+    if result.why_unreliable:
+        sentences.append(f"Nothing can be read into this map, because {result.why_unreliable}.")
     if causes:
         counts = "; ".join(f"{count:,} for {cause.value}" for cause, count in causes.items())
         sentences.append(f"Hatched: {counts}.")
-    if not scored and not result.objection and (remedy := _REMEDIES.get(next(iter(causes)))):
+    if not scored and not result.why_unreliable and (remedy := _REMEDIES.get(next(iter(causes)))):
         sentences.append(remedy)
     leaders = Counter(region.dominant.name for region in scored if region.dominant)
     if leaders:
@@ -78,8 +78,8 @@ def _reliable(result: Importance) -> str:
 
 
 def one_line(result: Importance) -> str:
-    if result.objection:
-        return f"Nothing can be read into this map, because {result.objection}."
+    if result.why_unreliable:
+        return f"Nothing can be read into this map, because {result.why_unreliable}."
     score = f" The model's {result.metric.label} is {significant(result.score)}."
     return (
         f"{_reliable(result)}"

@@ -36,7 +36,7 @@ def verdict(trained: LearnerFit) -> list[str]:
     if len(truth) < FEWEST_TO_SCORE:
         return [
             "Too few samples could be held out to test the model.",
-            *trust.objections(model.verdict),
+            *trust.unreliable_parts(model.verdict),
         ]
     score = (
         f"{trained.metric.label} {significant(trained.metric.score_of(truth, trained.predicted))}"
@@ -53,7 +53,7 @@ def verdict(trained: LearnerFit) -> list[str]:
         result = f"{model.target} is predicted {trust.quality(judgement)}: R² {r2:.2f}, {score}."
     return [
         f"At {len(truth):,} samples that the model had not seen, {result}",
-        *trust.objections(model.verdict),
+        *trust.unreliable_parts(model.verdict),
         *trust.intervals(model.verdict),
         *_scope(trained),
     ]

@@ -79,7 +79,7 @@ class Explainer:
         more: list[np.ndarray] = []
         if isinstance(self.model, SpatialModel):
             rows, explained = len(places.xy), self.model.explained
-            why = self.model.verdict.objection(explained)
+            why = self.model.verdict.why_unreliable(explained)
             doubts = {
                 **({why: np.ones(rows, bool)} if why else {}),
                 **self.model.local_doubts(places),

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...data.observations import Places
 from ...data.table import UNSEEN
-from ...geostat.temporal.surfaces import TimeSurfaces
 from ...models.learners.forest import Forest
 from ...models.learners.linear import Linear, expand
 from ...models.learners.model import LearnedModel
@@ -111,43 +110,43 @@ class SpatialShares:
     against = "the average monitor"
 
     def __init__(self, model: SpatialModel) -> None:
-        self._model, surfaces = model, model.surfaces
-        plain = surfaces.ridge is None and model.transform.name == "none"
+        self._model = model
+        self._surface = surface = model.surfaces[model.explained]
+        plain = surface.ridge is None and model.transform.name == "none"
         self.method = "exact" if plain else "sampled"
-        self._typical = [UNSEEN if s is None else s.typical for s in surfaces.design.scalings]
-        values = surfaces.values[:, model.explained]
-        self._coefficients = surfaces.solvers[model.explained].coefficients
-        self._level, left = np.nanmean(values), values - surfaces.system.trend @ self._coefficients
-        left = np.nan_to_num(left - np.nanmean(left))
-        periods = len(surfaces.time.timeline) if isinstance(surfaces, TimeSurfaces) else 1
-        sizes = np.maximum(np.bincount(surfaces.periods, minlength=periods), 1)
-        self._by_period = np.bincount(surfaces.periods, left, periods) / sizes
+        scalings = model.surfaces.design.scalings
+        self._typical = [UNSEEN if scaling is None else scaling.typical for scaling in scalings]
+        self._level = surface.values.mean()
+        self._by_period = surface.levels - surface.residuals.mean()
 
     @property
     def names(self) -> list[str]:
-        surfaces = self._model.surfaces
-        time = [surfaces.time.name] if isinstance(surfaces, TimeSurfaces) else []
-        return [*self._model.driver_names, *time]
+        time = self._model.surfaces.time
+        return [*self._model.driver_names, *([time.name] if time else [])]
 
     def of(self, places: Places, players: Players, task: Task) -> Shares:
-        model, surfaces, count = self._model, self._model.surfaces, len(self._typical)
-        mean, variance, _ = surfaces.predict(places, task)[:, :, model.explained]
+        model = self._model
+        surfaces = model.surfaces.holding([self._surface])
+        count = len(self._typical)
+        mean, variance, _ = (moment[:, 0] for moment in surfaces.predict(places, task))
         known = np.isfinite(mean + variance)
-        predicted, parts = np.full(len(mean), np.nan), np.full((len(mean), len(players)), np.nan)
+        predicted = np.full(len(mean), np.nan)
+        parts = np.full((len(mean), len(players)), np.nan)
         base = model.transform.moments(np.array([self._level]), np.zeros(1))[0] + 0 * mean
         if not known.any():
             return Shares(predicted, base, parts)
-        places, mean, variance = places.take(known), mean[known], variance[known]
-        covariates, xy = places.values[:, :count], places.xy
+        places = places.take(known)
+        mean = mean[known]
+        variance = variance[known]
+        covariates = places.values[:, :count]
 
         def trend(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-            return surfaces.trend(values, xy[rows]) @ self._coefficients
+            return surfaces.trend(0, values, places.xy[rows]) @ self._surface.coefficients
 
-        start = self._level - trend(np.tile(self._typical, (len(xy), 1)), slice(None))
-        period = np.zeros(len(xy))
-        if timed := isinstance(surfaces, TimeSurfaces):
-            period = self._by_period[surfaces.periods_of(places)]
-        location = mean - start - trend(covariates, slice(None)) - period
+        start = self._level - trend(np.tile(self._typical, (len(mean), 1)), slice(None))
+        timed = surfaces.time is not None
+        period = self._by_period[surfaces.coordinates(places).periods]
+        location = mean - start - trend(covariates, slice(None)) - period * timed
 
         def value(mixed: np.ndarray, rows: np.ndarray) -> np.ndarray:
             rest = start[rows] + mixed[:, count] + mixed[:, count + 1] * timed

@@ -1,1 +1,1 @@
-"""The ways to solve the kriging equations."""
+"""Ways to solve the kriging equations of a known process. ``choice.py`` picks among them."""

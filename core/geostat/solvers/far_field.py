@@ -1,81 +1,193 @@
-"""Compress the correlations from a tile of close targets to all monitors.
+"""Krige a tile of close places from a short summary of their covariances to all monitors.
 
-Over a small tile, the correlation to a distant monitor is smooth, and a few Chebyshev polynomials
-give it to about 1e-7. Only the near monitors need their own columns. Every target's vector of
-correlations is then a short vector times one matrix, and the kriging variance a small quadratic
-form, whatever the number of monitors.
+Over a small tile, the covariance to a distant monitor is smooth, and a few Chebyshev polynomials
+give it to about 1e-7. Only the near monitors need their own columns. Every place's vector of
+covariances is then a short vector times one matrix, and the kriging variance a small quadratic
+form, whatever the number of monitors. This is a fast path, which tests hold against the plain one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
+from scipy.spatial.distance import cdist
 
-from ...data.space import Space
 from ...runtime.blas import product
-from ..kernels import Kernel
+from ..kernels.pairs import Pairs
 from ..network import Network
+from .solver import KrigingSystem, row_squares
 
 _DEGREE = 8
-_NEAR = 2.4  # Half-diagonals from the tile's centre.
 
+_NEAR = 2.4
+"""In half-diagonals from a tile's centre. Polynomials of that degree serve monitors beyond."""
+
+_TOLERANCE = 5e-6
+"""In standard deviations. A tile that is further from the plain solution is not used."""
+
+_SMALLEST_TILE = 400
+"""Places. With fewer, making a tile costs more than it saves."""
+
+_USUAL_TILE = 7000
+"""Places, where there are at least ``_PLACES_PER_MONITOR``. With fewer, tiles are smaller."""
+
+_PLACES_PER_MONITOR = 2000
+_MOST_TILES = 10_000
+
+_MOST_FUNCTIONS = 600
+_MOST_FUNCTIONS_PER_MONITOR = 0.7
+"""A tile with more polynomials and near monitors than either of these is no quicker."""
+
+# A tile spans −1 to 1 on each axis. The polynomials are those up to a total degree.
 _ROOTS = chebpts1(_DEGREE + 1)
 _NODES = np.array([(u, v) for u in _ROOTS for v in _ROOTS])
 _RIM = np.array([(u, v) for u in (-1, 0, 1) for v in (-1, 0, 1) if u or v])
 _KEPT = [i * (_DEGREE + 1) + j for i in range(_DEGREE + 1) for j in range(_DEGREE + 1 - i)]
 _TO_SERIES = np.linalg.inv(chebvander(_ROOTS, _DEGREE))
 _TO_COEFFICIENTS = np.kron(_TO_SERIES, _TO_SERIES)[_KEPT]
-TERMS = len(_KEPT)
+_POLYNOMIALS = len(_KEPT)
 
 
-def tiles(xy: np.ndarray, space: Space, size: int) -> Iterator[np.ndarray]:
-    """Yield the rows of tiles that are roughly square on the ground, about ``size`` to each."""
-    x, y = xy[:, 0], xy[:, 1]
-    low, span = np.array([x.min(), y.min()]), np.array([np.ptp(x), np.ptp(y)])
-    ground = span * ([np.cos(np.radians(low[1] + span[1] / 2)), 1] if space.geographic else 1)
-    wanted = min(max(len(xy) / size, 1), 10_000)
-    across = int(np.clip(round(np.sqrt(wanted * ground[0] / max(ground[1], 1e-300))), 1, wanted))
-    counts = np.array([across, max(round(wanted / across), 1)])
-    scale = counts / np.where(span > 0, span * (1 + 1e-9), 1)
+class Kriged(NamedTuple):
+    """What simple kriging makes of the monitors at some places."""
+
+    residual: np.ndarray
+    explained: np.ndarray
+    """The variance that the monitors take away."""
+    trend: np.ndarray
+    """The columns of the trend's basis."""
+
+    @classmethod
+    def of(
+        cls, covariances: np.ndarray, weights: np.ndarray, whitening: np.ndarray, basis: np.ndarray
+    ) -> Kriged:
+        """The plain form, from (places, monitors) of ``covariances``. See ``ExactKriging``."""
+        white = product(covariances, whitening)
+        return cls(covariances @ weights, row_squares(white), product(white, basis))
+
+
+def worth_tiling(system: KrigingSystem, places: int) -> bool:
+    """Say whether tiles can serve so many ``places``, and would be quicker."""
+    many_monitors = len(system.network) > 2 * _POLYNOMIALS
+    return system.process.kernel.smooth and many_monitors and places >= _SMALLEST_TILE
+
+
+def tiles(xy: np.ndarray, network: Network) -> list[np.ndarray]:
+    """Return the rows in each of some tiles that are roughly square on the ground."""
+    x, y = xy.T
+    low = np.array([x.min(), y.min()])
+    span = np.array([x.max(), y.max()]) - low
+    width, height = span
+    if network.space.geographic:
+        width *= np.cos(np.radians(low[1] + height / 2))
+
+    # Where monitors are dense among the places, smaller tiles have fewer of them near.
+    inside = ((network.xy >= low) & (network.xy <= low + span)).all(axis=1).sum()
+    shrinking = np.clip(np.sqrt(len(xy) / max(inside, 1) / _PLACES_PER_MONITOR), 0.1, 1)
+    size = int(max(_USUAL_TILE, 8 * len(network)) * shrinking)
+    wanted = min(max(len(xy) / size, 1), _MOST_TILES)
+    across = int(np.clip(round(np.sqrt(wanted * width / max(height, 1e-300))), 1, wanted))
+    down = max(round(wanted / across), 1)
+
+    # Short whole numbers are sorted by counting, which is quick.
+    scale = np.array([across, down]) / np.where(span > 0, span * (1 + 1e-9), 1)
     keys = ((x - low[0]) * scale[0]).astype(np.int16)
     keys += ((y - low[1]) * scale[1]).astype(np.int16) * np.int16(across)
     order = np.argsort(keys, kind="stable")
-    yield from filter(len, np.split(order, np.cumsum(np.bincount(keys))[:-1]))
+    return [rows for rows in np.split(order, np.cumsum(np.bincount(keys))[:-1]) if len(rows)]
 
 
-class Tile:
-    """Correlations to the monitors ≈ :meth:`basis` transposed, times :meth:`expand` of them."""
+class _Tile:
+    """Covariances to the monitors ≈ :meth:`functions` transposed, times :meth:`summarise`."""
 
-    def __init__(self, xy: np.ndarray, network: Network, kernel: Kernel) -> None:
-        self._network, self._kernel = network, kernel
-        low, high = (np.array([f(xy[:, 0]), f(xy[:, 1])]) for f in (np.min, np.max))
-        self._centre, self._half = (low + high) / 2, (high - low) / 2
+    def __init__(self, xy: np.ndarray, system: KrigingSystem) -> None:
+        self._network = system.network
+        self._kernel = system.process.kernel
+        low = np.array([xy[:, 0].min(), xy[:, 1].min()])
+        high = np.array([xy[:, 0].max(), xy[:, 1].max()])
+        self._centre = (low + high) / 2
+        self._half = (high - low) / 2
         self.rim = self._centre + _RIM * self._half
-        nodes = network.embed(self._centre + _NODES * self._half)
-        self.near = network.around(nodes[len(nodes) // 2], nodes, _NEAR / _ROOTS[-1])
-        self._far = product(_TO_COEFFICIENTS, kernel(nodes, network.points))
+
+        nodes = self._network.metric.embed(self._centre + _NODES * self._half)
+        middle = len(nodes) // 2
+        distance = cdist(nodes, self._network.points)
+        half_diagonal = np.linalg.norm(nodes - nodes[middle], axis=1).max() / _ROOTS[-1]
+        self.near = np.flatnonzero(distance[middle] <= _NEAR * half_diagonal)
+        self._far = product(_TO_COEFFICIENTS, self._kernel.covariance(Pairs.apart(distance)))
         self._far[:, self.near] = 0
 
-    def expand(self, by_monitor: np.ndarray) -> np.ndarray:
-        """Turn an array with a row per monitor into one with a row per basis function."""
+    def covariances(self, monitors: np.ndarray | slice, xy: np.ndarray) -> np.ndarray:
+        """Return (monitors, places), in the plain form."""
+        distance = cdist(self._network.points[monitors], self._network.metric.embed(xy))
+        return self._kernel.covariance(Pairs.apart(distance))
+
+    def summarise(self, by_monitor: np.ndarray) -> np.ndarray:
+        """Turn an array with a row for each monitor into one with a row for each function."""
         return np.concatenate([product(self._far, by_monitor), by_monitor[self.near]])
 
-    def basis(self, xy: np.ndarray) -> np.ndarray:
-        """Return (functions, targets): the polynomials, then the near monitors' correlations."""
-        basis = np.empty((TERMS + len(self.near), len(xy)))
+    def functions(self, xy: np.ndarray) -> np.ndarray:
+        """Return (functions, places): the polynomials, then the near monitors' covariances."""
         series = np.ones((_DEGREE + 1, 2, len(xy)))
         series[1] = ((xy - self._centre) / np.where(self._half > 0, self._half, 1)).T
         doubled = 2 * series[1]
-        for k in range(2, _DEGREE + 1):
-            np.multiply(doubled, series[k - 1], out=series[k])
-            series[k] -= series[k - 2]
+        for degree in range(2, _DEGREE + 1):
+            np.multiply(doubled, series[degree - 1], out=series[degree])
+            series[degree] -= series[degree - 2]
+
+        functions = np.empty((_POLYNOMIALS + len(self.near), len(xy)))
         start = 0
-        for i in range(_DEGREE + 1):
-            count = _DEGREE + 1 - i
-            np.multiply(series[i, 0], series[:count, 1], out=basis[start : start + count])
+        for degree in range(_DEGREE + 1):
+            count = _DEGREE + 1 - degree
+            np.multiply(series[degree, 0], series[:count, 1], out=functions[start : start + count])
             start += count
-        network = self._network
-        basis[TERMS:] = self._kernel(network.points[self.near], network.embed(xy))
-        return basis
+        functions[_POLYNOMIALS:] = self.covariances(self.near, xy)
+        return functions
+
+
+class TileKriging:
+    """Stands in for ``Kriged.of`` within one tile, and takes the same three arrays."""
+
+    def __init__(
+        self, tile: _Tile, weights: np.ndarray, whitening: np.ndarray, basis: np.ndarray
+    ) -> None:
+        self._tile = tile
+        white = tile.summarise(whitening)
+        self._linear = np.column_stack([tile.summarise(weights), product(white, basis)])
+        self._quadratic = product(white, white.T)
+
+    @classmethod
+    def over(
+        cls,
+        xy: np.ndarray,
+        system: KrigingSystem,
+        weights: np.ndarray,
+        whitening: np.ndarray,
+        basis: np.ndarray,
+    ) -> TileKriging | None:
+        """Return one for the box around ``xy``, unless it would be slower or not as good."""
+        if len(xy) < _SMALLEST_TILE:
+            return None
+        tile = _Tile(xy, system)
+        most = min(_MOST_FUNCTIONS_PER_MONITOR * len(system.network), _MOST_FUNCTIONS)
+        if _POLYNOMIALS + len(tile.near) > most:
+            return None
+        kriging = cls(tile, weights, whitening, basis)
+
+        # The series is worst on the rim. Large weights, as from a tiny nugget, can spoil it.
+        ours = kriging.krige(tile.rim)
+        plain = Kriged.of(tile.covariances(slice(None), tile.rim).T, weights, whitening, basis)
+        total = system.process.total_variance
+        left = np.maximum(total - plain.explained, 0)
+        good_mean = np.abs(ours.residual - plain.residual) <= _TOLERANCE * np.sqrt(total)
+        good_error = np.abs(ours.explained - plain.explained) <= _TOLERANCE * np.sqrt(total * left)
+        return kriging if good_mean.all() and good_error.all() else None
+
+    def krige(self, xy: np.ndarray) -> Kriged:
+        """Krige at locations within the tile."""
+        functions = self._tile.functions(xy)
+        linear = product(functions.T, self._linear)
+        explained = np.einsum("ij,ij->j", product(self._quadratic, functions), functions)
+        return Kriged(linear[:, 0], explained, linear[:, 1:])

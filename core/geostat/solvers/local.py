@@ -6,155 +6,168 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from ...runtime import sizes
+from ...runtime.lazy import lazy
 from ...runtime.task import SILENT, Task, slices
-from ..estimation import ridged
-from ..kernels import Kernel
-from ..likelihoods import NeighbourLikelihood
-from ..network import Network
-from .exact import row_squares
-from .solver import LeaveOneOut
+from ..coordinates import Coordinates
+from ..fitting.neighbours import conditioning_sets, neighbour_blocks
+from ..kernels.pairs import Pairs
+from ..least_squares import GramTrend, TrendPrior
+from .solver import HeldOut, KrigingSystem, Solver, row_squares
 
-_CELLS_IN_CACHE = 2**17
 _CELLS_AT_ONCE = 2**23
-_PLACES_PER_SEARCH = 2048
+_MOST_PLACES_AT_ONCE = 2048
 
 
-class LocalKriging:
+class LocalKriging(Solver):
     """The covariates' effects are global, and each neighbourhood has its own intercept.
 
     A neighbourhood is too small to estimate slopes from. But with one global mean, a prediction
     in a wide gap would fall back to it rather than to the level of its surroundings.
+
+    :param neighbours: How many monitors each prediction uses.
+    :param trend_terms: How many terms of the likelihood estimate the slopes.
     """
 
-    def __init__(
-        self,
-        network: Network,
-        trend: np.ndarray,
-        values: np.ndarray,
-        kernel: Kernel,
-        neighbours: int,
-        trend_terms: int,
-        prior: np.ndarray | None = None,
-    ) -> None:
-        self._network, self._trend, self._kernel = network, trend, kernel
-        self._neighbours = min(neighbours, len(network))
-        self.coefficients, self._inverse = _fit_trend(
-            network, trend, values, kernel, trend_terms, prior
-        )
-        self._residuals = values - trend @ self.coefficients
+    def __init__(self, system: KrigingSystem, neighbours: int, trend_terms: int) -> None:
+        super().__init__(system)
+        self._network = system.network
+        self._process = system.process
+        self._neighbours = min(neighbours, len(system.network))
+        self._trend = _global_trend(system, trend_terms)
+        self._residuals = system.values - system.network.trend @ self.coefficients
 
-    def _search(self, points: np.ndarray, count: int) -> np.ndarray:
-        return self._network.tree.query(points, k=count)[1].reshape(len(points), count)
+    @lazy
+    def coefficients(self) -> np.ndarray:
+        values = self.system.values
+        coefficients = self._trend.coefficients.reshape(-1, *values.shape[1:]).copy()
+        coefficients[0] += values.mean(axis=0)
+        return coefficients
 
-    def _weights(self, points: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @property
+    def known_slopes(self) -> TrendPrior:
+        """What all monitors say of the slopes, as a prior for a system of only some."""
+        return TrendPrior(self._trend.precision_root[1:], self.coefficients)
+
+    def predict(
+        self, places: Coordinates, task: Task = SILENT, *, dense: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mean = np.empty((len(places), *self._residuals.shape[1:]))
+        variance = np.empty(len(places))
+
+        def solve(piece: slice) -> None:
+            own = places.take(piece).embedded()
+            mean[piece], variance[piece] = self._krige(own, self._nearest(own, self._neighbours))
+
+        task.map(solve, self._pieces(len(places)))
+        return mean, variance
+
+    def held_out(self, places: Coordinates, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
+        sites = self._network.sites
+        most_at_a_site = int(np.bincount(sites).max())
+        searched = min(self._neighbours + most_at_a_site, len(sites))
+        mean = np.empty(len(rows))
+        variance = np.empty(len(rows))
+
+        def solve(piece: slice) -> None:
+            own = places.take(piece).embedded()
+            near = self._nearest(own, searched)
+            own_site_last = np.argsort(sites[near] == sites[rows[piece], None], 1, kind="stable")
+            near = np.take_along_axis(near, own_site_last[:, : searched - most_at_a_site], axis=1)
+            mean[piece], variance[piece] = self._krige(own, near)
+
+        task.map(solve, self._pieces(len(rows)))
+        return HeldOut(mean, variance)
+
+    def covariance(
+        self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
+    ) -> np.ndarray:
+        each = (sets.take(slice(k, k + 1)).reshaped(-1) for k in range(len(sets)))
+        return np.array([self._covariance(places.embedded(), task) for places in each])
+
+    def _pieces(self, count: int) -> list[slice]:
+        cells = self._neighbours * max(self._neighbours, 4 * self._network.trend.shape[1])
+        return slices(count, min(_MOST_PLACES_AT_ONCE, _CELLS_AT_ONCE // cells))
+
+    def _nearest(self, places: Coordinates, count: int) -> np.ndarray:
+        _, rows = self._network.tree.query(places.points, k=count)
+        return rows.reshape(len(places), count)
+
+    def _krige(self, places: Coordinates, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights, variance = self._weights(places, near)
+        residual = np.einsum("ij,ij...->i...", weights, self._residuals[near])
+        if places.trend.shape[1] > 1:
+            variance += row_squares(self._trend_errors(places, weights, near))
+        return places.trend @ self.coefficients + residual, np.maximum(variance, 0)
+
+    def _weights(self, places: Coordinates, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return ordinary kriging's weights on the monitors ``near``, and its variance."""
-        weights, variance = np.empty(near.shape), np.empty(len(near))
-        for rows in slices(len(near), _CELLS_IN_CACHE // near.shape[1] ** 2):
-            offsets = self._network.points.take(near[rows], axis=0) - points[rows, None]
-            among, to = self._kernel.around(offsets)
-            solved = np.linalg.solve(among, np.stack([to, np.ones_like(to)], axis=2))
-            simple, of_mean = solved[:, :, 0], solved[:, :, 1]
+        kernel = self._process.kernel
+        monitors = _as_seen(self.system)
+        weights = np.empty(near.shape)
+        explained = np.empty(len(near))
+        for rows in slices(len(near), sizes.CELLS_IN_CACHE // near.shape[1] ** 2):
+            around = monitors.take(near[rows])
+            own = places.take(rows).reshaped(len(around), 1)
+            among = self._process.covariance_of_rows(Pairs.among(around), near[rows])
+            to_place = kernel.covariance(Pairs(own, around))[:, 0]
+            solved = np.linalg.solve(among, np.stack([to_place, np.ones_like(to_place)], axis=2))
+            simple = solved[:, :, 0]
+            of_mean = solved[:, :, 1]
+            # What simple kriging's weights lack of 1 goes to the neighbourhood's own mean.
             shortfall = 1 - simple.sum(axis=1)
             multiplier = shortfall / of_mean.sum(axis=1)
             weights[rows] = simple + multiplier[:, None] * of_mean
-            variance[rows] = 1 - np.einsum("ij,ij->i", simple, to) + multiplier * shortfall
-        return weights, variance
+            explained[rows] = np.einsum("ij,ij->i", simple, to_place) - multiplier * shortfall
+        return weights, kernel.variance_at(places) - explained
 
-    def _gap(self, trend: np.ndarray, weights: np.ndarray, near: np.ndarray) -> np.ndarray:
+    def _trend_errors(
+        self, places: Coordinates, weights: np.ndarray, near: np.ndarray
+    ) -> np.ndarray:
         """Return a root of what the slopes' uncertainty adds to the covariance."""
-        return (trend - np.einsum("ij,ijk->ik", weights, self._trend[near])) @ self._inverse
+        kriged_trend = np.einsum("ij,ijk->ik", weights, self._network.trend[near])
+        return (places.trend - kriged_trend) @ self._trend.covariance_root
 
-    def _solve(
-        self, points: np.ndarray, trend: np.ndarray, near: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        weights, variance = self._weights(points, near)
-        kriged = np.einsum("ij,ij...->i...", weights, self._residuals[near])
-        if trend.shape[1] > 1:
-            variance += row_squares(self._gap(trend, weights, near))
-        return trend @ self.coefficients + kriged, self._kernel.total * np.maximum(variance, 0)
-
-    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        return np.array([self._covariance(*one, task) for one in zip(xy, trend)])
-
-    def _covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task) -> np.ndarray:
-        """Each error is a place's value less its weighted neighbours: Ez, with covariance EKEᵀ."""
-        points, count = self._network.embed(xy), len(xy)
-        near = self._search(points, self._neighbours)
-        weights = self._weights(points, near)[0]
+    def _covariance(self, places: Coordinates, task: Task) -> np.ndarray:
+        """Each error is a place's value, less the weights W times its neighbours' measurements."""
+        kernel = self._process.kernel
+        near = self._nearest(places, self._neighbours)
+        weights, _ = self._weights(places, near)
         used, columns = np.unique(near.ravel(), return_inverse=True)
-        everywhere = np.vstack([points, self._network.points[used]])
-        columns = np.column_stack([np.arange(count), count + columns.reshape(near.shape)])
-        entries = np.column_stack([np.ones(count), -weights])
-        starts = np.arange(count + 1) * entries.shape[1]
-        errors = csr_matrix((entries.ravel(), columns.ravel(), starts)).tocsc()
-        gap = self._gap(trend, weights, near)
-        joint = gap @ gap.T + self._kernel.share * ((errors @ errors.T).toarray() - np.eye(count))
-        for block in slices(len(everywhere), _CELLS_AT_ONCE // len(everywhere)):
+        starts = np.arange(len(places) + 1) * near.shape[1]
+        w = csr_matrix((weights.ravel(), columns, starts), (len(places), len(used))).tocsc()
+        monitors = self._network.coordinates.take(used)
+
+        trend_errors = self._trend_errors(places, weights, near)
+        covariance = kernel.covariance(Pairs.among(places)) + trend_errors @ trend_errors.T
+        covariance += (w.multiply(self._noise[used]) @ w.T).toarray()
+        for piece in slices(len(used), _CELLS_AT_ONCE // (len(used) + len(places))):
             task.check()
-            joint += errors[:, block] @ (errors @ self._kernel(everywhere, everywhere[block])).T
-        return self._kernel.total * joint
+            some = monitors.take(piece)
+            among = w @ kernel.covariance(Pairs(monitors, some))
+            half = w[:, piece] @ (among / 2 - kernel.covariance(Pairs(places, some))).T
+            covariance += half + half.T
+        return covariance
 
-    def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:
-        return LocalKriging.predict(self, xy, trend)[0]
-
-    def predict(
-        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        points = self._network.embed(xy)
-        mean, variance = np.empty((len(xy), *self._residuals.shape[1:])), np.empty(len(xy))
-
-        def solve(rows: slice) -> None:
-            near = self._search(points[rows], self._neighbours)
-            mean[rows], variance[rows] = self._solve(points[rows], trend[rows], near)
-
-        task.map(solve, self._pieces(len(xy)))
-        return mean, variance
-
-    def _pieces(self, count: int) -> list[slice]:
-        cells = self._neighbours * max(self._neighbours, 4 * self._trend.shape[1])
-        return slices(count, min(_PLACES_PER_SEARCH, 60 * _CELLS_IN_CACHE // cells))
-
-    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut:
-        network = self._network
-        most_at_a_site = int(np.bincount(network.sites).max())
-        searched = min(self._neighbours + most_at_a_site, len(network))
-        mean, variance = np.empty((2, len(rows)))
-
-        def solve(piece: slice) -> None:
-            own = rows[piece]
-            near = self._search(network.points[own], searched)
-            order = np.argsort(
-                network.sites[near] == network.sites[own, None], axis=1, kind="stable"
-            )
-            near = np.take_along_axis(near, order[:, : searched - most_at_a_site], axis=1)
-            mean[piece], variance[piece] = self._solve(network.points[own], self._trend[own], near)
-
-        task.map(solve, self._pieces(len(rows)))
-        return LeaveOneOut(
-            mean, variance, np.broadcast_to(self.coefficients, (len(rows), len(self.coefficients)))
-        )
+    @lazy
+    def _noise(self) -> np.ndarray:
+        return self.system.noise
 
 
-def _fit_trend(
-    network: Network,
-    trend: np.ndarray,
-    values: np.ndarray,
-    kernel: Kernel,
-    terms: int,
-    prior: np.ndarray | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the generalised least-squares coefficients, and a root of their covariance."""
-    width = trend.shape[1]
+def _as_seen(system: KrigingSystem) -> Coordinates:
+    """Return the monitors with only what the kernel looks at, since they are copied often."""
+    monitors = system.network.coordinates
+    return monitors.without_trend() if system.process.kernel.spatial else monitors
+
+
+def _global_trend(system: KrigingSystem, terms: int) -> GramTrend:
+    """Fit the values less their mean, by least squares under the likelihood by neighbours."""
+    network = system.network
+    columns = np.column_stack([network.trend, system.values - system.values.mean(axis=0)])
+    width = network.trend.shape[1]
     if width == 1:
-        return values.mean(axis=0, keepdims=True), np.zeros((1, 1))
-    columns = np.column_stack([trend, values - values.mean(axis=0)])
-    likelihood = NeighbourLikelihood(
-        network.points, columns, width, type(kernel), neighbours=sizes.TREND_NEIGHBOURS, terms=terms
-    )
-    gram = likelihood.gram(kernel)
-    if prior is not None:
-        gram[:width, :width] += prior.T @ prior
-    inverse = np.linalg.inv(np.linalg.cholesky(ridged(gram[:width, :width]))).T
-    coefficients = (inverse @ inverse.T @ gram[:width, width:]).reshape(width, *values.shape[1:])
-    coefficients[0] += values.mean(axis=0)
-    return coefficients, inverse
+        # Every neighbourhood has its own intercept, so this one is only the mean.
+        return GramTrend(columns.T @ columns, width)
+    sets = conditioning_sets(network.points, network.trend, sizes.TREND_NEIGHBOURS, terms, SILENT)
+    blocks = neighbour_blocks(_as_seen(system), columns, sets)
+    gram = np.sum([block.sums(system.process, None).gram for block in blocks], axis=0)
+    return GramTrend(gram, width, system.trend_variances)

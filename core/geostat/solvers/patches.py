@@ -1,4 +1,4 @@
-"""Kriging from many monitors, by overlapping patches that are each solved once and blended.
+"""Cut the map of many monitors into overlapping patches of a few hundred.
 
 The patches follow from the monitors alone, so that points and rasters agree. A saved model relies
 on the numbers below: they are part of the file format.
@@ -6,38 +6,60 @@ on the numbers below: they are part of the file format.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from ...runtime.hashing import fixed_permutation
-from ...runtime.task import SILENT, Task
+from ...runtime.lazy import lazy
 from ..network import Network
-from .exact import ExactKriging
-from .local import LocalKriging
 
-_CROWDED, _MOST_OWN, _MOST_AROUND = 200, 1500, 500  # Monitors.
-_FEWEST_TO_CUT = 5  # Sites.
-_MARGIN = 0.1  # Of a patch's side. Every monitor within two margins of it serves it.
-_SURROUND = 0.3  # Of the monitors' extent.
-_PROBES, _NEAR, _FAR, _THINNING = 5, 20, 6, 8
-_GRID = np.indices((_PROBES, _PROBES)).reshape(2, -1).T / (_PROBES - 1)
-_RIM = _GRID[(np.abs(_GRID - 0.5) % 0.5 == 0).all(axis=1)]
+_CROWDED = 200
+"""A box with more rows in and beside it is halved."""
+
+_FEWEST_TO_CUT = 5
+"""Sites. Halving a box cannot part the many rows of fewer."""
+
+_MOST_OWN = 1500
+_MOST_AROUND = 500
+"""Rows within a patch and around it. Past these, a sample keeps its system small."""
+
+_MARGIN = 0.1
+"""Of a patch's side. Its weight fades over two margins, and monitors within two of it serve it."""
+
+_SURROUND = 0.3
+"""Of the monitors' extent. The patches at the edge reach so far out, and so leave no streaks."""
+
+_NEAR = 20
+"""Each probe within a patch brings so many of its nearest sites."""
+
+_FAR = 6
+"""Each probe on its rim brings so many from each thinner sample of the sites."""
+
+_THINNING = 8
+
+# The probes, in a box from 0 to 1: a grid within it, its corners and sides, and rings around it.
+_GRID = np.indices((5, 5)).reshape(2, -1).T / 4
+_RIM = _GRID[np.isin(_GRID, (0, 0.5, 1)).all(axis=1)]
 _RINGS = 0.5 + np.vstack([(_RIM - 0.5) * times for times in (2, 4, 8)])
 
 
-@dataclass(frozen=True)
-class _Patch:
+@dataclass(frozen=True, eq=False)
+class Patch:
     """A box of the map, open where it reaches the edge, with the ``sites`` in and beside it."""
 
     low: np.ndarray
     high: np.ndarray
     margin: np.ndarray
     sites: np.ndarray
+
+    @property
+    def reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """The corners of the box in which it has any weight."""
+        return self.low - self.margin, self.high + self.margin
 
     def weights(self, xy: np.ndarray) -> np.ndarray:
         """Rise smoothly from 0, a margin outside the box, to 1 a margin inside it."""
@@ -49,17 +71,30 @@ class _Patch:
         return weights
 
 
-@dataclass(frozen=True)
-class _Split:
-    """Patches on the first side reach up to ``ends[0]``, and on the second down to ``ends[1]``."""
+@dataclass(frozen=True, eq=False)
+class _Halves:
+    """A box that was cut across an ``axis``."""
 
     axis: int
-    ends: tuple[float, float]
-    sides: tuple[_Split | _Patch, _Split | _Patch]
+    lower: _Halves | Patch
+    upper: _Halves | Patch
+
+    @lazy
+    def reach(self) -> tuple[np.ndarray, np.ndarray]:
+        lows, highs = zip(self.lower.reach, self.upper.reach)
+        return np.minimum(*lows), np.maximum(*highs)
+
+
+class Cover(NamedTuple):
+    """A ``patch``, the ``rows`` of the places on which it weighs, and its ``weights`` there."""
+
+    patch: Patch
+    rows: np.ndarray
+    weights: np.ndarray
 
 
 class Patches:
-    """A k-d tree of the monitors' places, and the monitors that serve each of its leaves.
+    """A k-d tree of a network's places, and the rows that serve each of its leaves.
 
     A box is halved while it or its surroundings are crowded, so none reaches far into a town.
     """
@@ -67,148 +102,91 @@ class Patches:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._xy = network.unwrapped(network.xy[network.first_rows])
-        self._rows = np.bincount(network.sites)
+        self._rows_at_site = np.bincount(network.sites)
         latitude = np.radians(self._xy[:, 1].mean()) if network.space.geographic else 0.0
-        self._ground = np.array([max(np.cos(latitude), 0.05), 1])
-        # With room around the monitors, the patches at the edge are wide, and leave no streaks.
-        room = _SURROUND * np.max(np.ptp(self._xy, axis=0) * self._ground) / self._ground
-        self._bounds = self._xy.min(axis=0) - room, self._xy.max(axis=0) + room
-        self._root = self._grow(np.arange(len(self._xy)), np.full(2, -np.inf), np.full(2, np.inf))[
-            0
-        ]
+        self._ground_per_unit = np.array([max(np.cos(latitude), 0.05), 1])
+        extent = np.max(np.ptp(self._xy, axis=0) * self._ground_per_unit)
+        surround = _SURROUND * extent / self._ground_per_unit
+        self._lowest = self._xy.min(axis=0) - surround
+        self._highest = self._xy.max(axis=0) + surround
+        self._root = self._grow(np.arange(len(self._xy)), np.full(2, -np.inf), np.full(2, np.inf))
 
-    def _grow(
-        self, sites: np.ndarray, low: np.ndarray, high: np.ndarray
-    ) -> tuple[_Split | _Patch, np.ndarray, np.ndarray]:
-        """Also return the corners of the box that the node's patches reach."""
-        start, stop = np.maximum(low, self._bounds[0]), np.minimum(high, self._bounds[1])
-        sides = (stop - start) * self._ground
-        margin, xy = _MARGIN * np.maximum(sides, sides.max() / 4) / self._ground, self._xy[sites]
+    def _closed(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """End a box that is open at the edge of the map."""
+        return np.maximum(low, self._lowest), np.minimum(high, self._highest)
+
+    def _grow(self, sites: np.ndarray, low: np.ndarray, high: np.ndarray) -> _Halves | Patch:
+        start, stop = self._closed(low, high)
+        sides = (stop - start) * self._ground_per_unit
+        margin = _MARGIN * np.maximum(sides, sides.max() / 4) / self._ground_per_unit
+        xy = self._xy[sites]
         sites = sites[((xy >= start - 2 * margin) & (xy <= stop + 2 * margin)).all(axis=1)]
-        axis = int(np.argmax(sides))
-        cut, across = (start[axis] + stop[axis]) / 2, np.arange(2) == axis
-        crowded = self._rows[sites].sum() > _CROWDED and len(sites) >= _FEWEST_TO_CUT
-        if not (crowded and start[axis] < cut < stop[axis]):
-            return _Patch(low, high, margin, sites), low - margin, high + margin
-        first = self._grow(sites, low, np.where(across, cut, high))
-        second = self._grow(sites, np.where(across, cut, low), high)
-        split = _Split(axis, (first[2][axis], second[1][axis]), (first[0], second[0]))
-        return split, np.minimum(first[1], second[1]), np.maximum(first[2], second[2])
 
-    def covering(self, xy: np.ndarray) -> Iterator[tuple[_Patch, np.ndarray, np.ndarray]]:
-        """Yield each patch that weighs on some of the places, with their rows and weights."""
+        axis = int(np.argmax(sides))
+        cut = (start[axis] + stop[axis]) / 2
+        crowded = self._rows_at_site[sites].sum() > _CROWDED and len(sites) >= _FEWEST_TO_CUT
+        if not (crowded and start[axis] < cut < stop[axis]):
+            return Patch(low, high, margin, sites)
+        on_axis = np.arange(2) == axis
+        lower = self._grow(sites, low, np.where(on_axis, cut, high))
+        upper = self._grow(sites, np.where(on_axis, cut, low), high)
+        return _Halves(axis, lower, upper)
+
+    def covering(self, xy: np.ndarray) -> Iterator[Cover]:
+        """Yield each patch that weighs on some of the locations."""
         xy = self._network.unwrapped(xy)
-        axes, pending = np.ascontiguousarray(xy.T), [(self._root, np.arange(len(xy)))]
+        axes = np.ascontiguousarray(xy.T)
+        pending = [(self._root, np.arange(len(xy)))]
         while pending:
             node, rows = pending.pop()
-            if isinstance(node, _Split):
+            if not len(rows):
+                continue
+            if isinstance(node, _Halves):
                 along = axes[node.axis].take(rows)
-                parts = rows[along < node.ends[0]], rows[along > node.ends[1]]
-                pending += [(side, part) for side, part in zip(node.sides, parts) if len(part)]
-            elif (weights := node.weights(xy.take(rows, axis=0))).any():
-                yield node, rows[weights > 0], weights[weights > 0]
+                _, end_of_lower = node.lower.reach
+                start_of_upper, _ = node.upper.reach
+                pending.append((node.lower, rows[along < end_of_lower[node.axis]]))
+                pending.append((node.upper, rows[along > start_of_upper[node.axis]]))
+                continue
+            weights = node.weights(xy.take(rows, axis=0))
+            if weights.any():
+                yield Cover(node, rows[weights > 0], weights[weights > 0])
 
-    @cached_property
-    def _levels(self) -> list[tuple[np.ndarray, cKDTree]]:
+    def rows_serving(self, patch: Patch) -> np.ndarray:
+        """Return the network's rows in and beside a patch, and a sample of those further out."""
+        network = self._network
+        around = np.setdiff1d(self._sites_around(patch), patch.sites)
+        own_rows = _sample(network.rows_at(patch.sites), _MOST_OWN)
+        rows_around = _sample(network.rows_at(around), _MOST_AROUND)
+        return np.sort(np.concatenate([own_rows, rows_around]))
+
+    def _sites_around(self, patch: Patch) -> np.ndarray:
+        low, high = self._closed(patch.low, patch.high)
+        low = low - patch.margin
+        high = high + patch.margin
+
+        def nearest(tree: cKDTree, probes: np.ndarray, count: int) -> np.ndarray:
+            points = self._network.metric.embed(low + probes * (high - low))
+            return tree.query(points, k=count)[1].ravel()
+
+        all_sites = self._network.site_tree
+        near = nearest(all_sites, _GRID, min(_NEAR, len(self._xy)))
+        far = [sites[nearest(tree, _RIM, _FAR)] for sites, tree in self._thinner_samples]
+        # A town nearby would take all of those places, and hide the sites on the other side.
+        beyond = nearest(all_sites, _RINGS, 2)
+        return np.concatenate([near, *far, beyond])
+
+    @lazy
+    def _thinner_samples(self) -> list[tuple[np.ndarray, cKDTree]]:
         """Ever thinner samples of the sites, through which a patch sees across a wide gap."""
         points = self._network.points[self._network.first_rows]
-        sites, levels = fixed_permutation(len(points)), []
-        while len(sites := sites[: len(sites) // _THINNING]) >= _FAR:
-            levels.append((sites, cKDTree(points[sites], balanced_tree=False)))
-        return levels
-
-    def monitors(self, patch: _Patch) -> np.ndarray:
-        network = self._network
-        low = np.maximum(patch.low, self._bounds[0]) - patch.margin
-        high = np.minimum(patch.high, self._bounds[1]) + patch.margin
-        probes, rim, rings = (network.embed(low + s * (high - low)) for s in (_GRID, _RIM, _RINGS))
-        near = network.site_tree.query(probes, k=min(_NEAR, len(self._xy)))[1].ravel()
-        far = [sites[tree.query(rim, k=_FAR)[1].ravel()] for sites, tree in self._levels]
-        # A town nearby would take all of those places, and hide the sites on the other side.
-        far.append(network.site_tree.query(rings, k=2)[1].ravel())
-        own = network.rows_at(patch.sites)
-        around = network.rows_at(np.setdiff1d(np.concatenate([near, *far]), patch.sites))
-        kept = (
-            r[fixed_permutation(len(r))[:most]]
-            for r, most in ((own, _MOST_OWN), (around, _MOST_AROUND))
-        )
-        return np.sort(np.concatenate(list(kept)))
+        sites = fixed_permutation(len(points))
+        samples = []
+        while len(sites) // _THINNING >= _FAR:
+            sites = sites[: len(sites) // _THINNING]
+            samples.append((sites, cKDTree(points[sites], balanced_tree=False)))
+        return samples
 
 
-class Blend:
-    """Predicts with a solver for each patch, which ``solve`` makes from the patch's monitors.
-
-    ``room`` is about how many matrix cells of those solvers may be kept.
-    """
-
-    def __init__(self, patches: Patches, solve: Callable[[np.ndarray], Any], room: int) -> None:
-        self._patches, self._solve, self._room = patches, solve, room
-        self._solved: dict[int, Any] = {}
-
-    def _solver(self, patch: _Patch) -> Any:
-        if (solver := self._solved.get(id(patch))) is None:
-            solver = self._solve(self._patches.monitors(patch))
-            if self._room > 0:
-                self._room -= solver.cells
-                self._solved[id(patch)] = solver
-        return solver
-
-    def mean(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        return self.predict(xy, trend, task)[0]
-
-    def predict(
-        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        covering, sums = list(self._patches.covering(xy[:, :2])), np.zeros((3, len(xy)))
-
-        def solve(part: tuple[_Patch, np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-            solver, rows = self._solver(part[0]), part[1]
-            return solver.predict(xy.take(rows, axis=0), trend[rows], task.worker(), dense=dense)
-
-        for moments, (_, rows, weights) in zip(
-            task.stream(solve, covering, len(covering)), covering
-        ):
-            for total, values in zip(sums, (*moments, 1.0)):
-                total[rows] += weights * values
-        return sums[0] / sums[2], sums[1] / sums[2]
-
-    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        """Two places are related by the patches that they share, at the root of their weights."""
-        count, size = xy.shape[:2]
-        joint, totals = np.zeros((count, size, size)), np.zeros((count, size))
-        for patch, rows, weights in self._patches.covering(xy.reshape(count * size, -1)[:, :2]):
-            task.check()
-            (sets, by_set), (places, by_place) = (
-                np.unique(part, return_inverse=True) for part in np.divmod(rows, size)
-            )
-            roots, part = np.zeros((len(sets), len(places))), np.ix_(sets, places)
-            roots[by_set, by_place] = np.sqrt(weights)
-            own = self._solver(patch).covariance(xy[part], trend[part], task)
-            joint[np.ix_(sets, places, places)] += own * roots[:, :, None] * roots[:, None, :]
-            totals[part] += roots**2
-        return joint / np.sqrt(totals[:, :, None] * totals[:, None, :])
-
-
-class PatchKriging(LocalKriging):
-    """Each patch has its own intercept, and takes the global coefficients as its prior.
-
-    Monitors are left out by their nearest neighbours.
-    """
-
-    def __init__(self, patches: Patches, room: int, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._blend = Blend(patches, self._of_patch, room)
-
-    def _of_patch(self, rows: np.ndarray) -> ExactKriging:
-        prior = np.linalg.inv(self._inverse)[1:] if self._trend.shape[1] > 1 else None
-        known = self._trend[rows], self._residuals[rows]
-        return ExactKriging(self._network.take(rows), *known, self._kernel, prior)
-
-    def predict(
-        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        mean, variance = self._blend.predict(xy, trend, task, dense=dense)
-        return trend @ self.coefficients + mean, variance
-
-    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        return self._blend.covariance(xy, trend, task)
+def _sample(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[fixed_permutation(len(rows))[:most]]

@@ -1,43 +1,136 @@
-"""What every way of solving the kriging equations offers."""
+"""The kriging equations, and what every way of solving them offers."""
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.blas import product
+from ...runtime.hashing import fixed_permutation
 from ...runtime.task import SILENT, Task
+from ..coordinates import Coordinates
+from ..least_squares import TrendPrior
+from ..network import Network
+from ..process import Process
+
+_FOLDS = 4
+"""Where leaving out each site alone would be too dear, a quarter of them go at a time."""
 
 
-class LeaveOneOut(NamedTuple):
-    """Predictions at monitors whose whole location was left out, with the trend used for each.
+@dataclass(frozen=True, eq=False)
+class KrigingSystem:
+    """The ``values`` of a ``process`` at the rows of a ``network``.
 
-    NaN marks a monitor that the others cannot predict, such as the only one of its category.
+    The network has the whole trend's columns, and the metric of the process's anisotropy. For
+    :meth:`Solver.mean` in one period, the values may have several columns.
+    """
+
+    network: Network
+    values: np.ndarray
+    process: Process
+
+    @property
+    def trend_variances(self) -> np.ndarray:
+        """The prior variance of each coefficient: infinite if it is free."""
+        return self.process.trend_variances(self.network.trend.shape[1])
+
+    @property
+    def trend_prior(self) -> TrendPrior:
+        """The same, as least squares takes it."""
+        return TrendPrior.of(self.trend_variances, self.values)
+
+    @property
+    def noise(self) -> np.ndarray:
+        """The variance of each row's noise."""
+        surface = self.process.kernel.variance_at(self.network.coordinates)
+        return np.broadcast_to(self.process.noise.variances(surface=surface), len(self.network))
+
+    def take(self, rows: np.ndarray) -> KrigingSystem:
+        """Keep some rows, which may repeat."""
+        return KrigingSystem(self.network.take(rows), self.values[rows], self.process.take(rows))
+
+
+class HeldOut(NamedTuple):
+    """Predictions at places whose own site was left out. The ``variance`` is without noise.
+
+    NaN marks a place that the others cannot predict, such as the only one of its category.
+    ``coefficients`` has the trend's for each place, if leaving its site out changed them.
     """
 
     mean: np.ndarray
     variance: np.ndarray
-    coefficients: np.ndarray
+    coefficients: np.ndarray | None = None
 
 
-class Solver(Protocol):
-    """Kriging with known covariance parameters. ``trend`` holds the trend's columns at ``xy``."""
+class Solver:
+    """Kriging with known parameters. Variances are of the surface's error, without any noise.
+
+    Places must be in the metric of the system's network, and have all of its trend's columns.
+    """
+
+    def __init__(self, system: KrigingSystem) -> None:
+        self.system = system
 
     @property
-    def coefficients(self) -> np.ndarray: ...
+    def coefficients(self) -> np.ndarray:
+        """Those of the trend."""
+        raise NotImplementedError
 
-    def mean(self, xy: np.ndarray, trend: np.ndarray) -> np.ndarray:
-        """Return the prediction alone. The monitors' values may have several columns."""
+    @property
+    def cells(self) -> int:
+        """About how many numbers it keeps in memory."""
+        return 2 * len(self.system.network) ** 2
 
     def predict(
-        self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT, *, dense: bool = False
+        self, places: Coordinates, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean and variance of a new measurement. See ``Places`` on ``dense``."""
+        """Return the mean and variance at each place. See ``Places`` on ``dense``."""
+        raise NotImplementedError
 
-    def covariance(self, xy: np.ndarray, trend: np.ndarray, task: Task = SILENT) -> np.ndarray:
-        """Return the covariance of the surface's errors within each set of places.
+    def mean(self, places: Coordinates, task: Task = SILENT) -> np.ndarray:
+        """Return the mean alone, which is often quicker."""
+        return self.predict(places, task)[0]
 
-        The arguments have a first axis for the sets, and the result is (sets, places, places).
+    def covariance(
+        self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
+    ) -> np.ndarray:
+        """Return the covariance of the errors within each set of places: (sets, places, places).
+
+        With ``rough``, it may be off by a few percent where that is far quicker.
         """
+        raise NotImplementedError
 
-    def held_out(self, rows: np.ndarray, task: Task = SILENT) -> LeaveOneOut: ...
+    def held_out(self, places: Coordinates, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
+        """Predict at ``places`` that lie on the monitors in ``rows``, each without that site.
+
+        Unless a solver has a closed form, this solves again without each of a few folds of sites.
+        """
+        network = self.system.network
+        fold_of_row = (fixed_permutation(network.site_count) % _FOLDS)[network.sites]
+        mean = np.empty(len(rows))
+        variance = np.empty(len(rows))
+        for fold in np.unique(fold_of_row[rows]):
+            others = self.system.take(np.flatnonzero(fold_of_row != fold))
+            own = fold_of_row[rows] == fold
+            solver = self.solve_alike(others, task)
+            mean[own], variance[own] = solver.predict(places.take(own), task.worker())
+        return HeldOut(mean, variance)
+
+    def solve_alike(self, system: KrigingSystem, task: Task) -> Solver:
+        """Solve another system in the same way."""
+        return type(self)(system)
+
+
+def row_squares(matrix: np.ndarray) -> np.ndarray:
+    """Return the sum of squares of each row."""
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
+def set_products(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the dot products within each set of consecutive rows, for (sets, rows in each)."""
+    if shape[0] == 1:
+        return product(rows, rows.T)[None]
+    sets = rows.reshape(*shape, -1)
+    return sets @ sets.swapaxes(1, 2)

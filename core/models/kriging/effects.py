@@ -12,13 +12,20 @@ from ...runtime.hashing import fixed_permutation
 from .model import KrigingModel
 
 _STEPS = np.linspace(0.05, 0.95, 13)
-_MOST_ROWS, _FEWEST_ROWS, _CELLS = 300, 20, 10_000
+"""The quantiles of a covariate at which a curve is drawn. Its extremes say too little."""
+
+_MOST_ROWS = 300
+_FEWEST_ROWS = 20
+_CELLS = 10_000
+"""Monitors times covariates. With many covariates, a curve is the mean of fewer monitors."""
+
 _MOST_LEVELS = 15
+"""Of a category: as many as a plot can name."""
 
 
 @dataclass(frozen=True)
-class Effect:
-    """The change in own units when every monitor is given each of ``values``: a partial dependence.
+class PartialDependence:
+    """The change in own units when every monitor is given each of a ``feature``'s ``values``.
 
     ``low`` and ``high`` span the middle four fifths of the monitors' own changes.
     """
@@ -30,26 +37,36 @@ class Effect:
     high: np.ndarray
 
 
-def covariate_effects(model: KrigingModel, monitors: Observations) -> list[Effect]:
-    """Return the strongest first."""
+def covariate_effects(model: KrigingModel, monitors: Observations) -> list[PartialDependence]:
+    """Return the effect of each covariate at a sample of the ``monitors``, strongest first."""
     count = int(np.clip(_CELLS / max(len(model.features), 1), _FEWEST_ROWS, _MOST_ROWS))
-    sample, surfaces = monitors.take(fixed_permutation(len(monitors))[:count]), model.surfaces
-    places, everywhere = sample.places(model.features), monitors.places(model.features).values
+    sample = monitors.take(fixed_permutation(len(monitors))[:count])
+    places = sample.places(model.features)
+    all_values = monitors.places(model.features).values
 
     def trend(values: np.ndarray) -> np.ndarray:
-        return surfaces.trend(values, places.xy) @ surfaces.solvers[0].coefficients
+        return model.surfaces.trend(0, values, places.xy) @ model.surface.coefficients
 
     residuals = model.transform.forward(sample.measurements.values[:, 0]) - trend(places.values)
+
+    def predict_with(column: int, value: float) -> np.ndarray:
+        changed = places.values.copy()
+        changed[:, column] = value
+        return model.transform.inverse(residuals + trend(changed))
+
     effects = []
-    for j, (feature, column) in enumerate(zip(surfaces.design.features, everywhere.T)):
-        steps = np.quantile(column, _STEPS)
-        if feature.levels is not None:
-            codes, counts = np.unique(column, return_counts=True)
-            steps = np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
-        changed, curves = places.values.copy(), []
-        for changed[:, j] in steps:
-            curves.append(model.transform.inverse(residuals + trend(changed)))
-        changes = np.array(curves) - np.mean(curves, axis=0)
-        band = np.quantile(changes, [0.1, 0.9], axis=1)
-        effects.append(Effect(feature, steps, changes.mean(axis=1), *band))
+    for column, feature in enumerate(model.surfaces.design.features):
+        steps = _steps(feature, all_values[:, column])
+        curves = np.array([predict_with(column, value) for value in steps])
+        changes = curves - curves.mean(axis=0)
+        low, high = np.quantile(changes, [0.1, 0.9], axis=1)
+        effects.append(PartialDependence(feature, steps, changes.mean(axis=1), low, high))
     return sorted(effects, key=lambda effect: -np.ptp([effect.low, effect.high]))
+
+
+def _steps(feature: Feature, values: np.ndarray) -> np.ndarray:
+    """Return quantiles of a number, or the commonest levels of a category."""
+    if feature.levels is None:
+        return np.quantile(values, _STEPS)
+    codes, counts = np.unique(values, return_counts=True)
+    return np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ...data.observations import Places
-from ...geostat.bounded import Bounded
-from ...geostat.kernels import Kernel
+from ...geostat.records import read_surfaces, surfaces_record
+from ...geostat.summary import Summary
+from ...geostat.surface import Surface
 from ...geostat.surfaces import Surfaces
-from ...geostat.temporal.surfaces import read_surfaces
-from ...geostat.transforms import TRANSFORMS, Transform, single_transforms
+from ...geostat.transforms import TRANSFORMS, Bounds, Transform, single_transforms
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
 from ...validation.verdict import UNTESTED, Verdict
@@ -32,37 +32,52 @@ class KrigingModel(SpatialModel):
     verdict: Verdict = UNTESTED
 
     @property
-    def kernel(self) -> Kernel:
-        return self.surfaces.kernels[0]
+    def surface(self) -> Surface:
+        """The only one of its surfaces."""
+        return self.surfaces[0]
+
+    @property
+    def summary(self) -> Summary:
+        """The nugget, sill and range, on the transform's scale."""
+        return self.surface.summary
 
     @property
     def terms(self) -> dict[str, str]:
         return {"pred": self.variable}
 
     def outputs(self) -> tuple[Output, ...]:
+        """List the prediction, its standard error, and the ends of its 95% interval."""
         return (Output("pred", f"Predicted {self.variable}{self.when}", "value"), *Output.errors())
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
-        at = self.at(places, task).column(0)
-        arrays = at.mean, at.sd, at.quantile(0.025), at.quantile(0.975)
-        columns = {output.name: array for output, array in zip(self.outputs(), arrays)}
-        return Prediction(columns, self.doubts(places), {"pred": at})
+        """Work out the :meth:`outputs` for a new measurement at each place."""
+        (posterior,) = self.at(places, task)
+        columns = {
+            "pred": posterior.mean,
+            "pred_se": posterior.sd,
+            "pred_lo": posterior.quantile(0.025),
+            "pred_hi": posterior.quantile(0.975),
+        }
+        return Prediction(columns, self.doubts(places), {"pred": posterior})
 
     def to_record(self) -> dict[str, Any]:
+        """Return the entries of its model file."""
+        bounds = self.transform.bounds
         return {
             "variable": self.variable,
             "transform": self.transform.name,
-            "bounds": self.transform.to_record() if isinstance(self.transform, Bounded) else None,
+            "bounds": bounds and bounds.to_record(),
             "verdict": self.verdict.to_record(),
-            "surfaces": self.surfaces.to_record(),
+            **surfaces_record(self.surfaces),
         }
 
     @classmethod
     def from_record(cls, record: Record) -> KrigingModel:
-        surfaces = read_surfaces(record.record("surfaces"))
-        if len(surfaces.kernels) != 1:
-            raise record.wrong("surfaces.covariances", "a list of one")
+        """Read and check what :meth:`to_record` wrote."""
+        surfaces = read_surfaces(record)
+        if len(surfaces) != 1:
+            raise record.wrong("surfaces", "a list of one")
         transform = TRANSFORMS[record.choice("transform", single_transforms())]()
         if record.has("bounds"):
-            transform = Bounded.from_record(record.record("bounds"), transform.name)
+            transform = transform.within(Bounds.from_record(record.record("bounds")))
         return cls(record.text("variable"), transform, surfaces, verdict=Verdict.within(record))

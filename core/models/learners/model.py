@@ -12,9 +12,9 @@ from ...data.doubts import RELIABILITY_FIELDS, Doubts, any_doubt
 from ...data.names import short_name
 from ...data.observations import Places
 from ...data.table import UNSEEN, Feature, category_columns
+from ...geostat.design import beyond
 from ...geostat.marginals import Marginals
 from ...geostat.transforms import Identity
-from ...geostat.trends import beyond
 from ...runtime.errors import DataError, InputError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task, slices
@@ -201,7 +201,7 @@ class LearnedModel:
             notes=self.trained_rows.notes(trained),
             numbered_classes=not self.named,
             doubts=self._doubts(values, np.zeros(len(values), dtype=bool)),
-            objection=self.verdict.objection(),
+            why_unreliable=self.verdict.why_unreliable(),
             unordered=category_columns(self.features),
             shortcut=(lambda rows, new: self.estimates_changed(values[rows], new))
             if self.is_wide

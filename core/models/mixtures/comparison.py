@@ -11,25 +11,34 @@ from ...runtime.blas import single_threaded
 from ...runtime.task import SILENT, Task
 from ...validation.metrics import Accuracy, centred, r_squared
 from ..study import Study
-from .fit import plan_mixture_study, prepare_all
+from .fit import prepare_all
+from .model import component_names
 from .penalty import most_correlation
-from .preparation import Preparation, Split
+from .preparation import Preparation
+from .screening import plan_mixture_study
 from .settings import METHODS, MixtureSettings
 from .sparse_pca import Mixtures, score_correlations
+from .split import TrainTestSplit
 from .tuning import Tuner
-from .validation import Validation, Variant, validate_mixtures
+from .validation import HeldOutValues, Validation, Variant, validate_mixtures
 
 RULES = ("balanced", "pollutants", "scores", "none")
+
 _MORE_COMPONENTS = 5
+"""The curves go so far past the number asked for."""
+
 _RESAMPLES = 200
+
+_MOST_GROUPS = 2000
+"""More clusters are resampled in so many random groups."""
 
 
 @dataclass(frozen=True)
 class Contender:
-    """Errors are mean squares of the standardised pollutants, held out.
+    """One method and rule. Errors are mean squares of the standardised pollutants, held out.
 
-    ``representation_error`` would remain if the scores were known exactly. Not knowing them adds
-    ``prediction_error``.
+    :param representation_error: Would remain if the scores were known exactly.
+    :param prediction_error: What not knowing them adds.
     """
 
     method: str
@@ -44,7 +53,7 @@ class Contender:
     rotated: bool
 
     @property
-    def objection(self) -> str:
+    def drawback(self) -> str:
         """Why it is recommended only if nothing else can be."""
         if self.correlations.max() > most_correlation(rotated=self.rotated):
             return f"two scores correlate {self.correlations.max():.2f}"
@@ -52,22 +61,27 @@ class Contender:
 
     @property
     def name(self) -> str:
-        return f"{self.method}, {self.rule}" + ", rotated" * self.rotated
+        """Its label in a report."""
+        name = f"{self.method}, {self.rule}"
+        return f"{name}, rotated" if self.rotated else name
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """``tied`` lists the contenders whose pollutant R² is within noise of the highest.
+    """All contenders, and the choice among them.
 
-    ``curves`` gives, for each method without a penalty, the held-out share of variance explained
-    and predicted by 1, 2, ... components: shape (2, counts).
+    :param own_surfaces_r2: With ``own_surfaces_error``, how well each pollutant is predicted
+        without any mixtures.
+    :param curves: For each method without a penalty, the held-out share of variance explained and
+        predicted by 1, 2, ... components: (2, counts).
+    :param tied: The contenders whose pollutant R² is within noise of the highest.
     """
 
     settings: MixtureSettings
     study: Study
     contenders: list[Contender]
-    alone_r2: float
-    alone_error: float
+    own_surfaces_r2: float
+    own_surfaces_error: float
     curves: dict[str, np.ndarray]
     recommended: Contender
     tied: list[Contender]
@@ -86,110 +100,117 @@ def compare_methods(
     preparation = prepare_all(study, settings, task.part(0, 0.02))
     tuner = Tuner(study.monitors, settings, nested=True, task=task.part(0.02, 0.3))
 
-    def final(pair: tuple[str, str]) -> Variant:
-        mixtures = tuner.mixtures(preparation, None, *pair, task.worker())
-        return Variant.of(*pair, mixtures, preparation)
+    def fitted_to_all(pair: tuple[str, str]) -> Variant:
+        method, rule = pair
+        mixtures = tuner.mixtures(preparation, None, method, rule, task.worker())
+        return Variant.of(method, rule, mixtures, preparation)
 
-    candidates = task.part(0.3, 0.4).map(
-        final, [(method, rule) for method in METHODS for rule in rules]
-    )
-    most = min(
-        settings.components + _MORE_COMPONENTS, len(preparation.gram), preparation.design_width - 1
-    )
+    pairs = [(method, rule) for method in METHODS for rule in rules]
+    variants = task.part(0.3, 0.4).map(fitted_to_all, pairs)
 
-    def curve_errors(split: Split) -> list[np.ndarray]:
+    possible = min(len(preparation.gram), preparation.design_width - 1)
+    most = min(settings.components + _MORE_COMPONENTS, possible)
+
+    def curve_errors(split: TrainTestSplit) -> list[np.ndarray]:
         return [_curve_errors(split, method, most) for method in METHODS]
 
-    validations, alone, by_fold = validate_mixtures(
-        study, tuner, preparation.scale, candidates, task.part(0.4, 1), curve_errors
+    validations, own_surfaces, errors_by_fold = validate_mixtures(
+        study, tuner, preparation.scale, variants, task.part(0.4, 1), curve_errors
     )
-    contenders = [_contender(c, v, preparation) for c, v in zip(candidates, validations)]
-    curves = {method: r_squared(e[1:], e[0]) for method, e in zip(METHODS, np.sum(by_fold, axis=0))}
-    observed = validations[0].pollutants.observed
-    sd = np.nanstd(observed, axis=0)
+    errors_by_method = zip(METHODS, np.sum(errors_by_fold, axis=0))
+    contenders = [_contender(*pair, preparation) for pair in zip(variants, validations)]
+    recommended, tied = _recommend(contenders, validations, _Resampling(study, settings.seed))
     return Comparison(
-        settings,
-        study,
-        contenders,
-        alone.r2,
-        float(np.nanmean(((observed - alone.predicted) / sd) ** 2)),
-        curves,
-        *_recommend(contenders, validations, study, settings.seed),
-        study.notes + preparation.notes,
+        settings=settings,
+        study=study,
+        contenders=contenders,
+        own_surfaces_r2=own_surfaces.r2,
+        own_surfaces_error=_mean_square(validations[0].pollutants.observed, own_surfaces.predicted),
+        curves={method: r_squared(errors[1:], errors[0]) for method, errors in errors_by_method},
+        recommended=recommended,
+        tied=tied,
+        notes=study.notes + preparation.kriging.notes,
     )
 
 
-def _curve_errors(split: Split, method: str, most: int) -> np.ndarray:
+def _curve_errors(split: TrainTestSplit, method: str, most: int) -> np.ndarray:
     """Return (3, most): the total squares, and the errors with true and with kriged scores."""
     preparation = split.preparation
-    loadings = preparation.mixtures(method, np.zeros((1, most)))[0].loadings
-    scores = (split.filled @ loadings, split.krige_all(loadings))
+    (mixtures,) = preparation.mixtures(method, np.zeros((1, most)))
+    loadings = mixtures.loadings
+    true_and_kriged = (split.filled @ loadings, split.krige_all(loadings))
     errors = np.full((3, most), np.nansum(split.observed**2))
-    for k in range(1, most + 1):
-        regression = Mixtures.learn(
-            loadings[:, :k], preparation.gram, len(preparation.pollutants)
-        ).regression
-        errors[1:, k - 1] = [
-            np.nansum((split.observed - s[:, :k] @ regression) ** 2) for s in scores
-        ]
+    for count in range(1, most + 1):
+        first = Mixtures.learn(loadings[:, :count], preparation.gram, len(preparation.pollutants))
+        predictions = (scores[:, :count] @ first.regression for scores in true_and_kriged)
+        errors[1:, count - 1] = [np.nansum((split.observed - p) ** 2) for p in predictions]
     return errors
 
 
+def _mean_square(observed: np.ndarray, predicted: np.ndarray) -> float:
+    """Return the mean squared error, with each column in units of its observed spread."""
+    return float(np.nanmean(((observed - predicted) / np.nanstd(observed, axis=0)) ** 2))
+
+
 def _contender(variant: Variant, validation: Validation, preparation: Preparation) -> Contender:
-    held = validation.pollutants
-    sd = np.nanstd(held.observed, axis=0)
-    total, representation = (
-        float(np.nanmean(((held.observed - values) / sd) ** 2))
-        for values in (held.predicted, validation.represented)
-    )
-    names = tuple(f"pc{k}" for k in range(1, variant.loadings.shape[1] + 1))
+    pollutants = validation.pollutants
+    total_error = _mean_square(pollutants.observed, pollutants.predicted)
+    representation_error = _mean_square(pollutants.observed, validation.represented)
     return Contender(
-        variant.method,
-        variant.rule,
-        validation.scores.accuracies(names, "score"),
-        score_correlations(variant.loadings, preparation.gram),
-        float(np.mean(variant.loadings == 0)),
-        held.r2,
-        representation,
-        total - representation,
-        bool(validation.unstable.any()),
-        variant.rotated,
+        method=variant.method,
+        rule=variant.rule,
+        scores=validation.scores.accuracies(component_names(variant.loadings.shape[1]), "score"),
+        correlations=score_correlations(variant.loadings, preparation.gram),
+        zero_share=float(np.mean(variant.loadings == 0)),
+        r2=pollutants.r2,
+        representation_error=representation_error,
+        prediction_error=total_error - representation_error,
+        unstable=bool(validation.unstable.any()),
+        rotated=variant.rotated,
     )
+
+
+class _Resampling:
+    """The same draws of a study's clusters for every contender. The first is the data as it is."""
+
+    def __init__(self, study: Study, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        clusters = study.folds.clusters
+        self._periods = study.period_codes
+        self._groups = rng.permutation(clusters.count)[clusters.labels] % _MOST_GROUPS
+        self._repeats = rng.poisson(1, (_RESAMPLES, self._groups.max() + 1)).astype(float)
+        self._repeats[0] = 1
+
+    def r2(self, held_out: HeldOutValues) -> np.ndarray:
+        """Return (draws, columns)."""
+        errors = self._squares(held_out.observed - held_out.predicted)
+        totals = self._squares(centred(held_out.observed, self._periods))
+        return r_squared(errors, totals, 1.0)
+
+    def _squares(self, values: np.ndarray) -> np.ndarray:
+        by_group = [np.bincount(self._groups, column) for column in np.nan_to_num(values**2).T]
+        return self._repeats @ np.column_stack(by_group)
 
 
 def _recommend(
-    contenders: list[Contender], validations: list[Validation], study: Study, seed: int
+    contenders: list[Contender], validations: list[Validation], resampling: _Resampling
 ) -> tuple[Contender, list[Contender]]:
-    """Of those with distinct, stable scores, narrow down by pollutant R² and the weakest
-    score's R², and take the sparsest.
+    """Return the contender to use, and all whose pollutant R² is within noise of the highest.
 
-    A gap is within noise if it is under two standard errors, from resampling the clusters.
+    Those with distinct, stable scores are narrowed down by pollutant R², and then by the weakest
+    score's R². Of the rest, the sparsest wins.
     """
-    rng, clusters = np.random.default_rng(seed), study.folds.clusters
-    groups = rng.permutation(clusters.count)[clusters.labels] % 2000
-    weights = rng.poisson(1, (_RESAMPLES, groups.max() + 1)).astype(float)
-    weights[0] = 1
+    of_pollutants = np.array([resampling.r2(v.pollutants).mean(axis=1) for v in validations])
+    of_weakest_score = np.array([resampling.r2(v.scores).min(axis=1) for v in validations])
+    tied = _near_the_top(of_pollutants, list(range(len(contenders))))
+    sound = [i for i, contender in enumerate(contenders) if not contender.drawback]
+    finalists = _near_the_top(of_weakest_score, _near_the_top(of_pollutants, sound or tied))
+    sparsest = max(finalists, key=lambda i: contenders[i].zero_share)
+    return contenders[sparsest], [contenders[i] for i in tied]
 
-    def resampled_r2(observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """Return (resamples, columns), the first row being the data as they are."""
-        error, total = (
-            weights @ np.column_stack([np.bincount(groups, c) for c in np.nan_to_num(gaps**2).T])
-            for gaps in (observed - predicted, centred(observed, study.period_codes))
-        )
-        return r_squared(error, total, 1.0)
 
-    def near_the_top(statistics: list[np.ndarray], among: list[int]) -> list[int]:
-        gaps = statistics[max(among, key=lambda i: statistics[i][0])] - np.array(statistics)
-        return [i for i in among if gaps[i, 0] <= 2 * gaps[i].std()]
-
-    pollutants = [
-        resampled_r2(v.pollutants.observed, v.pollutants.predicted).mean(axis=1)
-        for v in validations
-    ]
-    weakest = [resampled_r2(v.scores.observed, v.scores.predicted).min(axis=1) for v in validations]
-    tied = near_the_top(pollutants, list(range(len(contenders))))
-    distinct = [i for i, contender in enumerate(contenders) if not contender.objection]
-    finalists = near_the_top(weakest, near_the_top(pollutants, distinct or tied))
-    return contenders[max(finalists, key=lambda i: contenders[i].zero_share)], [
-        contenders[i] for i in tied
-    ]
+def _near_the_top(r2: np.ndarray, among: list[int]) -> list[int]:
+    """Keep the rows of (contenders, draws) that trail the best by under two standard errors."""
+    leader = max(among, key=lambda i: r2[i, 0])
+    gaps = r2[leader] - r2
+    return [i for i in among if gaps[i, 0] <= 2 * gaps[i].std()]

@@ -10,8 +10,14 @@ from ...runtime import sizes
 from ...runtime.task import slices
 
 _MOST_STEPS = 30
+
 _TOLERANCE = 3e-3
+"""The estimation ends when no correlation moves by more."""
+
 _PRIOR_ROWS = 3.0
+"""The covariance is shrunk as if so many more rows had shown no correlation."""
+
+_CELLS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Imputation:
 
     @classmethod
     def learn(cls, values: np.ndarray) -> Imputation:
-        """Estimate by expectation-maximisation, shrunk a little towards no correlation."""
+        """Estimate it from (rows, pollutants) with NaN in the gaps, by expectation-maximisation."""
         values = values[:: len(values) // sizes.IMPUTATION_ROWS + 1]
         rows, columns = values.shape
         seen = np.maximum((~np.isnan(values)).sum(axis=0), 1)
@@ -36,21 +42,25 @@ class Imputation:
         sd = np.sqrt(np.nansum((values - centre) ** 2, axis=0) / seen)
         sd = np.where(sd > 1e-12 * np.abs(centre), sd, 1.0)
         standard = (values - centre) / sd
-        mean, covariance = np.zeros(columns), np.eye(columns)
+
+        mean = np.zeros(columns)
+        covariance = np.eye(columns)
         for _ in range(_MOST_STEPS):
             filled, uncertainty = _condition(standard - mean, np.linalg.inv(covariance))
             shift = filled.mean(axis=0)
+            mean += shift
             filled -= shift
             scatter = filled.T @ filled + uncertainty + _PRIOR_ROWS * np.eye(columns)
-            previous, covariance = covariance, scatter / (rows + _PRIOR_ROWS)
-            mean += shift
+            previous = covariance
+            covariance = scatter / (rows + _PRIOR_ROWS)
             if np.abs(covariance - previous).max() < _TOLERANCE:
                 break
-        lost = np.diag(uncertainty) / rows * sd**2
-        return cls(centre + mean * sd, sd, np.linalg.inv(covariance), lost)
+        lost_variance = np.diag(uncertainty) / rows * sd**2
+        return cls(centre + mean * sd, sd, np.linalg.inv(covariance), lost_variance)
 
     def fill(self, values: np.ndarray) -> np.ndarray:
-        filled = _condition((values - self.centre) / self.sd, self.precision)[0]
+        """Return (rows, pollutants) with each NaN replaced by its mean, given its row."""
+        filled, _ = _condition((values - self.centre) / self.sd, self.precision)
         return np.where(np.isnan(values), self.centre + self.sd * filled, values)
 
 
@@ -61,11 +71,14 @@ def _condition(centred: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, 
     mean -P[m, m]⁻¹ P[m, o] x[o].
     """
     gaps = np.isnan(centred)
-    filled, counts, size = np.where(gaps, 0.0, centred), gaps.sum(axis=1), len(precision)
+    filled = np.where(gaps, 0.0, centred)
+    counts = gaps.sum(axis=1)
+    size = len(precision)
     uncertainty = np.zeros(size * size)
+    # Rows with equally many gaps are solved together.
     for count in np.unique(counts[counts > 0]).tolist():
         alike = np.flatnonzero(counts == count)
-        for piece in slices(len(alike), 2**20 // count**2):
+        for piece in slices(len(alike), _CELLS_AT_ONCE // count**2):
             rows = alike[piece]
             missing = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
             cells = missing[:, :, None] * size + missing[:, None, :]

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,12 +10,13 @@ import numpy as np
 from ...data.doubts import RELIABILITY_FIELDS, Doubts
 from ...data.names import short_name, unique_name
 from ...data.observations import Places
-from ...geostat.marginals import Marginals
-from ...geostat.posterior import Posterior
+from ...geostat.posterior import Posterior, Source
+from ...geostat.records import read_surface, read_surfaces, surface_record, surfaces_record
+from ...geostat.surface import Moments, Surface
 from ...geostat.surfaces import Surfaces
-from ...geostat.temporal.surfaces import TimeSurfaces, read_surfaces
 from ...geostat.transforms import Identity, Transform
 from ...runtime.errors import InputError, counted
+from ...runtime.lazy import lazy
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
 from ...validation.verdict import UNTESTED, Verdict
@@ -26,16 +25,26 @@ from ..spatial import SpatialModel
 from .pollutants import PollutantScale
 from .sparse_pca import Mixtures
 
-_LEADING, _TRIVIAL = 3, 0.25  # The second is a share of the largest loading.
+_LEADING = 3
+"""The most pollutants in a mixture's label."""
+
+_TRIVIAL = 0.25
+"""Of the largest loading. A smaller one is not named in the label."""
+
+_LEAST_WEIGHT = 1e-6
+"""Of a score in a pollutant. One that is in no mixture is then as correlated as all of them."""
 
 
 @dataclass(frozen=True)
 class MixtureModel(SpatialModel):
-    """Kriges each mixture's score, and each standardised pollutant ``alone``.
+    """Predicts each mixture's score, and the pollutants that are asked for.
 
-    A version 1 model predicts the pollutants from its scores instead. Those that are ``shown`` are
-    among the outputs. One without skill makes a prediction unreliable only if it is
-    ``singled_out``.
+    :param surfaces: One for each mixture's score.
+    :param pollutant_surfaces: One for each standardised pollutant. A model without them predicts
+        the pollutants from its scores.
+    :param shown: The positions of the pollutants that are among the outputs.
+    :param singled_out: That of the one pollutant whose lack of skill makes a result unreliable.
+    :param names: The user's for the mixtures, each of which may be empty.
     """
 
     kind: ClassVar[str] = "mixtures"
@@ -44,7 +53,7 @@ class MixtureModel(SpatialModel):
     scale: PollutantScale
     mixtures: Mixtures
     surfaces: Surfaces
-    alone: Surfaces | None = None
+    pollutant_surfaces: tuple[Surface, ...] = ()
     shown: tuple[int, ...] = ()
     singled_out: int | None = None
     explained: int = 0
@@ -55,101 +64,122 @@ class MixtureModel(SpatialModel):
 
     @property
     def components(self) -> tuple[str, ...]:
-        return tuple(f"pc{k}" for k in range(1, len(self.surfaces.kernels) + 1))
+        """The names of the scores' fields: ``pc1``, ``pc2`` and so on."""
+        return component_names(len(self.surfaces))
 
     @property
     def terms(self) -> dict[str, str]:
         return {name: self.describe(k) for k, name in enumerate(self.components)}
 
+    def _given_name(self, component: int) -> str:
+        return self.names[component] if self.names else ""
+
     def describe(self, component: int) -> str:
         """Label a mixture, counted from 0: by name, or by its leading pollutants."""
-        if self.names and self.names[component]:
-            return f"{self.names[component]} ({self.components[component]})"
-        sizes = np.abs(loading := self.mixtures.loadings[:, component])
-        leading = np.argsort(-sizes, kind="stable")[:_LEADING]
-        names = [
-            "−" * int(loading[j] < 0) + self.pollutants[j]
-            for j in leading
+        if name := self._given_name(component):
+            return f"{name} ({self.components[component]})"
+        loading = self.mixtures.loadings[:, component]
+        sizes = np.abs(loading)
+        leading = [
+            f"−{self.pollutants[j]}" if loading[j] < 0 else self.pollutants[j]
+            for j in np.argsort(-sizes, kind="stable")[:_LEADING]
             if sizes[j] >= _TRIVIAL * sizes.max()
         ]
-        return f"{self.components[component]} ({', '.join(names)})"
+        return f"{self.components[component]} ({', '.join(leading)})"
 
     def outputs(self) -> tuple[Output, ...]:
+        """List each score and each shown pollutant, with its standard error after it."""
         outputs = []
         for k, name in enumerate(self.components):
-            own = self.names[k] if self.names else ""
-            label = self.describe(k) if own else f"Mixture {self.describe(k)}"
+            named = bool(self._given_name(k))
+            label = self.describe(k) if named else f"Mixture {self.describe(k)}"
+            error_label = f"Standard error of {label if named else name}"
             outputs.append(Output(name, f"{label}{self.when}", "score"))
-            outputs.append(
-                Output(f"{name}_se", f"Standard error of {label if own else name}", "error")
-            )
+            outputs.append(Output(f"{name}_se", error_label, "error"))
         for pollutant in (self.pollutants[j] for j in self.shown):
             label = f"share of {pollutant}" if self.scale.transform.compositional else pollutant
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
             name = unique_name(pollutant, taken)
+            error_name = short_name(pollutant, [*taken, name, *self.pollutants], "_se")
             outputs.append(Output(name, f"Predicted {label}{self.when}", "value"))
-            name = short_name(pollutant, [*taken, name, *self.pollutants], "_se")
-            outputs.append(Output(name, f"Standard error of {label}", "error"))
+            outputs.append(Output(error_name, f"Standard error of {label}", "error"))
         return tuple(outputs)
 
+    def posteriors(self, places: Places, task: Task = SILENT) -> dict[str, Posterior]:
+        for_scores = len(self.surfaces) / (len(self.surfaces) + len(self.shown))
+        scores = self.at(places, task.part(0, for_scores))
+        pollutants = self._pollutants(scores, task.part(for_scores, 1)) if self.shown else []
+        names = [output.name for output in self.outputs() if output.role != "error"]
+        return dict(zip(names, scores + pollutants))
+
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
-        scores = self.at(
-            places, task.part(0, len(self.terms) / (len(self.terms) + len(self.shown)))
-        )
-        marginals = [scores.column(k) for k in range(len(self.components))]
-        marginals += self._pollutants(scores, task) if self.shown else []
-        names, doubts = [output.name for output in self.outputs()], self.doubts(places)
-        columns = (column for marginal in marginals for column in (marginal.mean, marginal.sd))
-        return Prediction(dict(zip(names, columns)), doubts, dict(zip(names[::2], marginals)))
+        """Work out the :meth:`outputs` for a new measurement at each place."""
+        posteriors = self.posteriors(places, task)
+        names = [output.name for output in self.outputs()]
+        columns = [column for p in posteriors.values() for column in (p.mean, p.sd)]
+        return Prediction(dict(zip(names, columns)), self.doubts(places), dict(posteriors))
 
     def local_doubts(self, places: Places) -> Doubts:
         """Over time, also doubt the periods in which nobody measured a pollutant that is needed."""
         doubts = super().local_doubts(places)
-        if isinstance(self.alone, TimeSurfaces):
-            for j in sorted({*np.flatnonzero(self.mixtures.loadings.any(axis=1)), *self.shown}):
-                reason = f"{self.pollutants[j]} was not measured in its period"
-                doubts[reason] = self.alone.unmeasured(j, places)
+        if self.surfaces.time is None or not self.pollutant_surfaces:
+            return doubts
+        in_mixtures = np.flatnonzero(self.mixtures.loadings.any(axis=1))
+        for j in sorted({*in_mixtures, *self.shown}):
+            reason = f"{self.pollutants[j]} was not measured in its period"
+            doubts[reason] = self.surfaces.unmeasured(self.pollutant_surfaces[j], places)
         return doubts
 
-    def objections(self, rows: int) -> Doubts:
-        why = self.singled_out is not None and self.pollutant_verdict.objection(self.singled_out)
-        return {**self.verdict.doubts(rows), **({why: np.ones(rows, dtype=bool)} if why else {})}
+    def model_doubts(self, rows: int) -> Doubts:
+        doubts = super().model_doubts(rows)
+        if self.singled_out is None:
+            return doubts
+        if reason := self.pollutant_verdict.why_unreliable(self.singled_out):
+            doubts[reason] = np.ones(rows, dtype=bool)
+        return doubts
 
-    def covariances(
-        self, places: Places, sets: int, task: Task = SILENT, *, noise: bool = True
-    ) -> Iterator[np.ndarray]:
-        """A share is taken to be as correlated as its own pollutant."""
-        scores = list(self.surfaces.covariances(places, sets, task, noise=noise))
-        yield from scores
-        if self.alone is None:
-            for j in self.shown:
-                yield np.tensordot(self.mixtures.regression[:, j] ** 2 + 1e-12, scores, 1)
-        elif self.shown:
-            for j, joint in enumerate(self._needed.covariances(places, sets, task, noise=noise)):
-                if j in self.shown or not self.scale.transform.compositional:
-                    yield joint
+    def _pollutants(self, scores: list[Posterior], task: Task) -> list[Posterior]:
+        if not self.pollutant_surfaces:
+            return self._pollutants_from(scores)
+        places = scores[0].places
+        needed = self._needed_pollutants
+        surfaces = self._needed_surfaces
+        marginals = self.scale.marginals(surfaces.predict(places, task), needed)
+        posteriors = {
+            # A share is taken to be as correlated from place to place as its own pollutant.
+            j: Posterior.of(own, Source(surfaces, {position: float(self.scale.sd[j])}), places)
+            for position, (j, own) in enumerate(zip(needed, marginals))
+        }
+        return [posteriors[j] for j in self.shown]
 
-    def _pollutants(self, scores: Posterior, task: Task) -> list[Marginals]:
-        every = self.alone is None or self.scale.transform.compositional
-        columns = range(len(self.pollutants)) if every else self.shown
-        if self.alone is None:
-            noise = scores.noise @ self.mixtures.regression**2
-            moments = [*self.mixtures.pollutants(scores.mean, scores.normal_variance), noise]
-        else:
-            part = task.part(len(self.terms) / (len(self.terms) + len(self.shown)), 1)
-            moments = list(self._needed.predict(scores.places, part))
-        found = dict(zip(columns, self.scale.marginals(moments, columns)))
-        return [found[j] for j in self.shown]
+    @property
+    def _needed_pollutants(self) -> tuple[int, ...]:
+        """A share needs all parts of its whole."""
+        everything = tuple(range(len(self.pollutants)))
+        return everything if self.scale.transform.compositional else self.shown
 
-    @cached_property
-    def _needed(self) -> Surfaces:
-        alone, shown = self.alone or self.surfaces, list(self.shown)
-        if self.scale.transform.compositional:
-            return alone
-        kernels = tuple(alone.kernels[j] for j in shown)
-        return replace(alone, values=alone.values[:, shown], kernels=kernels)
+    @lazy
+    def _needed_surfaces(self) -> Surfaces:
+        """Copies, so that their solvers share out the memory among these alone."""
+        copies = (replace(self.pollutant_surfaces[j]) for j in self._needed_pollutants)
+        return self.surfaces.holding(copies)
+
+    def _pollutants_from(self, scores: list[Posterior]) -> list[Posterior]:
+        regression = self.mixtures.regression
+        mean, variance = self.mixtures.pollutants(
+            np.column_stack([score.normal_mean for score in scores]),
+            np.column_stack([score.normal_variance for score in scores]),
+        )
+        noise = np.column_stack([score.noise for score in scores]) @ regression**2
+        marginals = self.scale.marginals(
+            Moments(mean, variance, noise), range(len(self.pollutants))
+        )
+        weights = np.where(regression == 0, _LEAST_WEIGHT, regression) * self.scale.sd
+        sources = [Source(self.surfaces, dict(enumerate(column))) for column in weights.T]
+        return [Posterior.of(marginals[j], sources[j], scores[0].places) for j in self.shown]
 
     def to_record(self) -> dict[str, Any]:
+        """Return the entries of its model file."""
         return {
             "pollutants": self.pollutants,
             "names": self.names,
@@ -158,23 +188,18 @@ class MixtureModel(SpatialModel):
             "regression": self.mixtures.regression,
             "residual_variance": self.mixtures.residual_variance,
             "verdict": self.verdict.to_record(),
-            "surfaces": self.surfaces.to_record(),
-            "alone": self.alone
-            and {
-                "verdict": self.pollutant_verdict.to_record(),
-                "covariances": [kernel.to_record() for kernel in self.alone.kernels],
-                "patches": self.alone.system.patches,
-                "shrinkage": self.alone.system.shrinkage,
-                "values": np.nan_to_num(self.alone.values),
-                "gaps": np.flatnonzero(np.isnan(self.alone.values)),
-            },
+            "pollutant_verdict": self.pollutant_verdict.to_record(),
+            **surfaces_record(self.surfaces),
+            "pollutant_surfaces": [surface_record(own) for own in self.pollutant_surfaces],
         }
 
     @classmethod
     def from_record(cls, record: Record) -> MixtureModel:
+        """Read and check what :meth:`to_record` wrote."""
         pollutants = record.texts("pollutants")
-        surfaces = read_surfaces(record.record("surfaces"))
-        count, components = len(pollutants), len(surfaces.kernels)
+        surfaces = read_surfaces(record)
+        count = len(pollutants)
+        components = len(surfaces)
         mixtures = Mixtures(
             record.array("loadings", count, components),
             record.array("regression", components, count),
@@ -182,30 +207,27 @@ class MixtureModel(SpatialModel):
         )
         if not count or (mixtures.residual_variance < 0).any():
             raise record.wrong("residual_variance", "a list of variances, zero or more")
-        scale = PollutantScale.from_record(record.record("scale"), count)
         names = record.texts("names") if record.has("names") else ()
         if len(names) not in (0, components):
             raise record.wrong("names", f"empty, or a list of {components}")
-        verdict = Verdict.within(record, components)
-        model = cls(pollutants, scale, mixtures, surfaces, verdict=verdict, names=names)
-        if not record.has("alone"):
-            return model
-        entry = record.record("alone")
-        kernels = tuple(
-            surfaces.read_kernel(c, surfaces.system.trend.shape[1])
-            for c in entry.records("covariances")
+        entries = record.records("pollutant_surfaces")
+        if len(entries) not in (0, count):
+            raise record.wrong("pollutant_surfaces", f"empty, or a list of {count}")
+        return cls(
+            pollutants=pollutants,
+            scale=PollutantScale.from_record(record.record("scale"), count),
+            mixtures=mixtures,
+            surfaces=surfaces,
+            pollutant_surfaces=tuple(read_surface(entry, surfaces.network) for entry in entries),
+            verdict=Verdict.within(record, components),
+            pollutant_verdict=Verdict.within(record, count, "pollutant_verdict"),
+            names=names,
         )
-        if len(kernels) != count:
-            raise entry.wrong("covariances", f"a list of {count}")
-        system = replace(
-            surfaces.system, patches=entry.flag("patches"), shrinkage=entry.number("shrinkage", 0)
-        )
-        values = entry.array("values", len(model.monitors), count)
-        values.flat[entry.indices("gaps", None, 0, values.size)] = np.nan
-        if np.isfinite(values).sum(axis=0).min() < 4:
-            raise entry.wrong("gaps", "few enough to leave each pollutant four monitors")
-        alone = replace(surfaces, system=system, values=values, kernels=kernels)
-        return replace(model, alone=alone, pollutant_verdict=Verdict.within(entry, count))
+
+
+def component_names(count: int) -> tuple[str, ...]:
+    """Name the scores of so many mixtures."""
+    return tuple(f"pc{k}" for k in range(1, count + 1))
 
 
 def asked_for(model: Model, *, pollutants: bool = False, component: int = 1) -> Model:
@@ -216,5 +238,5 @@ def asked_for(model: Model, *, pollutants: bool = False, component: int = 1) -> 
         raise InputError(f"COMPONENT is {component}, but the model has {have}.")
     if not isinstance(model, MixtureModel):
         return model
-    shown = tuple(range(len(model.pollutants) * pollutants))
+    shown = tuple(range(len(model.pollutants))) if pollutants else ()
     return replace(model, shown=shown, explained=component - 1)

@@ -1,94 +1,113 @@
-"""Put pollutants on the scale that the components are found on, and take them back."""
+"""The scale on which mixtures are found, and the way back to the pollutants' own units."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from ...geostat.bounded import BOUNDABLE, Bounded
 from ...geostat.marginals import Marginals
-from ...geostat.transforms import TRANSFORMS, Transform
+from ...geostat.surface import Moments
+from ...geostat.transforms import TRANSFORMS, Bounds, Transform
 from ...runtime.record import Record
+
+_ROUNDING = 1e-12
+"""Of a column's largest value. A smaller spread is that of a constant."""
 
 
 @dataclass(frozen=True)
 class PollutantScale:
-    """Standardised = (transformed - mean) / sd. What was never negative has ``bounds``."""
+    """Standardised = (transformed − mean) / sd, with an entry for each pollutant.
+
+    :param bounds: By position, for the pollutants that were never negative.
+    """
 
     transform: Transform
     mean: np.ndarray
     sd: np.ndarray
-    bounds: tuple[Bounded | None, ...] = ()
+    bounds: Mapping[int, Bounds] = field(default_factory=dict)
 
     @classmethod
     def learn(
         cls, transformed: np.ndarray, transform: Transform, *, standardize: bool
     ) -> PollutantScale:
-        sd = transformed.std(axis=0, ddof=1)
-        varies = sd > 1e-12 * np.abs(transformed).max(axis=0)
+        """Centre the (rows, pollutants) values, and if told to ``standardize``, scale them too."""
+        mean = transformed.mean(axis=0)
         if not standardize:
-            return cls(transform, transformed.mean(axis=0), np.ones(len(sd)))
+            return cls(transform, mean, np.ones(len(mean)))
+        sd = transformed.std(axis=0, ddof=1)
         # A pollutant can be constant within one fold. Its column is then zero on any scale.
-        return cls(transform, transformed.mean(axis=0), np.where(varies, sd, 1.0))
+        varies = sd > _ROUNDING * np.abs(transformed).max(axis=0)
+        return cls(transform, mean, np.where(varies, sd, 1.0))
 
     def standardise(self, transformed: np.ndarray) -> np.ndarray:
+        """Take transformed pollutants to this scale."""
         return (transformed - self.mean) / self.sd
 
-    def bounded(self, measured: np.ndarray) -> PollutantScale:
-        """Keep at or above zero each column of ``measured`` that never was below it."""
-        if self.transform.name not in BOUNDABLE:
-            return self
-        sound = (np.nan_to_num(measured).min(axis=0) >= 0) & np.nan_to_num(measured).any(axis=0)
-        bounds = (
-            Bounded.around(self.transform, c) if s else None for c, s in zip(measured.T, sound)
-        )
-        return replace(self, bounds=tuple(bounds))
+    def converted(self, values: np.ndarray, source: PollutantScale) -> np.ndarray:
+        """Take ``values`` that are standardised on another scale to this one."""
+        return self.standardise(source.mean + source.sd * values)
 
-    def marginals(self, moments: Sequence[np.ndarray], columns: Sequence[int]) -> list[Marginals]:
-        """Take standardised means, variances and nuggets of these pollutants to their own units.
+    def converted_variances(self, variances: np.ndarray, source: PollutantScale) -> np.ndarray:
+        """Do the same for their ``variances``."""
+        return variances * (source.sd / self.sd) ** 2
+
+    def bounded_by(self, measured: np.ndarray) -> PollutantScale:
+        """Keep at or above zero each column of ``measured`` that never was below it."""
+        bounds = {
+            j: Bounds.around(column)
+            for j, column in enumerate(measured.T)
+            if (column > 0).any() and not (column < 0).any()
+        }
+        return replace(self, bounds=bounds)
+
+    def marginals(self, moments: Moments, columns: Sequence[int]) -> list[Marginals]:
+        """Take the standardised ``moments`` of the pollutants in ``columns`` to their own units.
 
         Shares depend on each other, so ``clr`` needs all the columns.
         """
-        centre, sd = self.mean[list(columns)], self.sd[list(columns)]
-        mean, variance, noise = centre + sd * moments[0], sd**2 * moments[1], sd**2 * moments[2]
+        sd = self.sd[list(columns)]
+        mean = self.mean[list(columns)] + sd * moments.mean
+        variance = sd**2 * moments.variance
+        noise = sd**2 * moments.noise
         if self.transform.compositional:
-            return _shares(self.transform, mean, variance, noise)
-        transforms = ((self.bounds[j] if self.bounds else None) or self.transform for j in columns)
-        return [Marginals(*parts) for parts in zip(transforms, mean.T, variance.T, noise.T)]
+            return _shares(self.transform, Moments(mean, variance, noise))
+        transforms = map(self._transform_of, columns)
+        return list(map(Marginals, transforms, mean.T, variance.T, noise.T))
+
+    def _transform_of(self, pollutant: int) -> Transform:
+        bounds = self.bounds.get(pollutant)
+        return self.transform if bounds is None else self.transform.within(bounds)
 
     def to_record(self) -> dict[str, Any]:
-        bounds = [{"pollutant": j, **b.to_record()} for j, b in enumerate(self.bounds) if b]
+        """Return its entry in a model file."""
         return {
             "transform": self.transform.name,
             "mean": self.mean,
             "sd": self.sd,
-            "bounds": bounds,
+            "bounds": [{"pollutant": j, **own.to_record()} for j, own in self.bounds.items()],
         }
 
     @classmethod
     def from_record(cls, record: Record, pollutants: int) -> PollutantScale:
+        """Read and check what :meth:`to_record` wrote for so many ``pollutants``."""
         sd = record.array("sd", pollutants)
         if (sd <= 0).any():
             raise record.wrong("sd", "above zero")
         transform = TRANSFORMS[record.choice("transform", TRANSFORMS)]()
-        bounds = {
-            entry.integer("pollutant", 0, pollutants - 1): Bounded.from_record(
-                entry, transform.name
-            )
-            for entry in (record.records("bounds") if record.has("bounds") else ())
-        }
-        mean = record.array("mean", pollutants)
-        return cls(transform, mean, sd, tuple(map(bounds.get, range(pollutants))))
+        entries = record.records("bounds") if record.has("bounds") else []
+        bounds = {e.integer("pollutant", 0, pollutants - 1): Bounds.from_record(e) for e in entries}
+        return cls(transform, record.array("mean", pollutants), sd, bounds)
 
 
 class _Share(Transform):
     """A share's distribution is taken as normal in its log-odds, about the share itself."""
 
     name = "share"
+    domain = (0.0, 1.0)
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         return logit(np.clip(values, 0, 1))
@@ -97,13 +116,13 @@ class _Share(Transform):
         return expit(values)
 
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return expit(mean), expit(mean) * expit(-mean) * np.sqrt(variance)
+        share = expit(mean)
+        return share, share * expit(-mean) * np.sqrt(variance)
 
 
-def _shares(
-    transform: Transform, mean: np.ndarray, variance: np.ndarray, noise: np.ndarray
-) -> list[Marginals]:
-    shares, sd = transform.moments(mean, variance)
-    spread = (sd / np.maximum(shares * (1 - shares), 1e-300)) ** 2
-    columns = logit(shares).T, spread.T, (spread * noise / np.maximum(variance, 1e-300)).T
-    return [Marginals(_Share(), *parts) for parts in zip(*columns)]
+def _shares(transform: Transform, logarithms: Moments) -> list[Marginals]:
+    shares, sd = transform.moments(logarithms.mean, logarithms.variance)
+    slope = np.maximum(shares * (1 - shares), 1e-300)
+    variance = (sd / slope) ** 2
+    noise = variance * logarithms.noise / np.maximum(logarithms.variance, 1e-300)
+    return [Marginals(_Share(), *parts) for parts in zip(logit(shares).T, variance.T, noise.T)]

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-_TOLERANCE, _MOST_STEPS = 1e-10, 1000
+from .sparse_pca import soft_threshold
+
+_TOLERANCE = 1e-10
+"""The turning ends when no loading moves by more."""
+
+_MOST_STEPS = 1000
 
 
 def varimax(loadings: np.ndarray) -> np.ndarray:
     """Turn orthonormal columns so that their squares vary as much as they can."""
     turned = loadings
     for _ in range(_MOST_STEPS):
-        left, _, right = np.linalg.svd(
-            loadings.T @ (turned * (turned**2 - (turned**2).mean(axis=0)))
-        )
-        previous, turned = turned, loadings @ left @ right
+        squares = turned**2
+        slopes = turned * (squares - squares.mean(axis=0))
+        left, _, right = np.linalg.svd(loadings.T @ slopes)
+        previous = turned
+        turned = loadings @ left @ right
         if np.abs(turned - previous).max() < _TOLERANCE:
             break
     return turned
@@ -25,9 +31,10 @@ def rotated_loadings(matrix: np.ndarray, components: int, shares: np.ndarray) ->
 
     Each column is soft-thresholded at a share of its largest entry. The strongest comes first.
     """
-    turned = varimax(np.linalg.eigh(matrix.T @ matrix)[1][:, : -components - 1 : -1])
-    turned = turned[:, np.argsort(-np.linalg.norm(matrix @ turned, axis=0), kind="stable")]
+    _, axes = np.linalg.eigh(matrix.T @ matrix)
+    turned = varimax(axes[:, ::-1][:, :components])
+    strengths = np.linalg.norm(matrix @ turned, axis=0)
+    turned = turned[:, np.argsort(-strengths, kind="stable")]
     largest = turned[np.abs(turned).argmax(axis=0), np.arange(components)]
-    turned = turned / largest
-    sparse = turned - np.clip(turned, -shares[:, None, None], shares[:, None, None])
+    sparse = soft_threshold(turned / largest, shares[:, None, None])
     return sparse / np.linalg.norm(sparse, axis=1, keepdims=True)

@@ -17,6 +17,7 @@ _LONGEST_NAME = 60
 
 
 def check_pollutant_count(count: int) -> None:
+    """Refuse more pollutants than the stated limit."""
     if count > MOST_POLLUTANTS:
         raise InputError(
             f"FIELDS lists {counted(count, 'pollutant')} and the limit is {MOST_POLLUTANTS}; "
@@ -56,9 +57,11 @@ class MixtureSettings(SpatialSettings):
             )
         if any(len(name) > _LONGEST_NAME for name in names):
             raise InputError(f"A name in NAMES has over {_LONGEST_NAME} letters; shorten it.")
-        return (*names, *[""] * self.components)[: self.components]
+        names += [""] * self.components
+        return tuple(names[: self.components])
 
     def check(self, pollutants: int) -> None:
+        """Refuse settings that contradict each other, or that need more ``pollutants``."""
         self.check_choices(
             method=METHODS,
             sparsity=RULES,
@@ -66,7 +69,9 @@ class MixtureSettings(SpatialSettings):
             missing=("impute", "drop"),
             rotation=ROTATIONS,
         )
-        needed = max(self.components + TRANSFORMS[self.transform].compositional, 2)
+        # Shares add up to 1, so one of them says nothing new.
+        redundant = 1 if TRANSFORMS[self.transform].compositional else 0
+        needed = max(self.components + redundant, 2)
         if self.components < 1 or pollutants < needed:
             raise InputError(
                 f"COMPONENTS={self.components} needs at least {needed} pollutants that vary and "

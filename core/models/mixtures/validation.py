@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtri
 
-from ...data.observations import Places
-from ...data.table import timeline_of
+from ...data.observations import Observations, Places
+from ...geostat.surface import Moments
 from ...runtime import sizes
 from ...runtime.task import Task, slices
 from ...validation.cross_validation import cross_validate
@@ -19,12 +18,16 @@ from ...validation.metrics import LEVELS, Z_95, Accuracy, centred, crps, reporte
 from ...validation.verdict import Verdict
 from ..study import Study
 from .pollutants import PollutantScale
-from .preparation import Preparation, Split
-from .sparse_pca import Mixtures
+from .preparation import Preparation
+from .sparse_pca import Mixtures, pair_up
+from .split import TrainTestSplit
 from .tuning import MixtureEstimator, Tuner
 
 _SAME_MIXTURE = 0.8
+"""A fold has found a mixture again if their scores correlate this much."""
+
 _MOST_DIFFERING_FOLDS = 0.15
+"""One fold in ten may fail to, but not two."""
 
 
 @dataclass(frozen=True)
@@ -39,59 +42,83 @@ class Variant:
 
     @classmethod
     def of(cls, method: str, rule: str, mixtures: Mixtures, preparation: Preparation) -> Variant:
+        """Return the variant that found these ``mixtures`` in the ``preparation`` of all rows."""
         sd = (preparation.pollutants @ mixtures.loadings).std(axis=0)
         return cls(method, rule, mixtures.loadings, sd, mixtures.rotated)
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """Measurements (NaN where unobserved) beside their held-out predictions, (rows, columns)."""
+class HeldOutValues:
+    """Measurements (NaN where unobserved) beside their held-out predictions: (rows, columns)."""
 
     study: Study
     observed: np.ndarray
     predicted: np.ndarray
     variance: np.ndarray
 
+    @classmethod
+    def blank(cls, study: Study, columns: int) -> HeldOutValues:
+        """Return so many ``columns`` of NaN, for the folds to :meth:`fill`."""
+        return cls(study, *np.full((3, len(study.monitors), columns), np.nan))
+
     def fill(
         self, rows: np.ndarray, observed: np.ndarray, predicted: np.ndarray, variance: np.ndarray
     ) -> None:
+        """Enter one fold's ``rows``."""
         self.observed[rows] = observed
         self.predicted[rows] = predicted
         self.variance[rows] = variance
 
     def columns(self, j: int) -> tuple[np.ndarray, ...]:
         """Return one variable as observed, predicted, its 95% interval's ends, and its CRPS."""
-        observed, mean, sd = self.observed[:, j], self.predicted[:, j], np.sqrt(self.variance[:, j])
+        observed = self.observed[:, j]
+        mean = self.predicted[:, j]
+        sd = np.sqrt(self.variance[:, j])
         losses = crps(observed, mean + np.outer(ndtri(LEVELS), sd))
         return observed, mean, mean - Z_95 * sd, mean + Z_95 * sd, losses
 
     def accuracies(self, names: tuple[str, ...], kind: str) -> list[Accuracy]:
+        """Score each column, under its name."""
         return [self.study.accuracy(n, kind, *self.columns(j)) for j, n in enumerate(names)]
 
     def verdict(self, names: tuple[str, ...]) -> Verdict:
+        """Judge each column's skill and intervals, under its name."""
         return Verdict(tuple(self.study.judge(n, *self.columns(j)) for j, n in enumerate(names)))
 
     @property
     def r2(self) -> float:
         """R² pooled over the standardised columns."""
-        sd = np.nanstd(centred(self.observed, self.study.period_codes), axis=0)
+        periods = self.study.period_codes
+        sd = np.nanstd(centred(self.observed, periods), axis=0)
         sd = np.where(sd > 0, sd, 1)
-        return reported_r2(self.observed / sd, self.predicted / sd, self.study.period_codes)
+        return reported_r2(self.observed / sd, self.predicted / sd, periods)
 
 
 @dataclass(frozen=True)
 class Validation:
-    """A held-out row's true score is its pollutants times its own fold's loadings.
+    """How one variant did in the folds.
 
-    It is unknown where a pollutant that it needs is missing.
-    ``pollutants`` are standardised as in the final fit; ``represented`` is what the true scores
-    make of them. ``likeness`` holds each fold's correlations of its scores with the final ones.
+    :param scores: A row's true score is its pollutants times its own fold's loadings. It is
+        unknown where a pollutant that it needs is missing.
+    :param pollutants: As the kriged scores predict them, standardised as in the final fit.
+    :param represented: What the true scores make of those.
+    :param likeness: Each fold's correlations of its scores with the final ones.
     """
 
-    scores: HeldOut
-    pollutants: HeldOut
+    scores: HeldOutValues
+    pollutants: HeldOutValues
     represented: np.ndarray
     likeness: list[np.ndarray] = field(default_factory=list)
+
+    @classmethod
+    def blank(cls, study: Study, variant: Variant) -> Validation:
+        """Return one for the folds to fill."""
+        pollutants, components = variant.loadings.shape
+        return cls(
+            scores=HeldOutValues.blank(study, components),
+            pollutants=HeldOutValues.blank(study, pollutants),
+            represented=np.empty((len(study.monitors), pollutants)),
+        )
 
     @property
     def unstable(self) -> np.ndarray:
@@ -99,6 +126,7 @@ class Validation:
         return np.mean(np.array(self.likeness) < _SAME_MIXTURE, axis=0) > _MOST_DIFFERING_FOLDS
 
     def verdict(self, components: tuple[str, ...]) -> Verdict:
+        """Judge each score, under the name that ``components`` gives it."""
         judgements = zip(self.scores.verdict(components).judgements, self.unstable)
         return Verdict(tuple(replace(j, stable=not unstable) for j, unstable in judgements))
 
@@ -109,88 +137,115 @@ def validate_mixtures(
     scale: PollutantScale,
     variants: list[Variant],
     task: Task,
-    inspect: Callable[[Split], Any] = lambda _: None,
-) -> tuple[list[Validation], HeldOut, list[Any]]:
-    """Validate several variants on the same folds.
+    inspect: Callable[[TrainTestSplit], Any] = lambda _: None,
+) -> tuple[list[Validation], HeldOutValues, list[Any]]:
+    """Validate several ``variants`` on the same folds, in the final fit's ``scale``.
 
-    Also krige each pollutant alone: at a sample of many monitors, with NaN at the rest.
-    ``inspect`` gets each fold's split on that sample, and returns a result for the fold.
+    Also validate the pollutants' own surfaces: at a sample of many monitors, with NaN at the rest.
+    ``inspect`` gets each fold's split on that sample, and its results are returned last.
     """
-    rows = len(study.monitors)
-    pollutants, components = variants[0].loadings.shape
-    of_scores, of_all = (3, rows, components), (3, rows, pollutants)
-    validations = [
-        Validation(
-            HeldOut(study, *np.empty(of_scores)),
-            HeldOut(study, *np.empty(of_all)),
-            np.empty(of_all[1:]),
-        )
-        for _ in variants
-    ]
-    alone = HeldOut(study, *np.full(of_all, np.nan))
-    worker, step = task.worker(), rows // sizes.KRIGED_ALONE_ROWS + 1
+    validations = [Validation.blank(study, variant) for variant in variants]
+    own_surfaces = HeldOutValues.blank(study, len(scale.sd))
+    worker = task.worker()
+    sample = slice(None, None, len(study.monitors) // sizes.POLLUTANT_VALIDATION_ROWS + 1)
 
     def assess(fitted: tuple[Preparation, list[Mixtures]], held: np.ndarray) -> Any:
-        preparation, unseen = fitted[0], study.monitors.take(held)
-        true, gaps = preparation.standardised(unseen), np.isnan(unseen.measurements.values)
-        places = unseen.places(preparation.features)
-        observed = np.where(gaps, np.nan, _rescaled(preparation.scale, scale, true))
-        some = np.flatnonzero(held)[::step]
-        split = Split(preparation, study.monitors.take(some), worker)
-        alone.fill(
-            some,
-            observed[::step],
-            *_alone(preparation, scale, places.take(slice(None, None, step)), worker),
+        preparation, found = fitted
+        fold = _Fold(preparation, study.monitors, np.flatnonzero(held), scale, worker)
+        fold.krige_pollutants(sample, own_surfaces)
+        for variant, mixtures, validation in zip(variants, found, validations):
+            fold.krige_mixtures(_matched(mixtures, variant), variant, validation)
+        return inspect(TrainTestSplit(preparation, study.monitors.take(fold.rows[sample]), worker))
+
+    estimator = MixtureEstimator(tuner, [(variant.method, variant.rule) for variant in variants])
+    return validations, own_surfaces, cross_validate(estimator, study.monitors, assess, task)
+
+
+class _Fold:
+    """The held-out ``rows`` of the ``monitors``, and the ``preparation`` that was made without."""
+
+    def __init__(
+        self,
+        preparation: Preparation,
+        monitors: Observations,
+        rows: np.ndarray,
+        final_scale: PollutantScale,
+        task: Task,
+    ) -> None:
+        self.rows = rows
+        self._preparation = preparation
+        self._final_scale = final_scale
+        self._task = task
+        unseen = monitors.take(rows)
+        self._places = unseen.places(preparation.kriging.no_surfaces.features)
+        self._gaps = np.isnan(unseen.measurements.values)
+        self._true = preparation.standardisation.values_of(unseen)
+        self._levels = preparation.standardisation.levels_of(unseen)
+        self._observed = np.where(self._gaps, np.nan, self._on_final_scale(self._true))
+
+    def _on_final_scale(self, values: np.ndarray) -> np.ndarray:
+        return self._final_scale.converted(values, self._preparation.scale)
+
+    def _enter(
+        self, held_out: HeldOutValues, sample: slice, mean: np.ndarray, variance: np.ndarray
+    ) -> None:
+        """Enter predictions of the pollutants that are on the fold's own scale."""
+        variance = self._final_scale.converted_variances(variance, self._preparation.scale)
+        held_out.fill(
+            self.rows[sample], self._observed[sample], self._on_final_scale(mean), variance
         )
-        for variant, validation, found in zip(variants, validations, fitted[1]):
-            mixtures = _matched(found, variant)
-            kriged = preparation.model(mixtures).surfaces.predict(places, worker)[:2]
-            needed = (mixtures.loadings != 0) | scale.transform.compositional
-            scores = np.where(gaps @ needed, np.nan, true @ mixtures.loadings)
-            own, final = (preparation.pollutants @ v for v in (mixtures.loadings, variant.loadings))
-            spread = np.maximum(own.std(axis=0), 1e-150)
-            likeness = (own * final).mean(axis=0) / spread / np.maximum(final.std(axis=0), 1e-150)
-            # A fold that finds another mixture must not bring its variance into the pooled R².
-            ratio = np.where(likeness < _SAME_MIXTURE, variant.sd / spread, 1)
-            validation.scores.fill(held, scores * ratio, kriged[0] * ratio, kriged[1] * ratio**2)
-            validation.likeness.append(likeness)
-            # Each period's own means stand for what the scores cannot hold of them.
-            levels = preparation.levels(unseen)
-            levels -= levels @ mixtures.loadings @ mixtures.regression
-            represented = true @ mixtures.loadings @ mixtures.regression + levels
-            validation.represented[held] = _rescaled(preparation.scale, scale, represented)
-            mean, variance = mixtures.pollutants(*kriged)
-            variance *= (preparation.scale.sd / scale.sd) ** 2
-            validation.pollutants.fill(
-                held, observed, _rescaled(preparation.scale, scale, mean + levels), variance
-            )
-        return inspect(split)
 
-    estimator = MixtureEstimator(tuner, [(v.method, v.rule) for v in variants])
-    return validations, alone, cross_validate(estimator, study.monitors, assess, task)
+    def krige_pollutants(self, sample: slice, held_out: HeldOutValues) -> None:
+        """Predict a ``sample`` of the rows from each pollutant's own surface."""
+        places = self._places.take(sample)
+        # A surface over time takes much memory, so only one is held at once.
+        timed = self._preparation.kriging.network.timeline is not None
+        batches = slices(self._true.shape[1], 1 if timed else sizes.SHARED_GRID)
+        mean, variance, _ = np.concatenate([self._quickly(b, places) for b in batches], axis=2)
+        self._enter(held_out, sample, mean, variance)
 
+    def _quickly(self, pollutants: slice, places: Places) -> Moments:
+        surfaces = self._preparation.kriging.pollutants(pollutants)
+        quick = (replace(s, solving=s.solving.for_tuning(surfaces.network)) for s in surfaces)
+        return surfaces.holding(quick).predict(places, self._task)
 
-def _alone(
-    preparation: Preparation, scale: PollutantScale, places: Places, task: Task
-) -> tuple[np.ndarray, np.ndarray]:
-    """Krige each pollutant on its own surface, a few at a time and by the quick system."""
-    together = 1 if timeline_of(preparation.features) else sizes.SHARED_GRID
-    parts = map(preparation.alone, slices(len(scale.sd), together))
-    moments = [replace(s, system=s.system.for_tuning()).predict(places, task) for s in parts]
-    mean, variance, _ = np.concatenate(moments, axis=2)
-    return _rescaled(preparation.scale, scale, mean), variance * (
-        preparation.scale.sd / scale.sd
-    ) ** 2
+    def krige_mixtures(self, mixtures: Mixtures, variant: Variant, validation: Validation) -> None:
+        """Predict the rows' scores of the fold's ``mixtures``, and their pollutants from those."""
+        surfaces = self._preparation.kriging.scores(mixtures.loadings, final=False)
+        kriged = surfaces.predict(self._places, self._task)
+        true_scores = self._true @ mixtures.loadings
+        needed = (mixtures.loadings != 0) | self._final_scale.transform.compositional
+        observed = np.where(self._gaps @ needed, np.nan, true_scores)
 
+        likeness, spread = self._likeness(mixtures, variant)
+        validation.likeness.append(likeness)
+        # A fold that finds another mixture must not bring its variance into the pooled R².
+        ratio = np.where(likeness < _SAME_MIXTURE, variant.sd / spread, 1)
+        validation.scores.fill(
+            self.rows, observed * ratio, kriged.mean * ratio, kriged.variance * ratio**2
+        )
 
-def _rescaled(source: PollutantScale, target: PollutantScale, values: np.ndarray) -> np.ndarray:
-    return target.standardise(source.mean + source.sd * values)
+        # Each period's own means stand for what the scores cannot hold of them.
+        levels = self._levels - self._levels @ mixtures.loadings @ mixtures.regression
+        represented = true_scores @ mixtures.regression + levels
+        validation.represented[self.rows] = self._on_final_scale(represented)
+        mean, variance = mixtures.pollutants(kriged.mean, kriged.variance)
+        self._enter(validation.pollutants, slice(None), mean + levels, variance)
+
+    def _likeness(self, mixtures: Mixtures, variant: Variant) -> tuple[np.ndarray, np.ndarray]:
+        """Return how the fold's scores correlate with the final ones, and their own SDs."""
+        own = self._preparation.pollutants @ mixtures.loadings
+        final = self._preparation.pollutants @ variant.loadings
+        own_sd = np.maximum(own.std(axis=0), 1e-150)
+        final_sd = np.maximum(final.std(axis=0), 1e-150)
+        return (own * final).mean(axis=0) / own_sd / final_sd, own_sd
 
 
 def _matched(mixtures: Mixtures, variant: Variant) -> Mixtures:
     """Return a fold's mixtures, in the order and with the signs of the final ones."""
-    likeness = variant.loadings.T @ mixtures.loadings
-    final, order = linear_sum_assignment(-np.abs(likeness))
-    signs = np.where(likeness[final, order] < 0, -1.0, 1.0)
-    regression = mixtures.regression[order] * signs[:, None]
-    return Mixtures(mixtures.loadings[:, order] * signs, regression, mixtures.residual_variance)
+    order, signs = pair_up(variant.loadings.T @ mixtures.loadings)
+    return Mixtures(
+        loadings=mixtures.loadings[:, order] * signs,
+        regression=mixtures.regression[order] * signs[:, None],
+        residual_variance=mixtures.residual_variance,
+    )

@@ -1,1 +1,0 @@
-"""The model that COVARIANCE=auto and TRANSFORM=auto fit."""

@@ -1,0 +1,1 @@
+"""Estimate a process from measurements: one likelihood, one optimiser, and presets for them."""

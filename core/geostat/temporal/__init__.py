@@ -1,1 +1,0 @@
-"""Kriging over several periods, which TIME_FIELD asks for."""

@@ -1,0 +1,164 @@
+"""What every transform can do."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ...runtime.errors import DataError, counted
+from ...runtime.registry import Deferred
+
+if TYPE_CHECKING:
+    import numpy as np
+    from scipy import special
+
+    from ...data.table import Table
+    from ...runtime.record import Record
+else:
+    np = Deferred("numpy")
+    special = Deferred("scipy.special")
+
+_NODES = 40
+"""Of Gauss–Hermite quadrature, which is exact for polynomials of twice this degree."""
+
+_SHIFT = 0.1
+"""Of the typical value. A smaller shift would send the zeros far below all other values."""
+
+_STEP = 1e-6
+"""Of a central difference, as a share of the value."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What a model's values have shown of their limits, in their own units.
+
+    :param shift: Is added before the transform, to make room for zeros.
+    :param floor: Nothing is predicted below it.
+    :param top: The highest value. Beyond it, a logarithm goes on as a straight line.
+    """
+
+    shift: float
+    floor: float
+    top: float
+
+    @classmethod
+    def around(cls, values: np.ndarray, *, shifted: bool = False) -> Bounds:
+        """Put the floor at zero if no value is below it. With ``shifted``, make all positive."""
+        lowest = float(np.nanmin(values))
+        shift = 0.0
+        if shifted and lowest <= 0:
+            typical = float(np.median(values[values > lowest] - lowest))
+            shift = _SHIFT * typical - lowest
+        floor = 0.0 if lowest >= 0 else -shift
+        return cls(shift, floor, float(np.nanmax(values)))
+
+    def to_record(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Bounds:
+        shift = record.number("shift", 0)
+        floor = record.number("floor", -shift)
+        if record.number("top") <= floor:
+            raise record.wrong("top", "above the floor")
+        return cls(shift, floor, record.number("top"))
+
+
+class Transform:
+    """A rising map from a variable's own units to the scale on which it is normal.
+
+    A new one needs a ``name``, :meth:`forward` and :meth:`inverse`, and a ``domain`` unless it
+    takes any number. The other methods work from those, and can be overridden by closed forms.
+    """
+
+    name: ClassVar[str]
+    domain: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The values that it takes lie strictly between these."""
+    linear: ClassVar[bool] = False
+    """Whether the values themselves are normal."""
+    compositional: ClassVar[bool] = False
+    """Whether it needs all parts of a row together, so that only mixtures offer it."""
+
+    @property
+    def bounds(self) -> Bounds | None:
+        """Those that :meth:`within` has given it."""
+        return None
+
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        """Take values in their own units to the normal scale."""
+        raise NotImplementedError
+
+    def inverse(self, values: np.ndarray) -> np.ndarray:
+        """Take values on the normal scale to their own units."""
+        raise NotImplementedError
+
+    def within(self, bounds: Bounds) -> Transform:
+        """Return the form that keeps to these bounds; this one, if its domain is bound enough."""
+        return self
+
+    def bounded_by(self, values: np.ndarray, *, shifted: bool = False) -> Transform:
+        """Return the form that keeps to the bounds that some measured ``values`` show.
+
+        With ``shifted``, it also takes those of them that are zero or less.
+        """
+        return self.within(Bounds.around(values, shifted=shifted and not self.linear))
+
+    def log_slopes(self, values: np.ndarray) -> np.ndarray:
+        """Return the logarithm of the slope of :meth:`forward`: the terms of its log Jacobian."""
+        low, high = self.domain
+        size = np.where(values == 0, 1, np.abs(values))
+        step = _STEP * np.minimum(size, np.minimum(values - low, high - values))
+        return np.log((self.forward(values + step) - self.forward(values - step)) / (2 * step))
+
+    def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and SD, in own units, of a value that is normal on this scale."""
+        nodes, weights = special.roots_hermitenorm(_NODES)
+        weights = weights / weights.sum()
+        own = self.inverse(mean[..., None] + np.sqrt(variance)[..., None] * nodes)
+        own_mean = own @ weights
+        return own_mean, np.sqrt((own - own_mean[..., None]) ** 2 @ weights)
+
+    def level(self, threshold: float) -> float:
+        """Return where on the normal scale the values above a threshold begin."""
+        low, high = self.domain
+        if threshold <= low:
+            return -math.inf
+        if threshold >= high:
+            return math.inf
+        return float(self.forward(np.array(threshold)))
+
+    def error_variances(self, values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """Return the variance on the normal scale of values with these standard ``errors``.
+
+        An error is multiplied by the slope at its value. Where the slope is far steeper than it
+        is one error away, as for a root at zero, twice that step on the normal scale is taken.
+        """
+        with np.errstate(all="ignore"):
+            by_slope = errors * np.exp(self.log_slopes(values))
+            step_up = self.forward(values + errors) - self.forward(values)
+            step_down = self.forward(values) - self.forward(values - errors)
+        by_step = 2 * np.fmin(step_up, step_down)
+        return np.fmin(by_slope, by_step) ** 2
+
+    def check_domain(self, measurements: Table) -> None:
+        """Refuse values that it cannot take."""
+        low, high = self.domain
+        for name, column in zip(measurements.names, measurements.values.T):
+            rows = np.flatnonzero((column <= low) | (column >= high))
+            if len(rows):
+                raise DataError(
+                    f"field '{name}' holds {column[rows[0]]:g} in row {rows[0] + 1} "
+                    f"({self._outside_domain()} in {counted(len(rows), 'row')}), which "
+                    f"TRANSFORM={self.name} cannot take; use TRANSFORM=sqrt, or list the value in "
+                    "MISSING_CODES if it means no measurement."
+                )
+
+    def _outside_domain(self) -> str:
+        low, high = self.domain
+        ends = []
+        if math.isfinite(low):
+            ends.append(f"{low:g} or less" if low else "zero or less")
+        if math.isfinite(high):
+            ends.append(f"{high:g} or more")
+        return ", or ".join(ends)

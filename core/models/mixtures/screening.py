@@ -1,0 +1,110 @@
+"""Decide which pollutants and which monitors a mixtures model can use."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...data.doubts import Doubts
+from ...data.observations import Observations
+from ...data.table import Table
+from ...data.values.codes import MOST_NONDETECTS
+from ...geostat.transforms import TRANSFORMS
+from ...runtime.errors import DataError, InputError
+from ..study import FEWEST_SITES, Study, plan_study
+from .settings import MixtureSettings
+
+_LEAST_MEASURED = 0.1
+"""Of the monitors. A rarer pollutant would be almost wholly filled in."""
+
+_SITES_PER_COMPONENT = 3
+
+
+def plan_mixture_study(
+    monitors: Observations, settings: MixtureSettings, targets: np.ndarray | None = None
+) -> Study:
+    """Check the pollutants, drop those that say nothing, and pick the monitors that count.
+
+    ``targets`` is a sample of the places to be predicted, which the folds then imitate.
+    """
+    settings.check(len(monitors.measurements.features))
+    monitors, undetected_notes = _without_undetected(monitors, settings)
+    TRANSFORMS[settings.transform]().check_domain(monitors.measurements)
+    monitors, constant_notes = _without_constant(monitors)
+    study = plan_study(monitors, settings, _unmeasured(monitors, settings), targets)
+    # Leaving monitors out can make another pollutant constant.
+    usable, later_notes = _without_constant(study.monitors)
+    settings.check(len(usable.measurements.features))
+    _check_enough_sites(usable, settings.components)
+    notes = undetected_notes + constant_notes + later_notes + study.notes + _gap_notes(usable)
+    return replace(study, monitors=usable, notes=notes)
+
+
+def _unmeasured(monitors: Observations, settings: MixtureSettings) -> Doubts:
+    gaps = np.isnan(monitors.measurements.values)
+    if settings.missing == "drop":
+        return {"a pollutant is missing": gaps.any(axis=1)}
+    return {"over half of the pollutants are missing": 2 * gaps.sum(axis=1) > gaps.shape[1]}
+
+
+def _check_enough_sites(monitors: Observations, components: int) -> None:
+    needed = _SITES_PER_COMPONENT * components
+    sites = monitors.sites.max() + 1
+    if sites < needed:
+        raise DataError(
+            f"too few monitors: COMPONENTS={components} needs at least {needed} "
+            f"locations, but there are {sites}; lower COMPONENTS."
+        )
+
+
+def _gap_notes(monitors: Observations) -> list[str]:
+    gaps = np.isnan(monitors.measurements.values)
+    if not gaps.any():
+        return []
+    return [
+        f"Estimated {gaps.sum():,} missing values at {gaps.any(axis=1).sum():,} monitors from "
+        "their other pollutants; validation counts measured values only."
+    ]
+
+
+def _without_constant(monitors: Observations) -> tuple[Observations, list[str]]:
+    """Drop the pollutants that are constant or seldom measured, with a note for each."""
+    if len(monitors) < FEWEST_SITES:
+        return monitors, []
+    table = monitors.measurements
+    kept = []
+    notes = []
+    for j, (name, column) in enumerate(zip(table.names, table.values.T)):
+        seen = column[~np.isnan(column)]
+        if len(seen) < max(FEWEST_SITES, _LEAST_MEASURED * len(column)):
+            notes.append(f"Dropped pollutant '{name}': only {len(seen):,} monitors measure it.")
+        elif np.ptp(seen) == 0:
+            notes.append(f"Dropped pollutant '{name}': it is constant.")
+        else:
+            kept.append(j)
+    return _keeping(monitors, kept), notes
+
+
+def _without_undetected(
+    monitors: Observations, settings: MixtureSettings
+) -> tuple[Observations, list[str]]:
+    """Drop the pollutants that are mostly below a detection limit, with a note for each."""
+    table = monitors.measurements
+    lost = {name: share for name, share in table.nondetects.items() if share > MOST_NONDETECTS}
+    kept = [j for j, name in enumerate(table.names) if name not in lost]
+    notes = [
+        f"Left pollutant '{name}' out: {share:.0%} of it is below a detection limit."
+        for name, share in lost.items()
+    ]
+    try:
+        settings.check(len(kept))
+    except InputError as error:
+        raise InputError(f"{' '.join(notes)} {error}") from None
+    return _keeping(monitors, kept), notes
+
+
+def _keeping(monitors: Observations, kept: list[int]) -> Observations:
+    table = monitors.measurements
+    measurements = Table(tuple(table.features[j] for j in kept), table.values[:, kept])
+    return replace(monitors, measurements=measurements)
