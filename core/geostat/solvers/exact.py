@@ -33,6 +33,7 @@ class ExactKriging(Solver):
         super().__init__(system)
         self._monitors = system.network.coordinates
         self._kernel = system.process.kernel
+        self._at_once = max(sizes.CELLS_IN_CACHE // len(self._monitors), _FEWEST_AT_ONCE)
         self._factor = cholesky(system.process.covariance_of_rows(Pairs.among(self._monitors)))
         self._trend = WhitenedTrend(
             self._solve_factor(system.network.trend),
@@ -65,8 +66,7 @@ class ExactKriging(Solver):
         def weigh(rows: slice) -> np.ndarray:
             return product(self._to_monitors(places.take(rows)), weights)
 
-        pieces = slices(len(places), sizes.CELLS_IN_CACHE // len(self._monitors))
-        return np.concatenate(task.map(weigh, pieces))
+        return np.concatenate(task.map(weigh, slices(len(places), self._at_once)))
 
     def mean(self, places: Coordinates, task: Task = SILENT) -> np.ndarray:
         residual = self.weighted_covariances(places, self.weights, task)
@@ -78,7 +78,7 @@ class ExactKriging(Solver):
         mean = np.empty(len(places))
         variance = np.empty(len(places))
         whitening = self._whitening
-        at_once = max(sizes.CELLS_IN_CACHE // len(self._monitors), _FEWEST_AT_ONCE)
+        at_once = self._at_once
 
         def directly(rows: slice) -> None:
             own = places.take(rows)
@@ -116,7 +116,7 @@ class ExactKriging(Solver):
     ) -> np.ndarray:
         sets = sets.embedded()
         places = sets.reshaped(-1)
-        white = product(self._to_monitors(places), self._whitening)
+        white = self.weighted_covariances(places, self._whitening, task)
         trend_errors = product(places.trend, self._trend.covariance_root)
         trend_errors -= product(white, self._trend.basis)
         covariance = self._kernel.covariance(Pairs.among(sets))

@@ -21,8 +21,11 @@ from .solver import KrigingSystem, row_squares
 
 _DEGREE = 8
 
-_NEAR = 2.4
-"""In half-diagonals from a tile's centre. Polynomials of that degree serve monitors beyond."""
+_NEAR = (2.4, 3.3, 4.5)
+"""In half-diagonals from a tile's centre. Polynomials of that degree serve monitors beyond.
+
+The first is nearly always enough. Each further one leaves about a tenth of the error.
+"""
 
 _TOLERANCE = 5e-6
 """In standard deviations. A tile that is further from the plain solution is not used."""
@@ -102,7 +105,7 @@ def tiles(xy: np.ndarray, network: Network) -> list[np.ndarray]:
 class _Tile:
     """Covariances to the monitors ≈ :meth:`functions` transposed, times :meth:`summarise`."""
 
-    def __init__(self, xy: np.ndarray, system: KrigingSystem) -> None:
+    def __init__(self, xy: np.ndarray, system: KrigingSystem, near: float) -> None:
         self._network = system.network
         self._kernel = system.process.kernel
         low = np.array([xy[:, 0].min(), xy[:, 1].min()])
@@ -115,7 +118,7 @@ class _Tile:
         middle = len(nodes) // 2
         distance = cdist(nodes, self._network.points)
         half_diagonal = np.linalg.norm(nodes - nodes[middle], axis=1).max() / _ROOTS[-1]
-        self.near = np.flatnonzero(distance[middle] <= _NEAR * half_diagonal)
+        self.near = np.flatnonzero(distance[middle] <= near * half_diagonal)
         self._far = product(_TO_COEFFICIENTS, self._kernel.covariance(Pairs.apart(distance)))
         self._far[:, self.near] = 0
 
@@ -170,20 +173,17 @@ class TileKriging:
         """Return one for the box around ``xy``, unless it would be slower or not as good."""
         if len(xy) < _SMALLEST_TILE:
             return None
-        tile = _Tile(xy, system)
         most = min(_MOST_FUNCTIONS_PER_MONITOR * len(system.network), _MOST_FUNCTIONS)
-        if _POLYNOMIALS + len(tile.near) > most:
-            return None
-        kriging = cls(tile, weights, whitening, basis)
-
-        # The series is worst on the rim. Large weights, as from a tiny nugget, can spoil it.
-        ours = kriging.krige(tile.rim)
-        plain = Kriged.of(tile.covariances(slice(None), tile.rim).T, weights, whitening, basis)
-        total = system.process.total_variance
-        left = np.maximum(total - plain.explained, 0)
-        good_mean = np.abs(ours.residual - plain.residual) <= _TOLERANCE * np.sqrt(total)
-        good_error = np.abs(ours.explained - plain.explained) <= _TOLERANCE * np.sqrt(total * left)
-        return kriging if good_mean.all() and good_error.all() else None
+        for near in _NEAR:
+            tile = _Tile(xy, system, near)
+            if _POLYNOMIALS + len(tile.near) > most:
+                break
+            kriging = cls(tile, weights, whitening, basis)
+            # The series is worst on the rim. Large weights, as from a tiny nugget, can spoil it.
+            plain = Kriged.of(tile.covariances(slice(None), tile.rim).T, weights, whitening, basis)
+            if _agree(kriging.krige(tile.rim), plain, system.process.total_variance):
+                return kriging
+        return None
 
     def krige(self, xy: np.ndarray) -> Kriged:
         """Krige at locations within the tile."""
@@ -191,3 +191,12 @@ class TileKriging:
         linear = product(functions.T, self._linear)
         explained = np.einsum("ij,ij->j", product(self._quadratic, functions), functions)
         return Kriged(linear[:, 0], explained, linear[:, 1:])
+
+
+def _agree(ours: Kriged, plain: Kriged, total_variance: float) -> bool:
+    """Say whether the means, and the standard errors, are the same within the tolerance."""
+    tolerance = _TOLERANCE * np.sqrt(total_variance)
+    error = np.sqrt(np.maximum(total_variance - plain.explained, 0))
+    good_mean = np.abs(ours.residual - plain.residual) <= tolerance
+    good_error = np.abs(ours.explained - plain.explained) <= tolerance * error
+    return bool(good_mean.all() and good_error.all())
