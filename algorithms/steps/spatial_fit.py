@@ -17,6 +17,7 @@ from ...core.data.values.class_codes import with_class_codes
 from ...core.data.values.coded import Coded
 from ...core.data.values.codes import read_each
 from ...core.data.values.columns import by_table
+from ...core.data.values.known_errors import with_known_errors
 from ...core.data.values.times import with_time
 from ...core.geostat.solvers.choice import choose_neighbours
 from ...core.geostat.trends import check_level_count
@@ -77,10 +78,12 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
     if run.has("OUTPUT") and run.outputs.wanted("OUTPUT"):
         source.check_copyable(run.task.worker())
     by_field = run.fields("BY_FIELD", source) if run.has("BY_FIELD") else []
+    error_field = run.fields("ERROR_FIELD", source) if run.has("ERROR_FIELD") else []
     time_field = run.fields("TIME_FIELD", source)
     named = [
         *measured,
         *covariates,
+        *error_field,
         *time_field,
         *fold_field,
         *by_field,
@@ -91,7 +94,9 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
     first = source.first_rows(
         [n for n in source.fields.names() if n not in source.coordinate_fields]
     ).cells
-    free = [name for name in first if name not in (*measured, *covariates, *time_field)]
+    free = [
+        name for name in first if name not in (*measured, *covariates, *error_field, *time_field)
+    ]
     others = [*(name for name in free if could_separate(name, first[name])), *pooled]
     rows = source.read([*named, *others], run.task.part(0, 0.02), lenient={*others} - {*named})
     source.check_units(rows.xy)
@@ -120,6 +125,9 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
             table = with_time(table, measured, name, rows.cells[name], date_style(source, rules))
         by = by_table(by_field[0], rows.cells[by_field[0]]) if by_field else None
         monitors = Observations(xy, space, measurements, table, folds, groups=groups, by=by)
+        for name in error_field:
+            monitors, notes = with_known_errors(monitors, name, rows.cells[name], rules)
+            run.note(notes)
         check_monitors(
             monitors,
             {name: Coded(rows.cells[name]) for name in others},

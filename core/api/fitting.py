@@ -20,6 +20,7 @@ from ..data.values.class_codes import with_class_codes
 from ..data.values.coded import Coded
 from ..data.values.codes import read_each
 from ..data.values.columns import by_table, learn_table
+from ..data.values.known_errors import with_known_errors
 from ..data.values.misplaced import check_slips
 from ..data.values.times import DateStyle, with_time
 from ..models.foreign.settling import answered
@@ -103,7 +104,8 @@ def fit_kriging(
     0.7
     """
 
-    monitors, task = _monitors(data, [variable], xy, crs, options)
+    error_field = options.pop("error_field", None)
+    monitors, task = _monitors(data, [variable], xy, crs, options, error_field)
     settings = KrigingSettings(**options)
     return kriging.fit_kriging(_with_classes(monitors, settings), settings, task)
 
@@ -161,7 +163,12 @@ def _with_classes(monitors: Observations, settings: SpatialSettings) -> Observat
 
 
 def _monitors(
-    data: Any, measured: Sequence[str], xy: Sequence[str], crs: str, options: dict[str, Any]
+    data: Any,
+    measured: Sequence[str],
+    xy: Sequence[str],
+    crs: str,
+    options: dict[str, Any],
+    error_field: str | None = None,
 ) -> tuple[Observations, Task]:
     """Read the monitors, taking the options that concern the data out of ``options``."""
 
@@ -210,6 +217,10 @@ def _monitors(
     names, pooled = [str(key) for key in data], options.pop("pool_fields", ())
     pooled = pooled.split(";") if isinstance(pooled, str) else pooled
     used = {find_name(name, names) for name in (*measured, *covariates.names, *xy, *pooled)}
+    if error_field:
+        (cells,) = columns_named(data, [error_field])
+        monitors, _ = with_known_errors(monitors, error_field, cells, rules)
+        used.add(find_name(error_field, names))
     others = {name: Coded(cells) for name, cells in zip(pooled, columns_named(data, pooled))}
     for position, key in enumerate(data):
         if position not in used and could_separate(str(key), cells := cells_of(data[key])):

@@ -1,4 +1,4 @@
-# Writes jura_loadings.csv, meuse_spherical.csv, meuse_anisotropic.csv and meuse_block_kriging.csv.
+# Writes jura_loadings.csv and the meuse_*.csv that README.md credits to it.
 # Run it in this folder, with mgcv and gstat.
 library(mgcv)
 library(gstat)
@@ -52,3 +52,9 @@ centres <- read.csv("meuse_grid.csv")[seq(40, 3103, 250), c("x", "y")]
 points <- expand.grid(x = seq(-90, 90, 20), y = seq(-90, 90, 20))
 blocks <- krige(zinc ~ 1, ~ x + y, samples, centres, vgm(120000, "Exp", 400, 20000), block = points)
 write.csv(setNames(signif(blocks, 12), c("x", "y", "pred", "var")), "meuse_block_kriging.csv", row.names = FALSE)
+
+# gstat adds the inverse of a weight to that sample's variance. No cell lies on a sample.
+errors <- round(0.2 * samples$zinc * seq_len(nrow(samples)) %% 3 + 10, 1)
+kriged <- krige(zinc ~ dist, ~ x + y, samples, cells, vgm(1e5, "Exp", 400, 2e4), weights = 1 / errors^2)
+write.csv(data.frame(cells[c("x", "y", "dist")], pred = kriged$var1.pred, se = sqrt(kriged$var1.var)),
+          "meuse_known_errors.csv", row.names = FALSE)

@@ -32,6 +32,11 @@ class Kriging(Algorithm):
         shared.declare_targets(add)
         more = add.advanced
         help_ = (
+            "Each row's own standard error, in the variable's units, such as a laboratory or a "
+            "sensor states. The less precise a value, the less it counts. An empty cell is 0."
+        )
+        more.field("ERROR_FIELD", "Field of standard errors", help_, optional=True)
+        help_ = (
             "'auto' takes the likeliest. With a nugget, sill or range it is 'none', unless the "
             "nugget and sill clearly belong to the square root or the logarithm."
         )
