@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...data.observations import Observations
 from ...geostat.awkward.calibration import calibrated
+from ...geostat.awkward.known_errors import noise_at_true_values
 from ...geostat.awkward.outliers import clip_outliers
 from ...geostat.awkward.skew import choose_transform
 from ...geostat.awkward.zeros import often_zero
@@ -73,6 +74,11 @@ class KrigingEstimator:
         solving = Solving(settings.neighbors)
         if self.fold:
             solving = solving.for_fold(network)
+        if monitors.errors is not None and preset.flexible:
+            quick = replace(preset, effort=sizes.QUICK)
+            first, _ = quick.fit(training, design, task.worker(), solving)
+            known_noise = noise_at_true_values(first, transform, measured, monitors.errors, task)
+            training = replace(training, known_noise=known_noise)
         censored = often_zero(measured)
         surface, log_likelihood = preset.fit(training, design, task, solving, censored=censored)
         if settings.scale_is_open and not transform.linear:
