@@ -39,10 +39,12 @@ class Anisotropy:
         return compass @ turn
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         return asdict(self)
 
     @classmethod
     def from_record(cls, record: Record) -> Anisotropy:
+        """Read and check what :meth:`to_record` wrote."""
         if not SMALLEST_RATIO <= record.number("ratio") <= 1:
             raise record.wrong("ratio", f"from {SMALLEST_RATIO:g} to 1")
         return cls(record.number("angle"), record.number("ratio"))

@@ -68,6 +68,7 @@ class Coordinates:
 
     @property
     def sites(self) -> np.ndarray:
+        """Each place's site, or ``NEW_SITE``."""
         return np.full(self.shape, NEW_SITE) if self.site is None else self.site
 
     @property
@@ -82,6 +83,7 @@ class Coordinates:
 
     @property
     def period_count(self) -> int:
+        """The length of the timeline, which is 1 without time."""
         return 1 if self.timeline is None else len(self.timeline)
 
     @property

@@ -123,6 +123,7 @@ class Design:
         return doubts
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         shares = iter(self.shares)
         covariates = []
         for feature, scaling in zip(self.features, self.scalings):
@@ -137,6 +138,7 @@ class Design:
 
     @classmethod
     def from_record(cls, record: Record) -> Design:
+        """Read and check what :meth:`to_record` wrote."""
         entries = record.records("covariates")
         features = tuple(Feature.from_record(entry) for entry in entries)
         scalings = tuple(

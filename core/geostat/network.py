@@ -55,30 +55,37 @@ class Network:
 
     @property
     def xy(self) -> np.ndarray:
+        """Each row's location."""
         return self.coordinates.xy
 
     @property
     def points(self) -> np.ndarray:
+        """The same in the metric."""
         return self.coordinates.points
 
     @property
     def trend(self) -> np.ndarray:
+        """The trend's columns at each row."""
         return self.coordinates.trend
 
     @property
     def metric(self) -> Metric:
+        """How distances are measured."""
         return self.coordinates.metric
 
     @property
     def space(self) -> Space:
+        """What the locations are in."""
         return self.metric.space
 
     @property
     def timeline(self) -> Timeline | None:
+        """The model's periods, if it has any."""
         return self.coordinates.timeline
 
     @property
     def periods(self) -> np.ndarray:
+        """Each row's position among those."""
         return self.coordinates.periods
 
     def take(self, rows: np.ndarray) -> Network:
@@ -120,6 +127,7 @@ class Network:
 
     @property
     def site_count(self) -> int:
+        """The number of locations."""
         return len(self._site_starts) - 1
 
     @lazy

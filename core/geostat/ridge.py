@@ -89,6 +89,7 @@ class RidgePart:
     basis: Basis | None = None
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         basis = None if self.basis is None else vars(self.basis)
         return {"name": self.name, "weights": self.weights, "basis": basis}
 
@@ -135,6 +136,7 @@ class Ridge:
         return columns
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         return {**vars(self), "parts": [part.to_record() for part in self.parts]}
 
     @classmethod

@@ -59,10 +59,12 @@ class Coverage:
         return self.where in _LEVELS
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         return asdict(self)
 
     @classmethod
     def from_record(cls, record: Record) -> Coverage:
+        """Read and check what :meth:`to_record` wrote."""
         return cls(
             where=record.text("where"),
             count=record.integer("count"),

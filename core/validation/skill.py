@@ -47,10 +47,12 @@ class Skill:
         return not self.shown and self.clusters >= ENOUGH_CLUSTERS
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         return asdict(self)
 
     @classmethod
     def from_record(cls, record: Record) -> Skill:
+        """Read and check what :meth:`to_record` wrote."""
         return cls(
             measure=record.choice("measure", ("r2", "auc")),
             score=record.number("score"),

@@ -47,6 +47,7 @@ class Judgement:
         return f"{self.subject} has no skill: in validation it did not beat {self.skill.rival}"
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         return {
             "subject": self.subject,
             "skill": self.skill and self.skill.to_record(),
@@ -56,6 +57,7 @@ class Judgement:
 
     @classmethod
     def from_record(cls, record: Record) -> Judgement:
+        """Read and check what :meth:`to_record` wrote."""
         return cls(
             record.text("subject"),
             Skill.from_record(record.record("skill")) if record.has("skill") else None,
@@ -80,6 +82,7 @@ class Verdict:
         return {reason: np.ones(rows, dtype=bool) for reason in reasons if reason}
 
     def to_record(self) -> list[dict[str, Any]]:
+        """Return its entry in a model file."""
         return [judgement.to_record() for judgement in self.judgements]
 
     @classmethod

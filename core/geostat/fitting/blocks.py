@@ -66,6 +66,7 @@ class StretchedPairs:
         self._unstretched = Pairs.among(self._places)
 
     def under(self, stretch: Stretch | None) -> Pairs:
+        """Return the pairs at the distances that a ``stretch`` gives them."""
         if stretch is None:
             return self._unstretched
         return self._unstretched.moved_to(stretch.apply(self._places.points))
@@ -94,6 +95,7 @@ class DenseBlock:
         return len(self._rows)
 
     def sums(self, process: Process, stretch: Stretch | None) -> Sums:
+        """Return the block's part of the likelihood."""
         factor = cholesky(process.covariance_of_rows(self._pairs.under(stretch), self._rows))
         white = solve_triangular(factor, self._columns, lower=True, check_finite=False)
         return Sums(product(white.T, white), _log_determinant(factor))
@@ -101,6 +103,7 @@ class DenseBlock:
     def differentiate(
         self, process: Process, stretch: Stretch | None
     ) -> tuple[Sums, BlockBackward]:
+        """Return :meth:`sums`, and the way to their slopes."""
         kernel = process.kernel
         pairs = self._pairs.under(stretch)
         # These are the pairs whose distances the kernel looks at.

@@ -98,11 +98,13 @@ class NeighbourBlock:
         return len(self._sets)
 
     def sums(self, process: Process, stretch: Stretch | None) -> Sums:
+        """Return the block's part of the likelihood."""
         return _sums_of(self._innovations(process, stretch))
 
     def differentiate(
         self, process: Process, stretch: Stretch | None
     ) -> tuple[Sums, BlockBackward]:
+        """Return :meth:`sums`, and the way to their slopes."""
         innovations = self._innovations(process, stretch)
 
         def backward(combinations: np.ndarray) -> Slopes:

@@ -25,6 +25,7 @@ class Pattern:
 
     @classmethod
     def of(cls, summands: Sequence[Kernel]) -> Pattern:
+        """Sort the ``summands`` of a kernel by kind."""
         return cls(
             fields=tuple(term for term in summands if isinstance(term, Field)),
             site_effects=tuple(term for term in summands if isinstance(term, SiteEffect)),
@@ -39,6 +40,7 @@ class Pattern:
 
     @property
     def site_variance(self) -> float:
+        """The variance of the effects of a site."""
         return sum(effect.variance for effect in self.site_effects)
 
     def effects(self, width: int) -> np.ndarray:
@@ -69,6 +71,7 @@ class Components:
 
     @classmethod
     def of(cls, kernel: Kernel) -> Components:
+        """Take a ``kernel`` apart. Any summand of another form counts as persistent."""
         persistent = []
         transient: list[Kernel] = []
         fading = Autoregressive(variance=1.0, memory=0.0)

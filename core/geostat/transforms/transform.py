@@ -54,10 +54,12 @@ class Bounds:
         return cls(shift, floor, float(np.nanmax(values)))
 
     def to_record(self) -> dict[str, Any]:
+        """Return its entry in a model file."""
         return asdict(self)
 
     @classmethod
     def from_record(cls, record: Record) -> Bounds:
+        """Read and check what :meth:`to_record` wrote."""
         shift = record.number("shift", 0)
         floor = record.number("floor", -shift)
         if record.number("top") <= floor:
