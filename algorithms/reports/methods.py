@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...core.geostat.summary import Summary
 from ...core.geostat.surfaces import Surfaces
 from ...core.models.mixtures.settings import MixtureSettings
 from ...core.models.study import Study
@@ -88,6 +89,19 @@ def trend(surfaces: Surfaces) -> str:
     if surfaces[0].ridge is None:
         return f"a linear trend in {names}"
     return f"a penalised trend in {names}, which could curve and vary over the map"
+
+
+def scales(summary: Summary) -> str:
+    """Say over how many ranges a model's fields vary, such as "two scales"."""
+    return "two scales" if summary.scales == 2 else counted(summary.scales, "scale")
+
+
+def other_parts(summary: Summary) -> list[str]:
+    """Return a sentence for each part of a kernel that no other sentence knows."""
+    return [
+        f"A {part.name} term holds {part.variance / summary.total:.0%} of the residual variance."
+        for part in summary.others
+    ]
 
 
 def solving(surfaces: Surfaces) -> list[str]:

@@ -27,9 +27,11 @@ def over_time(summary: Summary, space: Space) -> str:
     def describe(part: Scale) -> str:
         return f"{part.variance / summary.total:.0%} (over about {space.describe(part.range)})"
 
+    others = sum(part.variance for part in summary.others)
+    noise = 1 - (persistent.variance + transient.variance + others) / summary.total
     text = (
         f"Each period has its own level. Of the residual variance, {describe(persistent)} is a "
-        f"pattern that lasts, {describe(transient)} one that changes, and the rest is noise."
+        f"pattern that lasts, {describe(transient)} one that changes, and {noise:.0%} is noise."
     )
     if correlation is None:
         return f"{text} The periods are names, so no two are taken as closer than others."

@@ -68,8 +68,9 @@ class Averages:
         unshared = np.maximum(places.normal_variance - self.loadings**2, 0)
         values, _ = places.transform.moments(centre, unshared)
         mean = self._sum(values)
-        # The correction must not take a mean below zero.
-        return np.maximum(mean + self._correction, np.minimum(mean, 0))
+        # The correction must not take a mean below zero, or out of the transform's domain.
+        corrected = np.maximum(mean + self._correction, np.minimum(mean, 0))
+        return np.clip(corrected, *places.transform.domain)
 
     def quantile(self, probability: float) -> np.ndarray:
         """Return the mean that is not passed with this ``probability``."""
@@ -92,7 +93,8 @@ class Averages:
             excess_at_low = np.where(over, excess_at_low, excess)
             excess_at_high = np.where(over, excess, excess_at_high)
         share = np.clip(excess_at_low / np.minimum(excess_at_low - excess_at_high, -1e-150), 0, 1)
-        return ndtr(-(low + share * (high - low)))
+        chance = ndtr(-(low + share * (high - low)))
+        return np.select([excess_at_high <= 0, excess_at_low > 0], [0.0, 1.0], chance)
 
 
 class Averager:

@@ -73,7 +73,8 @@ def _kernel_record(kernel: Any) -> dict[str, Any]:
         left = _kernel_record(kernel.left)
         right = _kernel_record(kernel.right)
         return {"kind": kernel.name, "left": left, "right": right}
-    return {"kind": kernel.name, **asdict(kernel)}
+    parameters = {field.name: getattr(kernel, field.name) for field in fields(kernel)}
+    return {"kind": kernel.name, **parameters}
 
 
 def read_surfaces(record: Record) -> Surfaces:

@@ -74,7 +74,7 @@ class Surface:
     @lazy
     def summary(self) -> Summary:
         """The process in the few numbers that a report gives."""
-        return Summary.of(self.process, timed=self.network.timeline is not None)
+        return Summary.of(self.process, self.system.network.coordinates)
 
     def with_local_variance(self, local: LocalVariance) -> Surface:
         """Return the same surface with its variances scaled. It keeps the solver."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....core.models.mixtures.fit import MixtureFit
 from ....core.models.mixtures.intervals import DRAWS
 from ....core.runtime.errors import counted
-from ...reports.methods import cross_validation, pollutants, solving, trend
+from ...reports.methods import cross_validation, pollutants, scales, solving, trend
 
 _RULES = {
     "balanced": (
@@ -31,7 +31,8 @@ def methods(fit: MixtureFit) -> list[str]:
     rotated = ", and rotated by varimax (Kaiser 1958)" * fit.penalty.rotated
     covariance = f"an isotropic {settings.covariance} covariance, estimated by maximum likelihood"
     if settings.covariance == "auto":
-        covariance = "an anisotropic covariance of two scales, estimated with weak priors"
+        fields = scales(surfaces[0].summary)
+        covariance = f"an anisotropic covariance of {fields}, estimated with weak priors"
     return [
         *pollutants(fit.study, settings),
         f"We found {counted(settings.components, 'mixture')} by {method}{rotated}.",

@@ -13,6 +13,7 @@ from ....core.models.mixtures.penalty import Penalty
 from ....core.validation.metrics import centred
 from ...reports import trust
 from ...reports.figures import grid, grid_size, literal, name_rows
+from ...reports.methods import other_parts
 from ...reports.page import Page, fixed, percent
 from ...reports.periods import add_periods, over_time
 from ...reports.plots import BLUE, RED, add_scatter, add_variograms
@@ -89,7 +90,8 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> Page:
         f"{model.space.describe(model.surfaces.reach)} from every monitor are marked unreliable."
     )
     for name, surface in zip(model.components, model.surfaces):
-        if text := over_time(surface.summary, model.space):
+        sentences = [over_time(surface.summary, model.space), *other_parts(surface.summary)]
+        if text := " ".join(sentences).strip():
             page.paragraph(f"{name}: {text}")
     add_variograms(page, titles, model.surfaces)
     _add_pollutants(page, fit)

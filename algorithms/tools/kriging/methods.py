@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....core.models.kriging.fit import KrigingFit
-from ...reports.methods import cross_validation, solving, transformed, trend
+from ...reports.methods import cross_validation, other_parts, scales, solving, transformed, trend
 
 _PARAMETERS = ("nugget", "sill", "range")
 
@@ -18,6 +18,7 @@ def methods(fit: KrigingFit) -> list[str]:
         f"The {len(fit.observed):,} values of {model.variable} were modelled {scale}, and kriged "
         f"(Cressie 1993) with {trend(model.surfaces)}.",
         _covariance(fit),
+        *other_parts(model.summary),
         *solving(model.surfaces),
     ]
     if model.surface.process.noise.known is not None:
@@ -35,7 +36,7 @@ def _covariance(fit: KrigingFit) -> str:
     family = settings.covariance
     fitted = "estimated by maximum likelihood"
     if settings.covariance == "auto":
-        family = "the sum of two scales"
+        family = f"the sum of {scales(fit.model.summary)}"
         fitted = "estimated by likelihood, with weak priors"
     given = [name for name in _PARAMETERS if getattr(settings, name) is not None]
     if given:

@@ -9,6 +9,7 @@ from ....core.geostat.summary import Summary
 from ....core.geostat.surface import Surface
 from ....core.models.kriging.fit import KrigingFit
 from ....core.models.kriging.model import KrigingModel
+from ...reports.methods import other_parts
 from ...reports.page import significant
 from ...reports.periods import over_time
 
@@ -39,6 +40,7 @@ def choices(fit: KrigingFit) -> list[str]:
         _transform(fit),
         _trend(model),
         over_time(model.summary, model.space) or _scales(model.summary, model.space),
+        *other_parts(model.summary),
         _anisotropy(fit),
         _errors(model.surface),
     )

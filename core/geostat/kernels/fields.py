@@ -28,6 +28,7 @@ class Field(Term):
     """variance · ρ(distance / range). The variance is what gstat calls the partial sill.
 
     A new family is a subclass under ``@KERNELS.add``, with a ``name`` and a :meth:`correlation`.
+    Any further parameter needs a default: a number, or a prior to have it estimated.
     """
 
     of_place = True

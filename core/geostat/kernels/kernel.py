@@ -106,8 +106,9 @@ class Term(Kernel):
 
     name: ClassVar[str]
     of_place: ClassVar[bool] = False
-    of_time: ClassVar[bool] = False
+    """Whether it depends on the places alone, as the smoother over time needs."""
     smooth_in_distance: ClassVar[bool] = False
+    """Whether it is a smooth function of any distance but zero, as far-field tiles need."""
 
     variance: float
 

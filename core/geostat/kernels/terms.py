@@ -34,7 +34,6 @@ class PeriodEffect(Term):
     """A level that all places share in one period, and no other period does."""
 
     name = "period"
-    of_time = True
 
     def covariance(self, pairs: Pairs) -> np.ndarray:
         return float(self.variance) * pairs.same_period
@@ -46,7 +45,6 @@ class Autoregressive(Term):
     """A correlation that falls by the factor e over ``memory`` periods. With 0, there is none."""
 
     name = "autoregressive"
-    of_time = True
 
     memory: float
 

@@ -77,7 +77,7 @@ class OverTime(Preset):
         parts = blocks_over_time(units.places.points, network, self.effort.blocks)
         blocks = [DenseBlock(units.places, units.values[:, None], part) for part in parts]
 
-        prior = Process(self._kernel(training) + _BLOCK_LEVELS, units.noise(_NUGGET))
+        prior = Process(_BLOCK_LEVELS + self._kernel(training), units.noise(_NUGGET))
         stretch = Stretch.of(self.anisotropy) if self.flexible or self.anisotropy else None
         maximum = maximise(Likelihood(blocks, width=0, task=task), prior, LOOSE, stretch)
         found = units.restore(maximum, parts)
@@ -127,7 +127,7 @@ def _for_prediction(fitted: Process, variance: float) -> Process:
 
     ``variance`` is that of the values, within and between the periods.
     """
-    *terms, _, _ = fitted.kernel.summands()  # The last two are the blocks' own levels.
+    terms = fitted.kernel.summands()[len(_BLOCK_LEVELS.summands()) :]
     effects = [term for term in terms if isinstance(term, Linear)]
     others = [term for term in terms if not isinstance(term, Linear)]
     return replace(

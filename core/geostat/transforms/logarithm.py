@@ -25,6 +25,7 @@ class Log(Transform):
 
     name = "log"
     domain = (0.0, math.inf)
+    instead = "TRANSFORM=sqrt"
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         return np.log(values)

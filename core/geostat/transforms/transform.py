@@ -77,6 +77,8 @@ class Transform:
     name: ClassVar[str]
     domain: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The values that it takes lie strictly between these."""
+    instead: ClassVar[str] = "another TRANSFORM"
+    """What a message advises for values outside the domain."""
     linear: ClassVar[bool] = False
     """Whether the values themselves are normal."""
     compositional: ClassVar[bool] = False
@@ -152,7 +154,7 @@ class Transform:
                 raise DataError(
                     f"field '{name}' holds {column[rows[0]]:g} in row {rows[0] + 1} "
                     f"({self._outside_domain()} in {counted(len(rows), 'row')}), which "
-                    f"TRANSFORM={self.name} cannot take; use TRANSFORM=sqrt, or list the value in "
+                    f"TRANSFORM={self.name} cannot take; use {self.instead}, or list the value in "
                     "MISSING_CODES if it means no measurement."
                 )
 
