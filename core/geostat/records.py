@@ -129,8 +129,11 @@ def read_surface(record: Record, network: Network) -> Surface:
         local=local,
         gaps=gaps,
     )
-    free = surface.system.network.trend[:, np.isinf(surface.system.trend_variances)]
-    if len(independent_columns(free)) < free.shape[1]:
+    free = np.isinf(surface.process.trend_variances(width))
+    if ridge is not None and not free[1:].any():
+        return surface  # Its intercept is 1, and its other columns are costly to work out.
+    columns = surface.trend(network.trend, network.xy)[:, free]
+    if len(independent_columns(columns)) < columns.shape[1]:
         raise record.wrong("trend_priors", "given for columns that are not independent")
     return surface
 

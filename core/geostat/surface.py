@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from .network import Network
 from .process import Process
 from .ridge import Ridge
 from .solvers.choice import ALL_MONITORS, Solving
+from .solvers.leave_one_out import leave_folds_out
 from .solvers.resampling import resampled_means
-from .solvers.solver import KrigingSystem, Solver
+from .solvers.solver import HeldOut, KrigingSystem, Solver
 from .summary import Summary
 
 _SAMPLE = 2000
@@ -211,9 +213,17 @@ class Surface:
         """
         system = self.system
         quick = self.solving.for_leaving_out(self.network)
-        solver = self.solve(task) if quick == self.solving else quick.solve(system, task)
-        held = solver.held_out(system.network.coordinates, np.arange(len(self.values)), task)
+        held = self._held_out(quick, system.network.coordinates, np.arange(len(self.values)), task)
         return held.mean, held.variance + system.noise
+
+    def _held_out(
+        self, solving: Solving, places: Coordinates, rows: np.ndarray, task: Task
+    ) -> HeldOut:
+        solve_once = partial(solving.solve, task=task, cache_share=0)
+        if self.network.timeline is not None:
+            return leave_folds_out(self.system, solve_once, places, rows, task)
+        solver = self.solve(task) if solving == self.solving else solve_once(self.system)
+        return solver.held_out(places, rows, task)
 
     def decompose(self, places: Coordinates, task: Task = SILENT) -> Decomposition:
         """Take each prediction apart. A place on a monitor is predicted without that site."""
@@ -224,7 +234,7 @@ class Surface:
         mean = np.empty(len(places))
         variance = np.empty(len(places))
         mean[~own], variance[~own] = solver.predict(located.take(~own), task)
-        held = solver.held_out(located.take(own), monitor[own], task)
+        held = self._held_out(self.solving, located.take(own), monitor[own], task)
         mean[own] = held.mean
         variance[own] = held.variance
         variance += self.process.noise.nugget

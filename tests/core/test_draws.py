@@ -11,8 +11,10 @@ from mixatlas.core import InputError, fit_kriging, fit_mixtures
 from mixatlas.core.data.observations import Places
 from mixatlas.core.geostat.kernels import Autoregressive, Exponential, Linear, PeriodEffect
 from mixatlas.core.geostat.noise import Noise
+from mixatlas.core.geostat.posterior import posteriors
 from mixatlas.core.geostat.process import Process
 from mixatlas.core.geostat.solvers.choice import Solving
+from mixatlas.core.geostat.transforms import Identity
 from mixatlas.core.models.kriging.estimator import KrigingEstimator
 from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.models.mixtures.model import asked_for
@@ -61,9 +63,10 @@ def over_time(sites, *, separable=True):
     data["v"] = np.log(data["v"])
     options = {"covariance": "exponential", "transform": "none", "folds": 2}
     model = fit_kriging(data, "v", **LOCAL, time_field="year", **options).model
-    transient = Exponential(0.1, 150)
     fading = Autoregressive(1.0, 2.0)
-    changing = transient * fading if separable else fading * transient
+    changing = fading * Exponential(0.1, 150)
+    if not separable:  # The smoother takes one transient pattern only.
+        changing = Exponential(0.04, 150) * fading + Exponential(0.06, 150) * fading
     kernel = Exponential(0.25, 250) + changing + PeriodEffect(1.0)
     model = with_surface(model, process=Process(kernel, Noise(NUGGET), (Linear(50.0, 0, 1),)))
 
@@ -127,6 +130,20 @@ def test_each_solvers_own_covariance_has_its_variance_on_the_diagonal(name, monk
     places = surfaces.coordinates(posterior.places)
     (covariance,) = surfaces[0].covariance(places, 1, SILENT, noise=True, rough=False)
     np.testing.assert_allclose(np.diag(covariance), posterior.sd**2, rtol=1e-6)
+
+
+@pytest.mark.parametrize("covariate", [0, 2])
+def test_patches_give_the_exact_error_of_a_mean_over_the_whole_map(covariate):
+    rng = np.random.default_rng(3)
+    cells = Places(np.full((400, 1), covariate), rng.random((400, 2)))
+    posterior, _, _ = in_one_period(Solving(), count=1200)
+    surfaces = posterior.source.surfaces
+    exact, patched = (
+        posteriors(surfaces.holding([replace(surfaces[0], solving=solving)]), Identity(), cells)[0]
+        for solving in (Solving(), Solving(patches=True))
+    )
+    errors = [at.covariance(noise=False).mean() ** 0.5 for at in (patched, exact)]
+    assert errors[0] == pytest.approx(errors[1], rel=0.1)
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from mixatlas.core.geostat.kernels import KERNELS, Exponential
 from mixatlas.core.geostat.noise import Noise
 from mixatlas.core.geostat.presets import Plain, Training
 from mixatlas.core.geostat.process import Process
+from mixatlas.core.geostat.solvers import far_field
 from mixatlas.core.geostat.solvers.choice import Solving
 from mixatlas.core.geostat.solvers.exact import ExactKriging
 from mixatlas.core.geostat.surface import Surface
@@ -53,6 +54,17 @@ def test_tiles_equal_the_direct_solution(family, nugget, geographic, monkeypatch
     fast = surface.predict(places, dense=True)
     np.testing.assert_allclose(fast.mean, direct.mean, atol=1e-5, rtol=0)
     np.testing.assert_allclose(np.sqrt(fast.variance), np.sqrt(direct.variance), atol=1e-5, rtol=0)
+
+
+def test_a_tile_that_is_not_good_enough_takes_more_near_monitors(monkeypatch):
+    rng = np.random.default_rng(0)
+    xy = rng.random((600, 2))
+    surface = Surface(network_of(xy), gaussian_field(rng, xy, 0.2), exponential(0.1, 1, 0.2))
+    places = places_for(surface.network, grid_over((0.4, 0.4, 0.5, 0.5), 0.002, 0.002).centres())
+    direct = surface.predict(places)
+    monkeypatch.setattr(far_field, "_TOLERANCE", 1e-7)
+    monkeypatch.delattr(ExactKriging, "_krige")
+    np.testing.assert_allclose(surface.predict(places, dense=True).mean, direct.mean, atol=2e-7)
 
 
 def test_local_kriging_is_ordinary_kriging_of_the_nearest_monitors():

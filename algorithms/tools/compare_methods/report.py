@@ -48,14 +48,15 @@ def verdict(result: Comparison) -> list[str]:
 
 
 def methods(result: Comparison, settings: MixtureSettings) -> list[str]:
+    covariance = f"an isotropic {settings.covariance} covariance"
+    if settings.covariance == "auto":
+        covariance = "an anisotropic covariance of several scales"
     return [
         *pollutants(result.study, settings),
         f"We found {counted(settings.components, 'mixture')} by predictive (Jandarov et al. 2017) "
         "and by traditional (Shen and Huang 2008) sparse principal component analysis, under each "
         "rule for the penalty.",
-        "Their scores, and each pollutant alone, were kriged (Cressie 1993) with an isotropic "
-        f"{settings.covariance} "
-        "covariance.",
+        f"Their scores, and each pollutant alone, were kriged (Cressie 1993) with {covariance}.",
         f"All were compared by the same {cross_validation(result.study.folds)}, with every step "
         "repeated in each fold.",
     ]

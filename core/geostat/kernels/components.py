@@ -79,13 +79,10 @@ class Components:
         for summand in kernel.summands():
             if isinstance(summand, PeriodEffect):
                 level += summand.variance
-            elif (
-                isinstance(summand, Product)
-                and isinstance(summand.right, Autoregressive)
-                and not transient
-            ):
-                transient = summand.left.scaled(summand.right.variance).summands()
-                fading = Autoregressive(variance=1.0, memory=summand.right.memory)
+            elif not transient and (factors := _pattern_and_fading(summand)):
+                pattern, in_time = factors
+                transient = pattern.scaled(in_time.variance).summands()
+                fading = Autoregressive(variance=1.0, memory=in_time.memory)
             else:
                 persistent.append(summand)
         return cls(Pattern.of(persistent), Pattern.of(transient), fading, level)
@@ -107,6 +104,15 @@ class Components:
         if not self.transient.site_effects:
             return persistent
         return persistent + SiteEffect(self.transient.site_variance) * self.fading
+
+
+def _pattern_and_fading(kernel: Kernel) -> tuple[Kernel, Autoregressive] | None:
+    """Return the two factors of a product with an autoregressive term, in either order."""
+    if isinstance(kernel, Product) and isinstance(kernel.right, Autoregressive):
+        return kernel.left, kernel.right
+    if isinstance(kernel, Product) and isinstance(kernel.left, Autoregressive):
+        return kernel.right, kernel.left
+    return None
 
 
 def sum_of(kernels: Sequence[Kernel]) -> Kernel:

@@ -114,15 +114,27 @@ class ExactKriging(Solver):
     def covariance(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
     ) -> np.ndarray:
+        covariance, of_slopes = self.covariance_in_parts(sets, task)
+        if of_slopes.size:
+            covariance += set_products(of_slopes.reshape(-1, of_slopes.shape[2]), sets.shape)
+        return covariance
+
+    def covariance_in_parts(
+        self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         sets = sets.embedded()
         places = sets.reshaped(-1)
         white = self.weighted_covariances(places, self._whitening, task)
-        trend_errors = product(places.trend, self._trend.covariance_root)
+        root = self._trend.covariance_root
+        trend_errors = product(places.trend, root)
         trend_errors -= product(white, self._trend.basis)
+        # The root is triangular, so its first column is the intercept's alone. With a positive
+        # diagonal it is unique, and the other columns mean the same in every patch.
+        trend_errors *= np.sign(np.diag(root))
         covariance = self._kernel.covariance(Pairs.among(sets))
         covariance -= set_products(white, sets.shape)
-        covariance += set_products(trend_errors, sets.shape)
-        return covariance
+        covariance += set_products(trend_errors[:, :1], sets.shape)
+        return covariance, trend_errors[:, 1:].reshape(*sets.shape, len(root) - 1)
 
     def held_out(self, places: Coordinates, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
         return leave_sites_out(self.system, self._trend, self._precision_blocks, places, rows, task)

@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ...runtime.hashing import fixed_permutation
 from ...runtime.task import Task, slices
 from ..coordinates import Coordinates
 from ..kernels.pairs import diagonal
 from ..least_squares import WhitenedTrend
 from ..network import Network
-from .solver import HeldOut, KrigingSystem
+from .solver import HeldOut, KrigingSystem, Solver
+
+_FOLDS = 4
+"""Where leaving out each site alone would be too dear, a quarter of them go at a time."""
 
 _ROWS_AT_ONCE = 256
 
@@ -57,6 +61,25 @@ def leave_sites_out(
     other_trend = np.einsum("ij,ij->i", places.trend - network.trend[rows], coefficients[rows])
     mean = system.values[rows] - errors[rows] + other_trend
     return HeldOut(mean, np.maximum(variances[rows] - system.noise[rows], 0), coefficients[rows])
+
+
+def leave_folds_out(
+    system: KrigingSystem,
+    solve: Callable[[KrigingSystem], Solver],
+    places: Coordinates,
+    rows: np.ndarray,
+    task: Task,
+) -> HeldOut:
+    """Do ``Solver.held_out`` for any system: ``solve`` it again without each fold of sites."""
+    network = system.network
+    fold_of_row = (fixed_permutation(network.site_count) % _FOLDS)[network.sites]
+    mean = np.empty(len(rows))
+    variance = np.empty(len(rows))
+    for fold in np.unique(fold_of_row[rows]):
+        solver = solve(system.take(np.flatnonzero(fold_of_row != fold)))
+        own = fold_of_row[rows] == fold
+        mean[own], variance[own] = solver.predict(places.take(own), task.worker())
+    return HeldOut(mean, variance)
 
 
 def _rows_of_sites(network: Network, sites: np.ndarray) -> Iterator[np.ndarray]:

@@ -15,7 +15,7 @@ from .exact import ExactKriging
 from .local import LocalKriging
 from .patches import Cover, Patch, Patches
 from .smoother import Smoother
-from .solver import HeldOut, KrigingSystem, Solver
+from .solver import HeldOut, KrigingSystem, Solver, row_squares, set_products
 
 
 class Patched(Solver):
@@ -81,11 +81,15 @@ class Patched(Solver):
     def covariance(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
     ) -> np.ndarray:
-        """Two places are related by the patches that they share, at the root of their weights."""
+        """Two places are related by the patches that they share, at the root of their weights.
+
+        Any two are also related by the error of the slopes, which all patches have in common.
+        """
         count, size = sets.shape
         places = sets.reshaped(-1)
         covariance = np.zeros((count, size, size))
         total_weight = np.zeros((count, size))
+        of_slopes = _BlendedVectors(count * size, places.trend.shape[1])
         for patch, rows, weights in self._patches.covering(places.xy):
             task.check()
             # The patch's solver gets each set that it touches, at each position that any of them
@@ -95,11 +99,30 @@ class Patched(Solver):
             roots = np.zeros((len(touched), len(positions)))
             roots[in_touched, in_positions] = np.sqrt(weights)
             own_sets = places.take(touched[:, None] * size + positions)
-            own = self._solver(patch, task).covariance(own_sets, task, rough=rough)
+            solver = self._solver(patch, task)
+            own, own_slopes = solver.covariance_in_parts(own_sets, task, rough=rough)
             own *= roots[:, :, None] * roots[:, None, :]
             covariance[np.ix_(touched, positions, positions)] += own
             total_weight[np.ix_(touched, positions)] += roots**2
+            of_slopes.add(rows, weights, own_slopes[in_touched, in_positions])
+        covariance += set_products(of_slopes.total(), sets.shape)
         return covariance / np.sqrt(total_weight[:, :, None] * total_weight[:, None, :])
+
+
+class _BlendedVectors:
+    """Weighted sums of a vector for each place, whose squared lengths add up as variances do."""
+
+    def __init__(self, places: int, width: int) -> None:
+        self._sums = np.zeros((places, width))
+        self._squares = np.zeros(places)
+
+    def add(self, rows: np.ndarray, weights: np.ndarray, vectors: np.ndarray) -> None:
+        self._sums[rows, : vectors.shape[1]] += weights[:, None] * vectors
+        self._squares[rows] += weights * row_squares(vectors)
+
+    def total(self) -> np.ndarray:
+        scale = np.sqrt(self._squares / np.maximum(row_squares(self._sums), 1e-300))
+        return self._sums * scale[:, None]
 
 
 class PatchedKriging(Patched):
@@ -138,9 +161,6 @@ class PatchedSmoother(Patched):
 
     def solve_patch(self, rows: np.ndarray, task: Task) -> Solver:
         return Smoother(self.system.take(np.sort(self.system.network.rows_at(rows))), task)
-
-    def solve_alike(self, system: KrigingSystem, task: Task) -> Solver:
-        return smoother_for(system, 0, task)
 
 
 def smoother_for(system: KrigingSystem, cache_cells: int, task: Task) -> Solver:

@@ -114,9 +114,6 @@ class Smoother(Solver):
         self._persistent_root = inverse_root(gram[:-1, :-1] + np.eye(self._persistent.size))
         self._v = self._persistent_root @ (self._persistent_root.T @ gram[:-1, -1])
 
-    def solve_alike(self, system: KrigingSystem, task: Task) -> Solver:
-        return Smoother(system, task)
-
     @property
     def coefficients(self) -> np.ndarray:
         coefficients = self._persistent.coefficients(self._v)

@@ -8,15 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.blas import product
-from ...runtime.hashing import fixed_permutation
 from ...runtime.task import SILENT, Task
 from ..coordinates import Coordinates
 from ..least_squares import TrendPrior
 from ..network import Network
 from ..process import Process
-
-_FOLDS = 4
-"""Where leaving out each site alone would be too dear, a quarter of them go at a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,25 +98,22 @@ class Solver:
         """
         raise NotImplementedError
 
+    def covariance_in_parts(
+        self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return :meth:`covariance` as if the trend's slopes were known, and what they add to it.
+
+        The second is (sets, places, slopes), and its dot products are that addition. It may be
+        empty, if the first holds it all.
+        """
+        return self.covariance(sets, task, rough=rough), np.empty((*sets.shape, 0))
+
     def held_out(self, places: Coordinates, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
         """Predict at ``places`` that lie on the monitors in ``rows``, each without that site.
 
-        Unless a solver has a closed form, this solves again without each of a few folds of sites.
+        This is for one period. Over time, see ``leave_one_out.leave_folds_out``.
         """
-        network = self.system.network
-        fold_of_row = (fixed_permutation(network.site_count) % _FOLDS)[network.sites]
-        mean = np.empty(len(rows))
-        variance = np.empty(len(rows))
-        for fold in np.unique(fold_of_row[rows]):
-            others = self.system.take(np.flatnonzero(fold_of_row != fold))
-            own = fold_of_row[rows] == fold
-            solver = self.solve_alike(others, task)
-            mean[own], variance[own] = solver.predict(places.take(own), task.worker())
-        return HeldOut(mean, variance)
-
-    def solve_alike(self, system: KrigingSystem, task: Task) -> Solver:
-        """Solve another system in the same way."""
-        return type(self)(system)
+        raise NotImplementedError
 
 
 def row_squares(matrix: np.ndarray) -> np.ndarray:
@@ -132,5 +125,5 @@ def set_products(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Return the dot products within each set of consecutive rows, for (sets, rows in each)."""
     if shape[0] == 1:
         return product(rows, rows.T)[None]
-    sets = rows.reshape(*shape, -1)
+    sets = rows.reshape(*shape, rows.shape[1])
     return sets @ sets.swapaxes(1, 2)

@@ -76,12 +76,13 @@ class MixtureKriging:
 
     def scores(self, loadings: np.ndarray, task: Task = SILENT, *, final: bool) -> Surfaces:
         """Return a surface for each column of ``loadings``, with full effort if it is ``final``."""
-        preset = self._preset(sizes.FINAL if final else sizes.FOLD)
+        effort = sizes.FINAL if final else sizes.FOLD
         scores = list((self._values() @ loadings).T)
-        if not isinstance(preset, Plain):
-            return self._fit_all(preset, scores, self._solving, task)
+        if not self._search_is_the_model:
+            return self._fit_all(self._preset(effort), scores, self._solving, task)
 
         # The grid that tuning has made gives the optimiser its starts, or stands in for it.
+        preset = Plain(effort, anisotropy=None, family=self.search.family)
         searches = list(self.search.searches(loadings))
 
         def surface(k: int) -> Surface:
@@ -99,12 +100,17 @@ class MixtureKriging:
         gaps = self._standardisation.gaps[:, columns]
         gaps = gaps & ((~gaps).sum(axis=0) >= _FEWEST_MEASURED)
         measured = list(np.where(gaps, np.nan, self._values()[:, columns]).T)
-        preset = self._preset(sizes.QUICK if self._fold else sizes.FOLD)
-        if not isinstance(preset, Plain):
+        if not self._search_is_the_model:
+            preset = self._preset(sizes.QUICK if self._fold else sizes.FOLD)
             return self._fit_all(preset, measured, self._solving_for_pollutants, task)
         loadings = np.eye(self._standardisation.gaps.shape[1])[:, columns]
         searches = self.search.searches(loadings)
         return self.no_surfaces.holding(map(self._plain_pollutant, measured, searches))
+
+    @property
+    def _search_is_the_model(self) -> bool:
+        """The search is plain kriging of one period, and for any other model only stands in."""
+        return self._settings.covariance != "auto" and self.network.timeline is None
 
     def _values(self) -> np.ndarray:
         standardisation = self._standardisation
