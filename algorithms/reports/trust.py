@@ -210,7 +210,9 @@ def over_the_map(study: Study, errors: np.ndarray) -> list[str]:
     """Monitors often crowd where values are high, and so do not have the map's typical error."""
     if (weights := study.folds.clusters.weights) is None:
         return []
-    weighted, plain = np.sqrt(weights @ errors**2), np.sqrt(np.mean(errors**2))
+    precision = np.ones(len(errors)) if study.weights is None else study.weights
+    weighted = np.sqrt(np.average(errors**2, weights=weights * precision))
+    plain = np.sqrt(np.average(errors**2, weights=precision))
     if abs(weighted - plain) <= _NOTABLE * plain:
         return []
     places = "the places to predict at" if study.folds.clusters.for_targets else "the area"

@@ -62,11 +62,6 @@ class Marginals:
             self.transform, self.normal_mean[rows], self.normal_variance[rows], self.noise[rows]
         )
 
-    def with_more_noise(self, variance: np.ndarray | float) -> Marginals:
-        """Return those of measurements that have a further error, on the normal scale."""
-        total = self.normal_variance + variance
-        return Marginals(self.transform, self.normal_mean, total, self.noise + variance)
-
     def variance_of(self, *, noise: bool) -> np.ndarray:
         """Return the normal variance of a measurement, or without ``noise`` of the surface."""
         return self.normal_variance if noise else np.maximum(self.normal_variance - self.noise, 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -44,7 +45,7 @@ class Variogram:
 def residual_variogram(surface: Surface) -> Variogram:
     """Bin a surface's residuals from its trend, out to a third of the network's extent."""
     rows = _sample(surface)
-    return _binned(surface, pdist(surface.network.points[rows]), _half_squares(surface, rows))
+    return _binned(surface, _Cloud.of(surface, rows))
 
 
 def directional_variograms(surface: Surface) -> dict[float, Variogram]:
@@ -52,8 +53,7 @@ def directional_variograms(surface: Surface) -> dict[float, Variogram]:
     network = surface.network
     anisotropy = surface.summary.anisotropy or Anisotropy(angle=0, ratio=1)
     rows = _sample(surface)
-    distances = pdist(network.points[rows])
-    half_squares = _half_squares(surface, rows)
+    cloud = _Cloud.of(surface, rows)
     east, north = (network.points[rows] @ network.compass).T[:2]
     first, second = np.triu_indices(len(rows), 1)
     angles = np.degrees(np.arctan2(east[first] - east[second], north[first] - north[second]))
@@ -65,7 +65,7 @@ def directional_variograms(surface: Surface) -> dict[float, Variogram]:
         stretch = np.hypot(np.cos(turn), np.sin(turn) / anisotropy.ratio)
         own = sectors == sector
         angle = (anisotropy.angle + _SECTOR * sector) % 180
-        variograms[angle] = _binned(surface, distances[own], half_squares[own], stretch)
+        variograms[angle] = _binned(surface, cloud.take(own), stretch)
     return variograms
 
 
@@ -79,27 +79,43 @@ def _sample(surface: Surface) -> np.ndarray:
     return rows[order[:_MOST_ROWS]]
 
 
-def _half_squares(surface: Surface, rows: np.ndarray) -> np.ndarray:
-    """Return half the squared difference of each pair of residuals; NaN across periods."""
-    half_squares = pdist(surface.residuals[rows, None], "sqeuclidean") / 2
-    same_period = pdist(surface.network.periods[rows, None]) == 0
-    return np.where(same_period, half_squares, np.nan)
+class _Cloud(NamedTuple):
+    """Each pair of rows, with half the squared difference of their residuals.
+
+    Known errors are taken off that, and lower the pair's weight. Across periods, it has none.
+    """
+
+    distances: np.ndarray
+    half_squares: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, surface: Surface, rows: np.ndarray) -> _Cloud:
+        half_squares = pdist(surface.residuals[rows, None], "sqeuclidean") / 2
+        weights = 1.0 * (pdist(surface.network.periods[rows, None]) == 0)
+        known = surface.process.noise.known
+        if known is not None:
+            first, second = np.triu_indices(len(rows), 1)
+            of_errors = (known[rows][first] + known[rows][second]) / 2
+            half_squares -= of_errors
+            weights /= (1 + of_errors / max(surface.summary.total, 1e-100)) ** 2
+        return cls(pdist(surface.network.points[rows]), half_squares, weights)
+
+    def take(self, pairs: np.ndarray) -> _Cloud:
+        return _Cloud(self.distances[pairs], self.half_squares[pairs], self.weights[pairs])
 
 
-def _binned(
-    surface: Surface, distances: np.ndarray, half_squares: np.ndarray, stretch: float = 1.0
-) -> Variogram:
-    counted = ~np.isnan(half_squares)
-    distances = distances[counted]
+def _binned(surface: Surface, cloud: _Cloud, stretch: float = 1.0) -> Variogram:
+    distances, half_squares, weights = cloud.take(cloud.weights > 0)
     # Bins widen with distance, since the short lags are the ones that shape a prediction.
     share_of_reach = distances / (surface.network.diameter / 3)
     bins = np.minimum(np.sqrt(share_of_reach) * _BINS, _BINS).astype(int)
     pairs = np.bincount(bins, minlength=_BINS)[:_BINS]
     drawn = np.flatnonzero(pairs >= _FEWEST_PAIRS)
-    return Variogram(
-        distances=np.bincount(bins, distances, _BINS)[drawn] / pairs[drawn],
-        semivariances=np.bincount(bins, half_squares[counted], _BINS)[drawn] / pairs[drawn],
-        pairs=pairs[drawn],
-        fitted=surface.summary,
-        stretch=stretch,
-    )
+
+    def means(values: np.ndarray) -> np.ndarray:
+        sums = np.bincount(bins, weights * values, _BINS)
+        return sums[drawn] / np.bincount(bins, weights, _BINS)[drawn]
+
+    semivariances = np.maximum(means(half_squares), 0)
+    return Variogram(means(distances), semivariances, pairs[drawn], surface.summary, stretch)

@@ -65,7 +65,8 @@ class Part(NamedTuple):
 class Study:
     """The usable monitors with their folds, and what became of the other input rows.
 
-    ``spikes`` marks the monitors far from all others in value.
+    ``spikes`` marks the monitors far from all others in value. ``weights`` says how much each
+    counts in a score, if some have larger errors than others.
     """
 
     monitors: Observations
@@ -75,6 +76,7 @@ class Study:
     left_out: Doubts
     notes: list[str]
     spikes: Doubts
+    weights: np.ndarray | None = None
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Put values of the usable monitors back on the input's rows, with NaN for the rest."""
@@ -90,7 +92,7 @@ class Study:
         """Take the columns of :meth:`Accuracy.of`, as the next two methods do."""
         observed, predicted, low, high = columns[:4]
         found = judge_numbers(
-            subject, self.monitors, observed, predicted, (low, high), self.periods
+            subject, self.monitors, observed, predicted, (low, high), self.periods, self.weights
         )
         matching = self.folds.clusters.matching
         if not (matching and matching.whole_clumps and found.coverage):
@@ -102,7 +104,8 @@ class Study:
         return replace(found, coverage=(replace(overall, finding=finding), *parts))
 
     def accuracy(self, name: str, kind: str, *columns: np.ndarray) -> Accuracy:
-        return Accuracy.of(name, kind, *columns, periods=self.period_codes)
+        """Score the predictions at all monitors."""
+        return Accuracy.of(name, kind, *columns, periods=self.period_codes, weights=self.weights)
 
     def breakdown(self, name: str, kind: str, *columns: np.ndarray) -> list[Part]:
         """Score each value of BY_FIELD, or else each period, or each year of many periods."""
@@ -120,7 +123,9 @@ class Study:
         for code, label in enumerate(labels):
             if len(rows := np.flatnonzero(codes == code)):
                 periods = None if self.periods is None else self.periods.codes[rows]
-                accuracy = Accuracy.of(name, kind, *(c[rows] for c in columns), periods=periods)
+                weights = None if self.weights is None else self.weights[rows]
+                own = (column[rows] for column in columns)
+                accuracy = Accuracy.of(name, kind, *own, periods=periods, weights=weights)
                 parts.append(Part(field, label, len(rows), accuracy))
         return parts
 

@@ -41,23 +41,31 @@ class Accuracy:
 
     @classmethod
     def of(
-        cls, name: str, kind: str, *columns: np.ndarray, periods: np.ndarray | None = None
+        cls,
+        name: str,
+        kind: str,
+        *columns: np.ndarray,
+        periods: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> Accuracy:
         """Score the columns observed, predicted, low, high and CRPS. Too few rows give NaN.
 
-        With ``periods``, R² is against each period's own mean.
+        With ``periods``, R² is against each period's own mean. All but the coverage follow any
+        ``weights`` of the rows.
         """
         measured = ~np.isnan(columns[0])
         if measured.sum() < FEWEST_TO_SCORE:
             return cls(name, kind, np.nan, np.nan, np.nan, np.nan)
         observed, predicted, low, high, losses = (column[measured] for column in columns)
+        periods = None if periods is None else periods[measured]
+        weights = None if weights is None else weights[measured]
         return cls(
             name=name,
             kind=kind,
-            r2=reported_r2(observed, predicted, None if periods is None else periods[measured]),
-            mse=float(np.mean((observed - predicted) ** 2)),
+            r2=reported_r2(observed, predicted, periods, weights),
+            mse=float(np.average((observed - predicted) ** 2, weights=weights)),
             coverage=float(np.mean((observed >= low) & (observed <= high))),
-            crps=float(losses.mean()),
+            crps=float(np.average(losses, weights=weights)),
         )
 
 
@@ -72,27 +80,46 @@ def r_squared(errors: Any, totals: Any, constant: float = np.nan) -> Any:
     return np.where(totals > 0, 1 - errors / np.where(totals > 0, totals, 1), constant)
 
 
-def centred(values: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
+def centred(
+    values: np.ndarray, periods: np.ndarray | None = None, weights: np.ndarray | None = None
+) -> np.ndarray:
     """Take from each column its mean, or that of each period. NaN stays, and does not count."""
     periods = np.zeros(len(values), dtype=np.intp) if periods is None else periods
+    weight = 1.0 if weights is None else weights
     columns = []
     for column in values[None] if values.ndim == 1 else values.T:
-        counts = np.maximum(np.bincount(periods, ~np.isnan(column)), 1)
-        means = np.bincount(periods, np.nan_to_num(column)) / counts
+        counts = np.maximum(np.bincount(periods, weight * ~np.isnan(column)), 1e-300)
+        means = np.bincount(periods, weight * np.nan_to_num(column)) / counts
         columns.append(column - means[periods])
     return np.array(columns).T.reshape(values.shape)
 
 
+def squares(
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    periods: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's squared error, and that of its period's mean, times its row's weight."""
+    errors = (observed - predicted) ** 2
+    totals = centred(observed, periods, weights) ** 2
+    if weights is None:
+        return errors, totals
+    return (errors.T * weights).T, (totals.T * weights).T
+
+
 def reported_r2(
-    observed: np.ndarray, predicted: np.ndarray, periods: np.ndarray | None = None
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    periods: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> float:
     """Pool R² over the cells that have both, and show no skill as 0. Do not choose by this."""
     observed = np.where(np.isnan(predicted), np.nan, observed)
     if np.isnan(observed).all():
         return float("nan")
-    total = np.nansum(centred(observed, periods) ** 2)
-    error = np.nansum((observed - predicted) ** 2)
-    return max(0.0, float(r_squared(error, total, 0.0)))
+    errors, totals = squares(observed, predicted, periods, weights)
+    return max(0.0, float(r_squared(np.nansum(errors), np.nansum(totals), 0.0)))
 
 
 @dataclass(frozen=True)
@@ -125,11 +152,11 @@ def _mean(losses: np.ndarray) -> Measured:
 
 
 def _rmse(target: np.ndarray, predictions: np.ndarray) -> Measured:
-    squares = (predictions - target) ** 2
-    if squares.ndim == 3:
+    squared = (predictions - target) ** 2
+    if squared.ndim == 3:
         # What one class's probability gains, the others lose, so each change is there twice.
-        squares = squares.sum(axis=2) / 2
-    mse, influence = _mean(squares)
+        squared = squared.sum(axis=2) / 2
+    mse, influence = _mean(squared)
     rmse = np.sqrt(mse)
     return rmse, influence / np.maximum(2 * rmse, 1e-300)[:, None]
 

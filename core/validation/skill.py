@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..runtime.record import Record
-from .metrics import METRICS, centred, r_squared
+from .metrics import METRICS, centred, r_squared, squares
 from .units import renumbered
 
 FEWEST_CLUSTERS = 3
@@ -68,6 +68,7 @@ def skill_with_numbers(
     clusters: np.ndarray,
     periods: np.ndarray | None = None,
     rival: str = "the mean",
+    weights: np.ndarray | None = None,
 ) -> Skill:
     """Test held-out numbers against their mean, or that of each of the ``periods``.
 
@@ -75,8 +76,7 @@ def skill_with_numbers(
     model that is ahead then also passes if it clearly puts the values in the right order.
     """
     clusters = renumbered(clusters)
-    errors = (observed - predicted) ** 2
-    totals = centred(observed, periods) ** 2
+    errors, totals = squares(observed, predicted, periods, weights)
     r2 = float(r_squared(errors.sum(), totals.sum(), 0.0)) if np.ptp(observed) else 0.0
     shown = r2 > 0 and _smaller(np.bincount(clusters, errors), np.bincount(clusters, totals))
     extremes = np.sort(totals)[int((1 - _EXTREME) * len(totals)) :]

@@ -104,10 +104,12 @@ def judge_numbers(
     predicted: np.ndarray,
     bounds: tuple[np.ndarray, np.ndarray] | None = None,
     periods: Periods | None = None,
+    weights: np.ndarray | None = None,
 ) -> Judgement:
     """Judge held-out predictions at the ``rows`` that have both a prediction and a value.
 
     ``bounds`` are the ends of their 95% intervals. With ``periods``, the rival is each one's mean.
+    ``weights`` says how much each row counts for skill.
     """
     known = np.isfinite(observed + predicted)
     if known.sum() < FEWEST_TO_SCORE:
@@ -115,11 +117,10 @@ def judge_numbers(
     observed = observed[known]
     predicted = predicted[known]
     clusters = rows.clusters[known]
-    if periods is None:
-        skill = skill_with_numbers(observed, predicted, clusters)
-    else:
-        rival = f"the mean of each {periods.name}"
-        skill = skill_with_numbers(observed, predicted, clusters, periods.codes[known], rival)
+    codes = None if periods is None else periods.codes[known]
+    rival = "the mean" if periods is None else f"the mean of each {periods.name}"
+    weights = None if weights is None else weights[known]
+    skill = skill_with_numbers(observed, predicted, clusters, codes, rival, weights)
     if bounds is None:
         return Judgement(subject, skill)
     low, high = bounds

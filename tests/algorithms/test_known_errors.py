@@ -48,12 +48,27 @@ def test_an_empty_error_is_zero_and_its_row_is_kept(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cell", "cause"), [(-3, "cannot be negative"), ("5%", "percentage"), ("high", "not a number")]
+    ("cell", "cause"),
+    [
+        (-3, "cannot be negative"),
+        ("inf", "infinite"),
+        ("5%", "percentage"),
+        ("high", "not a number"),
+    ],
 )
 def test_an_error_that_is_none_is_refused(tmp_path, cell, cause):
     errors = [*MEUSE["se"][:6], cell, *MEUSE["se"][7:]]
     message = refusal("kriging", **parameters(tmp_path, errors))
     assert all(part in message for part in ("samples", "'se'", "row 7", cause))
+
+
+def test_errors_may_be_typed_with_their_sign(tmp_path):
+    typed = predictions(tmp_path, "± " + MEUSE["se"].astype(str), **GIVEN)
+    np.testing.assert_allclose(typed, [GSTAT["pred"], GSTAT["se"]], atol=1e-6, rtol=0)
+
+
+def test_variances_in_place_of_errors_are_refused(tmp_path):
+    assert "not a variance" in refusal("kriging", **parameters(tmp_path, (MEUSE["se"] + 30) ** 2))
 
 
 def test_an_empty_field_and_the_variable_itself_are_refused(tmp_path):

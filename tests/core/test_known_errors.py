@@ -8,6 +8,8 @@ from datasets import gaussian_field, monitors, planted_periods
 
 from mixatlas.core import fit_kriging, predict
 from mixatlas.core.data.observations import Places
+from mixatlas.core.geostat.awkward.known_errors import growth_of_errors
+from mixatlas.core.geostat.variogram import residual_variogram
 from mixatlas.core.models.kriging.estimator import KrigingEstimator
 from mixatlas.core.models.kriging.settings import KrigingSettings
 from mixatlas.core.runtime.blas import single_threaded
@@ -28,17 +30,19 @@ def sensors(seed, error):
 
 
 @single_threaded()
+@pytest.mark.parametrize("covariance", ["auto", "exponential"])
 @pytest.mark.parametrize("error", [lambda _: 6, lambda v: 0.3 * v], ids=["absolute", "relative"])
-def test_noisy_sensors_give_an_unbiased_map_with_honest_and_narrower_intervals(error):
+def test_noisy_sensors_give_an_unbiased_map_with_honest_and_narrower_intervals(error, covariance):
     found = []
     for seed in range(5):
         rows, places, truth = sensors(seed, error)
         known, ignored = (
-            KrigingEstimator(KrigingSettings()).fit(data).at(places)[0]
+            KrigingEstimator(KrigingSettings(covariance=covariance)).fit(data).at(places)[0]
             for data in (rows, replace(rows, errors=None))
         )
         inside = (known.quantile(0.025) < truth) & (truth < known.quantile(0.975))
-        found.append([known.mean / truth.mean(), inside, known.sd / ignored.sd])
+        # The sensors read nothing below 0.1, so the readings' own level is the one to keep.
+        found.append([known.mean / ignored.mean.mean(), inside, known.sd / ignored.sd])
     ratio, coverage, width = np.mean(found, axis=(0, 2))
     assert ratio == pytest.approx(1, abs=0.04)
     assert coverage == pytest.approx(0.95, abs=0.04)
@@ -92,3 +96,60 @@ def test_known_errors_also_help_over_time():
         np.mean((predict(m, data, xy=("x", "y"))["pred"] - truth) ** 2) for m in (known, ignored)
     ]
     assert squares[0] < 0.5 * squares[1]
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_how_errors_grow_is_not_misread_from_a_few_rough_instruments(power):
+    rng = np.random.default_rng(4)
+    rough = rng.random(250) < 0.1
+    readings = np.where(rough, rng.normal(10, 30, 250), rng.lognormal(2, 0.3, 250))
+    errors = np.where(rough, 30, 0.1 * np.abs(readings) ** power)
+    assert growth_of_errors(readings, errors) == pytest.approx(power)
+
+
+def with_rough_rows(seed):
+    """Return a skewed field in which a tenth of the rows have an error of three times its mean."""
+    rng = np.random.default_rng(seed)
+    xy = rng.random((250, 2))
+    truth = 10 * np.exp(0.4 * gaussian_field(rng, xy, 0.5))
+    errors = np.where(np.arange(250) % 10 == 0, 30, 0.3)
+    values = truth + errors * rng.normal(size=250)
+    return {"x": xy[:, 0], "y": xy[:, 1], "v": values, "se": errors}, truth
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rough_rows_spoil_neither_the_map_nor_its_verdict_nor_its_variogram(seed):
+    data, truth = with_rough_rows(seed)
+    precise = {name: column[data["se"] < 1] for name, column in data.items()}
+    every, some = (fit_kriging(d, "v", **LOCAL, error_field="se", folds=4) for d in (data, precise))
+    misses = [np.std(predict(f.model, data, xy=("x", "y"))["pred"] - truth) for f in (every, some)]
+    assert misses[0] < 1.3 * misses[1]
+    assert every.model.verdict.why_unreliable() is None
+    assert every.accuracy.r2 == pytest.approx(some.accuracy.r2, abs=0.15)
+    variogram = residual_variogram(every.model.surface)
+    ratios = variogram.semivariances / variogram.model(variogram.distances)
+    assert np.median(ratios) == pytest.approx(1, abs=0.5)
+
+
+@pytest.mark.parametrize("options", [{}, {"covariance": "exponential", "transform": "log"}])
+def test_held_out_errors_are_right_for_low_readings_under_a_transform(options):
+    rows, _, _ = sensors(0, lambda _: 6)
+    values = rows.measurements.values[:, 0]
+    data = {"x": rows.xy[:, 0], "y": rows.xy[:, 1], "v": values, "se": rows.errors}
+    fit = fit_kriging(data, "v", **LOCAL, error_field="se", folds=4, **options)
+    assert 6 < np.median(fit.errors[values < 1]) < 9
+    assert fit.errors.max() < 15
+    assert fit.accuracy.coverage == pytest.approx(0.95, abs=0.04)
+
+
+@pytest.mark.parametrize("covariance", ["auto", "exponential"])
+def test_counts_with_their_roots_as_errors_keep_their_level(covariance):
+    ratios = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        xy = rng.random((250, 2))
+        counts = rng.poisson(2 * np.exp(0.5 * gaussian_field(rng, xy, 0.3))) * 1.0
+        data = {"x": xy[:, 0], "y": xy[:, 1], "v": counts, "se": np.sqrt(counts)}
+        fit = fit_kriging(data, "v", **LOCAL, error_field="se", folds=2, covariance=covariance)
+        ratios.append(fit.predicted.mean() / counts.mean())
+    assert ratios == pytest.approx([1] * 5, abs=0.1)

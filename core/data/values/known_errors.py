@@ -7,11 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import cKDTree
+from scipy.special import chdtr
 
 from ...runtime.errors import DataError, InputError, counted
 from ..observations import Observations
 from .numbers import NumberReader
 from .rules import ValueRules
+
+_MOST_CAUTIOUS = 2.0
+"""Stated errors may be so many times the true ones, as if they hold a bias that all share."""
+
+_SIGNIFICANCE = 0.001
 
 
 def with_known_errors(
@@ -28,20 +35,57 @@ def with_known_errors(
             "standard errors of its values."
         )
     _refuse_percentages(name, cells, variable)
-    errors = NumberReader(name, rules).read(cells)
-    measured = ~np.isnan(monitors.measurements.values[:, 0])
-    _check(name, np.where(measured, errors, np.nan))
+    values = monitors.measurements.values[:, 0]
+    errors = _read(name, cells, rules, measured=~np.isnan(values))
+    stated = errors[errors > 0]
+    usual = float(np.median(stated)) if len(stated) else 0.0
 
     notes = [
-        f"Each value of '{variable}' has the standard error in field '{name}', besides the nugget. "
-        "Predictions are of a measurement without such an error."
+        f"Each value of '{variable}' has the standard error in field '{name}' besides the "
+        f"nugget; its median is {usual:.3g}. Predictions and variograms are of values without that "
+        "error. In R² and RMSE, a value counts less the larger its error is."
     ]
-    if empty := int((measured & np.isnan(errors)).sum()):
+    if empty := int((~np.isnan(values) & np.isnan(errors)).sum()):
         notes.append(
             f"Field '{name}' is empty in {counted(empty, 'row')}. Those values have no error "
             "besides the nugget, and so count the most."
         )
+    exact = errors == 0
+    if usual and exact.any() and not values[exact].any():
+        # A share of the value, or the root of a count, makes a zero look perfectly known.
+        errors[exact] = usual
+        notes.append(
+            f"Field '{name}' is 0 only where '{variable}' is 0, as a formula would make it, so "
+            "those values have the usual error."
+        )
     return replace(monitors, errors=np.nan_to_num(errors)), notes
+
+
+def check_errors_fit_values(monitors: Observations) -> None:
+    """Refuse errors that are far too large for how well neighbouring values agree.
+
+    Two values differ by their errors at the least. Errors in other units, or variances, do not.
+    """
+    rows = monitors.take(monitors.originals)
+    if rows.errors is None or len(rows) < 2:
+        return
+    _, nearest = cKDTree(rows.points).query(rows.points, k=2)
+    itself = nearest[:, 0] == np.arange(len(rows))
+    neighbour = np.where(itself, nearest[:, 1], nearest[:, 0])
+    values = rows.measurements.values[:, 0]
+    expected = rows.errors**2 + rows.errors[neighbour] ** 2
+    uncertain = expected > 0
+    if uncertain.mean() <= 1 / 2:
+        return  # A few huge errors are how people tell a model to pass over some rows.
+    ratio = float(np.mean((values - values[neighbour])[uncertain] ** 2 / expected[uncertain]))
+    pairs = uncertain.sum() / 2  # Two rows are often each other's neighbour.
+    if chdtr(pairs, pairs * ratio * _MOST_CAUTIOUS**2) < _SIGNIFICANCE:
+        (variable,) = rows.measurements.names
+        raise DataError(
+            f"neighbouring values of '{variable}' differ by only {np.sqrt(ratio):.0%} of what the "
+            f"errors in ERROR_FIELD alone would make them; give one standard error in the units "
+            f"of '{variable}', and not a variance, a percentage or a 95% margin."
+        )
 
 
 def _refuse_percentages(name: str, cells: Sequence[Any], variable: str) -> None:
@@ -54,13 +98,20 @@ def _refuse_percentages(name: str, cells: Sequence[Any], variable: str) -> None:
             )
 
 
-def _check(name: str, errors: np.ndarray) -> None:
+def _read(name: str, cells: Sequence[Any], rules: ValueRules, measured: np.ndarray) -> np.ndarray:
+    """Return NaN for an empty cell, and for a row that was not ``measured``."""
+    unsigned = [cell.strip().lstrip("±") if isinstance(cell, str) else cell for cell in cells]
+    reader = NumberReader(name, rules)
+    numbers, marks = reader.decode(unsigned)
+    infinite = np.isinf(numbers)
+    errors = np.where(infinite, np.inf, reader.interpret(numbers, marks))
+    errors[~measured] = np.nan
     if np.isnan(errors).all():
         raise DataError(f"field '{name}', the ERROR_FIELD, is empty; fill it or leave it out.")
-    negative = np.flatnonzero(errors < 0)
-    if len(negative):
+    wrong = np.flatnonzero((errors < 0) | np.isinf(errors))
+    if len(wrong):
         raise DataError(
-            f"field '{name}', the ERROR_FIELD, holds {errors[negative[0]]:g} in row "
-            f"{negative[0] + 1}, but a standard error cannot be negative; correct it, or list it "
-            "in MISSING_CODES."
+            f"field '{name}', the ERROR_FIELD, holds {errors[wrong[0]]:g} in row {wrong[0] + 1}, "
+            "but a standard error cannot be negative or infinite; correct it, or delete the row."
         )
+    return errors

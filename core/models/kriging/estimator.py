@@ -8,7 +8,7 @@ import numpy as np
 
 from ...data.observations import Observations
 from ...geostat.awkward.calibration import calibrated
-from ...geostat.awkward.known_errors import noise_at_true_values
+from ...geostat.awkward.known_errors import on_normal_scale
 from ...geostat.awkward.outliers import clip_outliers
 from ...geostat.awkward.skew import choose_transform
 from ...geostat.awkward.zeros import often_zero
@@ -74,12 +74,14 @@ class KrigingEstimator:
         solving = Solving(settings.neighbors)
         if self.fold:
             solving = solving.for_fold(network)
-        if monitors.errors is not None and preset.flexible:
+        censored = often_zero(measured)
+        if monitors.errors is not None and not settings.takes_errors_as_stated:
             quick = replace(preset, effort=sizes.QUICK)
             first, _ = quick.fit(training, design, task.worker(), solving)
-            known_noise = noise_at_true_values(first, transform, measured, monitors.errors, task)
-            training = replace(training, known_noise=known_noise)
-        censored = often_zero(measured)
+            values, noise = on_normal_scale(first, transform, measured, monitors.errors, task)
+            training = Training(network, values, noise)
+            # A zero that has an error is a reading like any other.
+            censored &= not monitors.errors[measured == 0].any()
         surface, log_likelihood = preset.fit(training, design, task, solving, censored=censored)
         if settings.scale_is_open and not transform.linear:
             # Such variances come from a report, whose model also scaled its errors locally.

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...data.observations import Observations
 from ...data.values.codes import MOST_NONDETECTS
+from ...data.values.known_errors import check_errors_fit_values
 from ...geostat.fitting.given import NOTHING_GIVEN
 from ...geostat.transforms import TRANSFORMS
 from ...runtime.blas import single_threaded
@@ -76,6 +77,7 @@ def fit_kriging(
 
     in_folds = KrigingEstimator(settings, fold=True, scale=model.transform.name)
     held = validate_kriging(in_folds, study.monitors, task.part(0.2, 1))
+    study = replace(study, weights=_precision_weights(study.monitors, held.sd))
     verdict = Verdict((study.judge(THE_MODEL, *held.columns),))
     return KrigingFit(
         model=replace(model, verdict=verdict),
@@ -120,12 +122,22 @@ def _check_usable(monitors: Observations, settings: KrigingSettings) -> None:
             f"field '{name}' is {observed[0]:g} at every monitor, so there is nothing to "
             "interpolate; choose another field."
         )
+    if settings.given == NOTHING_GIVEN:
+        check_errors_fit_values(monitors)
     estimating = settings.sill is None or settings.range is None
     if estimating and _contradicts_zero_nugget(monitors, settings):
         raise DataError(
             f"field '{name}' has different values at the same location, which NUGGET=0 rules "
             "out; leave NUGGET empty."
         )
+
+
+def _precision_weights(monitors: Observations, sd: np.ndarray) -> np.ndarray | None:
+    """A value that is mostly its own error says little of a prediction with this total ``sd``."""
+    if monitors.errors is None:
+        return None
+    usual_variance = max(float(np.median(sd**2 - monitors.errors**2)), 1e-100)
+    return 1 / (1 + monitors.errors**2 / usual_variance)
 
 
 def _contradicts_zero_nugget(monitors: Observations, settings: KrigingSettings) -> bool:

@@ -83,6 +83,13 @@ class KrigingSettings(SpatialSettings):
         return super().finds_class_codes and not (plain and self.transform != "auto")
 
     @property
+    def takes_errors_as_stated(self) -> bool:
+        """Whether this is gstat's kriging with weights: by given parameters, or plain as it is."""
+        return self.given != NOTHING_GIVEN or (
+            self.covariance != "auto" and self.transform == "none"
+        )
+
+    @property
     def scale_is_open(self) -> bool:
         """Whether variances are given, without the transform that they are on."""
         return self.transform == "auto" and self.given.sets_scale

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from ...data.observations import Observations
 from ...geostat.marginals import Marginals
@@ -50,7 +51,7 @@ def validate_kriging(
         """Fill in the ``held`` rows, and return how many of them each interval holds."""
         unseen = monitors.take(held)
         (posterior,) = model.at(unseen.places(model.features), task.worker())
-        measurement = _with_own_errors(posterior, unseen)
+        measurement = posterior if unseen.errors is None else _WithError(posterior, unseen.errors)
         quantiles = np.array([measurement.quantile(level) for level in LEVELS])
         mean[held] = posterior.mean
         sd[held] = measurement.sd
@@ -66,9 +67,21 @@ def validate_kriging(
     return HeldOutValues(observed, mean, sd, low, high, losses, calibration)
 
 
-def _with_own_errors(prediction: Marginals, monitors: Observations) -> Marginals:
-    """A held-out value also differs from its prediction by its own error."""
-    if monitors.errors is None:
-        return prediction
-    values = monitors.measurements.values[:, 0]
-    return prediction.with_more_noise(prediction.transform.error_variances(values, monitors.errors))
+@dataclass(frozen=True)
+class _WithError:
+    """A ``prediction`` of measurements that also have a normal ``error`` in their own units."""
+
+    prediction: Marginals
+    error: np.ndarray
+
+    @property
+    def sd(self) -> np.ndarray:
+        return np.hypot(self.prediction.sd, self.error)
+
+    def quantile(self, probability: float) -> np.ndarray:
+        """The prediction's skew counts by its share of the variance (Cornish and Fisher)."""
+        prediction = self.prediction
+        z = ndtri(probability)
+        skew = prediction.quantile(probability) - (prediction.mean + z * prediction.sd)
+        share = (prediction.sd / np.maximum(self.sd, 1e-150)) ** 2
+        return prediction.mean + z * self.sd + share * skew
