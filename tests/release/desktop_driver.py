@@ -54,9 +54,9 @@ def on_canvas():
 
 def run_from_dialog(samples):
     before = set(project.mapLayers())
-    dialog = processing.createAlgorithmDialog(
-        "mixatlas:kriging", {"INPUT": samples, "FIELD": "zinc", "TRANSFORM": "log"}
-    )
+    # Copper is about a tenth of zinc, and so can stand in for its errors.
+    chosen = {"INPUT": samples, "FIELD": "zinc", "TRANSFORM": "log", "ERROR_FIELD": "copper"}
+    dialog = processing.createAlgorithmDialog("mixatlas:kriging", chosen)
     dialog.show()
     dialog.runButton().click()
     wait_for(dialog.wasExecuted)
@@ -67,6 +67,7 @@ def run_from_dialog(samples):
     return {
         "name": layer.name(),
         "sill": results["SILL"],
+        "known_noise": json.loads(Path(results["MODEL"]).read_text())["surfaces"][0]["known_noise"],
         "alias": layer.fields().field("pred_cv").alias(),
     }
 

@@ -28,6 +28,7 @@ def test_a_run_from_the_dialog_puts_a_styled_layer_on_the_canvas(seen):
     assert seen["run"]["name"] == "zinc: validated monitors"
     assert seen["run"]["alias"] == "pred_cv: Held-out prediction"
     assert seen["run"]["sill"] < 10
+    assert len(seen["run"]["known_noise"]) == 155
 
 
 def test_a_fit_a_prediction_a_map_and_a_page_follow_with_no_path_typed(seen):
