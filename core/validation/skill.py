@@ -79,11 +79,15 @@ def skill_with_numbers(
     errors, totals = squares(observed, predicted, periods, weights)
     r2 = float(r_squared(errors.sum(), totals.sum(), 0.0)) if np.ptp(observed) else 0.0
     shown = r2 > 0 and _smaller(np.bincount(clusters, errors), np.bincount(clusters, totals))
-    extremes = np.sort(totals)[int((1 - _EXTREME) * len(totals)) :]
-    if r2 > 0 and not shown and extremes.sum() > _CARRIED * totals.sum():
+    if r2 > 0 and not shown and _carried_by_extremes(centred(observed, periods) ** 2):
         agreement = centred(_ranks(observed), periods) * centred(_ranks(predicted), periods)
         shown = _positive(np.bincount(clusters, agreement), _SECOND_TRY)
     return Skill("r2", max(r2, _LOWEST_R2), rival, shown, int(clusters.max()) + 1)
+
+
+def _carried_by_extremes(totals: np.ndarray) -> bool:
+    extremes = np.sort(totals)[int((1 - _EXTREME) * len(totals)) :]
+    return bool(extremes.sum() > _CARRIED * totals.sum())
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from datasets import gaussian_field, monitors, planted_periods
+from datasets import DATA, gaussian_field, monitors, pick, planted_periods, read_csv
 
 from mixatlas.core import fit_kriging, predict
 from mixatlas.core.data.observations import Places
@@ -153,3 +153,9 @@ def test_counts_with_their_roots_as_errors_keep_their_level(covariance):
         fit = fit_kriging(data, "v", **LOCAL, error_field="se", folds=2, covariance=covariance)
         ratios.append(fit.predicted.mean() / counts.mean())
     assert ratios == pytest.approx([1] * 5, abs=0.1)
+
+
+def test_errors_of_a_tenth_do_not_cost_skewed_values_their_skill():
+    meuse = pick(read_csv(DATA / "meuse.csv"), "x;y;zinc")
+    fit = fit_kriging({**meuse, "se": meuse["zinc"] / 10}, "zinc", **LOCAL, error_field="se")
+    assert fit.model.verdict.why_unreliable() is None
