@@ -50,6 +50,8 @@ class _Outline:
         half_width, half_height = self._half_box + margin
         first = heights.searchsorted(self._centre[1] - half_height)
         after = heights.searchsorted(self._centre[1] + half_height, "right")
+        if first == after:
+            return np.empty(0, np.intp)
         return first + np.flatnonzero(np.abs(self.local(xy[first:after])[:, 0]) <= half_width)
 
     def ways_from(self, xy: np.ndarray, reach: float) -> np.ndarray:
@@ -62,7 +64,8 @@ class _Outline:
         edge, position = ranges(0 * steps, steps + 1)
         points = starts[edge] + sides[edge] * (position / steps[edge])[:, None]
         places = self.local(xy)
-        nearest = cKDTree(points).query(places, distance_upper_bound=reach)[1]
+        tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
+        _, nearest = tree.query(places, distance_upper_bound=reach)
         return np.vstack([points, [np.nan, np.nan]])[nearest] - places
 
 
@@ -100,16 +103,19 @@ def fringes(
     deep = np.flatnonzero((nearest >= 0) & (shortest > _DEEP * REACH * usual_width))
     nearest[deep[_between_areas(xy[deep], ways[deep], outlines, reaches, task)]] = -1
 
-    found: dict[bytes | None, np.ndarray] = {None: np.empty(0, np.intp)}
-    for number, (key, outline, reach) in enumerate(zip(shapes, outlines, reaches)):
+    found = dict.fromkeys(keys, np.empty(0, np.intp))
+    distinct_keys = list(shapes)
+    for number in np.unique(nearest[nearest >= 0]):
         task.check()
+        outline = outlines[number]
+        reach = reaches[number]
         rows = outline.around(xy, heights, 3 * reach)
         own = rows[nearest[rows] == number]
         beyond = rows[nearest[rows] < 0]
-        if len(own) and len(beyond):
+        if len(beyond):
             gaps = cKDTree(outline.local(xy[beyond])).query(outline.local(xy[own]))[0]
             own = own[gaps > 2 * reach]
-        found[key] = np.sort(order[own])
+        found[distinct_keys[number]] = np.sort(order[own])
     return [found[key] for key in keys]
 
 
@@ -122,6 +128,8 @@ def _between_areas(
 ) -> np.ndarray:
     """Mark the places with an area on the side opposite their nearest, to which ``ways`` lead."""
     between = np.zeros(len(xy), dtype=bool)
+    if not len(xy):
+        return between
     heights = xy[:, 1].copy()
     for outline, reach in zip(outlines, reaches):
         task.check()

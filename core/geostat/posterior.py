@@ -128,12 +128,12 @@ class Posterior(Marginals):
         """
         surfaces = self.source.surfaces
         repeats = [surfaces.draw_monitors(np.random.default_rng(seed)) for seed in seeds]
+        each_once = np.ones(len(surfaces.network), dtype=np.intp)
         coordinates = surfaces.coordinates(self.places)
         means = np.tile(self.normal_mean, (len(seeds), 1))
         for position, weight in self.source.weights.items():
-            surface = surfaces[position]
-            drawn = surface.resampled_means(coordinates, repeats, task)
-            means += weight * (drawn - surface.mean(coordinates, task.worker()))
+            drawn = surfaces[position].resampled_means(coordinates, [each_once, *repeats], task)
+            means += weight * (drawn[1:] - drawn[0])
         for mean in means:
             yield replace(self, normal_mean=mean).mean
 

@@ -114,27 +114,41 @@ class ExactKriging(Solver):
     def covariance(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
     ) -> np.ndarray:
-        covariance, of_slopes = self.covariance_in_parts(sets, task)
-        if of_slopes.size:
-            covariance += set_products(of_slopes.reshape(-1, of_slopes.shape[2]), sets.shape)
-        return covariance
+        white, trend_errors = self._white_and_trend_errors(sets)
+        return self._covariance(sets, white, trend_errors)
 
     def covariance_in_parts(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        sets = sets.embedded()
-        places = sets.reshaped(-1)
-        white = self.weighted_covariances(places, self._whitening, task)
-        root = self._trend.covariance_root
-        trend_errors = product(places.trend, root)
-        trend_errors -= product(white, self._trend.basis)
+        white, trend_errors = self._white_and_trend_errors(sets)
         # The root is triangular, so its first column is the intercept's alone. With a positive
         # diagonal it is unique, and the other columns mean the same in every patch.
-        trend_errors *= np.sign(np.diag(root))
-        covariance = self._kernel.covariance(Pairs.among(sets))
-        covariance -= set_products(white, sets.shape)
-        covariance += set_products(trend_errors[:, :1], sets.shape)
-        return covariance, trend_errors[:, 1:].reshape(*sets.shape, len(root) - 1)
+        trend_errors *= np.sign(np.diag(self._trend.covariance_root))
+        of_slopes = trend_errors[:, 1:].reshape(*sets.shape, trend_errors.shape[1] - 1)
+        return self._covariance(sets, white, trend_errors[:, :1]), of_slopes
+
+    def _white_and_trend_errors(self, sets: Coordinates) -> tuple[np.ndarray, np.ndarray]:
+        """Return rows whose dot products the monitors take away, and those that the trend adds."""
+        places = sets.reshaped(-1)
+        white = self.weighted_covariances(places, self._whitening)
+        trend_errors = product(places.trend, self._trend.covariance_root)
+        trend_errors -= product(white, self._trend.basis)
+        return white, trend_errors
+
+    def _covariance(
+        self, sets: Coordinates, white: np.ndarray, trend_errors: np.ndarray
+    ) -> np.ndarray:
+        covariance = set_products(white, sets.shape)
+        if sets.shape[0] > 1:
+            prior = self._kernel.covariance(Pairs.among(sets))
+            return prior - covariance + set_products(trend_errors, sets.shape)
+        # One set can be large, so its rows are worked on a few at a time, in the cache.
+        places = sets.reshaped(-1).embedded()
+        for rows in slices(len(places), sizes.CELLS_IN_CACHE // len(places)):
+            prior = self._kernel.covariance(Pairs(places.take(rows), places))
+            prior += product(trend_errors[rows], trend_errors.T)
+            np.subtract(prior, covariance[0, rows], out=covariance[0, rows])
+        return covariance
 
     def held_out(self, places: Coordinates, rows: np.ndarray, task: Task = SILENT) -> HeldOut:
         return leave_sites_out(self.system, self._trend, self._precision_blocks, places, rows, task)
