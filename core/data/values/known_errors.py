@@ -66,21 +66,22 @@ def check_errors_fit_values(monitors: Observations) -> None:
 
     Two values differ by their errors at the least. Errors in other units, or variances, do not.
     """
-    rows = monitors.take(monitors.originals)
-    if rows.errors is None or len(rows) < 2:
+    if monitors.errors is None or monitors.originals.sum() < 2:
         return
-    _, nearest = cKDTree(rows.points).query(rows.points, k=2)
-    itself = nearest[:, 0] == np.arange(len(rows))
+    points = monitors.points[monitors.originals]
+    values = monitors.measurements.values[monitors.originals, 0]
+    errors = monitors.errors[monitors.originals]
+    _, nearest = cKDTree(points).query(points, k=2)
+    itself = nearest[:, 0] == np.arange(len(points))
     neighbour = np.where(itself, nearest[:, 1], nearest[:, 0])
-    values = rows.measurements.values[:, 0]
-    expected = rows.errors**2 + rows.errors[neighbour] ** 2
+    expected = errors**2 + errors[neighbour] ** 2
     uncertain = expected > 0
     if uncertain.mean() <= 1 / 2:
         return  # A few huge errors are how people tell a model to pass over some rows.
     ratio = float(np.mean((values - values[neighbour])[uncertain] ** 2 / expected[uncertain]))
     pairs = uncertain.sum() / 2  # Two rows are often each other's neighbour.
     if chdtr(pairs, pairs * ratio * _MOST_CAUTIOUS**2) < _SIGNIFICANCE:
-        (variable,) = rows.measurements.names
+        (variable,) = monitors.measurements.names
         raise DataError(
             f"neighbouring values of '{variable}' differ by only {np.sqrt(ratio):.0%} of what the "
             f"errors in ERROR_FIELD alone would make them; give one standard error in the units "

@@ -112,7 +112,7 @@ class SpatialShares:
     def __init__(self, model: SpatialModel) -> None:
         self._model = model
         self._surface = surface = model.surfaces[model.explained]
-        plain = surface.ridge is None and model.transform.name == "none"
+        plain = surface.ridge is None and model.transform.linear
         self.method = "exact" if plain else "sampled"
         scalings = model.surfaces.design.scalings
         self._typical = [UNSEEN if scaling is None else scaling.typical for scaling in scalings]
@@ -145,8 +145,10 @@ class SpatialShares:
 
         start = self._level - trend(np.tile(self._typical, (len(mean), 1)), slice(None))
         timed = surfaces.time is not None
-        period = self._by_period[surfaces.coordinates(places).periods]
-        location = mean - start - trend(covariates, slice(None)) - period * timed
+        period = np.zeros(len(mean))
+        if surfaces.time is not None:
+            period = self._by_period[surfaces.time.periods(places)]
+        location = mean - start - trend(covariates, slice(None)) - period
 
         def value(mixed: np.ndarray, rows: np.ndarray) -> np.ndarray:
             rest = start[rows] + mixed[:, count] + mixed[:, count + 1] * timed

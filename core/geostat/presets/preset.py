@@ -102,11 +102,18 @@ class Preset:
 
         If the values are ``censored``, their lowest stands for that or less.
         """
+        fitted = self.fit_uncalibrated(training, design, task, solving)
+        if not self.flexible:
+            return fitted
+        return fitted._replace(surface=calibrated(fitted.surface, task, censored=censored))
+
+    def fit_uncalibrated(
+        self, training: Training, design: Design, task: Task, solving: Solving
+    ) -> Fitted:
+        """Do :meth:`fit`, but leave the errors as the process has them."""
         expanded = training.with_ridge(design) if self.flexible else training
         estimate = self.estimate(expanded, task)
         surface = Surface(
             training.network, training.values, estimate.process, solving, expanded.ridge
         )
-        if self.flexible:
-            surface = calibrated(surface, task, censored=censored)
         return Fitted(surface, estimate.density * len(training.values))

@@ -78,7 +78,6 @@ class ExactKriging(Solver):
         mean = np.empty(len(places))
         variance = np.empty(len(places))
         whitening = self._whitening
-        at_once = self._at_once
 
         def directly(rows: slice) -> None:
             own = places.take(rows)
@@ -88,7 +87,7 @@ class ExactKriging(Solver):
             in_tile = places.take(rows)
             basis = self._trend.basis
             tile = TileKriging.over(in_tile.xy, self.system, self.weights, whitening, basis)
-            for piece in slices(len(rows), at_once if tile is None else _TILE_PLACES_AT_ONCE):
+            for piece in slices(len(rows), self._at_once if tile is None else _TILE_PLACES_AT_ONCE):
                 task.check()
                 own = in_tile.take(piece)
                 kriged = self._krige(own) if tile is None else tile.krige(own.xy)
@@ -97,17 +96,22 @@ class ExactKriging(Solver):
         if dense and worth_tiling(self.system, len(places)):
             task.map(by_tile, tiles(places.xy, self.system.network))
         else:
-            task.map(directly, slices(len(places), at_once))
+            task.map(directly, slices(len(places), self._at_once))
         return mean, variance
 
     def _krige(self, places: Coordinates) -> Kriged:
         covariances = self._to_monitors(places)
         return Kriged.of(covariances, self.weights, self._whitening, self._trend.basis)
 
+    def _trend_errors(self, places: Coordinates, kriged_basis: np.ndarray) -> np.ndarray:
+        """Return a root of what the coefficients' uncertainty adds to the covariance."""
+        errors = product(places.trend, self._trend.covariance_root)
+        errors -= kriged_basis
+        return errors
+
     def _moments(self, places: Coordinates, kriged: Kriged) -> tuple[np.ndarray, np.ndarray]:
         """Add the trend, and what the uncertainty of its coefficients does to the variance."""
-        trend_errors = product(places.trend, self._trend.covariance_root)
-        trend_errors -= kriged.trend
+        trend_errors = self._trend_errors(places, kriged.trend)
         variance = self._kernel.variance_at(places) - kriged.explained + row_squares(trend_errors)
         return places.trend @ self.coefficients + kriged.residual, np.maximum(variance, 0)
 
@@ -131,9 +135,7 @@ class ExactKriging(Solver):
         """Return rows whose dot products the monitors take away, and those that the trend adds."""
         places = sets.reshaped(-1)
         white = self.weighted_covariances(places, self._whitening)
-        trend_errors = product(places.trend, self._trend.covariance_root)
-        trend_errors -= product(white, self._trend.basis)
-        return white, trend_errors
+        return white, self._trend_errors(places, product(white, self._trend.basis))
 
     def _covariance(
         self, sets: Coordinates, white: np.ndarray, trend_errors: np.ndarray

@@ -105,7 +105,8 @@ class Patched(Solver):
             covariance[np.ix_(touched, positions, positions)] += own
             total_weight[np.ix_(touched, positions)] += roots**2
             of_slopes.add(rows, weights, own_slopes[in_touched, in_positions])
-        covariance += set_products(of_slopes.total(), sets.shape)
+        if of_slopes.any():
+            covariance += set_products(of_slopes.total(), sets.shape)
         return covariance / np.sqrt(total_weight[:, :, None] * total_weight[:, None, :])
 
 
@@ -119,6 +120,9 @@ class _BlendedVectors:
     def add(self, rows: np.ndarray, weights: np.ndarray, vectors: np.ndarray) -> None:
         self._sums[rows, : vectors.shape[1]] += weights[:, None] * vectors
         self._squares[rows] += weights * row_squares(vectors)
+
+    def any(self) -> bool:
+        return bool(self._squares.any())
 
     def total(self) -> np.ndarray:
         scale = np.sqrt(self._squares / np.maximum(row_squares(self._sums), 1e-300))

@@ -77,7 +77,7 @@ class KrigingEstimator:
         censored = often_zero(measured)
         if monitors.errors is not None and not settings.takes_errors_as_stated:
             quick = replace(preset, effort=sizes.QUICK)
-            first, _ = quick.fit(training, design, task.worker(), solving)
+            first, _ = quick.fit_uncalibrated(training, design, task.worker(), solving)
             values, noise = on_normal_scale(first, transform, measured, monitors.errors, task)
             training = Training(network, values, noise)
             # A zero that has an error is a reading like any other.

@@ -9,7 +9,7 @@ from ...geostat.anisotropy import SMALLEST_RATIO, Anisotropy
 from ...geostat.fitting.given import NOTHING_GIVEN, Given
 from ...geostat.kernels import Exponential
 from ...geostat.solvers.choice import choose_neighbours
-from ...geostat.transforms import single_transforms
+from ...geostat.transforms import kriging_transform_choices
 from ...runtime.errors import InputError
 from ..study import SpatialSettings
 
@@ -35,7 +35,7 @@ class KrigingSettings(SpatialSettings):
 
         NUGGET, SILL or RANGE asks for plain kriging.
         """
-        self.check_choices(transform=[*single_transforms(), "auto"])
+        self.check_choices(transform=kriging_transform_choices())
         self._check_numbers()
         self._check_anisotropy()
         settings = replace(self, neighbors=choose_neighbours(monitors, self.neighbors))
