@@ -11,7 +11,15 @@ from .models import ProjectModels
 
 _ANY_MODEL = ("predictpoints", "predictraster", "explainpoints")
 # A trained model cannot be scored on its own samples, so importance trains others instead.
-_SPATIAL_MODEL = ("areameans", "exposurehistory", "healtheffects", "regionalimportance")
+_SPATIAL_MODEL = (
+    "areameans",
+    "exposurehistory",
+    "healtheffects",
+    "healthimpact",
+    "nextsamples",
+    "regionalimportance",
+    "simulatemaps",
+)
 
 
 def offer(algorithm: Any, project: Any, active: Any) -> None:
@@ -30,7 +38,7 @@ def offer(algorithm: Any, project: Any, active: Any) -> None:
         rasters = list(
             {identity(x): x for x in _layers(project) if identity(x) in model.rasters}.values()
         )
-        if name == "predictraster" and not rasters:
+        if name in ("predictraster", "simulatemaps") and not rasters:
             rasters = _rasters_for(model, project)
         values.update(MODEL=str(path), COVARIATE_RASTERS=[layer.id() for layer in rasters])
         if model.spatial or name != "explainpoints":

@@ -99,14 +99,18 @@ class Declare:
         default: float | None = None,
         *,
         signed: bool = False,
+        required: bool = False,
+        decimals: int = 2,
     ) -> None:
-        definition = QgsProcessingParameterNumber(
-            name, tr(label), compat.DOUBLE, default, default is None
-        )
+        """Without a default it is optional, unless ``required``, and takes twelve ``decimals``."""
+        optional = default is None and not required
+        definition = QgsProcessingParameterNumber(name, tr(label), compat.DOUBLE, default, optional)
         if not signed:
             definition.setMinimum(0.0)
         # The default of six decimals would turn a nugget of 2e-8 into 0.
-        definition.setMetadata({"widget_wrapper": {"decimals": 12 if default is None else 2}})
+        definition.setMetadata(
+            {"widget_wrapper": {"decimals": 12 if default is None else decimals}}
+        )
         self._add(definition, help_)
 
     def flag(self, name: str, label: str, help_: str, *, default: bool) -> None:
@@ -218,13 +222,21 @@ class Declare:
         self.number("THRESHOLD", "Threshold", help_, signed=True)
         help_ = "For a mixtures model: a mixture, such as pc1, or a pollutant."
         self.advanced.text("VARIABLE", "What the threshold is for", help_)
-        if not errors:
-            return
+        if errors:
+            self.advanced.errors("The errors, quantiles and chance are about")
+
+    def errors(self, opening: str, default: str = "measurement") -> None:
+        """Add ERRORS, with the ``opening`` of a sentence on what it decides."""
         help_ = (
-            "What the errors, quantiles and chance are about: a new 'measurement', or the "
-            "'surface' without the measurements' noise (the nugget)."
+            f"{opening} a new 'measurement', or the 'surface' without the measurements' noise "
+            "(the nugget)."
         )
-        self.advanced.choice("ERRORS", "Kind of errors", help_, ("measurement", "surface"))
+        self.choice("ERRORS", "Kind of errors", help_, ("measurement", "surface"), default)
+
+    def variable(self, if_empty: str) -> None:
+        """Add VARIABLE for an algorithm that is about one, with a sentence on leaving it empty."""
+        help_ = f"For a mixtures model: a pollutant, or a mixture such as pc1. {if_empty}"
+        self.text("VARIABLE", "Pollutant or mixture", help_)
 
     def positive_class(self) -> None:
         help_ = (

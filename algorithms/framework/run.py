@@ -75,9 +75,10 @@ class Run(Arguments):
             page.bullets(works)
         command = Command(self, self.outputs)
         page.heading("To repeat this")
+        seed = f"The seed was {self.integer('SEED')}. " if self.has("SEED") else ""
         page.paragraph(
-            f"The seed was {self.integer('SEED')}. With {software}, run the command for your "
-            "system in a folder that holds the inputs."
+            f"{seed}With {software}, run the command for your system in a folder that holds the "
+            "inputs."
         )
         if command.steps:
             page.bullets(command.steps)

@@ -56,6 +56,10 @@ WORKS = {
         "Sparse principal component analysis via regularized low rank matrix approximation. "
         "Journal of Multivariate Analysis 99(6)."
     ),
+    "Shinozuka 1971": (
+        "Simulation of multivariate and multidimensional random processes. Journal of the "
+        "Acoustical Society of America 49(1B)."
+    ),
     "Vecchia 1988": (
         "Estimation and model identification for continuous spatial processes. Journal of the "
         "Royal Statistical Society B 50(2)."

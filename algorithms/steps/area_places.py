@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from ...core.data.observations import Places
 from ...core.models.averaging import MUCH, Weighted
 from ...core.runtime.errors import InputError
 from ...core.runtime.task import Task
-from .. import compat
 from ..framework import Run
 from ..io.layers.source import Source
+from .area_land import Land
+from .area_members import cut_off, require_polygons
 from .area_sources import Found, FromLayer, FromRasters, Spread
+from .area_weights import open_weights
 from .changing_covariates import ChangingCovariates
 from .prediction import feature_reader
 
@@ -26,12 +29,16 @@ _CELLS_AT_ONCE = 1_000_000  # Places times variables.
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive areas. ``doubts`` are about those that have nothing to average."""
+    """Consecutive areas. ``doubts`` are about those that have nothing to average.
+
+    ``land`` is there if it was asked for, and the ``weighted`` places do not stand for it.
+    """
 
     features: list[Any]
     weighted: Weighted
     doubts: Doubts
     task: Task
+    land: Weighted | None = None
 
 
 class AreaPlaces:
@@ -41,10 +48,7 @@ class AreaPlaces:
     """
 
     def __init__(self, run: Run, model: Any, areas: Source) -> None:
-        if areas.geometry_type != compat.POLYGON_GEOMETRY:
-            raise InputError(
-                f"Layer '{areas.name}' holds no polygons; for points, use 'Predict at points'."
-            )
+        require_polygons(areas, "for points, use 'Predict at points'")
         if run.given("PLACES") and run.given("WEIGHT_RASTER"):
             raise InputError("PLACES and WEIGHT_RASTER are both given; give one of them.")
         if run.names("WEIGHT_FIELD") and not run.given("PLACES"):
@@ -59,57 +63,68 @@ class AreaPlaces:
         needed = any(not feature.optional for feature in features)
         rasters = needed or run.given("WEIGHT_RASTER") or run.inputs.layers("COVARIATE_RASTERS")
         self.areas, self._times = areas, feature_reader(run, areas, times)
-        kind: Any = FromLayer if listed else FromRasters if rasters else Spread
-        self._source = kind(run, model, features, areas)
+        self._source: FromLayer | FromRasters | Spread
+        if listed:
+            self._source = FromLayer(run, model, features, areas)
+        elif rasters:
+            self._source = FromRasters(run, model, features, areas, open_weights(run))
+        else:
+            self._source = Spread(run, model, features, areas)
+        self._is_land = not (listed or run.given("WEIGHT_RASTER"))
+        self._open_land = partial(Land, run, model, features, areas)
         self._changing = ChangingCovariates(run, model)
         self._most = _CELLS_AT_ONCE // max(len(model.outputs()) // 2, 4)
         self.weight_label: str = self._source.weight_label
 
-    def batches(self, task: Task) -> Iterator[Batch]:
+    def batches(self, task: Task, *, land: bool = False) -> Iterator[Batch]:
+        """Yield all areas in their order, and their ``land`` too if that is asked for."""
+        find_land = self._open_land() if land and not self._is_land else None
         done = 0
         for chunk in self.areas.chunks(self._times.fields, task.worker(), locate=False, whole=True):
-            times, start, size = self._times.read(chunk), 0, 0
+            times = self._times.read(chunk)
+            start = size = 0
             found: list[Found] = []
+            lands: list[Found] = []
             for stop, feature in enumerate(chunk.features, 1):
                 task.check()
                 found.append(self._source(feature))
                 size += len(found[-1].weights)
-                if size >= self._most or stop == len(chunk):
-                    ends = np.array([done + start, done + stop]) / max(self.areas.count, 1)
-                    own = slice(start, stop)
-                    batch = _batch(
-                        chunk.features[own], found, times[own], task.part(*ends.tolist())
-                    )
-                    if self._times.fields:
-                        batch = replace(batch, weighted=batch.weighted.completed(self._changing))
-                    yield batch
-                    start, size, found = stop, 0, []
+                if find_land:
+                    lands.append(find_land(feature, found[-1].places))
+                    size += len(lands[-1].weights)
+                if size < self._most and stop < len(chunk):
+                    continue
+                ends = np.array([done + start, done + stop]) / max(self.areas.count, 1)
+                features = chunk.features[start:stop]
+                weighted = self._weighted(found, times[start:stop])
+                of_land = self._weighted(lands, times[start:stop]) if lands else None
+                doubts = _doubts(features, found, weighted)
+                yield Batch(features, weighted, doubts, task.part(*ends.tolist()), of_land)
+                start = stop
+                size = 0
+                found = []
+                lands = []
             done += len(chunk)
+
+    def _weighted(self, found: list[Found], times: np.ndarray) -> Weighted:
+        groups = np.arange(len(found)).repeat([len(own.weights) for own in found])
+        weights = np.concatenate([own.weights for own in found])
+        values = np.hstack([np.vstack([own.places.values for own in found]), times[groups]])
+        places = Places(values, np.vstack([own.places.xy for own in found]))
+        weighted = Weighted(places, groups, weights, len(found)).take(np.flatnonzero(weights))
+        return weighted.completed(self._changing) if self._times.fields else weighted
 
     def notes(self) -> list[str]:
         """Call it after the last batch."""
         return list(dict.fromkeys(self._source.notes() + self._changing.notes()))
 
 
-def _batch(features: list[Any], found: list[Found], times: np.ndarray, task: Task) -> Batch:
-    counts = np.array([len(f.weights) for f in found])
-    groups, weights = (
-        np.arange(len(found)).repeat(counts),
-        np.concatenate([f.weights for f in found]),
-    )
-    values = np.hstack([np.vstack([f.places.values for f in found]), times[groups]])
-    places = Places(values, np.vstack([f.places.xy for f in found]))
-    weighted = Weighted(places, groups, weights, len(found)).take(np.flatnonzero(weights))
+def _doubts(features: list[Any], found: list[Found], weighted: Weighted) -> Doubts:
     shapeless = np.array([feature.geometry().isEmpty() for feature in features])
-    fringe = np.array([f.fringe for f in found])
-    doubts = {
+    beyond = np.array([own.beyond for own in found])
+    return {
         "no shape": shapeless,
-        f"over {MUCH:.0%} of it is outside the WEIGHT_RASTER": np.array(
-            [f.beyond > MUCH for f in found]
-        ),
-        f"over {MUCH:.0%} of its weight may lie just outside its outline": (
-            fringe > MUCH * (fringe + weighted.sums())
-        ),
+        f"over {MUCH:.0%} of it is outside the WEIGHT_RASTER": beyond > MUCH,
+        **cut_off(weighted.sums(), np.array([own.fringe for own in found])),
         "no place with any weight lies in it": (weighted.sums() == 0) & ~shapeless,
     }
-    return Batch(features, weighted, doubts, task)

@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.data.names import find_name
 from ...core.data.observations import Places
 from ...core.data.polygons import Cells, area_of, contains
-from ...core.data.table import Feature, needed_names, timeline_of
-from ...core.data.values.numbers import NumberReader
+from ...core.data.table import Feature, needed_names
 from ...core.geostat.averages import thinned
 from ...core.models.spatial import SpatialModel
-from ...core.runtime.errors import InputError, counted, listed
+from ...core.runtime.errors import InputError, listed
 from ..framework import Run
-from ..io.layers.crs import Reprojection, in_degrees, working_crs
+from ..io.layers.crs import Reprojection, working_crs
+from ..io.layers.ground import ground_weights
 from ..io.layers.locations import location_of
 from ..io.layers.outlines import membership, moved_edges, rings_of, valid_polygons
 from ..io.layers.source import Source
 from ..io.rasters.bands import Raster
 from ..io.rasters.covariates import FeatureRasters
-from .area_weights import checked_weights, open_weights
-from .prediction import check_targets, feature_reader, locator
+from .area_members import assign
+from .area_weights import WeightRaster
+from .place_layers import read_places
+from .prediction import check_targets, locator
 
-MOST_PLACES = 10_000_000
 MOST_CELLS_IN_AN_AREA = 500_000_000
 _MOST_PREDICTED_CELLS = 250_000
 _FEWEST_CELLS, _FINEST_CUT = 16, 16
@@ -49,97 +48,26 @@ def _nothing(features: Sequence[Feature]) -> Found:
     return Found(Places(np.empty((0, len(features))), np.empty((0, 2))), np.empty(0))
 
 
-def _check_one_period(model: SpatialModel, features: Sequence[Feature], places: Source) -> None:
-    """Places with a row for each year would be counted in every year."""
-    if model.surfaces.time is None or timeline_of(features):
-        return
-    position = find_name(model.surfaces.time.name, names := places.fields.names())
-    if position is not None and len(set(places.column(names[position]))) > 1:
-        raise InputError(
-            f"Layer '{places.name}' has several times in field '{names[position]}', whose rows "
-            "would all be counted in the one asked for; keep one with 'Extract by attribute'."
-        )
-
-
 class FromLayer:
-    """The rows of PLACES. Each counts for every area that it is in.
-
-    If the areas hold nearly all places, one that is just outside counts for the nearest.
-    """
+    """The rows of PLACES."""
 
     def __init__(
         self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source
     ) -> None:
-        names = needed_names(features)
-        source = run.inputs.placed(run.inputs.source("PLACES", names), areas.crs)
-        if source.count > MOST_PLACES:
-            raise InputError(
-                f"Layer '{source.name}' has {source.count:,} places and the limit is "
-                f"{MOST_PLACES:,}; split the areas, or give a WEIGHT_RASTER."
-            )
-        source.require_geometry()
-        _check_one_period(model, features, source)
-        reader, fields = feature_reader(run, source, features), run.fields("WEIGHT_FIELD", source)
-        to_model, self._task = locator(source, model.space), run.task.worker()
-        weigh = [
-            NumberReader(f, run.value_rules(), whole_column=partial(source.column, f))
-            for f in fields
-        ]
-        parts = [np.empty((0, 3 + len(features)))]
-        for rows in source.chunks([*reader.fields, *fields], run.task.part(0, 0.1)):
-            with source.blame():
-                weights = [
-                    checked_weights(r.read(rows.cells[r.name]), f"field '{r.name}'") for r in weigh
-                ]
-            parts.append(
-                np.column_stack([rows.xy, *(weights or [np.ones(len(rows))]), reader.read(rows)])
-            )
-        table = np.vstack(parts)
-        xy, self._weights = table[:, :2], table[:, 2]
-        self._places = Places(table[:, 3:], to_model(xy))
-        self._notes = reader.notes() + [note for r in weigh for note in r.notes()]
+        source = run.inputs.placed(run.inputs.source("PLACES", needed_names(features)), areas.crs)
+        fields = run.fields("WEIGHT_FIELD", source)
+        self._layer = read_places(run, model, source, run.task.part(0, 0.1), fields, features)
+        self._weights = self._layer.weights(fields)
+        self._assigned = assign(areas, self._layer, self._weights, run.task.worker())
         self.weight_label = f"Sum of {fields[0]}" if fields else "Number of places"
-        self._uncounted: dict[int, float] = {}
-        self._members = self._assign(areas, source, xy)
-
-    def _assign(self, areas: Source, source: Source, xy: np.ndarray) -> dict[int, np.ndarray]:
-        polygons = {}
-        for feature in areas.features():
-            self._task.check()
-            polygons[feature.id()] = moved_edges(rings_of(feature.geometry()), np.asarray)
-        xy = source.reprojection(areas.crs, f"layer '{areas.name}'")(xy)
-        found = membership(list(polygons.values()), xy, self._task, degrees=in_degrees(areas.crs))
-        members = found.inside
-        outside = np.ones(len(xy), dtype=bool)
-        outside[np.concatenate([np.empty(0, np.intp), *members])] = False
-        if outside.all():
-            raise InputError(
-                f"No place of layer '{source.name}' lies in an area of layer '{areas.name}': the "
-                "layers do not overlap, so one probably has the wrong CRS; check both."
-            )
-        if found.counts:
-            members = [np.append(own, more) for own, more in zip(members, found.fringe)]
-            added = np.unique(np.concatenate(found.fringe))
-            outside[added] = False
-            self._note("Counted {} just outside an area for the nearest", added)
-        else:
-            self._uncounted = {i: self._weights[r].sum() for i, r in zip(polygons, found.fringe)}
-        self._note("Left out {} in no area", np.flatnonzero(outside))
-        return dict(zip(polygons, members))
-
-    def _note(self, sentence: str, rows: np.ndarray) -> None:
-        if len(rows):
-            share = self._weights[rows].sum() / max(self._weights.sum(), 1e-300)
-            opening = sentence.format(counted(len(rows), "place"))
-            self._notes.append(f"{opening}, with {share:.2%} of the weight.")
 
     def __call__(self, feature: Any) -> Found:
-        rows = self._members[feature.id()]
-        fringe = self._uncounted.get(feature.id(), 0.0)
-        return Found(self._places.take(rows), self._weights[rows], fringe=fringe)
+        rows = self._assigned.members[feature.id()]
+        fringe = self._assigned.just_outside[feature.id()]
+        return Found(self._layer.places.take(rows), self._weights[rows], fringe=fringe)
 
     def notes(self) -> list[str]:
-        return self._notes
+        return self._layer.notes + self._assigned.notes
 
 
 class FromRasters:
@@ -149,10 +77,16 @@ class FromRasters:
     """
 
     def __init__(
-        self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source
+        self,
+        run: Run,
+        model: SpatialModel,
+        features: Sequence[Feature],
+        areas: Source,
+        weights: WeightRaster | None = None,
     ) -> None:
         given = run.inputs.bands
-        context, self._weights = areas.transform_context, open_weights(run)
+        context = areas.transform_context
+        self._weights = weights
         owner = f"layer '{areas.name}'"
 
         def reader_in(crs: Any) -> FeatureRasters:
@@ -274,7 +208,7 @@ class FromRasters:
     def _weigh(self, xy: np.ndarray) -> np.ndarray:
         self._task.check()
         if self._weights is None:
-            return _ground(xy, self._raster.crs)
+            return ground_weights(xy, self._raster.crs)
         return self._weights.at(xy)
 
     def notes(self) -> list[str]:
@@ -304,11 +238,6 @@ def _cell_side(raster: Raster, model: SpatialModel, context: Any) -> float:
         Reprojection(raster.crs, crs, context, "the model's monitors")(corners)
     )
     return float(np.nan_to_num(np.linalg.norm(ends[1] - ends[0]), nan=1e30))
-
-
-def _ground(xy: np.ndarray, crs: Any) -> np.ndarray:
-    """Equal steps in degrees cover less ground towards the poles."""
-    return np.maximum(np.cos(np.radians(xy[:, 1])), 0) if in_degrees(crs) else np.ones(len(xy))
 
 
 class Spread:
@@ -343,7 +272,7 @@ class Spread:
         cells = Cells((edges - np.tile(low, 2)) / np.tile(steps, 2))
         xy = low + steps * np.vstack(list(cells.centres()))[:: len(cells) // (2 * _MOST_POINTS) + 1]
         xy = xy if len(xy) else np.array([location_of(shape)])
-        weights = _ground(xy, self._crs)
+        weights = ground_weights(xy, self._crs)
         places = Places(np.full((len(xy), len(self._features)), np.nan), self._to_model(xy))
         return Found(places, weights * len(xy) / max(weights.sum(), 1e-300))
 

@@ -26,13 +26,13 @@ _WINDOW = 2048
 _MOST_SEARCHED_CELLS, _MOST_INHABITED_CELLS = 100_000_000, 10_000_000
 
 
-def checked_weights(weights: np.ndarray, what: str) -> np.ndarray:
-    if (weights < 0).any():
+def check_not_negative(amounts: np.ndarray, what: str) -> None:
+    """Refuse a negative weight, count or rate."""
+    if (amounts < 0).any():
         raise DataError(
-            f"{what} holds the negative weight {weights[weights < 0][0]:.7g}; correct it, or list "
+            f"{what} holds the negative number {amounts[amounts < 0][0]:.7g}; correct it, or list "
             "it in MISSING_CODES."
         )
-    return np.nan_to_num(weights)
 
 
 class WeightRaster:
@@ -51,7 +51,8 @@ class WeightRaster:
         weights = self._without_codes(weights)
         with blame(f"Raster '{self.raster.name}'"):
             self._refuse_codes(weights)
-            return checked_weights(weights, "a cell")
+            check_not_negative(weights, "a cell")
+        return weights
 
     def inhabited(self) -> np.ndarray:
         """Return the centres of the cells with a weight, in pixels; none if there are too many."""

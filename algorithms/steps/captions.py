@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ...core.decisions.variable import Variable
 from ...core.models.mixtures.model import MixtureModel
 from ...core.models.protocol import Output
 from ...core.validation.verdict import Judgement
@@ -28,20 +29,36 @@ def _name(model: Any, path: str = "") -> str:
     return Path(path).stem if name == "target" and path else name + getattr(model, "when", "")
 
 
+def _marked(model: Any, doubtful: float, noun: str, *, several: bool) -> str:
+    """Say how much is unreliable. Of ``several`` variables, another may be to blame."""
+    if not doubtful:
+        return ""
+    if several and (why := next(iter(model.verdict.doubts(0)), None)):
+        return f" All {noun} are marked unreliable, because {why}."
+    share = "under 1%" if doubtful < 0.01 else f"{doubtful:.0%}"
+    return f" Not reliable: {share} of the {noun}."
+
+
+def verdict_of(variable: Variable, doubtful: float, noun: str) -> str:
+    """Return the line for a result that rests on one ``variable``."""
+    several = isinstance(variable.model, MixtureModel)
+    return trust.one_line(variable.judgement) + _marked(
+        variable.model, doubtful, noun, several=several
+    )
+
+
 def verdicts(model: Any, outputs: Sequence[Output], doubtful: float, noun: str) -> dict[str, str]:
     """Return a line by label. An error or a chance goes with the variable that it is about."""
     judgements: list[Judgement | None] = list(model.verdict.judgements)
     if hasattr(model, "pollutant_verdict"):
         own = model.pollutant_verdict.judgements
         judgements += [own[j] if own else None for j in model.shown]
-    share = "under 1%" if doubtful < 0.01 else f"{doubtful:.0%}"
-    marked = f" Not reliable: {share} of the {noun}." if doubtful else ""
-    if len(judgements) > 1 and (why := next(iter(model.verdict.doubts(0)), None)) and doubtful:
-        marked = f" All {noun} are marked unreliable, because {why}."
+    marked = _marked(model, doubtful, noun, several=len(judgements) > 1)
     names = [output.name for output in outputs if output.role in ("value", "score")]
     lines = {}
     for position, output in enumerate(outputs):
-        about = {"error": outputs[position - 1].name, "chance": getattr(model, "variable", "")}
+        variable = getattr(model, "variable", "")
+        about = {"error": outputs[position - 1].name, "chance": variable, "amount": variable}
         name = about.get(output.role, output.name)
         if output.role == "quantile":
             name = next(o.name for o in outputs if o.label == output.label.rpartition(", ")[0])

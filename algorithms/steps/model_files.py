@@ -10,6 +10,7 @@ from ...core.data.names import find_name
 from ...core.data.observations import Places
 from ...core.data.table import needed_names
 from ...core.data.values.times import DateStyle
+from ...core.decisions.variable import Variable
 from ...core.explain.checking import check_predictions, predictions_to_check
 from ...core.models.foreign.settling import settled
 from ...core.models.mixtures.model import MixtureModel, asked_for
@@ -34,7 +35,7 @@ def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
     describe_outputs(run, model, run.file("MODEL"))
     if run.has("COMPONENT"):
         return asked_for(model, component=run.integer("COMPONENT"))
-    return asked_for(model, pollutants=run.flag("POLLUTANTS"))
+    return asked_for(model, pollutants=run.has("POLLUTANTS") and run.flag("POLLUTANTS"))
 
 
 def at_time(run: Run, model: Model) -> Model:
@@ -63,18 +64,28 @@ def with_requests(run: Run, model: Model) -> Model:
     threshold, variable = run.optional_number("THRESHOLD"), run.text("VARIABLE").strip()
     errors = run.choice("ERRORS") if run.has("ERRORS") else "measurement"
     asked = requested(model, run.texts("QUANTILES"), threshold, variable, errors)
-    if isinstance(model, MixtureModel) and (shown := getattr(asked, "shown", ())):
-        if model.scale.transform.compositional:
-            run.note(
-                ["Under TRANSFORM=clr, each pollutant is predicted as its share of their sum."]
-            )
-        if poor := [
-            model.pollutants[j] for j in shown if model.pollutant_verdict.why_unreliable(j)
-        ]:
-            run.feedback.pushWarning(
-                f"Validation showed no skill for {listed(poor)}; do not map that."
-            )
+    _note_pollutants(run, model, getattr(asked, "shown", ()))
     return asked
+
+
+def open_variable(run: Run, model: Model, default: str = "") -> Variable:
+    """Apply VARIABLE, and name the outputs after it."""
+    variable = Variable.of(model, run.text("VARIABLE").strip() or default)
+    _note_pollutants(run, model, getattr(variable.model, "shown", ()))
+    if isinstance(model, MixtureModel):
+        run.outputs.subject = variable.output.subject
+        run.outputs.verdict = trust.one_line(variable.judgement)
+        run.feedback.pushInfo(f"The variable is {variable.output.subject}.")
+    return variable
+
+
+def _note_pollutants(run: Run, model: Model, shown: Sequence[int]) -> None:
+    if not shown or not isinstance(model, MixtureModel):
+        return
+    if model.scale.transform.compositional:
+        run.note(["Under TRANSFORM=clr, each pollutant is predicted as its share of their sum."])
+    if poor := [model.pollutants[j] for j in shown if model.pollutant_verdict.why_unreliable(j)]:
+        run.feedback.pushWarning(f"Validation showed no skill for {listed(poor)}; do not map that.")
 
 
 def write_model(run: Run, model: Any) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, Union
 
 import numpy as np
@@ -48,6 +49,15 @@ def open_targets(run: Run, model: Model, partner: Any = None) -> Source:
 def feature_reader(run: Run, source: Source, features: Sequence[Feature]) -> FeatureReader:
     bands = run.inputs.bands
     return FeatureReader(source, features, run.value_rules(), bands, run.task, run.time)
+
+
+def rasters_lack(run: Run, features: Sequence[Feature]) -> list[str]:
+    """Name the needed ``features`` that COVARIATE_RASTERS do not have."""
+    timeline = run.time.timeline if run.time else None
+    needed = (feature for feature in features if not feature.optional)
+    return [
+        f.name for f in needed if f.timeline or not find_band(f.name, run.inputs.bands, timeline)
+    ]
 
 
 def categorical_bands(run: Run, bands: Sequence[Covariate]) -> list[Covariate]:
@@ -113,7 +123,8 @@ def write_predictions(
     reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
     quiet = Task(None, task.cancelled, task.threads)
-    with prediction_writer(run, name, model, model.outputs(), source, "rows", style) as write:
+    lines = partial(verdicts, model, model.outputs(), noun="rows")
+    with prediction_writer(run, name, lines, model.outputs(), source, "rows", style) as write:
         located = model.space is not None or reader.needs_locations
         for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
             write(
@@ -128,13 +139,16 @@ def write_predictions(
 def prediction_writer(
     run: Run,
     name: str,
-    model: Any,
+    lines: Callable[[float], dict[str, str]],
     outputs: Sequence[Output],
     source: Source,
     noun: str,
     style: Styler = prediction_style,
 ) -> Iterator[Callable[[list[Any], Prediction], None]]:
-    """Yield a function that writes some of the source's features, and then style the layer."""
+    """Yield a function that writes some of the source's features, and then style the layer.
+
+    ``lines`` takes the share of unreliable rows, and returns the verdict for each style.
+    """
     columns = [column_for(output) for output in outputs]
     shown = [output for output in outputs if output.role != "bound" and output.applies]
     samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
@@ -157,7 +171,7 @@ def prediction_writer(
                 for o in shown
             ]
         )
-        sink.verdicts = verdicts(model, outputs, sum(marked) / max(sink.rows, 1), noun)
+        sink.verdicts = lines(sum(marked) / max(sink.rows, 1))
     log_doubts(run, doubted, f"{source.count:,} {noun}")
 
 

@@ -94,7 +94,7 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
                 f"Field '{name}' is in both {parameter} and COVARIATES, so it would "
                 "predict itself; take it out of COVARIATES."
             )
-    _check_limits(run, source, len(measured), len(covariates))
+    _check_limits(run, source, len(measured), len(covariates) + len(as_covariates(bands, None)))
     if run.has("OUTPUT") and run.outputs.wanted("OUTPUT"):
         source.check_copyable(run.task.worker())
     by_field = run.fields("BY_FIELD", source) if run.has("BY_FIELD") else []

@@ -27,6 +27,9 @@ DIAGNOSIS = {
     "over-reliant": ("#d55e00", "high error, high importance"),
     "no skill": ("#999999", "no better than the local mean or chance"),
 }
+PROPOSED = "#d55e00"
+"""A site that is not sampled yet. No ramp of values has this colour."""
+
 OTHER = "#8c7b6b"
 NEUTRAL = "#cccccc"
 INK = "#333333"

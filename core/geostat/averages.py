@@ -13,7 +13,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import eval_hermitenorm, factorial, ndtr, ndtri, roots_hermitenorm
 
-from ..runtime import sizes
 from ..runtime.lazy import lazy
 from ..runtime.task import slices
 from .marginals import Marginals
@@ -186,21 +185,34 @@ def thinned(weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, hits * step
 
 
+def in_strips(xy: np.ndarray, strips: int) -> np.ndarray:
+    """Return an order in which each place is near the one before it."""
+    x, y = xy.T
+    strip = np.argsort(np.lexsort((y, x))) * strips // max(len(x), 1)
+    return np.lexsort((x, y, strip))
+
+
+def spread_sample(xy: np.ndarray, weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of at most so many places, spread over the area, and their new weights."""
+    rows = np.flatnonzero(weights)
+    if len(rows) <= most:
+        return rows, weights[rows]
+    rows = rows[in_strips(xy[rows], int(most**0.5))]
+    drawn, new_weights = thinned(weights[rows], most)
+    return rows[drawn], new_weights
+
+
 def sample_large_groups(
-    xy: np.ndarray, groups: np.ndarray, weights: np.ndarray
+    xy: np.ndarray, groups: np.ndarray, weights: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return all rows and their weights, but only a sample of a very large group's."""
+    """Return all rows and their weights, but only a sample of a group with over ``most``."""
     counts = np.bincount(groups)
     ends = counts.cumsum()
     weights = weights.copy()
-    for group in np.flatnonzero(counts > sizes.JOINT_PLACES):
+    for group in np.flatnonzero(counts > most):
         own = slice(ends[group] - counts[group], ends[group])
-        x, y = xy[own].T
-        # In strips, so that equal steps of weight are spread over the area.
-        strips = np.argsort(np.argsort(x)) * int(sizes.JOINT_PLACES**0.5) // len(x)
-        order = np.lexsort((y, strips))
-        drawn, new_weights = thinned(weights[own][order], sizes.JOINT_PLACES)
-        weights[own] = np.bincount(order[drawn], new_weights, len(x))
+        drawn, new_weights = spread_sample(xy[own], weights[own], most)
+        weights[own] = np.bincount(drawn, new_weights, counts[group])
     return np.flatnonzero(weights), weights[weights > 0]
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.task import Task
+from .draws import Draws
 from .kernels.pairs import diagonal
 from .posterior import Posterior
 
@@ -86,19 +87,31 @@ class InheritingPosterior(Posterior):
                 shifts[:, rows] += slopes * secondary.take(rows).resampled_shifts(seeds, task)
         return shifts
 
-    def correlations(self, sets: np.ndarray, task: Task, *, noise: bool, rough: bool) -> np.ndarray:
-        own_variance = np.maximum(self.own_variance - self.own_noise * (not noise), 0)[sets]
-        sds = [part.sd(noise=noise)[sets] for part in self.inherited]
+    def _independent_sds(self, *, noise: bool) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the sizes of its own errors and of each inherited one, as if independent."""
+        own_variance = np.maximum(self.own_variance - self.own_noise * (not noise), 0)
+        sds = [part.sd(noise=noise) for part in self.inherited]
         # Errors that go together at one place are larger in sum. They share that alike.
-        together = np.maximum(self.variance_of(noise=noise)[sets] - own_variance, 0)
+        together = np.maximum(self.variance_of(noise=noise) - own_variance, 0)
         scale = np.sqrt(together / np.maximum(sum(sd**2 for sd in sds), 1e-300))
+        return np.sqrt(own_variance), [sd * scale for sd in sds]
 
+    def error_scores(self, draws: Draws, task: Task) -> np.ndarray:
+        own_sd, sds = self._independent_sds(noise=False)
+        errors = super().error_scores(draws, task) * own_sd[:, None]
+        for part, sd in zip(self.inherited, sds):
+            if sd.any():
+                errors += part.secondary.error_scores(draws, task) * sd[:, None]
+        return errors / np.sqrt(np.maximum(self.variance_of(noise=False), 1e-300))[:, None]
+
+    def correlations(self, sets: np.ndarray, task: Task, *, noise: bool, rough: bool) -> np.ndarray:
+        own_sd, sds = self.take(sets.ravel())._independent_sds(noise=noise)
         covariance = super().correlations(sets, task, noise=noise, rough=rough)
-        covariance *= _outer(np.sqrt(own_variance))
+        covariance *= _outer(own_sd.reshape(sets.shape))
         for part, sd in zip(self.inherited, sds):
             if sd.any():
                 own = part.secondary.correlations(sets, task, noise=noise, rough=rough)
-                covariance += own * _outer(sd * scale)
+                covariance += own * _outer(sd.reshape(sets.shape))
         covariance *= _outer(1 / np.sqrt(np.maximum(diagonal(covariance), 1e-300)))
         diagonal(covariance)[...] = 1
         return covariance

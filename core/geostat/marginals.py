@@ -48,8 +48,11 @@ class Marginals:
 
     def quantile(self, probability: float) -> np.ndarray:
         """Return the value that is not passed with this ``probability``."""
-        offset = ndtri(probability) * np.sqrt(self.normal_variance)
-        return self.transform.inverse(self.normal_mean + offset)
+        return self.at_score(ndtri(probability))
+
+    def at_score(self, z: np.ndarray | float) -> np.ndarray:
+        """Return the value that lies ``z`` standard deviations up, on the normal scale."""
+        return self.transform.inverse(self.normal_mean + z * np.sqrt(self.normal_variance))
 
     def exceedance(self, threshold: float) -> np.ndarray:
         """Return the chance of a value above the ``threshold``."""
@@ -85,23 +88,20 @@ class _OfSurface(Marginals):
     def of_surface(self) -> Marginals:
         return self
 
-    def _at(self, z: np.ndarray | float) -> np.ndarray:
+    def at_score(self, z: np.ndarray | float) -> np.ndarray:
         return self.surface_at(self.normal_mean + z * np.sqrt(self.normal_variance))
 
     @lazy
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         mean, _ = self.transform.moments(self.normal_mean, self.normal_variance + self.noise)
         nodes, weights = roots_hermitenorm(_NODES)
-        squares = sum(weight * (self._at(z) - mean) ** 2 for z, weight in zip(nodes, weights))
+        squares = sum(weight * (self.at_score(z) - mean) ** 2 for z, weight in zip(nodes, weights))
         return mean, np.sqrt(squares / weights.sum())
-
-    def quantile(self, probability: float) -> np.ndarray:
-        return self._at(ndtri(probability))
 
     def exceedance(self, threshold: float) -> np.ndarray:
         z = 0 * self.normal_mean
         step = _FURTHEST
         for _ in range(_BISECTIONS):
             step /= 2
-            z += np.where(self._at(z) > threshold, -step, step)
+            z += np.where(self.at_score(z) > threshold, -step, step)
         return ndtr(-z)

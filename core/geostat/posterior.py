@@ -9,10 +9,10 @@ import numpy as np
 
 from ..data.observations import Places
 from ..runtime import sizes
-from ..runtime.blas import product
 from ..runtime.errors import InputError
 from ..runtime.task import SILENT, Task
 from .averages import Averager, Averages, equal_sets, sample_large_groups
+from .draws import Draws
 from .kernels.pairs import diagonal
 from .marginals import Marginals
 from .surfaces import Surfaces
@@ -38,7 +38,7 @@ class Posterior(Marginals):
     about the surface instead: what many measurements at a place would average.
 
     >>> (zinc,) = zinc_model.at(places)
-    >>> maps = zinc.sample(100, np.random.default_rng(0), noise=False)
+    >>> maps = zinc.sample(Draws(100, seed=0), noise=False)
     """
 
     source: Source
@@ -77,19 +77,48 @@ class Posterior(Marginals):
             covariance[np.ix_(known, known)] = correlation * np.outer(sd, sd)
         return covariance
 
-    def sample(
-        self, count: int, rng: np.random.Generator, *, noise: bool = True, task: Task = SILENT
-    ) -> np.ndarray:
-        """Return ``count`` equally likely sets of values, in own units: (count, places)."""
+    def sample(self, draws: Draws, *, noise: bool = True, task: Task = SILENT) -> np.ndarray:
+        """Return equally likely sets of values, in own units: (draws, places)."""
+        values = np.full((draws.count, len(self.normal_mean)), np.nan)
         known = np.flatnonzero(~np.isnan(self.normal_mean))
         own = self.take(known)
-        # The symmetric root is unique, and exists also where places coincide.
-        variances, axes = np.linalg.eigh(own.covariance(noise=noise, task=task))
-        root = product(axes * np.sqrt(np.maximum(variances, 0)), axes.T)
-        normal = own.normal_mean + product(rng.standard_normal((count, len(known))), root)
-        draws = np.full((count, len(self.normal_mean)), np.nan)
-        draws[:, known] = own.transform.inverse(normal) if noise else own.surface_at(normal)
-        return draws
+        normal = own.normal_mean + own.errors(draws, noise=noise, task=task).T
+        values[:, known] = own.transform.inverse(normal) if noise else own.surface_at(normal)
+        return values
+
+    def errors(self, draws: Draws, *, noise: bool, task: Task = SILENT) -> np.ndarray:
+        """Return (places, draws) of errors on the normal scale. No place may lack an input."""
+        if not len(self.normal_mean):
+            return np.empty((0, draws.count))
+        errors = self.error_scores(draws, task)
+        errors *= np.sqrt(self.variance_of(noise=False))[:, None]
+        if noise:
+            surfaces = self.source.surfaces
+            first = draws.of(surfaces[next(iter(self.source.weights))], task)
+            errors += (
+                first.of_noise(surfaces.coordinates(self.places)) * np.sqrt(self.noise)[:, None]
+            )
+        return errors
+
+    def error_scores(self, draws: Draws, task: Task) -> np.ndarray:
+        """Return (places, draws) of the surface's errors, each in its own standard deviation."""
+        surfaces = self.source.surfaces
+        coordinates = surfaces.coordinates(self.places)
+        parts = (
+            (
+                weight,
+                *draws.of(surfaces[position], task).of_surface(
+                    coordinates, task, dense=self.places.dense
+                ),
+            )
+            for position, weight in self.source.weights.items()
+        )
+        first_weight, errors, variance = next(parts)
+        for weight, other_errors, other_variance in parts:
+            errors += weight / first_weight * other_errors
+            variance += (weight / first_weight) ** 2 * other_variance
+        errors *= (np.sign(first_weight) / np.sqrt(variance))[:, None]
+        return errors
 
     def average(
         self,
@@ -106,7 +135,9 @@ class Posterior(Marginals):
         """
         totals = np.bincount(groups, weights, count)
         means = np.bincount(groups, weights * self.mean, count) / np.where(totals, totals, np.nan)
-        rows, sample_weights = sample_large_groups(self.places.xy, groups, weights)
+        rows, sample_weights = sample_large_groups(
+            self.places.xy, groups, weights, sizes.JOINT_PLACES
+        )
         sample = self.take(rows)
         shares = sample_weights / totals[groups[rows]]
         averager = Averager(sample, groups[rows], shares, noise=noise)

@@ -165,7 +165,7 @@ class Surface:
         They are those of the difference between two instruments' predictions at one place.
         """
         count = len(self.offsets)
-        middle = self._for_solver(self.network.coordinates.take(np.zeros(count, dtype=np.intp)))
+        middle = self.for_solver(self.network.coordinates.take(np.zeros(count, dtype=np.intp)))
         trend = middle.trend.copy()
         trend[:, trend.shape[1] + 1 - count :] = np.eye(count)[:, 1:]
         one_set = replace(middle, trend=trend).reshaped(1, count)
@@ -199,7 +199,8 @@ class Surface:
         total = sum(variances.values()) or 1.0
         return min(share, 1), {name: variance / total for name, variance in variances.items()}
 
-    def _for_solver(self, places: Coordinates) -> Coordinates:
+    def for_solver(self, places: Coordinates) -> Coordinates:
+        """Give places the whole trend's columns, the kernel's metric, and any monitor's site."""
         places = replace(places, trend=self.trend(places.trend, places.xy))
         if self.process.components.site_variance:
             places = self._onto_sites(places)
@@ -220,12 +221,12 @@ class Surface:
 
     def mean(self, places: Coordinates, task: Task = SILENT) -> np.ndarray:
         """Return the prediction alone, which is quicker than all its moments."""
-        mean = self.solve(task).mean(self._for_solver(places), task)
+        mean = self.solve(task).mean(self.for_solver(places), task)
         return mean if self.hot_spots is None else mean + self.hot_spots.at(places)[0]
 
     def predict(self, places: Coordinates, task: Task = SILENT, *, dense: bool = False) -> Moments:
         """Predict a new measurement at each place. See ``Places`` on ``dense``."""
-        places = self._for_solver(places)
+        places = self.for_solver(places)
         mean, variance = self.solve(task).predict(places, task, dense=dense)
         variance += self.nugget
         variance *= self.widening
@@ -260,7 +261,7 @@ class Surface:
         Those are of new measurements, or without ``noise`` of the surface, and leave out the
         widening and any hot spots. See ``Solver`` on ``rough``.
         """
-        places = self._for_solver(places)
+        places = self.for_solver(places)
         in_sets = places.reshaped(sets, len(places) // sets)
         covariance = self.solve(task).covariance(in_sets, task, rough=rough)
         parts = self.process.components
@@ -288,7 +289,7 @@ class Surface:
         rows = np.arange(len(self.values))
         draws = [np.repeat(rows, np.delete(counts, self.gaps)) for counts in repeats]
         whole = self.solve(task)
-        return resampled_means(whole, self.solving, draws, self._for_solver(places), task)
+        return resampled_means(whole, self.solving, draws, self.for_solver(places), task)
 
     def leave_one_out(self, task: Task = SILENT) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and variance of each row's measurement, without the rows of its site.
@@ -314,7 +315,7 @@ class Surface:
         solver = self.solve(task)
         monitor = self.network.monitor_at(places.xy)
         own = monitor >= 0
-        located = self._for_solver(places)
+        located = self.for_solver(places)
         mean = np.empty(len(places))
         variance = np.empty(len(places))
         mean[~own], variance[~own] = solver.predict(located.take(~own), task)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..data.doubts import Doubts, any_doubt
 from ..data.observations import Places
+from ..geostat.posterior import Posterior
 from ..runtime.blas import single_threaded
 from ..runtime.errors import InputError
 from ..runtime.task import SILENT, Task
@@ -62,22 +63,28 @@ class Weighted:
 @dataclass(frozen=True)
 class Averaged:
     """``known`` is each group's weight that has a prediction, and ``doubtful`` the share of all
-    of its weight that has none, or an unreliable one. ``share_over`` is there with a threshold.
+    of its weight that has none, or an unreliable one. ``posteriors`` are at the places, by output.
     """
 
     prediction: Prediction
     known: np.ndarray
     doubtful: np.ndarray
-    share_over: np.ndarray | None
+    posteriors: dict[str, Posterior]
 
 
-def averaging(model: Model, asked: Model) -> Requested:
-    """Return what was ``asked`` of a model in the form that :func:`average` takes."""
+def spatial(model: Model) -> SpatialModel:
+    """Refuse a model that has no joint errors."""
     if not isinstance(model, SpatialModel):
         raise InputError(
             "MODEL does not say how its errors at different places go together; give a kriging or "
             "mixtures model."
         )
+    return model
+
+
+def averaging(model: Model, asked: Model) -> Requested:
+    """Return what was ``asked`` of a model in the form that :func:`average` takes."""
+    spatial(model)
     return asked if isinstance(asked, Requested) else Requested(asked, (), None, "", False)
 
 
@@ -104,24 +111,22 @@ def average(
         averages[name] = posterior.take(known).average(
             usable.groups, usable.weights, usable.count, noise=noise, task=share
         )
-    share_over = None
-    if model.threshold is not None:
-        chances = each[model.variable].exceedance(model.threshold)
-        share_over = usable.means(chances[known])
     of_places = {
-        **model.local_doubts(next(iter(each.values())).places),
-        **model.extrapolations(posterior.mean for posterior in each.values()),
+        **model.place_doubts(each.values()),
         **(model.unsampled(weighted.places) if of_areas else {}),
     }
-    doubtful, doubts = _doubts(weighted, of_places, model.model_doubts(weighted.count), what)
+    doubtful, doubts = group_doubts(weighted, of_places, model.model_doubts(weighted.count), what)
     prediction = Prediction(model.columns(averages, task.worker()), doubts)
-    return Averaged(prediction, usable.sums(), doubtful, share_over)
+    return Averaged(prediction, usable.sums(), doubtful, each)
 
 
-def _doubts(
+def group_doubts(
     weighted: Weighted, of_places: Doubts, of_model: Doubts, what: str
 ) -> tuple[np.ndarray, Doubts]:
-    """A group that is largely doubtful gets the reason that carries most of its weight."""
+    """Return each group's doubtful share, and its doubts. ``what`` names the weight.
+
+    A group that is largely doubtful gets the reason that carries most of its weight.
+    """
     own = {why: rows for why, rows in of_places.items() if rows.any()}
     doubtful = weighted.means(any_doubt(own, len(weighted.groups)))
     doubts = dict(of_model)

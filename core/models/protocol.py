@@ -23,14 +23,27 @@ class Output:
     """One predicted column.
 
     A ``score`` is centred on zero and a ``value`` is not. A ``class`` holds positions in
-    ``levels``.
+    ``levels``. An ``amount`` is added up from predictions, as an area or a number of cases is.
     """
 
     name: str
     label: str
-    role: Literal["score", "value", "class", "error", "bound", "quantile", "chance"]
+    role: Literal["score", "value", "class", "error", "bound", "quantile", "chance", "amount"]
     levels: tuple[str, ...] = ()
     applies: bool = True
+
+    @property
+    def subject(self) -> str:
+        """What it is of, such as ``zinc``."""
+        return self.label.removeprefix("Predicted ").removeprefix("Mixture ")
+
+    def with_interval(self) -> list[Output]:
+        """List it with the ends of its 95% interval."""
+        return [
+            self,
+            Output(f"{self.name}_lo", f"{self.label}: 95% interval, lower end", "bound"),
+            Output(f"{self.name}_hi", f"{self.label}: 95% interval, upper end", "bound"),
+        ]
 
     @classmethod
     def of_classes(cls, target: str, classes: tuple[str, ...]) -> list[Output]:

@@ -56,9 +56,10 @@ class Requested:
         outputs = [*self.model.outputs(), *(output for output, _, _ in self._quantiles)]
         if self.threshold is not None:
             (value,) = (output for output in outputs if output.name == self.variable)
-            what = value.label.removeprefix("Predicted ").removeprefix("Mixture ")
             name = short_name("p_over", [output.name for output in outputs])
-            outputs.append(Output(name, f"Chance that {what} is over {self.threshold:g}", "chance"))
+            outputs.append(
+                Output(name, f"Chance that {value.subject} is over {self.threshold:g}", "chance")
+            )
         return tuple(outputs)
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
@@ -110,8 +111,6 @@ def requested(
         raise InputError(f"ERRORS must be one of {listed(ERRORS)}.")
     if variable and threshold is None:
         raise InputError("VARIABLE says what the THRESHOLD is for; give that too, or neither.")
-    if threshold is not None and not math.isfinite(threshold):
-        raise InputError("THRESHOLD must be a number.")
     if not percentiles and threshold is None and errors == "measurement":
         return model
     if not _with_errors(model):
@@ -120,7 +119,8 @@ def requested(
             "leave them out, or use a Mixatlas model of numbers."
         )
     if threshold is not None:
-        model, variable = _picked(model, variable, threshold)
+        model, variable = picked(model, variable)
+        check_threshold(model, threshold)
     extended: Any = Requested(model, percentiles, threshold, variable, errors == "surface")
     return extended
 
@@ -145,7 +145,21 @@ def _percentiles(items: Sequence[Any]) -> tuple[float, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _picked(model: Model, variable: str, threshold: float) -> tuple[Model, str]:
+def check_threshold(model: Model, threshold: float) -> None:
+    """Refuse a THRESHOLD that cannot be one of the variable which was :func:`picked`."""
+    if not math.isfinite(threshold):
+        raise InputError("THRESHOLD must be a number.")
+    if not isinstance(model, MixtureModel) or model.singled_out is None:
+        return
+    if model.scale.transform.compositional and not 0 < threshold < 1:
+        raise InputError(
+            f"Under TRANSFORM=clr, '{model.pollutants[model.singled_out]}' is predicted as a "
+            "share, so THRESHOLD must be between 0 and 1; for a concentration, fit again with "
+            "another transform."
+        )
+
+
+def picked(model: Model, variable: str) -> tuple[Model, str]:
     """Return a model that predicts the variable, and the name of its output."""
     if not isinstance(model, MixtureModel):
         own = getattr(model, "variable", None) or getattr(model, "target", "")
@@ -157,15 +171,11 @@ def _picked(model: Model, variable: str, threshold: float) -> tuple[Model, str]:
     if position is None and variable:
         position = find_name(variable, [name or c for name, c in zip(model.names, names)])
     if position is None:
-        raise InputError(f"With a THRESHOLD, set VARIABLE to one of {listed(names, 30)}.")
+        raise InputError(
+            f"The model has several variables; set VARIABLE to one of {listed(names, 30)}."
+        )
     if position < count:
         return model, names[position]
-    if model.scale.transform.compositional and not 0 < threshold < 1:
-        raise InputError(
-            f"Under TRANSFORM=clr, '{names[position]}' is predicted as a share, so THRESHOLD "
-            "must be "
-            "between 0 and 1; for a concentration, fit again with another transform."
-        )
     shown = tuple(sorted({*model.shown, position - count}))
     model = replace(model, shown=shown, singled_out=position - count)
     return model, model.outputs()[2 * (count + shown.index(position - count))].name

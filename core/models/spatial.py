@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +16,8 @@ from ..geostat.surfaces import Surfaces
 from ..geostat.transforms import Transform
 from ..runtime.record import Record
 from ..runtime.task import SILENT, Task
-from ..validation.verdict import WEAK_R2, Verdict
-from .protocol import Probe
+from ..validation.verdict import WEAK_R2, Judgement, Verdict
+from .protocol import Output, Prediction, Probe
 
 LOCATION = "location"
 
@@ -66,6 +66,14 @@ class SpatialModel:
     @property
     def terms(self) -> dict[str, str]:
         """The name and label of each surface."""
+        raise NotImplementedError
+
+    def outputs(self) -> tuple[Output, ...]:
+        """List the columns that it predicts."""
+        raise NotImplementedError
+
+    def predict(self, places: Places, task: Task = SILENT) -> Prediction:
+        """Work out the :meth:`outputs` at each place."""
         raise NotImplementedError
 
     def at(self, places: Places, task: Task = SILENT) -> list[Posterior]:
@@ -125,6 +133,17 @@ class SpatialModel:
                 below = values < span.low - _ROUNDING * abs(span.low)
                 doubts[f"{subject} is predicted below every measurement"] = below
         return doubts
+
+    def place_doubts(self, posteriors: Collection[Posterior]) -> Doubts:
+        """Return all doubts but the model's own, from all of its :meth:`posteriors`."""
+        return {
+            **self.local_doubts(next(iter(posteriors)).places),
+            **self.extrapolations(posterior.mean for posterior in posteriors),
+        }
+
+    def judgement_of(self, name: str) -> Judgement | None:
+        """Return what validation found of one of its :meth:`posteriors`."""
+        return dict(zip(self.terms, self.verdict.judgements)).get(name)
 
     def unsampled(self, places: Places) -> Doubts:
         """Doubt, as parts of an area's mean, the gaps that clustered monitors leave a weak model.

@@ -50,7 +50,8 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     (left, turn_left), (right, turn_right) = (
         (m, 1) if m.flags.f_contiguous else (m.T, 0) for m in (b, a)
     )
-    return scipy.linalg.blas.dgemm(1.0, left, right, trans_a=turn_left, trans_b=turn_right).T
+    gemm = scipy.linalg.blas.get_blas_funcs("gemm", (left, right))
+    return gemm(1.0, left, right, trans_a=turn_left, trans_b=turn_right).T
 
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:

@@ -43,6 +43,7 @@ SMOOTHED_SITES = 500  # Over time. Past this, predictions are by patches.
 SMOOTHED_CELLS = 120_000_000  # Of the matrices that such patches keep.
 JOINT_PLACES = 3000  # Of an average. Past this, its error is that of a sample of them.
 JOINT_LIMIT = 10_000  # Places in one covariance matrix, which then takes 800 MB.
+DRAWN_CELLS = 500_000_000  # Monitors times draws, which then take 4 GB.
 NEIGHBOURS = 60  # Of a held-out monitor, where there are too many for one system.
 TUNING_NEIGHBOURS = 25  # The same, where only a choice depends on it.
 TREND_NEIGHBOURS = 20  # Of each term in the likelihood that gives many monitors their trend.

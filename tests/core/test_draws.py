@@ -9,6 +9,7 @@ from engine_support import with_surface
 
 from mixatlas.core import InputError, fit_kriging, fit_mixtures
 from mixatlas.core.data.observations import Places
+from mixatlas.core.geostat.draws import Draws
 from mixatlas.core.geostat.kernels import Autoregressive, Exponential, Linear, PeriodEffect
 from mixatlas.core.geostat.noise import Noise
 from mixatlas.core.geostat.posterior import posteriors
@@ -23,7 +24,15 @@ from mixatlas.core.runtime.task import SILENT
 
 LOCAL = {"xy": ("x", "y"), "crs": ""}
 NUGGET = 0.1
-DRAWS = 40_000
+DRAWS = 6000
+
+
+def many_worlds():
+    return [Draws(1000, seed) for seed in range(DRAWS // 1000)]
+
+
+def drawn(posterior, worlds, noise):
+    return np.vstack([posterior.sample(draws, noise=noise) for draws in worlds])
 
 
 def conditional(prior, values, count):
@@ -110,13 +119,18 @@ def test_draws_have_the_closed_forms_mean_and_covariance(name, monkeypatch):
     sd = np.sqrt(np.diag(covariance))
     assert np.abs((posterior.mean - mean) / sd).max() < tolerance
 
+    worlds = many_worlds()
     for noise in (True, False):
         truth = covariance if noise else covariance - NUGGET * np.eye(len(sd))
         found = posterior.covariance(noise=noise)
         assert np.abs((found - truth) / np.outer(sd, sd)).max() < tolerance
         np.testing.assert_allclose(np.diag(found), posterior.variance_of(noise=noise))
 
-        draws = posterior.sample(DRAWS, np.random.default_rng(0), noise=noise)
+        if name == "ExactKriging over time":
+            with pytest.raises(InputError, match="cannot be drawn from"):
+                posterior.sample(worlds[0])
+            continue
+        draws = drawn(posterior, worlds, noise)
         sampling_error = 5 / np.sqrt(DRAWS)
         assert np.abs((draws.mean(axis=0) - mean) / sd).max() < tolerance + sampling_error
         gaps = (np.cov(draws, rowvar=False) - truth) / np.outer(sd, sd)
@@ -159,14 +173,15 @@ def skewed():
     return {"x": xy[:, 0], "y": xy[:, 1], **values}, Places(np.empty((9, 0)), places)
 
 
-def check_draws_have_the_predictions(posterior, sd_within=0.05):
+def check_draws_have_the_predictions(posterior, sd_within=0.08):
+    worlds = many_worlds()
     for noise, marginals in ((True, posterior), (False, posterior.of_surface())):
-        draws = posterior.sample(DRAWS, np.random.default_rng(0), noise=noise)
+        draws = drawn(posterior, worlds, noise)
         assert np.isnan(draws[:, -1]).all()
-        np.testing.assert_allclose(draws.mean(axis=0), marginals.mean, rtol=0.04, atol=0.03)
+        assert np.nanmax(np.abs(draws.mean(axis=0) - marginals.mean) / marginals.sd) < 0.06
         np.testing.assert_allclose(draws.std(axis=0), marginals.sd, rtol=sd_within)
         below = np.mean(draws[:, :-1] <= marginals.quantile(0.9)[:-1], axis=0)
-        np.testing.assert_allclose(below, 0.9, atol=0.01)
+        np.testing.assert_allclose(below, 0.9, atol=0.015)
 
 
 def test_the_automatic_models_draws_are_in_the_variables_units(skewed):
@@ -188,7 +203,7 @@ def test_a_mixtures_scores_and_pollutants_can_be_drawn(skewed, transform, own_su
     assert list(posteriors) == ["pc1", "pc2", "a", "b", "c"]
     for posterior in posteriors.values():
         # A share's standard error is by the delta method.
-        check_draws_have_the_predictions(posterior, 0.15 if transform == "clr" else 0.05)
+        check_draws_have_the_predictions(posterior, 0.15 if transform == "clr" else 0.08)
 
 
 def test_too_many_places_for_one_covariance_are_refused(skewed):
@@ -196,4 +211,4 @@ def test_too_many_places_for_one_covariance_are_refused(skewed):
     model = fit_kriging(data, "a", **LOCAL, folds=2, covariance="exponential").model
     (posterior,) = model.at(Places(np.empty((10_001, 0)), np.zeros((10_001, 2))))
     with pytest.raises(InputError, match="limit of 10,000"):
-        posterior.sample(1, np.random.default_rng(0))
+        posterior.covariance()

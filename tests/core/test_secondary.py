@@ -7,6 +7,7 @@ from datasets import distances, planted_periods, shared
 
 from mixatlas.core import InputError, fit_kriging, load_model, predict, save_model
 from mixatlas.core.data.observations import Places
+from mixatlas.core.geostat.draws import Draws
 
 XY = {"xy": ("x", "y")}
 LOCAL = {**XY, "crs": "", "folds": 2}
@@ -89,7 +90,7 @@ def test_the_means_of_areas_carry_the_secondarys_error():
         means = posterior.average(truth.area.to_numpy(), np.ones(300), 16, noise=True)
         z_scores.append((truth.groupby("area").v.mean() - means.mean) / means.sd)
     assert 0.75 < np.sqrt(np.mean(np.square(z_scores))) < 1.25
-    draws = posterior.sample(4000, np.random.default_rng(0))[:, truth.area == 5].mean(axis=1)
+    draws = posterior.sample(Draws(4000, 0))[:, truth.area == 5].mean(axis=1)
     assert draws.std() == pytest.approx(means.sd[5], rel=0.06)
 
 

@@ -41,6 +41,7 @@ def column_like(source: Source, name: str, taken: list[str]) -> Column:
 class Layout:
     """The fields of ``beside``, then ``columns``, then coordinates if the format has no geometry.
 
+    It has their shapes too, unless a ``wkb_type`` is given.
     ``stored`` gives each new column's name in the file, and ``notes`` what had to change.
     """
 
@@ -54,7 +55,7 @@ class Layout:
         has_geometry: bool = True,
     ) -> None:
         self.columns, self.suffix = columns, suffix
-        self.wkb_type = beside.wkb_type if beside else wkb_type
+        self.wkb_type = beside.wkb_type if beside and wkb_type == compat.WKB_NONE else wkb_type
         self.crs = restored((beside.crs if beside else crs) or QgsCoordinateReferenceSystem())
         self.is_spatial = self.wkb_type != compat.WKB_NONE
         self.is_text = not has_geometry and suffix not in WORKBOOKS

@@ -18,6 +18,7 @@ from ..datasets import checked
 from ..layers.crs import is_known
 
 NO_DATA = float(np.finfo(np.float32).min)
+_TILE = 256
 _OPTIONS = ["TILED=YES", "COMPRESS=DEFLATE", "PREDICTOR=3", "ZLEVEL=1", "INTERLEAVE=BAND"]
 
 
@@ -31,7 +32,7 @@ def as_cells(values: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def geotiff(
-    path: Path, grid: Grid, crs: Any, outputs: Sequence[Output]
+    path: Path, grid: Grid, crs: Any, outputs: Sequence[Output], block_side: int = _TILE
 ) -> Iterator[Callable[[Grid, Sequence[np.ndarray]], None]]:
     """Yield a function that writes a block's bands."""
     if path.suffix.lower() not in (".tif", ".tiff"):
@@ -41,6 +42,8 @@ def geotiff(
     size = grid.columns, grid.rows, len(outputs)
     # SPARSE_OK lets an abandoned file close at once, instead of being filled up first.
     options = [*_OPTIONS, "BIGTIFF=IF_SAFER", "SPARSE_OK=TRUE"]
+    # A tile that was written in parts would be in the file several times over.
+    options += [f"BLOCK{axis}SIZE={min(block_side, _TILE)}" for axis in "XY"]
     datasets = [
         checked(gdal.GetDriverByName("GTiff").Create, str(path), *size, gdal.GDT_Float32, options)
     ]

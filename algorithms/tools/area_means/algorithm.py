@@ -13,15 +13,25 @@ class AreaMeans(Algorithm):
     NAME = "areameans"
     TITLE = "Mean over areas"
     GROUP = "predict"
-    TAGS = ("block kriging", "county", "population-weighted", "exposure", "zonal", "polygons")
+    TAGS = (
+        "block kriging",
+        "county",
+        "population-weighted",
+        "exposure",
+        "zonal",
+        "polygons",
+        "exceedance",
+        "area over a limit",
+    )
     HELP = (
         "Predicts the mean over each polygon, plain or weighted by people, with its error.",
         "The mean is over the places that you give, such as census tracts with their population. "
         "Or it is over the cells of rasters, or, for a model without covariates, over points "
         "spread evenly through the polygon. Its standard error allows for how the errors at those "
         "places go together.",
-        "With a threshold, p_over is the chance that the mean exceeds it, and share_over the "
-        "expected share of the weight that does. Multiply that by weight for a number of people.",
+        "With a threshold, area_over is how much land is above it, and share_over the share of "
+        "the weight that is. Both have a 95% interval. Multiply the share by weight for a number "
+        "of people. p_over is the chance that the area's mean is above it.",
         "An area is hatched where over a quarter of its weight has no reliable prediction.",
     )
 
@@ -35,10 +45,12 @@ class AreaMeans(Algorithm):
         add.pollutants()
         add.distribution(errors=False)
         add.advanced.coordinates(of="PLACES")
+        add.advanced.seed()
         add.advanced.value_rules()
         help_ = (
             "The areas with the fields of 'Predict at points', now about the mean; then "
-            "share_over, weight, and doubtful, the share of the weight that is not reliable."
+            "share_over and area_over with their intervals, weight, and doubtful, the share of "
+            "the weight that is not reliable."
         )
         add.sink("OUTPUT", "Area means", help_, compat.POLYGONS)
 

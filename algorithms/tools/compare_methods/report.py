@@ -14,6 +14,7 @@ from ...reports.methods import cross_validation, pollutants
 from ...reports.page import Page, fixed, percent
 from ...styles import palette
 
+_AUTOMATIC = "an anisotropic covariance of several scales"
 _COLOURS = palette.category_colours(["predictive", "traditional"])
 
 
@@ -52,13 +53,14 @@ def verdict(result: Comparison) -> list[str]:
 def methods(result: Comparison, settings: MixtureSettings) -> list[str]:
     covariance = f"an isotropic {settings.covariance} covariance"
     if settings.covariance == "auto":
-        covariance = "an anisotropic covariance of several scales"
+        covariance = _AUTOMATIC
     return [
         *pollutants(result.study, settings),
         f"We found {counted(settings.components, 'mixture')} by predictive (Jandarov et al. 2017) "
         "and by traditional (Shen and Huang 2008) sparse principal component analysis, under each "
         "rule for the penalty.",
-        f"Their scores, and each pollutant alone, were kriged (Cressie 1993) with {covariance}.",
+        f"Their scores were kriged (Cressie 1993) with {covariance}.",
+        f"Each pollutant alone was kriged with {_AUTOMATIC}.",
         f"All were compared by the same {cross_validation(result.study.folds)}, with every step "
         "repeated in each fold.",
     ]

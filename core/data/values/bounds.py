@@ -11,7 +11,9 @@ from ..names import has_words
 from ..table import Table
 
 _PERCENTAGE = re.compile(r"\b(pct|perc|p(er|our|or|ro)[cz]ent\w*)\b|процент|百分")
-_SHARE = re.compile(r"\b(share|frac|fraction|prop|proportion|prob|probability|prevalence|anteil)\b")
+SHARE_WORDS = re.compile(
+    r"\b(share|frac|fraction|prop|proportion|prob|probability|prevalence|anteil)\b"
+)
 _USUALLY_PERCENT = re.compile(r"\b(humidity|rh|sand|silt|clay)\b")
 _OTHER_QUANTITY = re.compile(r"\b([cm]?m|[kmun]?g|pp[mb]|depth|thick\w*|fine|coarse)\b")
 
@@ -37,7 +39,7 @@ def evident_ceiling(measurement: Table) -> float | None:
     if measurement.values.min() < 0 or highest > 100:
         return None
     if not has_words(_OTHER_QUANTITY, name):
-        if has_words(_SHARE, name):
+        if has_words(SHARE_WORDS, name):
             return 1.0 if highest <= 1 else 100.0
         if has_words(_USUALLY_PERCENT, name):
             return 100.0

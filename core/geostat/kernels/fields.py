@@ -11,10 +11,12 @@ from .kernel import Gradient, Term
 
 if TYPE_CHECKING:
     import numpy as np
+    from scipy import special
 
     from .pairs import Pairs
 else:
     np = Deferred("numpy")
+    special = Deferred("scipy.special")
 
 KERNELS: Registry[Field] = Registry("COVARIANCE")
 """The families that a user can choose."""
@@ -27,8 +29,9 @@ _LOWEST_EXPONENT = -100.0
 class Field(Term):
     """variance · ρ(distance / range). The variance is what gstat calls the partial sill.
 
-    A new family is a subclass under ``@KERNELS.add``, with a ``name`` and a :meth:`correlation`.
-    Any further parameter needs a default: a number, or a prior to have it estimated.
+    A new family is a subclass under ``@KERNELS.add``, with a ``name``, a :meth:`correlation` and,
+    to be drawn from, a :meth:`spectrum`. Any further parameter needs a default: a number, or a
+    prior to have it estimated.
     """
 
     of_place = True
@@ -37,6 +40,10 @@ class Field(Term):
 
     def correlation(self, distance: np.ndarray) -> np.ndarray:
         """Return ρ at each distance, as a new array. It is 1 at a distance of 0."""
+        raise NotImplementedError
+
+    def spectrum(self, frequency: np.ndarray) -> np.ndarray:
+        """Return any multiple of ρ's Fourier transform in three dimensions, by radians per unit."""
         raise NotImplementedError
 
     def elasticity(self, distance: np.ndarray) -> np.ndarray | None:
@@ -87,6 +94,9 @@ class Exponential(Field):
         x = exponent(distance, 1 / self.range)
         return np.exp(x, out=x)
 
+    def spectrum(self, frequency: np.ndarray) -> np.ndarray:
+        return (1 + (frequency * self.range) ** 2) ** -2
+
     def elasticity(self, distance: np.ndarray) -> np.ndarray:
         return distance * (1 / self.range)
 
@@ -103,6 +113,9 @@ class Matern32(Field):
         correlation = 1 - x
         correlation *= np.exp(x, out=x)
         return correlation
+
+    def spectrum(self, frequency: np.ndarray) -> np.ndarray:
+        return (3 + (frequency * self.range) ** 2) ** -3
 
     def elasticity(self, distance: np.ndarray) -> np.ndarray:
         x = distance * (math.sqrt(3) / self.range)
@@ -122,6 +135,9 @@ class Matern52(Field):
         correlation *= np.exp(x, out=x)
         return correlation
 
+    def spectrum(self, frequency: np.ndarray) -> np.ndarray:
+        return (5 + (frequency * self.range) ** 2) ** -4
+
     def elasticity(self, distance: np.ndarray) -> np.ndarray:
         x = distance * (math.sqrt(5) / self.range)
         return x * x * (1 + x) / (3 + x * (3 + x))
@@ -137,6 +153,10 @@ class Spherical(Field):
         x = np.minimum(distance / self.range, 1)
         return 1 - x * (1.5 - 0.5 * x * x)
 
+    def spectrum(self, frequency: np.ndarray) -> np.ndarray:
+        x = frequency * self.range / 2
+        return (special.jv(1.5, x) / x**1.5) ** 2
+
 
 @KERNELS.add
 class Gaussian(Field):
@@ -147,6 +167,9 @@ class Gaussian(Field):
     def correlation(self, distance: np.ndarray) -> np.ndarray:
         x = exponent(distance * distance, self.range**-2)
         return np.exp(x, out=x)
+
+    def spectrum(self, frequency: np.ndarray) -> np.ndarray:
+        return np.exp(-((frequency * self.range / 2) ** 2))
 
     def elasticity(self, distance: np.ndarray) -> np.ndarray:
         return 2 * (distance / self.range) ** 2

@@ -75,7 +75,7 @@ class ExactKriging(Solver):
     def predict(
         self, places: Coordinates, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        mean = np.empty(len(places))
+        mean = np.empty((len(places), *self.weights.shape[1:]))
         variance = np.empty(len(places))
         whitening = self._whitening
 

@@ -68,7 +68,7 @@ class Kriged(NamedTuple):
     ) -> Kriged:
         """The plain form, from (places, monitors) of ``covariances``. See ``ExactKriging``."""
         white = product(covariances, whitening)
-        return cls(covariances @ weights, row_squares(white), product(white, basis))
+        return cls(product(covariances, weights), row_squares(white), product(white, basis))
 
 
 def worth_tiling(system: KrigingSystem, places: int) -> bool:
@@ -160,6 +160,8 @@ class TileKriging:
         white = tile.summarise(whitening)
         self._linear = np.column_stack([tile.summarise(weights), product(white, basis)])
         self._quadratic = product(white, white.T)
+        self._value_shape = weights.shape[1:]
+        self._value_columns = weights[0].size
 
     @classmethod
     def over(
@@ -190,7 +192,8 @@ class TileKriging:
         functions = self._tile.functions(xy)
         linear = product(functions.T, self._linear)
         explained = np.einsum("ij,ij->j", product(self._quadratic, functions), functions)
-        return Kriged(linear[:, 0], explained, linear[:, 1:])
+        residual, trend = np.hsplit(linear, [self._value_columns])
+        return Kriged(residual.reshape(len(xy), *self._value_shape), explained, trend)
 
 
 def _agree(ours: Kriged, plain: Kriged, total_variance: float) -> bool:

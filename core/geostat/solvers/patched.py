@@ -72,11 +72,11 @@ class Patched(Solver):
         sums: list[np.ndarray] = []
         total_weight = np.zeros(len(places))
         for answers, cover in zip(task.stream(solve, covers, len(covers)), covers):
-            sums = sums or [np.zeros(len(places)) for _ in answers]
+            sums = sums or [np.zeros((len(places), *answer.shape[1:])) for answer in answers]
             for total, answer in zip(sums, answers):
-                total[cover.rows] += cover.weights * answer
+                total[cover.rows] += (cover.weights * answer.T).T
             total_weight[cover.rows] += cover.weights
-        return [total / total_weight for total in sums]
+        return [(total.T / total_weight).T for total in sums]
 
     def covariance(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False

@@ -71,8 +71,8 @@ class _Whitened:
 
     def coefficients(self, values: np.ndarray) -> np.ndarray:
         """Return the trend's coefficients, given all the standard normal ``values``."""
-        coefficients = np.zeros(self._width)
-        coefficients[self._columns] = values[len(self._root) :] * self._scales
+        coefficients = np.zeros((self._width, values.shape[1]))
+        coefficients[self._columns] = values[len(self._root) :] * self._scales[:, None]
         return coefficients
 
 
@@ -91,7 +91,8 @@ class Smoother(Solver):
         network = system.network
         self._parts = system.process.components
         self._sites = network.coordinates.take(network.first_rows)
-        self._mean = system.values.mean()
+        self._values = system.values.reshape(len(network), -1)
+        self._mean = self._values.mean(axis=0)
 
         width = network.trend.shape[1]
         vague = _VAGUE * (system.values.var() + system.process.total_variance)
@@ -102,8 +103,9 @@ class Smoother(Solver):
         transient = np.append(self._parts.level, self._parts.transient.effects(width))
         self._transient = _Whitened(self._parts.transient, self._sites, transient)
 
-        # Given v, the mean of each period's u is ``_means[t] @ (−v, 1)``. ``_spreads[t]`` is its
-        # covariance if the next period's u is given too, which pulls on it by ``_links[t]``.
+        # Given v, the mean of each period's u is ``_means[t] @ (−v, I)``, with a column for each of
+        # the values'. ``_spreads[t]`` is its covariance if the next period's u is given too, which
+        # pulls on it by ``_links[t]``.
         self._means: list[np.ndarray] = []
         self._spreads: list[np.ndarray] = []
         self._links, diagonals = self._prior_precision()
@@ -111,18 +113,23 @@ class Smoother(Solver):
         for t in reversed(range(len(self._links))):
             task.check()
             self._means[t] += product(self._gain(t), self._means[t + 1])
-        self._persistent_root = inverse_root(gram[:-1, :-1] + np.eye(self._persistent.size))
-        self._v = self._persistent_root @ (self._persistent_root.T @ gram[:-1, -1])
+        size = self._persistent.size
+        self._persistent_root = inverse_root(gram[:, :size] + np.eye(size))
+        self._v = self._persistent_root @ (self._persistent_root.T @ gram[:, size:])
+        self._u = [means[:, size:] - product(means[:, :size], self._v) for means in self._means]
+
+    def _like_values(self, columns: np.ndarray) -> np.ndarray:
+        return columns.reshape(len(columns), *self.system.values.shape[1:])
 
     @property
     def coefficients(self) -> np.ndarray:
         coefficients = self._persistent.coefficients(self._v)
         coefficients[0] += self._mean
-        return coefficients
+        return self._like_values(coefficients)
 
     @property
     def cells(self) -> int:
-        return 3 * len(self._means) * (self._persistent.size + 1) ** 2
+        return len(self._means) * (self._spreads[0].size + 2 * self._means[0].size)
 
     def _prior_precision(self) -> tuple[np.ndarray, np.ndarray]:
         """Return minus the blocks of u's precision beside the diagonal, and those on it.
@@ -143,10 +150,11 @@ class Smoother(Solver):
         return links, diagonals
 
     def _pass_forward(self, diagonals: np.ndarray, task: Task) -> np.ndarray:
-        """Eliminate each period's u in turn. Return what is left of the Gram matrix of (v, y)."""
+        """Eliminate each period's u in turn. Return what is left of v's products with (v, y)."""
         network = self.system.network
         noise_sd = np.sqrt(self.system.noise)[:, None]
-        gram = np.zeros((self._persistent.size + 1, self._persistent.size + 1))
+        size = self._persistent.size
+        gram = np.zeros((size, size + len(self._mean)))
         for t, diagonal in enumerate(diagonals):
             task.check()
             rows = np.flatnonzero(network.periods == t)
@@ -154,7 +162,7 @@ class Smoother(Solver):
             trend = network.trend[rows]
             on_u = self._transient.at_sites(sites, _with_level(trend)) / noise_sd[rows]
             on_v = self._persistent.at_sites(sites, trend)
-            others = np.column_stack([on_v, self.system.values[rows] - self._mean]) / noise_sd[rows]
+            others = np.column_stack([on_v, self._values[rows] - self._mean]) / noise_sd[rows]
 
             precision = product(on_u.T, on_u) + np.diag(diagonal)
             shared = product(on_u.T, others)
@@ -166,7 +174,7 @@ class Smoother(Solver):
             white = product(root.T, shared)
             self._spreads.append(product(root, root.T))
             self._means.append(product(root, white))
-            gram += product(others.T, others) - product(white.T, white)
+            gram += product(others[:, :size].T, others) - product(white[:, :size].T, white)
         return gram
 
     def _gain(self, t: int) -> np.ndarray:
@@ -214,12 +222,13 @@ class Smoother(Solver):
             own = places.take(piece)
             return self._mean_of(own, *self._loadings(own, self._on_sites(own)))
 
-        return np.concatenate([np.empty(0), *task.map(solve, self._pieces(len(places)))])
+        nothing = self.system.values[:0]
+        return np.concatenate([nothing, *task.map(solve, self._pieces(len(places)))])
 
     def predict(
         self, places: Coordinates, task: Task = SILENT, *, dense: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        mean = np.empty(len(places))
+        mean = np.empty((len(places), *self.system.values.shape[1:]))
         variance = np.empty(len(places))
         roots = self._transient_roots
 
@@ -248,10 +257,10 @@ class Smoother(Solver):
         return slices(count, _CELLS_AT_ONCE // self._persistent.size)
 
     def _mean_of(self, places: Coordinates, on_v: np.ndarray, on_u: np.ndarray) -> np.ndarray:
-        mean = self._mean + on_v @ self._v
+        mean = self._mean + product(on_v, self._v)
         for t, rows in _by_period(places):
-            mean[rows] += on_u[rows] @ (self._means[t] @ np.append(-self._v, 1))
-        return mean
+            mean[rows] += product(on_u[rows], self._u[t])
+        return self._like_values(mean)
 
     def _persistent_errors(
         self, places: Coordinates, on_v: np.ndarray, on_u: np.ndarray
@@ -259,7 +268,7 @@ class Smoother(Solver):
         """Return a root of what the error in v adds. The mean of u makes up for a part of it."""
         net = np.empty_like(on_v)
         for t, rows in _by_period(places):
-            net[rows] = on_v[rows] - product(on_u[rows], self._means[t])[:, :-1]
+            net[rows] = on_v[rows] - product(on_u[rows], self._means[t][:, : on_v.shape[1]])
         return product(net, self._persistent_root)
 
     def covariance(

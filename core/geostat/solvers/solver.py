@@ -19,8 +19,8 @@ from ..process import Process
 class KrigingSystem:
     """The ``values`` of a ``process`` at the rows of a ``network``.
 
-    The network has the whole trend's columns, and the metric of the process's anisotropy. For
-    :meth:`Solver.mean` in one period, the values may have several columns.
+    The network has the whole trend's columns, and the metric of the process's anisotropy. The
+    values may have several columns, such as draws, and a mean then has as many.
     """
 
     network: Network

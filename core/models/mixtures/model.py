@@ -21,7 +21,7 @@ from ...runtime.errors import InputError, counted
 from ...runtime.lazy import lazy
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
-from ...validation.verdict import UNTESTED, Verdict
+from ...validation.verdict import UNTESTED, Judgement, Verdict
 from ..kriging.model import KrigingModel
 from ..protocol import Model, Output, Prediction
 from ..spatial import Span, SpatialModel
@@ -155,6 +155,13 @@ class MixtureModel(SpatialModel):
             own = self.own_models[j].spans if j in self.own_models else ()
             spans.append((self.pollutants[j], Span(None, own[0].high if own else np.inf)))
         return spans
+
+    def judgement_of(self, name: str) -> Judgement | None:
+        names = [output.name for output in self.outputs() if output.role == "value"]
+        judgements = self.pollutant_verdict.judgements
+        if name in names and judgements:
+            return judgements[self.shown[names.index(name)]]
+        return super().judgement_of(name)
 
     def model_doubts(self, rows: int) -> Doubts:
         doubts = super().model_doubts(rows)

@@ -1,10 +1,8 @@
-"""Predict at the cells of a grid: settle the grid, then write the raster and its overlay."""
+"""Settle a run's grid, its rasters and its mask, and refuse any that do not meet."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,22 +12,12 @@ from qgis.core import QgsProcessingUtils
 from ....core.data.grid import Box, Grid
 from ....core.models.protocol import Model
 from ....core.runtime.errors import InputError, blame, listed
-from ... import compat
 from ...framework import Run
 from ...io.layers.crs import Reprojection, crs_named, in_degrees, restored, working_crs
-from ...io.outputs.sink import RELIABILITY
-from ...io.outputs.styling import TITLE
 from ...io.rasters.bands import Raster
 from ...io.rasters.covariates import FeatureRasters
-from ...io.rasters.geotiff import NO_DATA, geotiff
-from ...io.rasters.shapes import Mask, outlines
-from ...steps.captions import verdicts
-from ...styles import rules
-from ...styles.rasters import raster_styles, sample_of
-from .blocks import band_outputs, predict_blocks
+from ...io.rasters.shapes import Mask
 from .output_grid import choose_grid
-
-_STYLE_SAMPLE = 100_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +32,7 @@ class Plan:
 
 
 def plan_grid(run: Run, model: Model) -> Plan:
+    """Read the parameters of ``declare_grid``, and say in the log what grid they give."""
     given = run.inputs.bands
     raster, context = given[0].raster if given else None, run.context.transformContext()
     crs = run.crs("CRS") or (
@@ -87,6 +76,10 @@ def plan_grid(run: Run, model: Model) -> Plan:
     _check_footprints(rasters, crs, context)
     if run.given("EXTENT"):
         _check_reach(grid, rasters, crs, context)
+    run.feedback.pushInfo(
+        f"The grid has {grid.columns:,} by {grid.rows:,} cells of {grid.width:.10g}, with its "
+        f"top left corner at {grid.left:.10g}, {grid.top:.10g}."
+    )
     return Plan(grid, crs, reader, mask, locate)
 
 
@@ -99,60 +92,6 @@ def _extent(run: Run, crs: Any) -> Box | None:
     if box.isEmpty() or not box.isFinite():
         raise InputError("EXTENT is empty or cannot be read; write it as xmin,xmax,ymin,ymax.")
     return box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
-
-
-def write_grid(run: Run, model: Model, plan: Plan) -> None:
-    outputs, grid = band_outputs(model), plan.grid
-    stride = grid.columns * grid.rows // _STYLE_SAMPLE | 1
-    samples: list[list[np.ndarray]] = []
-    predicted = marked = 0
-    doubted: Counter[str] = Counter()
-    with ExitStack() as stack:
-        write = overlay = None
-        if run.outputs.wanted("OUTPUT"):
-            path = stack.enter_context(run.outputs.file("OUTPUT"))
-            write = stack.enter_context(geotiff(path, grid, plan.crs, outputs))
-        if run.outputs.wanted("UNRELIABLE"):
-            sink = run.outputs.sink(
-                "UNRELIABLE", RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs
-            )
-            overlay = stack.enter_context(sink)
-            overlay.style = _style_overlay
-
-        for result in predict_blocks(
-            model, outputs, grid, plan.reader, plan.locate, plan.mask, run.task
-        ):
-            if write:
-                write(result.block, result.bands)
-            samples.append([sample_of(cells[cells != NO_DATA], stride) for cells in result.bands])
-            known = result.bands[0] != NO_DATA
-            predicted += int(known.sum())
-            marked += int((result.doubts.ravel() > 0)[known.ravel()].sum())
-            if result.doubts.any():
-                doubted.update(dict(zip(result.reasons, np.bincount(result.doubts)[1:].tolist())))
-                if overlay:
-                    shapes = outlines(result.block, result.doubts)
-                    overlay.add([(0, result.reasons[code - 1]) for code in shapes], shapes.values())
-        # One part of a mosaic may well be all sea. A whole map that is empty is a mistake.
-        if not run.given("EXTENT"):
-            _check_not_empty(plan, predicted)
-
-    run.feedback.pushInfo(f"Predicted {predicted:,} of {grid.columns * grid.rows:,} cells.")
-    if not predicted:
-        run.feedback.pushWarning("EXTENT holds only cells that are masked or have no covariates.")
-    run.note(plan.reader.notes())
-    for reason, count in (+doubted).items():
-        run.feedback.pushInfo(f"Not reliable at {count:,} cells: {reason}.")
-    if write:
-        styles = raster_styles(outputs, [np.concatenate(parts) for parts in zip(*samples)])
-        lines = verdicts(model, model.outputs(), marked / max(predicted, 1), "cells")
-        overlaid = "UNRELIABLE" * bool(marked)
-        run.outputs.finish_raster("OUTPUT", len(outputs), plan.crs, styles, lines, overlaid)
-
-
-def _style_overlay(layer: Any) -> None:
-    rules.render(layer, [rules.doubtful(layer)])
-    layer.removeCustomProperty(TITLE)  # It is no map by itself.
 
 
 def _check_footprints(rasters: list[Raster], crs: Any, context: Any) -> None:
@@ -184,15 +123,3 @@ def _check_reach(grid: Grid, rasters: list[Raster], crs: Any, context: Any) -> N
                 f"EXTENT lies outside raster '{raster.name}', so nothing can be predicted; write "
                 "it as xmin,xmax,ymin,ymax, and end it with its own CRS, as in [EPSG:28992]."
             )
-
-
-def _check_not_empty(plan: Plan, predicted: int) -> None:
-    if predicted or plan.mask is None:
-        plan.reader.check_overlap()
-    if predicted:
-        return
-    where = f" inside layer '{plan.mask.name}'" if plan.mask else ""
-    raise InputError(
-        f"No cell{where} has the model's covariates: the layers do not overlap, so one probably "
-        "has the wrong CRS; check them."
-    )

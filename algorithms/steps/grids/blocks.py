@@ -16,6 +16,7 @@ from ...io.rasters.geotiff import as_cells
 from ...io.rasters.shapes import Mask
 
 _FEW_COLUMNS = 12
+_MANY_COLUMNS = 64
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,12 @@ def band_outputs(model: Model) -> list[Output]:
     )
 
 
+def block_side(model: Model) -> int:
+    """Return how many cells a block has across, so that a few blocks fit in memory."""
+    columns = len(band_outputs(model)) + len(model.features)
+    return 512 if columns <= _FEW_COLUMNS else 256 if columns <= _MANY_COLUMNS else 128
+
+
 def predict_blocks(
     model: Model,
     outputs: Sequence[Output],
@@ -45,7 +52,7 @@ def predict_blocks(
     mask: Mask | None,
     task: Task,
 ) -> Iterator[PredictedBlock]:
-    side = 512 if len(outputs) + len(model.features) <= _FEW_COLUMNS else 256
+    side = block_side(model)
     count, worker = grid.block_count(side), task.worker()
     inner = Task(None, task.cancelled, task.threads) if count == 1 else worker
     needed = [column for column, feature in enumerate(model.features) if not feature.optional]

@@ -1,0 +1,1 @@
+"""Apply a model at the cells of a grid."""

@@ -1,0 +1,101 @@
+"""Write a model's outputs on a grid as a raster, with an overlay of its unreliable cells."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from ....core.models.protocol import Model
+from ....core.runtime.errors import InputError
+from ... import compat
+from ...framework import Run
+from ...io.outputs.sink import RELIABILITY
+from ...io.outputs.styling import TITLE
+from ...io.rasters.geotiff import NO_DATA, geotiff
+from ...io.rasters.shapes import outlines
+from ...styles import rules
+from ...styles.layers import Named
+from ...styles.rasters import sample_of
+from .blocks import band_outputs, block_side, predict_blocks
+from .plan import Plan
+
+_STYLE_SAMPLE = 100_000
+
+Presenter = Callable[[Sequence[np.ndarray], float], tuple[Named, dict[str, str]]]
+"""Takes some of each band's values, and the unreliable share. Returns styles and verdicts."""
+
+
+def write_grid(
+    run: Run, model: Model, plan: Plan, present: Presenter, styled: int | None = None
+) -> None:
+    """Write OUTPUT and UNRELIABLE. All bands get a style, or so many first ones are ``styled``."""
+    if not (run.outputs.wanted("OUTPUT") or run.outputs.wanted("UNRELIABLE")):
+        return
+    outputs, grid = band_outputs(model), plan.grid
+    stride = grid.columns * grid.rows // _STYLE_SAMPLE | 1
+    samples: list[list[np.ndarray]] = []
+    predicted = marked = 0
+    doubted: Counter[str] = Counter()
+    with ExitStack() as stack:
+        write = overlay = None
+        if run.outputs.wanted("OUTPUT"):
+            path = stack.enter_context(run.outputs.file("OUTPUT"))
+            write = stack.enter_context(geotiff(path, grid, plan.crs, outputs, block_side(model)))
+        if run.outputs.wanted("UNRELIABLE"):
+            sink = run.outputs.sink(
+                "UNRELIABLE", RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs
+            )
+            overlay = stack.enter_context(sink)
+            overlay.style = _style_overlay
+
+        for result in predict_blocks(
+            model, outputs, grid, plan.reader, plan.locate, plan.mask, run.task
+        ):
+            if write:
+                write(result.block, result.bands)
+            shown = result.bands[:styled]
+            samples.append([sample_of(cells[cells != NO_DATA], stride) for cells in shown])
+            known = result.bands[0] != NO_DATA
+            predicted += int(known.sum())
+            marked += int((result.doubts.ravel() > 0)[known.ravel()].sum())
+            if result.doubts.any():
+                doubted.update(dict(zip(result.reasons, np.bincount(result.doubts)[1:].tolist())))
+                if overlay:
+                    shapes = outlines(result.block, result.doubts)
+                    overlay.add([(0, result.reasons[code - 1]) for code in shapes], shapes.values())
+        # One part of a mosaic may well be all sea. A whole map that is empty is a mistake.
+        if not run.given("EXTENT"):
+            _check_not_empty(plan, predicted)
+
+    run.feedback.pushInfo(f"Predicted {predicted:,} of {grid.columns * grid.rows:,} cells.")
+    if not predicted:
+        run.feedback.pushWarning("EXTENT holds only cells that are masked or have no covariates.")
+    run.note(plan.reader.notes())
+    for reason, count in (+doubted).items():
+        run.feedback.pushInfo(f"Not reliable at {count:,} cells: {reason}.")
+    if write:
+        values = [np.concatenate(parts) for parts in zip(*samples)]
+        styles, lines = present(values, marked / max(predicted, 1))
+        overlaid = "UNRELIABLE" * bool(marked)
+        run.outputs.finish_raster("OUTPUT", len(outputs), plan.crs, styles, lines, overlaid)
+
+
+def _style_overlay(layer: Any) -> None:
+    rules.render(layer, [rules.doubtful(layer)])
+    layer.removeCustomProperty(TITLE)  # It is no map by itself.
+
+
+def _check_not_empty(plan: Plan, predicted: int) -> None:
+    if predicted or plan.mask is None:
+        plan.reader.check_overlap()
+    if predicted:
+        return
+    where = f" inside layer '{plan.mask.name}'" if plan.mask else ""
+    raise InputError(
+        f"No cell{where} has the model's covariates: the layers do not overlap, so one probably "
+        "has the wrong CRS; check them."
+    )

@@ -1,0 +1,56 @@
+"""The ``predictraster`` algorithm."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..framework import Algorithm, Declare, Run
+from ..steps.grids.parameters import declare_grid, declare_grid_crs, declare_grid_outputs
+
+
+class PredictRaster(Algorithm):
+    NAME = "predictraster"
+    TITLE = "Predict a raster"
+    GROUP = "predict"
+    TAGS = ("grid", "surface", "interpolate", "geotiff", "kriging", "map", "apply model")
+    STACK = ("UNRELIABLE",)
+    HELP = (
+        "Applies a model at the centre of every cell of a grid.",
+        "Each of the model's covariates needs a raster, in any CRS and resolution. The grid is "
+        "the first raster's unless you give one; without rasters it covers the monitors. The "
+        "output has named bands: predictions first, then standard errors, then any quantiles "
+        "and p_over.",
+        "Lay the unreliable areas over the raster before you publish it. They hatch the cells "
+        "that are far from every monitor, or whose covariates are new or out of range.",
+        "Runs over adjoining extents, with one pixel size, mosaic without gaps.",
+    )
+
+    def declare(self, add: Declare) -> None:
+        add.model("A Mixatlas model, XGBoost JSON, LightGBM text or ONNX.")
+        declare_grid(add)
+        add.time(by_field=False)
+        add.distribution()
+        more = add.advanced
+        declare_grid_crs(more)
+        more.pollutants()
+        more.feature_order()
+        more.read_as()
+        more.value_rules()
+        declare_grid_outputs(add, "Predicted raster", "A tiled, compressed GeoTIFF.")
+
+    def execute(self, run: Run) -> dict[str, Any]:
+        from ..steps.captions import verdicts
+        from ..steps.grids.blocks import band_outputs
+        from ..steps.grids.plan import plan_grid
+        from ..steps.grids.writing import write_grid
+        from ..steps.model_files import open_model, with_requests
+        from ..styles.rasters import raster_styles
+
+        model = with_requests(run, open_model(run))
+
+        def present(samples: Any, doubtful: float) -> Any:
+            lines = verdicts(model, model.outputs(), doubtful, "cells")
+            return raster_styles(band_outputs(model), samples), lines
+
+        write_grid(run, model, plan_grid(run, model), present)
+        return {}
