@@ -9,6 +9,7 @@ from .cases import ROOT
 
 NAMES = (
     "accuracy",
+    "decisions",
     "explaining",
     "exposure",
     "health",

@@ -200,6 +200,53 @@ def monitors_to_raster() -> None:
     b.save("monitors_to_raster")
 
 
+def samples_to_decisions() -> None:
+    b = Builder(
+        "Samples to the area over a limit",
+        "Kriges one variable, estimates how much of each area is over a threshold, and ranks the "
+        "sites where more samples would settle that best.",
+    )
+    names = ("INPUT", "FIELD", "COVARIATE_RASTERS", "CATEGORICAL_RASTERS")
+    feeds = {name: b.like("kriging", name) for name in names}
+    b.step("kriging", {"REPORT": "Validation"}, **feeds)
+    areas = b.like("areameans", "INPUT", name="AREAS")
+    applied = {
+        "MODEL": Feed.fromChildOutput("kriging", "MODEL"),
+        "COVARIATE_RASTERS": feeds["COVARIATE_RASTERS"],
+        "THRESHOLD": b.like("nextsamples", "THRESHOLD", flags=0, help="A limit in the law, say."),
+    }
+    b.step("areameans", {"OUTPUT": "Areas"}, INPUT=areas, **applied)
+    count = b.like("nextsamples", "COUNT")
+    outputs = {"OUTPUT": "Sites", "REPORT": "Gains"}
+    b.step("nextsamples", outputs, AREA=areas, COUNT=count, **applied)
+    b.save("samples_to_decisions")
+
+
+def monitors_to_impact() -> None:
+    b = Builder(
+        "Monitors to a health impact",
+        "Kriges one pollutant, and estimates the cases that it causes where people live.",
+    )
+    names = ("INPUT", "FIELD", "COVARIATES", "INSTRUMENT_FIELD", "REFERENCE")
+    feeds = {name: b.like("kriging", name) for name in names}
+    places = b.like("healthimpact", "INPUT", name="PLACES")
+    b.step("kriging", {"REPORT": "Validation"}, **feeds, TARGETS=places)
+    people = {
+        name: b.like("healthimpact", name, parent_layer="PLACES")
+        for name in ("WEIGHT_FIELD", "GROUP_FIELDS", "RATE_FIELD")
+    }
+    others = ("RATE", "RISK", "RISK_LO", "RISK_HI", "INCREMENT", "COUNTERFACTUAL", "AREAS")
+    b.step(
+        "healthimpact",
+        {"OUTPUT": "Cases", "GROUPS": "Groups", "REPORT": "Report"},
+        MODEL=Feed.fromChildOutput("kriging", "MODEL"),
+        INPUT=places,
+        **people,
+        **{name: b.like("healthimpact", name) for name in others},
+    )
+    b.save("monitors_to_impact")
+
+
 def samples_to_importance() -> None:
     b = Builder(
         "Samples to an importance map",
@@ -255,5 +302,7 @@ if __name__ == "__main__":
     daily_to_addresses()
     daily_to_histories()
     monitors_to_raster()
+    monitors_to_impact()
+    samples_to_decisions()
     samples_to_importance()
     samples_to_susceptibility()

@@ -36,7 +36,7 @@ def quality(judgement: Judgement) -> str:
     return "hardly at all"
 
 
-def one_line(judgement: Judgement | None) -> str:
+def one_line(judgement: Judgement | None, subject: str = "it") -> str:
     """For the foot of a map."""
     if judgement is None:
         return "The model was not validated by Mixatlas."
@@ -45,7 +45,8 @@ def one_line(judgement: Judgement | None) -> str:
     if judgement.skill.measure == "auc":
         return f"On held-out samples the AUC is {judgement.skill.score:.2f}."
     line = (
-        f"At held-out places it is predicted {quality(judgement)} (R² {judgement.skill.score:.2f})"
+        f"At held-out places {subject} is predicted {quality(judgement)} "
+        f"(R² {judgement.skill.score:.2f})"
     )
     if judgement.coverage:
         line += f", and 95% intervals held {judgement.coverage[0].share:.0%}"

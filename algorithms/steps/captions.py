@@ -42,7 +42,7 @@ def _marked(model: Any, doubtful: float, noun: str, *, several: bool) -> str:
 def verdict_of(variable: Variable, doubtful: float, noun: str) -> str:
     """Return the line for a result that rests on one ``variable``."""
     several = isinstance(variable.model, MixtureModel)
-    return trust.one_line(variable.judgement) + _marked(
+    return trust.one_line(variable.judgement, variable.output.subject) + _marked(
         variable.model, doubtful, noun, several=several
     )
 

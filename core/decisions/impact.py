@@ -21,6 +21,7 @@ MOST_UNCOUNTED = 0.05
 """Of some people, or of their places. Unlike a mean, a sum is too low by all that it leaves out."""
 
 _UNCOUNTED = f"over {MOST_UNCOUNTED:.0%} of its people or places have no result, and are left out"
+_UNKNOWN_GROUP = f"its count is missing where over {MOST_UNCOUNTED:.0%} of all people live"
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,10 @@ class _Adder:
         is_member = counts > 0
         is_member[:, 0] = True
         groups, rows = np.nonzero(is_member.T)
-        return self._summed(groups, rows, counts[rows, groups], found.sums.cases)
+        burden = self._summed(groups, rows, counts[rows, groups], found.sums.cases)
+        unknown = counts[:, 0] @ np.isnan(self.population.groups) / counts[:, 0].sum()
+        burden.doubts[_UNKNOWN_GROUP] = np.append(False, unknown > MOST_UNCOUNTED)
+        return burden
 
     def _summed(
         self, owners: np.ndarray, rows: np.ndarray, people: np.ndarray, outcomes: np.ndarray

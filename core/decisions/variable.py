@@ -13,7 +13,7 @@ from ..models.protocol import Model, Output
 from ..models.requests import picked
 from ..models.spatial import SpatialModel
 from ..runtime.task import SILENT, Task
-from ..validation.verdict import Judgement
+from ..validation.verdict import Judgement, Verdict
 
 
 class Estimate(NamedTuple):
@@ -38,6 +38,13 @@ class Variable:
         (output,) = (output for output in model.outputs() if output.name == name)
         own = spatial(model)
         return cls(own, output, own.judgement_of(name))
+
+    @property
+    def verdict(self) -> Verdict:
+        """Its own judgement, after any others that make all of the model's results unreliable."""
+        own = [self.judgement] if self.judgement else []
+        others = [j for j in self.model.verdict.judgements if j.why_unreliable and j not in own]
+        return Verdict((*others, *own))
 
     def at(self, places: Places, task: Task = SILENT) -> Estimate:
         """Predict it. The doubts leave out those of the whole model."""

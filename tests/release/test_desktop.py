@@ -20,7 +20,7 @@ def test_the_menu_opens_the_example_styled(seen):
 
 
 def test_every_dialog_opens(seen):
-    assert len(seen["dialogs"]) == 20
+    assert len(seen["dialogs"]) == 25
 
 
 def test_a_run_from_the_dialog_puts_a_styled_layer_on_the_canvas(seen):

@@ -59,11 +59,9 @@ def verdict(study: Study, impact: Impact) -> list[str]:
         lines.append("The risk is below 1, so the cases are negative: they were prevented.")
     lines += _disparities(study, impact)
     lines += _left_out(study, impact)
-    return [
-        *lines,
-        trust.one_line(study.variable.judgement),
-        *trust.cautions(study.variable.model.verdict),
-    ]
+    variable = study.variable
+    skill = trust.one_line(variable.judgement, variable.output.subject)
+    return [*lines, skill, *trust.cautions(variable.verdict)]
 
 
 def _disparities(study: Study, impact: Impact) -> list[str]:
@@ -138,7 +136,7 @@ def _add_sources(page: Page, study: Study, impact: Impact) -> None:
 
 def _with_ends(interval: Interval, row: int) -> list[Any]:
     estimate, low, high = (_count(float(part)) for part in interval.take(row))
-    return [estimate, f"{low} to {high}"]
+    return [estimate, f"{low} to {high}".replace(" ", "\N{NO-BREAK SPACE}")]
 
 
 def _add_groups(page: Page, study: Study, impact: Impact) -> None:

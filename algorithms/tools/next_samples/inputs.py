@@ -17,6 +17,7 @@ from ....core.models.protocol import Model
 from ....core.models.requests import check_threshold
 from ....core.models.spatial import SpatialModel
 from ....core.runtime.errors import InputError, counted, listed
+from ....core.validation.verdict import Verdict
 from ...framework import Run
 from ...io.layers.crs import Reprojection, crs_named, in_degrees, working_crs
 from ...io.layers.ground import ground_weights
@@ -66,6 +67,7 @@ class Plan:
     subject: str
     where: str
     of_places: bool
+    verdict: Verdict
 
     def notes(self, sites: Sites, count: int) -> list[str]:
         """Say what could not be used."""
@@ -84,7 +86,8 @@ class Plan:
 def read_plan(run: Run, opened: Model) -> Plan:
     """Read every parameter but COUNT."""
     threshold = run.optional_number("THRESHOLD")
-    model, outputs, subject = _mapped(run, opened, threshold)
+    variable = _variable(run, opened, threshold)
+    model = variable.model if variable else spatial(opened)
     area = run.optional_source("AREA")
     if area:
         require_polygons(area, "give points as CANDIDATES or PLACES")
@@ -111,19 +114,25 @@ def read_plan(run: Run, opened: Model) -> Plan:
             f"The model needs {listed(lacking, 40)} wherever it predicts; give COVARIATE_RASTERS "
             "with those names, or CANDIDATES or PLACES that have such fields."
         )
-    goal = Goal(model, outputs, targets.places, targets.weights, threshold)
-    return Plan(goal, candidates or targets, subject, where, of_places=bool(places))
+    outputs = [variable.output.name] if variable else list(model.terms)
+    return Plan(
+        goal=Goal(model, outputs, targets.places, targets.weights, threshold),
+        candidates=candidates or targets,
+        subject=variable.output.subject if variable else "the mixtures",
+        where=where,
+        of_places=bool(places),
+        verdict=(variable or model).verdict,
+    )
 
 
-def _mapped(run: Run, model: Model, threshold: float | None) -> tuple[SpatialModel, list[str], str]:
-    """Return the model, the names of the outputs that count, and words for them."""
-    terms = spatial(model).terms
-    if len(terms) > 1 and threshold is None and not run.text("VARIABLE").strip():
-        return spatial(model), list(terms), "the mixtures"
-    variable: Variable = open_variable(run, model)
+def _variable(run: Run, model: Model, threshold: float | None) -> Variable | None:
+    """Return ``None`` if all of several mixtures count together."""
+    if len(spatial(model).terms) > 1 and threshold is None and not run.text("VARIABLE").strip():
+        return None
+    variable = open_variable(run, model)
     if threshold is not None:
         check_threshold(variable.model, threshold)
-    return variable.model, [variable.output.name], variable.output.subject
+    return variable
 
 
 def _read_layer(run: Run, model: SpatialModel, name: str) -> Spots | None:

@@ -23,7 +23,9 @@ def error_label(plan: Plan) -> str:
 
 
 def _error(plan: Plan, value: float) -> Number:
-    return significant(value) if plan.goal.threshold is None else Number.of(value, ".1%")
+    if plan.goal.threshold is not None:
+        return Number.of(value, ".1%")
+    return significant(value) if value >= 100 else Number.of(value, "#.3g")
 
 
 def headline(plan: Plan, sites: Sites) -> str:
@@ -48,7 +50,7 @@ def verdict(plan: Plan, sites: Sites) -> list[str]:
         lines.append(
             "The model found no pattern between samples, so one gap is as good as another."
         )
-    return [*lines, *trust.cautions(plan.goal.model.verdict)]
+    return [*lines, *trust.cautions(plan.verdict)]
 
 
 def siting_report(plan: Plan, sites: Sites, notes: Sequence[str]) -> Page:

@@ -16,7 +16,7 @@ from ..coordinates import Coordinates
 from ..kernels import Autoregressive, Field
 from ..network import Network
 
-_WAVES = 512
+_WAVES = 1024
 """So many give a variogram to about 3% at any one lag."""
 
 _LONGEST = 2.0**-12
@@ -34,7 +34,7 @@ _SPIRAL = 1.324717957244746 ** -np.array([1.0, 2.0])
 _SHORTEST_MEMORY = 1e-3
 """Periods. Less is no different from none, but would cost a phase its digits."""
 
-_PLACES_AT_ONCE = 128
+_PLACES_AT_ONCE = 64
 
 
 class Waves:
