@@ -235,7 +235,16 @@ def monitors_to_impact() -> None:
         name: b.like("healthimpact", name, parent_layer="PLACES")
         for name in ("WEIGHT_FIELD", "GROUP_FIELDS", "RATE_FIELD")
     }
-    others = ("RATE", "RISK", "RISK_LO", "RISK_HI", "INCREMENT", "COUNTERFACTUAL", "AREAS")
+    others = (
+        "RATE",
+        "RATE_PER",
+        "RISK",
+        "RISK_LO",
+        "RISK_HI",
+        "INCREMENT",
+        "COUNTERFACTUAL",
+        "AREAS",
+    )
     b.step(
         "healthimpact",
         {"OUTPUT": "Cases", "GROUPS": "Groups", "REPORT": "Report"},

@@ -140,6 +140,13 @@ def columns_of(layer):
     }
 
 
+def bands_of(path):
+    dataset = gdal.Open(str(path))
+    bands = [dataset.GetRasterBand(i + 1) for i in range(dataset.RasterCount)]
+    arrays = {b.GetDescription(): b.ReadAsArray().astype(float) for b in bands}
+    return {name: np.where(a == bands[0].GetNoDataValue(), np.nan, a) for name, a in arrays.items()}
+
+
 def legend(layer):
     return [rule.label() for rule in layer.renderer().rootRule().descendants()]
 

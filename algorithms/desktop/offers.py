@@ -20,6 +20,7 @@ _SPATIAL_MODEL = (
     "regionalimportance",
     "simulatemaps",
 )
+_BY_RASTERS = ("predictraster", "simulatemaps", "nextsamples", "areameans")
 
 
 def offer(algorithm: Any, project: Any, active: Any) -> None:
@@ -38,7 +39,7 @@ def offer(algorithm: Any, project: Any, active: Any) -> None:
         rasters = list(
             {identity(x): x for x in _layers(project) if identity(x) in model.rasters}.values()
         )
-        if name in ("predictraster", "simulatemaps") and not rasters:
+        if name in _BY_RASTERS and not rasters:
             rasters = _rasters_for(model, project)
         values.update(MODEL=str(path), COVARIATE_RASTERS=[layer.id() for layer in rasters])
         if model.spatial or name != "explainpoints":

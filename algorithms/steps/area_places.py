@@ -109,8 +109,8 @@ class AreaPlaces:
     def _weighted(self, found: list[Found], times: np.ndarray) -> Weighted:
         groups = np.arange(len(found)).repeat([len(own.weights) for own in found])
         weights = np.concatenate([own.weights for own in found])
-        values = np.hstack([np.vstack([own.places.values for own in found]), times[groups]])
-        places = Places(values, np.vstack([own.places.xy for own in found]))
+        joined = Places.joined([own.places for own in found])
+        places = Places(np.hstack([joined.values, times[groups]]), joined.xy)
         weighted = Weighted(places, groups, weights, len(found)).take(np.flatnonzero(weights))
         return weighted.completed(self._changing) if self._times.fields else weighted
 

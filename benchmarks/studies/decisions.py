@@ -53,7 +53,7 @@ def _fitted(rows: np.ndarray) -> Variable:
 
 
 @single_threaded()
-def _share_over(seed: int) -> list[float]:
+def share_of_walker(seed: int) -> list[float]:
     """Return the share with its interval, and that of the predicted map."""
     rows = np.random.default_rng(seed).choice(len(_walker()), SAMPLES, replace=False)
     cells, _ = _cells(10)
@@ -63,9 +63,14 @@ def _share_over(seed: int) -> list[float]:
     return [*np.ravel(share), float(np.mean(posterior.mean > LIMIT))]
 
 
+def true_share() -> float:
+    """Return the share of Walker Lake that is over the limit."""
+    return float(np.mean(_walker().V > LIMIT))
+
+
 def _area() -> str:
-    truth = np.mean(_walker().V > LIMIT)
-    share, low, high, of_map = np.transpose(on_all_cores(_share_over, range(AREA_STUDIES)))
+    truth = true_share()
+    share, low, high, of_map = np.transpose(on_all_cores(share_of_walker, range(AREA_STUDIES)))
     covered = np.mean((low <= truth) & (truth <= high))
     return table(
         ("", "Of the true area, on average", "The interval holds the truth"),

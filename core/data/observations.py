@@ -34,6 +34,13 @@ class Places:
     xy: np.ndarray
     dense: bool = False
 
+    @classmethod
+    def joined(cls, parts: Sequence[Places]) -> Places:
+        """Put some places after others."""
+        return cls(
+            np.vstack([part.values for part in parts]), np.vstack([part.xy for part in parts])
+        )
+
     def take(self, rows: np.ndarray | slice) -> Places:
         return Places(self.values[rows], self.xy[rows], self.dense)
 

@@ -10,16 +10,18 @@ from ..data.doubts import Doubts, any_doubt
 from ..models.averaging import Weighted, group_doubts
 from ..runtime.blas import single_threaded
 from ..runtime.errors import DataError
+from ..runtime.lazy import lazy
 from ..runtime.task import SILENT, Task
 from .population import Population
 from .risk import Risk
-from .scenarios import Interval
-from .tally import Tally, tally
+from .scenarios import Interval, Scenarios
+from .tally import PAIRS, Tally, tally
 from .variable import Variable
 
 MOST_UNCOUNTED = 0.05
 """Of some people, or of their places. Unlike a mean, a sum is too low by all that it leaves out."""
 
+_PER = 100_000
 _UNCOUNTED = f"over {MOST_UNCOUNTED:.0%} of its people or places have no result, and are left out"
 _UNKNOWN_GROUP = f"its count is missing where over {MOST_UNCOUNTED:.0%} of all people live"
 
@@ -35,13 +37,9 @@ class Burden:
     counted: np.ndarray
     exposure: np.ndarray
     cases: Interval
+    per_100k: np.ndarray
     doubtful: np.ndarray
     doubts: Doubts
-
-    @property
-    def per_100k(self) -> np.ndarray:
-        """The cases among 100,000 of its people."""
-        return 100_000 * self.cases.estimate / np.where(self.counted > 0, self.counted, np.nan)
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,7 @@ class Impact:
     baseline: float
     from_map: Interval
     from_risk: Interval
+    scenarios: int
 
     @property
     def total(self) -> Interval:
@@ -91,7 +90,8 @@ def assess(
             "no place has people, a rate, a location and all that the model needs; check those "
             "fields, and the CRS."
         )
-    found = tally(posterior, population, risk, seed, task.part(0.15, 1), noise=noise)
+    scenarios = Scenarios.for_model(variable.model, PAIRS, seed)
+    found = tally(posterior, population, risk, scenarios, task.part(0.15, 1), noise=noise)
     doubts["its number of people is missing"] = np.isnan(population.people)
     doubts["its rate is missing"] = np.isnan(population.rate)
     cases = found.shares.times(baselines)
@@ -110,6 +110,7 @@ def assess(
         baseline=float(baselines[~np.isnan(cases.estimate)].sum()),
         from_map=Interval.around(total, found.sums.at_given_risk),
         from_risk=Interval(total, *found.sums.at_risks_ends),
+        scenarios=scenarios.count,
     )
 
 
@@ -126,11 +127,15 @@ class _Adder:
     risks: np.ndarray
     doubts: Doubts
 
+    @lazy
+    def _in_sums(self) -> Doubts:
+        return {**self.doubts, **self.variable.model.unsampled(self.population.places)}
+
     def of_places(self, cases: Interval) -> Burden:
         people = self.population.people
         doubts = {**self.variable.model.model_doubts(len(people)), **self.doubts}
         doubtful = any_doubt(self.doubts, len(people)).astype(float)
-        return Burden(people, people, self.exposure, cases, doubtful, doubts)
+        return Burden(people, people, self.exposure, cases, _PER * self.risks, doubtful, doubts)
 
     def of_areas(self, found: Tally) -> Burden:
         members = self.population.members
@@ -159,19 +164,21 @@ class _Adder:
         places_counted = np.bincount(owners, has_result, count)
         cases = np.where(places_counted, everyone.sums(np.nan_to_num(self.risks[rows])), np.nan)
 
-        of_places = {reason: marked[rows] for reason, marked in self.doubts.items()}
+        of_places = {reason: marked[rows] for reason, marked in self._in_sums.items()}
         of_model = self.variable.model.model_doubts(count)
         doubtful, doubts = group_doubts(everyone, of_places, of_model, "population")
         uncounted_places = np.bincount(owners, np.isnan(self.population.people[rows]), count)
         doubts[_UNCOUNTED] = everyone.means(~has_result) > MOST_UNCOUNTED
         doubts[_UNCOUNTED] |= uncounted_places > MOST_UNCOUNTED * places
         doubts[_UNCOUNTED] |= (places > 0) & (places_counted == 0)
-        doubts["it has none of the places"] = places == 0
+        doubts["it has none of the people"] = (everyone.sums() == 0) & ~doubts[_UNCOUNTED]
+        counted = everyone.sums(has_result)
         return Burden(
             people=everyone.sums(),
-            counted=everyone.sums(has_result),
+            counted=counted,
             exposure=everyone.take(exposed).means(self.exposure[rows[exposed]]),
             cases=Interval.around(cases, outcomes),
+            per_100k=_PER * cases / np.where(counted > 0, counted, np.nan),
             doubtful=doubtful,
             doubts=doubts,
         )

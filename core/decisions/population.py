@@ -66,9 +66,9 @@ def per_person(rates: np.ndarray, people: int, what: str) -> np.ndarray:
     if highest > _HIGHEST_RATE * people:
         each = "each person" if people == 1 else f"{people:,} people"
         raise DataError(
-            f"{what} has {highest:g} cases for {each}, which is more than one each; if it is a "
-            "rate for 100,000 people, set RATE_PER=100000. For events that recur, give the rate "
-            "for a shorter time, such as a day."
+            f"{what} has {highest:g} cases for {each}, which is more than one each; set RATE_PER "
+            "to the people that it is for: 100000, 1000, or 100 for a percentage. For events that "
+            "recur, give the rate for a shorter time, such as a day."
         )
     return rates / people
 

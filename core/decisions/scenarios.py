@@ -9,6 +9,8 @@ from scipy.special import ndtri
 
 from ..geostat.draws import Draws
 from ..geostat.posterior import Posterior
+from ..models.spatial import SpatialModel
+from ..runtime import sizes
 from ..runtime.task import Task
 
 _TAILS = 40
@@ -52,6 +54,13 @@ class Scenarios:
     def __init__(self, pairs: int, seed: int) -> None:
         self._draws = Draws(pairs, seed)
         self.count = 2 * pairs - 1
+
+    @classmethod
+    def for_model(cls, model: SpatialModel, pairs: int, seed: int) -> Scenarios:
+        """Take fewer ``pairs`` of a model that has too many rows for their memory."""
+        step = _TAILS // 2
+        fitting = sizes.DRAWN_CELLS // model.most_rows // step * step
+        return cls(min(pairs, max(fitting, step)), seed)
 
     def errors(self, posterior: Posterior, task: Task, *, noise: bool) -> np.ndarray:
         """Return (places, scenarios) of errors on the normal scale."""

@@ -26,11 +26,13 @@ def share_over(
     weighted: Weighted,
     scenarios: Scenarios,
     task: Task = SILENT,
+    *,
+    noise: bool = False,
 ) -> Interval:
     """Return each group's share of weight where a new measurement would be over the ``threshold``.
 
-    Places without a prediction are left out. In each scenario the surface is drawn, and the noise
-    averages out, since a place stands for many spots around it.
+    Places without a prediction are left out. With ``noise``, each place is one spot that has a
+    nugget of its own. Else it stands for many spots around it, whose nugget averages out.
     """
     known = np.flatnonzero(~np.isnan(posterior.normal_mean))
     usable = weighted.take(known)
@@ -47,9 +49,10 @@ def share_over(
     def departures_in(piece: slice) -> tuple[np.ndarray, np.ndarray]:
         """Return some groups, and what these places add to their share in each scenario."""
         own = sample.take(np.arange(piece.start, piece.stop))
-        excess = scenarios.errors(own, task.worker(), noise=False)
+        excess = scenarios.errors(own, task.worker(), noise=noise)
         excess += (own.normal_mean - level)[:, None]
-        chances = ndtr(excess / np.maximum(np.sqrt(own.noise), 1e-100)[:, None])
+        undrawn = np.zeros(len(excess)) if noise else np.sqrt(own.noise)
+        chances = ndtr(excess / np.maximum(undrawn, 1e-100)[:, None])
         chances -= own.exceedance(threshold)[:, None]
         touched, starts = np.unique(groups[piece], return_index=True)
         return touched, np.add.reduceat(chances * shares[piece, None], starts)

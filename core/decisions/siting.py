@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.special import owens_t
 
+from ..data.doubts import Doubts
 from ..data.observations import Places
 from ..data.space import Space
 from ..geostat.averages import spread_sample
@@ -27,6 +28,11 @@ _SHORTLIST = 2000
 
 _TIE = 1e-6
 """Of a gain. Among candidates that are this close, the one in the widest gap wins."""
+
+_LEAST_STAKE = 0.1
+"""Of the mean. It is added to each place's, so that any of them can be in a sample."""
+
+_REASONS_TO_SAMPLE = ("far from every monitor", "it rests on a")
 
 _FURTHEST = 6.0
 """Standard errors from a threshold. Any place further off is as certain as one there."""
@@ -50,6 +56,11 @@ class Goal:
         each = self.model.posteriors(places, task)
         return [each[name] for name in self.outputs]
 
+    def doubts(self, sites: Places) -> Doubts:
+        """Doubt some ``sites`` as predictions there are, but not for being where samples lack."""
+        doubts = {**self.model.model_doubts(len(sites.xy)), **self.model.local_doubts(sites)}
+        return {why: rows for why, rows in doubts.items() if not why.startswith(_REASONS_TO_SAMPLE)}
+
     def costs(self, posterior: Posterior) -> np.ndarray:
         """Return what a unit of variance on the normal scale costs at each place."""
         if self.threshold is None:
@@ -59,9 +70,10 @@ class Goal:
         return density / np.maximum(posterior.normal_variance, 1e-100)
 
     def stakes(self, posteriors: Sequence[Posterior]) -> np.ndarray:
-        """Return the cost of each place's whole error; 0 where it has no prediction."""
+        """Return what to sample places by: mostly the cost of each one's whole error."""
         costs = sum(self.costs(each) * each.variance_of(noise=False) for each in posteriors)
-        return np.nan_to_num(costs)
+        stakes = np.nan_to_num(costs)
+        return stakes + _LEAST_STAKE * stakes.mean() + 1e-100
 
 
 @dataclass(frozen=True)
@@ -103,10 +115,7 @@ def next_sites(goal: Goal, candidates: Places, count: int, task: Task = SILENT) 
         raise DataError("no candidate has a location and all that the model needs; fill them in.")
     listed = usable[_shortlist(candidates.xy[usable], stakes[usable], targets.xy, goal.model.space)]
 
-    both = Places(
-        np.vstack([targets.values, candidates.values[listed]]),
-        np.vstack([targets.xy, candidates.xy[listed]]),
-    )
+    both = Places.joined([targets, candidates.take(listed)])
     posteriors = goal.posteriors(both, task.part(0.4, 0.45))
     maps = task.part(0.45, 0.7).map(lambda p: _Errors(p, goal, weights, task.worker()), posteriors)
     chosen, gains, errors = _one_by_one(maps, goal, candidates.xy[listed], count, task.part(0.7, 1))
@@ -128,8 +137,6 @@ def _sampled_targets(goal: Goal, task: Task) -> tuple[Places, np.ndarray, float]
             "that they have its covariates, and the CRS of each layer."
         )
     stakes = goal.stakes(posteriors)
-    # No target is left without a chance, since all of them count in the error that is reported.
-    stakes += stakes.mean() / 10 + 1e-100
     rows, sample_weights = spread_sample(targets.xy, known * stakes, _TARGETS)
     shares = sample_weights / stakes[rows]
     return targets.take(rows), shares / shares.sum(), float(1 - known.sum() / weights.sum())
@@ -139,10 +146,12 @@ def _shortlist(xy: np.ndarray, stakes: np.ndarray, targets: np.ndarray, space: S
     """Of many candidates, keep some among the targets, and some where they are most uncertain."""
     if len(xy) <= _SHORTLIST:
         return np.arange(len(xy))
-    # One that lay on a target would take the credit for all of the land that it stands for.
-    between = space.embed(targets[::2]) * 0.6 + space.embed(np.roll(targets, -1, axis=0)[::2]) * 0.4
+    # One that lay on a target would take the credit for all of the land that it stands for. So
+    # they are looked for halfway between two, which follow each other as neighbours.
+    points = space.embed(targets)
+    between = (points + np.roll(points, -1, axis=0))[::2] / 2
     _, among_targets = cKDTree(space.embed(xy), balanced_tree=False).query(between)
-    uncertain, _ = spread_sample(xy, stakes + stakes.mean() / 10 + 1e-100, _SHORTLIST // 2)
+    uncertain, _ = spread_sample(xy, stakes, _SHORTLIST // 2)
     spread, _ = spread_sample(xy, np.ones(len(xy)), MOST_SITES)
     shortlist = np.union1d(among_targets, uncertain)
     return shortlist if len(shortlist) >= MOST_SITES else np.union1d(shortlist, spread)

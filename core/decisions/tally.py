@@ -16,10 +16,8 @@ from .population import Population
 from .risk import Risk
 from .scenarios import Interval, Scenarios
 
-_PAIRS = 500
+PAIRS = 500
 """Of scenarios. They give an interval's width to about 4%."""
-
-SCENARIOS = 2 * _PAIRS - 1
 
 _SCORES = np.linspace(-4.5, 4.5, 37)
 """Standard errors at which each place's exposure is worked out. Between them it is interpolated."""
@@ -56,10 +54,15 @@ class Tally:
 
 
 def tally(
-    posterior: Posterior, population: Population, risk: Risk, seed: int, task: Task, *, noise: bool
+    posterior: Posterior,
+    population: Population,
+    risk: Risk,
+    scenarios: Scenarios,
+    task: Task,
+    *,
+    noise: bool,
 ) -> Tally:
     """Go through the places that have an exposure, a few neighbours at a time."""
-    scenarios = Scenarios(_PAIRS, seed)
     counts = population.counts
     rate = np.where(np.isnan(population.people), 0, np.nan_to_num(population.rate))
     members = population.members

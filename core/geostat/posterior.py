@@ -104,20 +104,14 @@ class Posterior(Marginals):
         """Return (places, draws) of the surface's errors, each in its own standard deviation."""
         surfaces = self.source.surfaces
         coordinates = surfaces.coordinates(self.places)
-        parts = (
-            (
-                weight,
-                *draws.of(surfaces[position], task).of_surface(
-                    coordinates, task, dense=self.places.dense
-                ),
-            )
-            for position, weight in self.source.weights.items()
-        )
-        first_weight, errors, variance = next(parts)
-        for weight, other_errors, other_variance in parts:
-            errors += weight / first_weight * other_errors
-            variance += (weight / first_weight) ** 2 * other_variance
-        errors *= (np.sign(first_weight) / np.sqrt(variance))[:, None]
+        errors = np.zeros((len(coordinates), draws.count))
+        variance = np.zeros(len(coordinates))
+        for position, weight in self.source.weights.items():
+            own = draws.of(surfaces[position], task)
+            own_errors, own_variance = own.of_surface(coordinates, task, dense=self.places.dense)
+            errors += weight * own_errors
+            variance += weight**2 * own_variance
+        errors /= np.sqrt(variance)[:, None]
         return errors
 
     def average(

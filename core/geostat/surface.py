@@ -266,7 +266,7 @@ class Surface:
         covariance = self.solve(task).covariance(in_sets, task, rough=rough)
         parts = self.process.components
         if self.lasting:
-            covariance += self._lasting_covariance(diagonal(covariance) + self.nugget, in_sets)
+            covariance += self._lasting_covariance(diagonal(covariance), in_sets)
         if noise:
             diagonal(covariance)[...] += self.nugget
         elif parts.site_variance:
@@ -277,9 +277,13 @@ class Surface:
             covariance *= scale[:, :, None] * scale[:, None, :]
         return covariance
 
+    def lasting_variance(self, variances: np.ndarray, places: Coordinates) -> np.ndarray:
+        """Return what is ``lasting`` at some places, where the solver gives these ``variances``."""
+        return self.lasting * np.maximum(variances + self.nugget, 0) * ~places.on_site
+
     def _lasting_covariance(self, variances: np.ndarray, sets: Coordinates) -> np.ndarray:
         location = sets.xy[..., 0] + 1j * sets.xy[..., 1]
-        sd = np.sqrt(self.lasting * np.maximum(variances, 0)) * ~sets.on_site
+        sd = np.sqrt(self.lasting_variance(variances, sets))
         return (location[:, :, None] == location[:, None, :]) * sd[:, :, None] * sd[:, None, :]
 
     def resampled_means(

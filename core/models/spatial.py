@@ -184,6 +184,11 @@ class SpatialModel:
         return self.surfaces.network.xy
 
     @property
+    def most_rows(self) -> int:
+        """The monitors' rows in the largest of the surfaces that it rests on."""
+        return len(self.surfaces.network)
+
+    @property
     def driver_names(self) -> tuple[str, ...]:
         """What a prediction is explained by: the covariates, and the location."""
         names = [feature.name for feature in self.surfaces.design.features]

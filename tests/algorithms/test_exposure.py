@@ -132,7 +132,7 @@ def test_every_area_is_kept_and_every_place_counts_once(meuse_zinc):
     assert found["doubtful"][4] == 0.75
     assert found["reason"][4].endswith("dist is missing")
     columns["people"][0] = "-5"
-    assert "negative weight" in refusal(
+    assert "negative number" in refusal(
         "areameans", PLACES=make_layer(spots, columns, "EPSG:28992"), **inputs
     )
 

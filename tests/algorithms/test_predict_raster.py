@@ -3,17 +3,10 @@ import pytest
 from datasets import BUNDLED, METALS
 from osgeo import gdal
 from qgis.core import QgsRasterLayer
-from qgis_support import Log, attempt, box, legend, make_layer, refusal, run
+from qgis_support import Log, attempt, bands_of, box, legend, make_layer, refusal, run
 
 COVARIATES = BUNDLED / "meuse_covariates.tif"
 SAMPLES = BUNDLED / "meuse_samples.gpkg"
-
-
-def bands_of(path):
-    dataset = gdal.Open(str(path))
-    bands = [dataset.GetRasterBand(i + 1) for i in range(dataset.RasterCount)]
-    arrays = {b.GetDescription(): b.ReadAsArray().astype(float) for b in bands}
-    return {name: np.where(a == bands[0].GetNoDataValue(), np.nan, a) for name, a in arrays.items()}
 
 
 def centres_layer(path, crs):

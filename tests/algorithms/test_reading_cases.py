@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from datasets import DATA
+from datasets import BUNDLED, DATA
 from osgeo import gdal
 from qgis_support import attempt, command_line, make_layer, refusal, run
 
@@ -124,6 +124,13 @@ def test_limits_are_refused_before_a_row_is_read(tool, options, limit):
     xy = np.random.default_rng(0).uniform(0, 1e4, (310, 2))
     layer = make_layer(xy, {f"p{j}": ["no number"] * 310 for j in range(201)})
     assert limit in refusal(tool, INPUT=layer, **options)
+
+
+def test_a_rasters_bands_count_as_covariates_before_a_row_is_read(monkeypatch):
+    monkeypatch.setattr("mixatlas.core.data.observations.MOST_COVARIATES", 2)
+    layer = make_layer([(179_500, 331_000)] * 20, {"v": ["no number"] * 20}, "EPSG:28992")
+    rasters = BUNDLED / "meuse_covariates.tif"
+    assert "limit of 2" in refusal("kriging", INPUT=layer, FIELD="v", COVARIATE_RASTERS=rasters)
 
 
 def test_a_fits_own_results_can_be_typed_back_in():

@@ -83,6 +83,8 @@ def test_the_comparison_repeats_what_fitmixtures_finds(tmp_path):
     outcome = run("comparemethods", **MEUSE, METRICS="memory:", REPORT=tmp_path / "report.html")
     table = outcome.columns("METRICS")
     assert table["method"].tolist() == ["predictive"] * 4 + ["traditional"] * 4 + ["kriging alone"]
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Each pollutant alone was kriged with an anisotropic covariance" in report
     for row in (0, 6):
         fit = run(
             "fitmixtures",

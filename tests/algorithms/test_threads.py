@@ -144,6 +144,9 @@ def small_run(name, model, folder):
         "explainpoints": applied,
         "comparemethods": {**mixture, "COVARIATES": "dist;elev"},
         "healtheffects": {**applied, "ENDPOINT": "elev", "BOOTSTRAP": 20},
+        "simulatemaps": {**gridded, "DRAWS": 3},
+        "nextsamples": {"MODEL": model, "CANDIDATES": SAMPLES, "AREA": BLOCKS},
+        "healthimpact": {**applied, "WEIGHT_FIELD": "elev", "RATE": 0.01, "RISK": 1.1},
         "simulate": {},
         "printmap": {"LAYERS": [SAMPLES]},
     }[name]

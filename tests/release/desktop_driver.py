@@ -108,6 +108,15 @@ def run_chain(samples):
     project.clear()
     project.read(str(FOLDER / "project.qgz"))
     seen["reopened"] = step("explainpoints")
+    (blocks,) = project.mapLayersByName("meuse_blocks")
+    zinc = {"VARIABLE": "zinc"}
+    risk = {"WEIGHT_FIELD": "soil", "RATE": 0.01, "RISK": 1.01, "AREAS": blocks.id()}
+    seen["decisions"] = [
+        step("simulatemaps", **zinc),
+        step("areameans", **zinc, THRESHOLD=500),
+        step("healthimpact", **zinc, **risk),
+        step("nextsamples", **zinc, THRESHOLD=500),
+    ]
     menu = next(
         m for m in iface.mainWindow().findChildren(QMenu) if m.title().startswith("Models of")
     )

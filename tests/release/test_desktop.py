@@ -54,6 +54,16 @@ def test_a_project_keeps_its_models(seen):
     assert seen["chain"]["menu"][0] == "1. Metals, Cadmium (offered)"
 
 
+def test_the_decision_tools_open_with_the_model_and_load_their_layers(seen):
+    names = [[name for name, _ in step["layers"]] for step in seen["chain"]["decisions"]]
+    assert names == [
+        ["zinc: unreliable areas", "zinc: simulated maps"],
+        ["Metals, Cadmium: area means"],
+        ["zinc: attributable cases", "zinc: exposure by group"],
+        ["zinc: next samples"],
+    ]
+
+
 def test_batch_mode_runs_each_row(seen):
     assert seen["batch"] == ["zinc", "lead"]
 

@@ -141,3 +141,36 @@ def test_samples_and_rasters_to_an_explained_map(installed, tmp_path):
         ["dist"],
         ["lowers"],
     )
+
+
+def test_samples_to_the_area_over_a_limit(installed, tmp_path):
+    installed.run(
+        "mixatlas:Samples to the area over a limit",
+        INPUT=SAMPLES,
+        FIELD="zinc",
+        AREAS=BUNDLED / "meuse_blocks.gpkg",
+        THRESHOLD=500,
+        COUNT=4,
+        **outputs("areameans", Areas=tmp_path / "areas.gpkg"),
+        **outputs("nextsamples", Sites=tmp_path / "sites.gpkg"),
+    )
+    areas = columns_of(tmp_path / "areas.gpkg")
+    assert (areas["area_over_lo"] < areas["area_over_hi"]).all()
+    assert columns_of(tmp_path / "sites.gpkg")["rank"].tolist() == [1, 2, 3, 4]
+
+
+def test_monitors_to_a_health_impact(installed, tmp_path):
+    installed.run(
+        "mixatlas:Monitors to a health impact",
+        INPUT=SAMPLES,
+        FIELD="zinc",
+        COVARIATES="dist",
+        PLACES=BUNDLED / "meuse_cells.gpkg",
+        WEIGHT_FIELD="soil",
+        RATE=0.01,
+        RISK=1.001,
+        **outputs("healthimpact", Cases=tmp_path / "cases.gpkg"),
+    )
+    found = columns_of(tmp_path / "cases.gpkg")
+    expected = found["soil"] * 0.01 * (1 - 1.001 ** (-found["exposure"] / 10))
+    np.testing.assert_allclose(found["cases"], expected, rtol=0.01)

@@ -86,7 +86,8 @@ class Layout:
         new = [column.name for column in self.columns]
         for i, name in enumerate(new):
             if self.suffix == ".shp" and len(name.encode()) > SHAPEFILE_NAME_LENGTH:
-                new[i] = short_name(name, new)
+                end = next((end for end in ("_lo", "_hi") if name.endswith(end)), "")
+                new[i] = short_name(name.removesuffix(end), new, end)
         return new
 
     def _input_fields(self, source: Source, new: list[str]) -> list[QgsField]:

@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from ....core.data.doubts import Doubts
 from ....core.data.names import unique_name
-from ....core.decisions.scenarios import Scenarios
+from ....core.decisions.scenarios import Interval, Scenarios
 from ....core.decisions.shares import PAIRS, share_over
 from ....core.geostat.posterior import Posterior
-from ....core.models.averaging import average
+from ....core.models.averaging import Weighted, average, group_doubts, spatial
 from ....core.models.protocol import Output, Prediction
 from ....core.models.requests import Requested
 from ...framework import Run
@@ -40,10 +41,13 @@ def write_means(run: Run, model: Requested, places: AreaPlaces) -> None:
             task = batch.task.part(0, 0.4 if over else 1)
             found = average(model, weighted, "weight", task, noise=False, of_areas=True)
             extras = [weighted.sums(), found.doubtful]
+            doubts = {**found.prediction.doubts, **batch.doubts}
             if over:
-                extras = [*over.columns(batch, found.posteriors[model.variable]), *extras]
+                more, of_land = over.columns(batch, found.posteriors[model.variable])
+                extras = [*more, *extras]
+                doubts.update(of_land)
             columns = {**found.prediction.columns, **{o.name: c for o, c in zip(own, extras)}}
-            write(batch.features, Prediction(columns, {**found.prediction.doubts, **batch.doubts}))
+            write(batch.features, Prediction(columns, doubts))
     for note in places.notes():
         run.feedback.pushInfo(note)
 
@@ -54,7 +58,8 @@ class _Over:
     def __init__(self, run: Run, model: Requested, threshold: float, places: AreaPlaces) -> None:
         self._model = model
         self._threshold = threshold
-        self._scenarios = Scenarios(PAIRS, run.integer("SEED"))
+        self._scenarios = Scenarios.for_model(spatial(model.model), PAIRS, run.integer("SEED"))
+        self._listed = run.given("PLACES")
         self._measure = AreaMeter(places.areas)
 
     def outputs(self) -> list[Output]:
@@ -65,20 +70,37 @@ class _Over:
             *Output("area_over", area, "amount").with_interval(),
         ]
 
-    def columns(self, batch: Batch, posterior: Posterior) -> list[np.ndarray]:
-        """``posterior`` is at the batch's weighted places."""
-        task = batch.task.part(0.4, 1)
-        land = batch.land or batch.weighted
-        own_task = task.part(0, 0.5 if batch.land else 1)
-        share = share_over(self._threshold, posterior, batch.weighted, self._scenarios, own_task)
-        of_land = share
-        if batch.land:
-            posterior = self._model.posteriors(land.places, task.part(0.5, 0.6))[
-                self._model.variable
-            ]
-            of_land = share_over(
-                self._threshold, posterior, land, self._scenarios, task.part(0.6, 1)
-            )
+    def columns(self, batch: Batch, posterior: Posterior) -> tuple[list[np.ndarray], Doubts]:
+        """``posterior`` is at the batch's weighted places. Also return doubts of any other land."""
+        task = batch.task.part(0.4, 0.7 if batch.land else 1)
+        share = share_over(
+            self._threshold, posterior, batch.weighted, self._scenarios, task, noise=self._listed
+        )
+        if batch.land is None:
+            return [*share, *self._in_square_metres(share, posterior, batch.weighted, batch)], {}
+
+        land = batch.land
+        each = self._model.posteriors(land.places, batch.task.part(0.7, 0.75))
+        posterior = each[self._model.variable]
+        of_land = share_over(
+            self._threshold, posterior, land, self._scenarios, batch.task.part(0.75, 1)
+        )
+        area = self._in_square_metres(of_land, posterior, land, batch)
+        counted = np.flatnonzero(~np.isnan(posterior.normal_mean))
+        of_places = {
+            **self._model.place_doubts(each.values()),
+            **self._model.unsampled(land.places),
+        }
+        of_counted = {reason: rows[counted] for reason, rows in of_places.items()}
+        _, doubts = group_doubts(land.take(counted), of_counted, {}, "land, for area_over,")
+        doubts["none of its land has a prediction"] = np.isnan(area.estimate) & ~np.isnan(
+            share.estimate
+        )
+        return [*share, *area], doubts
+
+    def _in_square_metres(
+        self, share: Interval, posterior: Posterior, land: Weighted, batch: Batch
+    ) -> Interval:
+        """The ``share`` is of the land that has a prediction."""
         areas = np.array([self._measure(feature.geometry()) for feature in batch.features])
-        predicted = areas * land.means(~np.isnan(posterior.normal_mean))
-        return [*share, *of_land.times(predicted)]
+        return share.times(areas * land.means(~np.isnan(posterior.normal_mean)))

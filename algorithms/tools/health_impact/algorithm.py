@@ -42,6 +42,8 @@ class HealthImpact(Algorithm):
         help_ = "From all causes, for each person: 900 deaths among 100,000 people is 0.009."
         add.number("RATE", "Rate of cases", help_)
         add.field("RATE_FIELD", "Field of rates", "Instead of one rate for all.", optional=True)
+        help_ = "Set it to 100000 if the rates are for each 100,000 people."
+        add.integer("RATE_PER", "People that a rate is for", help_, 1, least=1)
         help_ = "For each increment of exposure: 1.08 means 8% more cases."
         add.number("RISK", "Relative risk", help_, required=True)
         help_ = "Of the risk's 95% interval. Without one, the risk is taken as certain."
@@ -59,8 +61,6 @@ class HealthImpact(Algorithm):
         add.variable("It is what the risk is for.")
         add.time()
         more = add.advanced
-        help_ = "Set it to 100000 if the rates are for each 100,000 people."
-        more.integer("RATE_PER", "People that a rate is for", help_, 1, least=1)
         more.errors("A place's exposure is", default="surface")
         more.coordinates()
         more.seed()
@@ -82,7 +82,7 @@ class HealthImpact(Algorithm):
         from ...steps.model_files import open_model, open_variable
         from .inputs import read_study
         from .layers import write_cases, write_groups
-        from .report import impact_report, methods, verdict
+        from .report import impact_report, methods, slips, verdict
 
         study = read_study(run, open_variable(run, open_model(run)))
         with study.layer.source.blame():
@@ -95,8 +95,10 @@ class HealthImpact(Algorithm):
                 noise=study.noise,
             )
         run.conclude([], verdict(study, impact))
+        for line in slips(impact):
+            run.feedback.pushWarning(line)
         if run.outputs.wanted("OUTPUT"):
             write_cases(run, study, impact, run.task.part(0.8, 1))
         write_groups(run, study, impact)
-        run.report(lambda: impact_report(study, impact, run.notes), lambda: methods(study))
+        run.report(lambda: impact_report(study, impact, run.notes), lambda: methods(study, impact))
         return dict(zip(("CASES", "CASES_LO", "CASES_HI"), map(float, impact.total)))

@@ -39,6 +39,15 @@ class Study:
     assigned: Assignment | None
     noise: bool
 
+    @property
+    def periods(self) -> int:
+        """How many of the model's periods the places are in."""
+        time = self.variable.model.surfaces.time
+        if time is None:
+            return 1
+        places = self.population.places
+        return len(np.unique(time.periods(places)[~np.isnan(time.times(places))]))
+
 
 def read_study(run: Run, variable: Variable) -> Study:
     """Check the parameters, and then read the layers."""

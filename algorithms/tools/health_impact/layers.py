@@ -27,12 +27,20 @@ def _outputs(study: Study) -> list[Output]:
         Output("per_100k", f"Cases due to {subject}, per 100,000 people", "amount"),
         Output("exposure", f"People's mean exposure to {subject}", study.variable.output.role),
         Output("people", "People", "bound"),
+        Output("counted", "People who have a result, and are in per_100k", "bound"),
         Output("doubtful", "Share of the people without a reliable result", "bound"),
     ]
 
 
 def _columns(burden: Burden) -> list[np.ndarray]:
-    return [*burden.cases, burden.per_100k, burden.exposure, burden.people, burden.doubtful]
+    return [
+        *burden.cases,
+        burden.per_100k,
+        burden.exposure,
+        burden.people,
+        burden.counted,
+        burden.doubtful,
+    ]
 
 
 def _rate_first(shown: Shown) -> Named:
@@ -48,8 +56,10 @@ def write_cases(run: Run, study: Study, impact: Impact, task: Task) -> None:
     doubts = dict(burden.doubts)
     if study.assigned:
         doubts.update(cut_off(burden.people, np.array(list(study.assigned.just_outside.values()))))
-    outputs = _outputs(study)[: None if study.assigned else -1]
+    outputs = _outputs(study)
     columns = {output.name: column for output, column in zip(outputs, _columns(burden))}
+    if not study.assigned:
+        outputs = [output for output in outputs if output.name not in ("counted", "doubtful")]
     noun = "areas" if study.assigned else "places"
 
     def verdicts(doubtful: float) -> dict[str, str]:
@@ -70,10 +80,11 @@ def write_groups(run: Run, study: Study, impact: Impact) -> None:
     """Write a row for everyone, and one for each group."""
     if not run.outputs.wanted("GROUPS"):
         return
-    *cases, per_100k, exposure, people, doubtful = _outputs(study)
+    *cases, per_100k, exposure, people, counted, doubtful = _outputs(study)
     difference = Output("difference", "Difference from everyone's exposure", "amount")
     outputs = [
         people,
+        counted,
         *exposure.with_interval(),
         *difference.with_interval(),
         *cases,
@@ -84,6 +95,7 @@ def write_groups(run: Run, study: Study, impact: Impact) -> None:
     cells: list[Any] = [
         [EVERYONE, *study.groups],
         groups.people,
+        groups.counted,
         *impact.exposure,
         *impact.difference,
         *groups.cases,

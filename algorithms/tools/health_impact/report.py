@@ -11,7 +11,6 @@ import numpy as np
 from ....core.data.doubts import any_doubt, reasons
 from ....core.decisions.impact import Impact
 from ....core.decisions.scenarios import Interval
-from ....core.decisions.tally import SCENARIOS
 from ....core.runtime.errors import counted, listed
 from ...reports import trust
 from ...reports.figures import literal, name_rows
@@ -24,6 +23,8 @@ EVERYONE = "everyone"
 
 _MOST_PLOTTED = 40
 _NOTABLE = 0.001
+_MOST_ATTRIBUTABLE = 0.5
+_USUAL_RATES = (5e-7, 0.2)
 
 
 def _count(value: float) -> Number:
@@ -38,9 +39,10 @@ def _count(value: float) -> Number:
 def total_in_words(study: Study, impact: Impact) -> str:
     """Finish the sentence "In all, ..."."""
     estimate, low, high = (_count(float(part)) for part in impact.total)
-    above = f" above {study.risk.counterfactual:g}" * bool(study.risk.counterfactual)
+    above = f" above {study.risk.counterfactual:g}" if study.risk.counterfactual else ""
     subject = study.variable.output.subject
-    return f"{estimate} cases are due to {subject}{above} (95% interval {low} to {high})"
+    when = f" over {study.periods} periods" if study.periods > 1 else ""
+    return f"{estimate} cases{when} are due to {subject}{above} (95% interval {low} to {high})"
 
 
 def verdict(study: Study, impact: Impact) -> list[str]:
@@ -53,6 +55,9 @@ def verdict(study: Study, impact: Impact) -> list[str]:
             f"That is {share:.1%} of the {_count(impact.baseline)} cases from all causes among "
             f"{groups.counted[0]:,.0f} people, in the time that the rate is for."
         )
+    if study.periods > 1:
+        lines.append("People count once in each period that they have a row for.")
+    lines += slips(impact)
     if not study.risk.uncertain:
         lines.append("The interval takes the risk as certain, since it was given without one.")
     if study.risk.relative < 1:
@@ -62,6 +67,20 @@ def verdict(study: Study, impact: Impact) -> list[str]:
     variable = study.variable
     skill = trust.one_line(variable.judgement, variable.output.subject)
     return [*lines, skill, *trust.cautions(variable.verdict)]
+
+
+def slips(impact: Impact) -> list[str]:
+    """Question figures that are possible, but far likelier to be in the wrong unit."""
+    lines = []
+    if abs(impact.total.estimate) > _MOST_ATTRIBUTABLE * impact.baseline:
+        lines.append(
+            "Few exposures account for so much. Check that RISK is a ratio, such as 1.08 for 8% "
+            "more, and that INCREMENT is in the variable's units."
+        )
+    rate = impact.baseline / impact.groups.counted[0]
+    if rate and not _USUAL_RATES[0] < rate < _USUAL_RATES[1]:
+        lines.append(f"A rate of {rate:.2g} for each person is unusual; check it, and RATE_PER.")
+    return lines
 
 
 def _disparities(study: Study, impact: Impact) -> list[str]:
@@ -150,7 +169,7 @@ def _add_groups(page: Page, study: Study, impact: Impact) -> None:
         [
             (
                 name,
-                round(groups.people[row]),
+                round(groups.counted[row]),
                 *_with_ends(impact.exposure, row),
                 *(_with_ends(impact.difference, row) if row else ["", ""]),
                 *_with_ends(groups.cases, row),
@@ -183,10 +202,10 @@ def _add_groups(page: Page, study: Study, impact: Impact) -> None:
     page.figure(caption, (6, 1 + 0.3 * len(shown.estimate)), draw)
 
 
-def methods(study: Study) -> list[str]:
+def methods(study: Study, impact: Impact) -> list[str]:
     """Return the sentences for a paper."""
     risk = study.risk
-    interval = f" (95% interval {risk.low:g} to {risk.high:g})" * risk.uncertain
+    interval = f" (95% interval {risk.low:g} to {risk.high:g})" if risk.uncertain else ""
     drawn = "the map, with the noise of a measurement," if study.noise else "the map"
     return [
         f"We kriged (Cressie 1993) {study.variable.output.subject} at "
@@ -195,6 +214,6 @@ def methods(study: Study) -> list[str]:
         f"1 − 1/RR. RR was {risk.relative:g}{interval} for each {risk.increment:g} above "
         f"{risk.counterfactual:g}, and log-linear.",
         "Estimates are means over the uncertainty of the exposure.",
-        f"Intervals are percentiles of sums within {SCENARIOS} conditional simulations (Shinozuka "
-        f"1971) of {drawn}{' and of the risk' * risk.uncertain}.",
+        f"Intervals are percentiles of sums within {impact.scenarios} conditional simulations "
+        f"(Shinozuka 1971) of {drawn}{' and of the risk' if risk.uncertain else ''}.",
     ]

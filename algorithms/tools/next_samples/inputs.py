@@ -67,6 +67,7 @@ class Plan:
     subject: str
     where: str
     of_places: bool
+    in_hull: bool
     verdict: Verdict
 
     def notes(self, sites: Sites, count: int) -> list[str]:
@@ -105,7 +106,8 @@ def read_plan(run: Run, opened: Model) -> Plan:
     elif not (lacking := rasters_lack(run, model.features)):
         targets = _lattice(run, model, area, candidates)
         where = f"over '{area.name}'" if area else "over the area of the samples"
-        where += " and candidates" * bool(candidates and not area)
+        if candidates and not area:
+            where += " and candidates"
     elif candidates:
         targets = _inside(run, candidates, area)
         where = f"at the candidates{within}"
@@ -121,6 +123,7 @@ def read_plan(run: Run, opened: Model) -> Plan:
         subject=variable.output.subject if variable else "the mixtures",
         where=where,
         of_places=bool(places),
+        in_hull=not (area or places or candidates or run.inputs.bands),
         verdict=(variable or model).verdict,
     )
 

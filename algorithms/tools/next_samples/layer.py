@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +18,12 @@ from qgis.core import (
 )
 
 from ....core.decisions.siting import Sites
+from ....core.runtime.errors import counted
 from ... import compat
 from ...framework import Run
 from ...io.outputs.layout import Column
 from ...io.outputs.sink import RELIABILITY, reliability
+from ...steps.prediction import log_doubts
 from ...styles import palette, rules
 from .inputs import Plan, Spots
 from .report import error_label, headline
@@ -40,8 +43,11 @@ def write_sites(run: Run, plan: Plan, sites: Sites) -> None:
     cells = [np.arange(1, count + 1), sites.gains, sites.errors[1:]]
     shape = {"beside": chosen.source, "wkb_type": compat.WKB_POINT, "crs": chosen.crs}
     with run.outputs.sink("OUTPUT", [*columns, *RELIABILITY], **shape) as sink:
-        doubts = plan.goal.model.model_doubts(count)
+        doubts = plan.goal.doubts(chosen.places)
         sink.extend(_points(run, chosen), [*cells, *reliability(doubts, count)])
+        log_doubts(
+            run, Counter({why: int(at.sum()) for why, at in doubts.items()}), counted(count, "site")
+        )
         title = f"Where to sample {plan.subject} next"
         sink.style = {title: _style(sink.stored_name("rank"))}
         sink.verdicts = {title: headline(plan, sites)}

@@ -14,6 +14,8 @@ from ...reports.page import Number, Page, significant
 from ...reports.plots import BLUE
 from .inputs import Plan
 
+_ALL_BUT_SURE = 0.0005
+
 
 def error_label(plan: Plan) -> str:
     """Name what ``Sites.errors`` holds."""
@@ -45,6 +47,12 @@ def verdict(plan: Plan, sites: Sites) -> list[str]:
     if len(sites.rows) > 3 and falls[-1] > 0:
         half = int(np.argmax(falls >= falls[-1] / 2))
         lines.append(f"Half of that fall comes with the first {counted(half, 'sample')}.")
+    if plan.goal.threshold is not None and sites.errors[0] < _ALL_BUT_SURE:
+        lines.append("Nearly nowhere is it in doubt; check that THRESHOLD is in the right units.")
+    if plan.in_hull:
+        lines.append(
+            "The sites may lie anywhere among the samples, even at sea, unless you give an AREA."
+        )
     summaries = [surface.summary for surface in plan.goal.model.surfaces]
     if not any(summary.sill for summary in summaries):
         lines.append(

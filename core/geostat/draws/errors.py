@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data.table import row_groups
 from ...runtime import sizes
 from ...runtime.errors import InputError
 from ...runtime.task import Task, slices
@@ -16,7 +15,7 @@ from ..coordinates import Coordinates
 from ..noise import LEAST_SHARE
 from ..surface import Surface
 from .prior import PriorDraws
-from .series import normal_series
+from .series import Series, location_numbers
 
 _SHARING_WAVES = 100
 """Draws. The next so many get new waves, so that what one set of waves lacks averages out."""
@@ -67,6 +66,9 @@ class ErrorDraws:
             (draws, PriorDraws(system, draws.stop - draws.start, rng))
             for draws in slices(count, _SHARING_WAVES)
         ]
+        self._lasting = Series(None, count, rng)
+        self._persistent_noise = Series(None, count, rng)
+        self._transient_noise = Series(surface.process.components.fading, count, rng)
         measured = rng.standard_normal((len(monitors), count))
         measured *= np.sqrt(system.noise)[:, None]
         self._add_prior(measured, monitors, task)
@@ -88,20 +90,22 @@ class ErrorDraws:
         errors, variance = self._solver.predict(places, task, dense=dense)
         np.negative(errors, out=errors)
         self._add_prior(errors, places, task)
-        new_site = ~places.on_site
-        lasting = surface.lasting * (variance + surface.nugget) * new_site
         if surface.lasting:
-            rng = self._rng_for(places, part=0)
-            by_place = normal_series(_locations(places), places.time, None, self._count, rng)
+            lasting = surface.lasting_variance(variance, places)
+            by_place = self._lasting.at(location_numbers(places.xy), places.time)
             errors += np.sqrt(lasting)[:, None] * by_place
-        variance += lasting - surface.process.components.site_variance * new_site
+            variance += lasting
+        variance -= surface.process.components.site_variance * ~places.on_site
         return errors, np.maximum(variance, LEAST_SHARE * surface.process.total_variance)
 
     def of_noise(self, places: Coordinates) -> np.ndarray:
         """Return (places, draws) of the noise of new measurements, in standard deviations."""
         surface = self._surface
         parts = surface.process.components
-        rng = self._rng_for(places, part=1)
+        # Seeded by the places, it does not matter which thread asks first.
+        rng = np.random.default_rng(
+            [*self._seeds, _fingerprint(places.xy), _fingerprint(places.time)]
+        )
         noise = rng.standard_normal((len(places), self._count), np.float32)
         if not parts.site_variance:
             return noise
@@ -109,20 +113,13 @@ class ErrorDraws:
         rows = np.flatnonzero(~surface.for_solver(places).on_site)
         new = places.take(rows)
         total = np.sqrt(surface.nugget) * noise[rows]
-        for pattern, fading in ((parts.persistent, None), (parts.transient, parts.fading)):
-            series = normal_series(_locations(new), new.time, fading, self._count, rng)
-            total += np.sqrt(pattern.site_variance) * series
+        owners = location_numbers(new.xy)
+        total += np.sqrt(parts.persistent.site_variance) * self._persistent_noise.at(
+            owners, new.time
+        )
+        total += np.sqrt(parts.transient.site_variance) * self._transient_noise.at(owners, new.time)
         noise[rows] = total / np.sqrt(surface.nugget + parts.site_variance)
         return noise
-
-    def _rng_for(self, places: Coordinates, part: int) -> np.random.Generator:
-        """Seed by the places, so that it does not matter which thread asks first."""
-        where = [_fingerprint(places.xy), _fingerprint(places.time)]
-        return np.random.default_rng([*self._seeds, *where, part])
-
-
-def _locations(places: Coordinates) -> np.ndarray:
-    return row_groups(places.xy)[1]
 
 
 def _fingerprint(values: np.ndarray) -> int:

@@ -11,7 +11,7 @@ from ..kernels import Autoregressive
 from ..kernels.components import Pattern
 from ..network import Network
 from ..solvers.solver import KrigingSystem
-from .series import normal_series
+from .series import Series
 from .waves import Waves
 
 
@@ -48,7 +48,7 @@ class PriorDraws:
 class _PatternDraws:
     """A pattern's fields, its sites' effects, and the trend's columns with these ``effects``.
 
-    With a ``fading`` they have a version for each period, and else one for all.
+    With a ``fading`` they change from period to period.
     """
 
     def __init__(
@@ -65,32 +65,29 @@ class _PatternDraws:
                 "The model's covariance has a term that cannot be drawn from; fit it again with "
                 "COVARIANCE=auto."
             )
-        times = network.timeline.steps if fading and network.timeline else np.zeros(1)
-
-        def series(count: int) -> np.ndarray:
-            """Return (versions, count, draws)."""
-            owners = np.tile(np.arange(count), len(times))
-            values = normal_series(owners, times.repeat(count), fading, draws, rng)
-            return values.reshape(len(times), count, draws)
-
         fields = [field for field in pattern.fields if field.variance]
-        self._changes = fading is not None
         self._waves = Waves(fields, fading, network, draws, rng) if fields else None
+        self._fading = fading
         self._columns = np.flatnonzero(effects)
-        self._coefficients = series(len(self._columns)) * np.sqrt(effects[self._columns, None])
+        self._effect_sds = np.sqrt(effects[self._columns])
+        self._coefficients = Series(fading, draws, rng)
         self._site_sd = np.sqrt(pattern.site_variance)
-        self._of_sites = series(network.coordinates.sites.max() + 1 if self._site_sd else 0)
+        self._of_sites = Series(fading, draws, rng)
 
     def add_to(self, values: np.ndarray, places: Coordinates) -> None:
         """Add the draws at some ``places`` to (places, draws) of ``values``."""
-        versions = places.periods * self._changes
         if self._waves is not None:
             values += self._waves.at(places)
-        for version in np.unique(versions) if len(self._columns) else ():
-            rows = np.flatnonzero(versions == version)
-            values[rows] += product(
-                places.trend[rows][:, self._columns], self._coefficients[version]
-            )
+        if len(self._columns):
+            self._add_trend(values, places)
         if self._site_sd:
             rows = np.flatnonzero(places.on_site)
-            values[rows] += self._site_sd * self._of_sites[versions[rows], places.sites[rows]]
+            values[rows] += self._site_sd * self._of_sites.at(places.sites[rows], places.time[rows])
+
+    def _add_trend(self, values: np.ndarray, places: Coordinates) -> None:
+        columns = places.trend[:, self._columns] * self._effect_sds
+        times = places.time if self._fading else np.zeros(len(places))
+        for time in np.unique(times):
+            rows = np.flatnonzero(times == time)
+            coefficients = self._coefficients.at(self._columns, np.full(len(self._columns), time))
+            values[rows] += product(columns[rows], coefficients)

@@ -15,6 +15,7 @@ from ...runtime.task import slices
 from ..coordinates import Coordinates
 from ..kernels import Autoregressive, Field
 from ..network import Network
+from .series import frequencies_in_time
 
 _WAVES = 1024
 """So many give a variogram to about 3% at any one lag."""
@@ -30,9 +31,6 @@ _EVENNESS = 1 / 3
 
 _SPIRAL = 1.324717957244746 ** -np.array([1.0, 2.0])
 """Steps that cover a square most evenly: the powers of the plastic number."""
-
-_SHORTEST_MEMORY = 1e-3
-"""Periods. Less is no different from none, but would cost a phase its digits."""
 
 _PLACES_AT_ONCE = 64
 
@@ -56,9 +54,8 @@ class Waves:
         in_space = (_directions(rng) * frequencies)[: network.points.shape[1]]
         in_time = np.zeros(_WAVES)
         if fading is not None:
-            # An exponential fading has the spectrum of Cauchy's distribution.
-            quantiles = (rng.permutation(_WAVES) + rng.random(_WAVES)) / _WAVES
-            in_time = np.tan(np.pi * (quantiles - 0.5)) / max(fading.memory, _SHORTEST_MEMORY)
+            chances = (rng.permutation(_WAVES) + rng.random(_WAVES)) / _WAVES
+            in_time = frequencies_in_time(fading, chances)
         self._turns = np.vstack([in_space, in_time]) / (2 * np.pi)
         self._origin = network.points[0]
 

@@ -79,6 +79,10 @@ class KrigingModel(SpatialModel):
     def features(self) -> tuple[Feature, ...]:
         return self.secondaries.marked(self.surfaces.features)
 
+    @property
+    def most_rows(self) -> int:
+        return max([super().most_rows, *(v.model.most_rows for v in self.secondaries.variables)])
+
     def unsolved(self, **changes: Any) -> KrigingModel:
         """Return a copy without its solver's memory, and with any ``changes`` to its surface."""
         return replace(self, surfaces=self.surfaces.holding([replace(self.surface, **changes)]))

@@ -75,6 +75,10 @@ class MixtureModel(SpatialModel):
     def terms(self) -> dict[str, str]:
         return {name: self.describe(k) for k, name in enumerate(self.components)}
 
+    @property
+    def most_rows(self) -> int:
+        return max([super().most_rows, *(own.most_rows for own in self.own_models.values())])
+
     def _given_name(self, component: int) -> str:
         return self.names[component] if self.names else ""
 
