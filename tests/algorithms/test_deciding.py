@@ -161,6 +161,11 @@ def test_candidates_keep_their_fields_and_those_without_a_covariate_are_passed_o
     assert "only 2 to choose from" in outcome.log
 
 
+def test_candidates_may_have_the_key_of_a_geopackage(meuse_zinc, tmp_path):
+    outcome = run("nextsamples", MODEL=meuse_zinc, CANDIDATES=CELLS, OUTPUT=tmp_path / "next.gpkg")
+    assert sorted(outcome.columns()["rank"]) == list(range(1, 11))
+
+
 def test_a_candidate_with_an_unlikely_covariate_is_marked(meuse_zinc):
     wells = make_layer(
         [(179_500, 330_500), (183_000, 330_500)], {"dist": [50.0, 0.3]}, "EPSG:28992"

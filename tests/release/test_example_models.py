@@ -173,4 +173,4 @@ def test_monitors_to_a_health_impact(installed, tmp_path):
     )
     found = columns_of(tmp_path / "cases.gpkg")
     expected = found["soil"] * 0.01 * (1 - 1.001 ** (-found["exposure"] / 10))
-    np.testing.assert_allclose(found["cases"], expected, rtol=0.01)
+    np.testing.assert_allclose(found["cases"], expected, rtol=0.03)

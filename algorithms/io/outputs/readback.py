@@ -76,16 +76,23 @@ def _check_place(layer: Any, first: QgsGeometry, crs: Any, transform_context: An
     if not is_known(crs):
         return
     layer.ResetReading()
-    feature = next((f for f in layer if (g := f.GetGeometryRef()) and not g.IsEmpty()), None)
-    if feature is None:
-        raise NotWhole("its geometries are missing")
     stored = _crs_of(layer.GetSpatialRef())
-    left, right, bottom, top = feature.GetGeometryRef().GetEnvelope()
     box = first.boundingBox()
     box.grow(0.01 if crs.isGeographic() else 1000)
-    centre = QgsPointXY((left + right) / 2, (bottom + top) / 2)
-    if not _lands_in(box, centre, stored, crs, transform_context):
-        raise NotWhole("this format cannot hold its CRS")
+    has_shapes = False
+    # It is nearly always the first. But a GeoPackage sorts its rows by any field called fid.
+    for feature in layer:
+        if (shape := feature.GetGeometryRef()) and not shape.IsEmpty():
+            has_shapes = True
+            left, right, bottom, top = shape.GetEnvelope()
+            centre = QgsPointXY((left + right) / 2, (bottom + top) / 2)
+            if _lands_in(box, centre, stored, crs, transform_context):
+                return
+            if layer.GetFIDColumn() != "fid":
+                break
+    raise NotWhole(
+        "this format cannot hold its CRS" if has_shapes else "its geometries are missing"
+    )
 
 
 def check_raster(path: Path, bands: int, crs: Any) -> None:

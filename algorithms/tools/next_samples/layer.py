@@ -16,6 +16,7 @@ from qgis.core import (
     QgsTextFormat,
     QgsVectorLayerSimpleLabeling,
 )
+from qgis.PyQt.QtGui import QFont
 
 from ....core.decisions.siting import Sites
 from ....core.runtime.errors import counted
@@ -25,6 +26,7 @@ from ...io.outputs.layout import Column
 from ...io.outputs.sink import RELIABILITY, reliability
 from ...steps.prediction import log_doubts
 from ...styles import palette, rules
+from ...styles.fonts import font_family
 from .inputs import Plan, Spots
 from .report import error_label, headline
 
@@ -78,6 +80,7 @@ def _style(rank: str) -> Callable[[Any], None]:
         halo.setEnabled(True)
         halo.setSize(0.7)
         text = QgsTextFormat()
+        text.setFont(QFont(font_family()))
         text.setSize(9)
         text.setBuffer(halo)
         labels = QgsPalLayerSettings()

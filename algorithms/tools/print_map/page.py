@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsFontUtils,
     QgsLayoutExporter,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
@@ -22,13 +21,14 @@ from qgis.core import (
     QgsTextFormat,
 )
 from qgis.PyQt.QtCore import QRectF
-from qgis.PyQt.QtGui import QFont, QFontInfo
+from qgis.PyQt.QtGui import QFont
 
 from ....core.runtime.errors import InputError
 from ... import compat
 from ...io.datasets import quietly
 from ...io.layers.crs import is_known
 from ...io.outputs.styling import RUN, TITLE
+from ...styles.fonts import font_family
 from ...styles.rules import inert
 from .content import Content, is_overlay
 
@@ -36,7 +36,6 @@ _MARGIN, _GAP, _SCALE_BAR = 12.0, 4.0, 11.0
 _POINT = 25.4 / 72
 _LEGEND_SHARE, _LEGEND_LETTERS, _DOTS_PER_INCH = 0.33, 36, 300
 # Windows and macOS have the first. The others are the usual ones on Linux.
-_FONTS = ("Arial", "Liberation Sans", "DejaVu Sans")
 
 
 def compose(project: Any, content: Content, paper: tuple[float, float]) -> Any:
@@ -81,14 +80,8 @@ def compose(project: Any, content: Content, paper: tuple[float, float]) -> Any:
 
 
 @cache
-def _family() -> str:
-    """Name a font that is installed, or QGIS would report it missing when the project opens."""
-    installed = filter(QgsFontUtils.fontFamilyOnSystem, _FONTS)
-    return next(installed, QFontInfo(QFont()).family())
-
-
 def _font(size: float, *, bold: bool = False) -> Any:
-    font = QFont(_family())
+    font = QFont(font_family())
     font.setStyleHint(QFont.StyleHint.SansSerif)
     font.setPointSizeF(size)
     font.setBold(bold)
