@@ -57,6 +57,10 @@ UNKNOWN_UNIT = _moved("DistanceUnit.Unknown", "QgsUnitTypes.DistanceUnit.Distanc
 NO_THREADING = _moved(
     "ProcessingAlgorithmFlag.NoThreading", "QgsProcessingAlgorithm.Flag.FlagNoThreading"
 )
+SYMBOL_LAYER_ENABLED = (
+    getattr(qgis.core.QgsSymbolLayer.Property, "LayerEnabled", None)
+    or qgis.core.QgsSymbolLayer.Property.PropertyLayerEnabled
+)
 LEGEND_TOP = qgis.core.QgsLegendStyle.Side.Top
 PREFERRED_WKT = _moved(
     "CrsWktVariant.Preferred", "QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED"

@@ -15,7 +15,8 @@ from ..core.data.response import Response
 from ..core.data.space import Space
 from ..core.data.table import Feature, Table
 from ..core.models.learners.fingerprints import TrainedRows
-from ..core.models.learners.training import labelled, train_model
+from ..core.models.learners.samples import labelled
+from ..core.models.learners.training import train_model
 from ..core.validation.folds import make_folds
 from .cases import FOREST, THREADS, data
 from .harness import measured_process, row, scratch, timed, write_points, write_polygons
@@ -30,7 +31,7 @@ def forest_case() -> None:
     samples = labelled(
         table, Response("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan), Space()
     )
-    own = train_model(samples, holdout=0).model
+    own = train_model(samples).model
     own = replace(own, trained_rows=TrainedRows())
 
     export_sklearn(estimator, scratch("forest.json"))

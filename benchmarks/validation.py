@@ -13,6 +13,7 @@ NAMES = (
     "explaining",
     "exposure",
     "health",
+    "learning",
     "measurements",
     "network",
     "trust",

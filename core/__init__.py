@@ -20,7 +20,7 @@ _HOMES = {
     "fit_kriging": "api.fitting",
     "fit_mixtures": "api.fitting",
     "predict": "api.fitting",
-    "export_sklearn": "models.model_file",
+    "export_sklearn": "api.exporting",
     "load_model": "models.model_file",
     "regional_importance": "api.importance",
     "save_model": "models.model_file",

@@ -259,7 +259,7 @@ def monitors_to_impact() -> None:
 def samples_to_importance() -> None:
     b = Builder(
         "Samples to an importance map",
-        "Trains a model, and maps what it relies on among the held-out samples.",
+        "Trains a model, and maps what it relies on in each region.",
     )
     feeds = {
         name: b.like("trainmodel", name) for name in ("INPUT", "TARGET", "FEATURES", "LEARNER")
@@ -268,7 +268,7 @@ def samples_to_importance() -> None:
     b.step(
         "regionalimportance",
         {"OUTPUT": "Dominant", "IMPORTANCE": "Importance", "REPORT": "Report"},
-        INPUT=Feed.fromChildOutput("trainmodel", "HELD_OUT"),
+        INPUT=feeds["INPUT"],
         MODEL=Feed.fromChildOutput("trainmodel", "MODEL"),
         TARGET=feeds["TARGET"],
         REGIONS=b.like("regionalimportance", "REGIONS", flags=0),
@@ -283,12 +283,15 @@ def samples_to_susceptibility() -> None:
         "Samples and rasters to an explained map",
         "Trains on all samples, maps the prediction, and shows what drives it where and which way.",
     )
-    feeds = {name: b.like("trainmodel", name) for name in ("INPUT", "TARGET")}
+    feeds = {
+        "INPUT": b.like("trainmodel", "INPUT"),
+        "TARGET": b.like("trainmodel", "TARGET", flags=0),
+    }
     feeds["COVARIATE_RASTERS"] = b.like("trainmodel", "COVARIATE_RASTERS", flags=0)
     for name in ("CATEGORICAL_RASTERS", "NUMERIC_RASTERS", "POSITIVE_CLASS"):
         feeds[name] = b.like("trainmodel", name)
     outputs = {"MODEL": "Model", "REPORT": "Validation"}
-    b.step("trainmodel", outputs, **feeds, HOLDOUT=Feed.fromStaticValue(0))
+    b.step("trainmodel", outputs, **feeds)
     applied = {
         "MODEL": Feed.fromChildOutput("trainmodel", "MODEL"),
         "COVARIATE_RASTERS": feeds["COVARIATE_RASTERS"],

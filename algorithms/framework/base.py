@@ -45,7 +45,7 @@ class Algorithm(QgsProcessingAlgorithm):
     """The outputs that go on top when they are loaded. The rest follow in their order."""
     ONE_MAP: ClassVar[bool] = False
     """Whether the layers would hide each other, so that only the first is switched on."""
-    PERSONAL: ClassVar[tuple[str, ...]] = ("INPUT", "PLACES", "TARGETS", "CANDIDATES")
+    PERSONAL: ClassVar[tuple[str, ...]] = ("INPUT", "PLACES", "TARGETS", "CANDIDATES", "TRAINING")
     """The inputs whose rows may be people, so that a report must not quote their filter."""
 
     def __init__(self) -> None:

@@ -120,10 +120,12 @@ class Declare:
         kind = QgsProcessingParameterString
         self.parameter(kind, name, label, help_, defaultValue=default, optional=default is None)
 
-    def model(self, help_: str, *, optional: bool = False) -> None:
+    def model(
+        self, help_: str, *, optional: bool = False, name: str = "MODEL", label: str = "Model file"
+    ) -> None:
         files = tr("Models (*.json *.txt *.onnx);;All files (*.*)")
         kind = QgsProcessingParameterFile
-        self.parameter(kind, "MODEL", "Model file", help_, fileFilter=files, optional=optional)
+        self.parameter(kind, name, label, help_, fileFilter=files, optional=optional)
 
     def seed(self) -> None:
         self.integer("SEED", "Random seed", "The same seed gives the same result.", 0)
@@ -184,6 +186,22 @@ class Declare:
             "predicts anything else. It also settles what a model file leaves open."
         )
         self.field("CHECK_FIELD", "Your own predictions", help_, optional=True)
+
+    def training(self) -> None:
+        help_ = (
+            "For a model from another library: the rows that it was trained on, with its features. "
+            "Without them, nothing can say where the model applies, and reliable is NULL."
+        )
+        self.source(
+            "TRAINING", "Rows that the model was trained on", help_, [compat.TABLES], optional=True
+        )
+
+    def polygon_samples(self) -> None:
+        help_ = (
+            "With rasters, each polygon gives all of its 'pixels', which are held out together, or "
+            "one 'point' inside it."
+        )
+        self.choice("POLYGONS", "Samples that are polygons", help_, ("pixels", "point"))
 
     def read_as(self) -> None:
         help_ = (

@@ -39,6 +39,17 @@ def _marked(model: Any, doubtful: float, noun: str, *, several: bool) -> str:
     return f" Not reliable: {share} of the {noun}."
 
 
+def _of_learned(model: Any) -> str:
+    """Say what a learned model's probabilities assume, and if nothing says where it applies."""
+    if model.space is not None:
+        return ""
+    if model.applicability is None:
+        return " Where it applies was not checked."
+    if model.prevalence is None:
+        return ""
+    return f" Probabilities assume that {100 * model.prevalence:.2g}% are '{model.classes[1]}'."
+
+
 def verdict_of(variable: Variable, doubtful: float, noun: str) -> str:
     """Return the line for a result that rests on one ``variable``."""
     several = isinstance(variable.model, MixtureModel)
@@ -54,6 +65,7 @@ def verdicts(model: Any, outputs: Sequence[Output], doubtful: float, noun: str) 
         own = model.pollutant_verdict.judgements
         judgements += [own[j] if own else None for j in model.shown]
     marked = _marked(model, doubtful, noun, several=len(judgements) > 1)
+    marked = _of_learned(model) + marked
     names = [output.name for output in outputs if output.role in ("value", "score")]
     lines = {}
     for position, output in enumerate(outputs):

@@ -38,6 +38,14 @@ def open_model(run: Run, names: Sequence[str] | None = None) -> Model:
     return asked_for(model, pollutants=run.has("POLLUTANTS") and run.flag("POLLUTANTS"))
 
 
+def open_rival(run: Run) -> Model:
+    """Open RIVAL, with the READ_AS and any time of the model itself."""
+    model = load_model(run.file("RIVAL"), read_as=run.texts("READ_AS"))
+    if isinstance(model, MixtureModel):
+        model = asked_for(model, component=run.integer("COMPONENT"))
+    return at_time(run, model) if time_input(model) else model
+
+
 def at_time(run: Run, model: Model) -> Model:
     """Apply any TIME or TIME_FIELD, and tell the ``run``, whose rasters may be by period."""
     if run.has("TIME"):
@@ -140,7 +148,16 @@ def checked_model(run: Run, model: Model, source: Source) -> Model:
         )
         with source.blame():
             run.note(
-                [check_predictions(field, rows.cells[field], ours, classes, run.value_rules())]
+                [
+                    check_predictions(
+                        field,
+                        rows.cells[field],
+                        ours,
+                        classes,
+                        run.value_rules(),
+                        getattr(model, "threshold", 0.5),
+                    )
+                ]
             )
     return model
 

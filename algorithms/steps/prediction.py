@@ -11,7 +11,7 @@ from typing import Any, TypeVar, Union
 
 import numpy as np
 
-from ...core.data.doubts import any_doubt
+from ...core.data.doubts import any_doubt, reliability
 from ...core.data.observations import Places
 from ...core.data.space import Space, diameter
 from ...core.data.table import Feature, needed_names
@@ -22,7 +22,7 @@ from ..framework import Run
 from ..io.layers.crs import crs_named, working_crs
 from ..io.layers.source import Source
 from ..io.outputs.layout import Column
-from ..io.outputs.sink import RELIABILITY, reliability
+from ..io.outputs.sink import RELIABILITY
 from ..io.rasters.bands import Band
 from ..io.rasters.classes import holds_classes
 from ..io.rasters.naming import find_band
@@ -150,14 +150,18 @@ def prediction_writer(
     ``lines`` takes the share of unreliable rows, and returns the verdict for each style.
     """
     columns = [column_for(output) for output in outputs]
-    shown = [output for output in outputs if output.role != "bound" and output.applies]
+    shown = [
+        output for output in outputs if output.role not in ("bound", "count") and output.applies
+    ]
     samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
     doubted: Counter[str] = Counter()
     marked = [0]
 
     def write(features: list[Any], prediction: Prediction) -> None:
         cells = [cells_for(output, prediction.columns[output.name]) for output in outputs]
-        sink.extend(features, [*cells, *reliability(prediction.doubts, len(features))])
+        sink.extend(
+            features, [*cells, *reliability(prediction.doubts, len(features), prediction.unchecked)]
+        )
         for output, sample in samples.items():
             sample.append(prediction.columns[output][:: source.count // _STYLE_SAMPLE + 1].copy())
         marked.append(int(any_doubt(prediction.doubts, len(features)).sum()))
@@ -182,7 +186,7 @@ def log_doubts(run: Run, doubted: Counter[str], whole: str) -> None:
 
 def column_for(output: Output) -> Column:
     """Return the field that holds an ``output``."""
-    return Column(output.name, output.label, str if output.role == "class" else float)
+    return Column(output.name, output.label, {"class": str, "count": int}.get(output.role, float))
 
 
 def cells_for(output: Output, column: np.ndarray) -> Any:

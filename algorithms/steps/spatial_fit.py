@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data.doubts import reliability
 from ...core.data.measurements import read_measurements
 from ...core.data.observations import Observations, check_size
 from ...core.data.pooling.factors import could_separate, owners_of
@@ -42,7 +43,7 @@ from ..framework import Run
 from ..io.layers.crs import crs_named, is_known, space_of
 from ..io.layers.source import Source
 from ..io.outputs.layout import Column
-from ..io.outputs.sink import RELIABILITY, reliability
+from ..io.outputs.sink import RELIABILITY
 from ..io.rasters.bands import Band
 from ..io.rasters.naming import as_covariates, find_band
 from ..reports.page import Page

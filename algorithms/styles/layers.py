@@ -67,7 +67,7 @@ def _commonest(output: Output, codes: np.ndarray) -> list[str]:
 
 def _render(layer: Any, output: Output, classes: list[Any], rows: int) -> None:
     polygons = layer.geometryType() == compat.POLYGON_GEOMETRY
-    entries = [rules.heading(output.label, "" if polygons else '"reliable" = 1', classes)]
+    entries = [rules.heading(output.label, "" if polygons else '"reliable" IS NOT 0', classes)]
     if polygons:
         column = QgsExpression.quotedColumnRef(output.name)
         entries.append(rules.filled(layer, "#ffffff", "No prediction", f"{column} IS NULL"))
@@ -99,6 +99,8 @@ def _classes(layer: Any, output: Output, values: np.ndarray) -> list[Any]:
         return rules.graded(layer, output.name, rules.symmetric_breaks(values), palette.DIVERGING)
     if output.role == "chance":
         return rules.graded(layer, output.name, [0.05, 0.2, 0.5, 0.8, 0.95], palette.SEQUENTIAL)
+    if output.role == "distance":
+        return rules.graded(layer, output.name, [0.25, 0.5, 0.75, 1, 1.5, 2], palette.ERRORS)
     breaks = rules.quantile_breaks(values)
     ramp = palette.spread(
         palette.ERRORS if output.role == "error" else palette.SEQUENTIAL, len(breaks) + 1

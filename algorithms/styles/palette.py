@@ -21,11 +21,11 @@ _TOL_MUTED = ("#332288", "#882255", "#999933", "#117733", "#aa4499", "#44aa99", 
 _CATEGORIES = _OKABE_ITO + _TOL_MUTED
 
 DIAGNOSIS = {
-    "healthy": ("#0072b2", "low error, high importance"),
-    "easy": ("#b5dcf2", "low error, low importance"),
-    "missing driver": ("#f0e442", "high error, low importance"),
-    "over-reliant": ("#d55e00", "high error, high importance"),
-    "no skill": ("#999999", "no better than the local mean or chance"),
+    "healthy": ("#0072b2", "works, through an important feature"),
+    "easy": ("#b5dcf2", "works, with no important feature"),
+    "missing driver": ("#f0e442", "works poorly, with no important feature"),
+    "over-reliant": ("#d55e00", "works poorly, through an important feature"),
+    "no skill": ("#999999", "no better than the mean or chance anywhere"),
 }
 PROPOSED = "#d55e00"
 """A site that is not sampled yet. No ramp of values has this colour."""

@@ -44,7 +44,7 @@ def style_raster(output: Output, values: np.ndarray, layer: Any, band: int = 1) 
     high = high if high > low else low + 1
     decimals = 2 - math.floor(math.log10(high - low))
     low, high = round(low, decimals), round(high, decimals)
-    ramp = {"score": palette.DIVERGING, "error": palette.ERRORS}.get(
+    ramp = {"score": palette.DIVERGING, "error": palette.ERRORS, "distance": palette.ERRORS}.get(
         output.role, palette.SEQUENTIAL
     )
     levels = np.linspace(low, high, len(ramp)).round(decimals + 1).tolist()

@@ -12,7 +12,9 @@ from qgis.core import (
     QgsLinePatternFillSymbolLayer,
     QgsLineSymbol,
     QgsMarkerSymbol,
+    QgsProperty,
     QgsRuleBasedRenderer,
+    QgsSimpleFillSymbolLayer,
 )
 from qgis.PyQt.QtGui import QColor
 
@@ -66,6 +68,17 @@ def doubtful(layer: Any, condition: str = UNRELIABLE, why: str = "see the reason
     hollow = {"color": "0,0,0,0", "outline_color": palette.INK, "outline_width": "0.35"}
     symbol = QgsMarkerSymbol.createSimple({"size": "2.2", **hollow})
     return make_rule(symbol, f"Hollow: not reliable ({why})", condition)
+
+
+def with_small_parts_filled(hatching: Any, area: float) -> Any:
+    """Also grey and outline the parts of a polygon that are below an ``area`` in map units."""
+    fill = QgsSimpleFillSymbolLayer(QColor(90, 90, 90, 130))
+    fill.setStrokeColor(QColor(palette.INK))
+    fill.setStrokeWidth(0.15)
+    is_small = f"area(geometry_n($geometry, @geometry_part_num)) < {area!r}"
+    fill.setDataDefinedProperty(compat.SYMBOL_LAYER_ENABLED, QgsProperty.fromExpression(is_small))
+    hatching.symbol().appendSymbolLayer(fill)
+    return hatching
 
 
 def graded(layer: Any, field: str, breaks: Sequence[float], ramp: Sequence[str]) -> list[Any]:

@@ -30,6 +30,7 @@ class ExplainPoints(Algorithm):
         help_ = "Points, polygons or a table, and the model's features."
         add.source("INPUT", "Places to explain", help_, [compat.TABLES])
         add.covariate_rasters()
+        add.training()
         add.integer("COMPONENT", "Mixture", "Which mixture of a mixtures model.", 1, least=1)
         help_ = (
             "Each gets one contribution, in place of its members, as in "
@@ -58,11 +59,12 @@ class ExplainPoints(Algorithm):
             open_targets,
             write_predictions,
         )
+        from ..steps.training_layer import with_training_layer
         from ..styles.layers import contribution_style
 
         model, task = open_model(run), run.task.worker()
         source = open_targets(run, model)
-        model = checked_model(run, model, source)
+        model = with_training_layer(run, checked_model(run, model, source))
         check_targets(run, source, model.features, model.space, model.monitors)
 
         def background() -> np.ndarray:

@@ -55,11 +55,12 @@ class ExposureHistory(Algorithm):
         add.sink("OUTPUT", "Exposure by subject", help_, compat.TABLES)
 
     def execute(self, run: Run) -> dict[str, Any]:
+        from ...core.data.doubts import reliability
         from ...core.data.names import unique_name
         from ...core.models.averaging import MUCH, averaging
         from ...core.models.exposure import exposures
         from ..io.outputs.layout import Column, column_like
-        from ..io.outputs.sink import RELIABILITY, reliability
+        from ..io.outputs.sink import RELIABILITY
         from ..steps.changing_covariates import ChangingCovariates
         from ..steps.histories import read_histories
         from ..steps.model_files import open_model, with_requests

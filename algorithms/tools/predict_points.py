@@ -27,6 +27,7 @@ class PredictPoints(Algorithm):
         help_ = "Points, polygons or a table with coordinates, and the model's covariates."
         add.source("INPUT", "Places to predict at", help_, [compat.TABLES])
         add.covariate_rasters()
+        add.training()
         add.time()
         add.pollutants()
         add.distribution()
@@ -37,17 +38,19 @@ class PredictPoints(Algorithm):
         add.advanced.value_rules()
         help_ = (
             "The input with pc1, pc1_se and so on for mixtures, or pred, pred_se, pred_lo and "
-            "pred_hi for one variable; then any quantiles, p_over, reliable and reason."
+            "pred_hi for one variable; then any quantiles, p_over, reliable and reason. A learned "
+            "model adds dissimilarity."
         )
         add.sink("OUTPUT", "Predictions", help_, compat.ANY_GEOMETRY)
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ..steps.model_files import checked_model, open_model, with_requests
         from ..steps.prediction import check_targets, open_targets, write_predictions
+        from ..steps.training_layer import with_training_layer
 
         model = open_model(run)
         source = open_targets(run, model)
-        model = with_requests(run, checked_model(run, model, source))
+        model = with_requests(run, with_training_layer(run, checked_model(run, model, source)))
         check_targets(run, source, model.features, model.space, model.monitors)
         if source.geometry_type == compat.POLYGON_GEOMETRY and model.space is not None:
             run.feedback.pushWarning(

@@ -19,7 +19,7 @@ class PredictRaster(Algorithm):
         "Each of the model's covariates needs a raster, in any CRS and resolution. The grid is "
         "the first raster's unless you give one; without rasters it covers the monitors. The "
         "output has named bands: predictions first, then standard errors, then any quantiles "
-        "and p_over.",
+        "and p_over. A learned model adds dissimilarity, which is over 1 where it does not apply.",
         "Lay the unreliable areas over the raster before you publish it. They hatch the cells "
         "that are far from every monitor, or whose covariates are new or out of range.",
         "Runs over adjoining extents, with one pixel size, mosaic without gaps.",
@@ -28,6 +28,7 @@ class PredictRaster(Algorithm):
     def declare(self, add: Declare) -> None:
         add.model("A Mixatlas model, XGBoost JSON, LightGBM text or ONNX.")
         declare_grid(add)
+        add.training()
         add.time(by_field=False)
         add.distribution()
         more = add.advanced
@@ -44,9 +45,10 @@ class PredictRaster(Algorithm):
         from ..steps.grids.plan import plan_grid
         from ..steps.grids.writing import write_grid
         from ..steps.model_files import open_model, with_requests
+        from ..steps.training_layer import with_training_layer
         from ..styles.rasters import raster_styles
 
-        model = with_requests(run, open_model(run))
+        model = with_requests(run, with_training_layer(run, open_model(run)))
 
         def present(samples: Any, doubtful: float) -> Any:
             lines = verdicts(model, model.outputs(), doubtful, "cells")

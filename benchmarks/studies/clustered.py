@@ -14,7 +14,8 @@ from ...core.explain.result import Importance
 from ...core.explain.scoring import ImportanceSettings, Regions
 from ...core.models.kriging.fit import fit_kriging
 from ...core.models.kriging.settings import KrigingSettings
-from ...core.models.learners.training import cross_fit, labelled, response_of
+from ...core.models.learners.samples import labelled, response_of
+from ...core.models.learners.training import cross_fit
 from ...core.runtime.blas import single_threaded
 from ...core.validation.folds import make_folds
 from .common import columns, exponential_root

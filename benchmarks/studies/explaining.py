@@ -17,7 +17,8 @@ from ...core.explain.regional import by_region
 from ...core.explain.scoring import ImportanceSettings, Scoring
 from ...core.explain.surface import importance_surface
 from ...core.explain.zoning import equal_zones
-from ...core.models.learners.training import cross_fit, labelled
+from ...core.models.learners.samples import labelled
+from ...core.models.learners.training import cross_fit
 from ...core.runtime.task import SILENT
 from ...core.validation.folds import make_folds
 from .common import Tables, on_all_cores, table

@@ -132,7 +132,8 @@ def _boosted(case: str, rows: int | None, seed: int) -> tuple[float, float, int]
     train, test = np.split(
         np.random.default_rng(seed).permutation(len(y)), [rows or len(y) * 7 // 10]
     )
-    ours, _ = boost(columns(x[train]), y[train], classes, np.arange(len(train)), seed=seed)
+    each = np.arange(len(train))
+    ours = boost(columns(x[train]), y[train], classes, each, each % 5, seed).whole()
     peer = (RandomForestClassifier if classes else RandomForestRegressor)(random_state=seed)
     peer.fit(x[train], y[train])
     theirs = peer.predict_proba(x[test])[:, 1] if classes else peer.predict(x[test])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.doubts import reasons
+from ..data.doubts import reliability
 from ..data.measurements import read_measurements
 from ..data.names import find_name
 from ..data.observations import Observations
@@ -52,6 +52,7 @@ from .frames import (
     model_inputs,
     row_count,
     take_rules,
+    trained_on,
 )
 
 _DEGREES = ("EPSG:4326", "EPSG:4269", "EPSG:4258")
@@ -137,6 +138,7 @@ def predict(
     xy: Sequence[str] | None = None,
     pollutants: bool = False,
     check_field: str | None = None,
+    training: Any = None,
     **options: Any,
 ) -> dict[str, np.ndarray]:
     """Apply a model, and return the columns that ``predictpoints`` adds, by name.
@@ -146,6 +148,7 @@ def predict(
     :param xy: The two columns of coordinates, in the model's CRS: nothing is reprojected here.
     :param pollutants: Whether a mixtures model also predicts each pollutant.
     :param check_field: A column of your own predictions, which ours must equal.
+    :param training: The rows that a model from another library was trained on.
     :param options: ``quantiles``, ``threshold`` and the others in docs/python.md.
 
     >>> predict(zinc_model, {"x": [179_500, 0], "y": [331_000, 9]}, xy=("x", "y"))["reliable"]
@@ -161,17 +164,17 @@ def predict(
     model = asked_for(answered(model, words), pollutants=pollutants)
     model = timed(model, *when, DateStyle.of(rules))
     model, places = model_inputs(model, data, xy, rules, check_field)
-    model = requested(model, **asked)
+    model = requested(trained_on(model, training, xy, rules), **asked)
     prediction = model.predict(places)
     columns = dict(prediction.columns)
     for output in model.outputs():
         if output.role == "class":
             codes = np.nan_to_num(columns[output.name], nan=-1).astype(int)
             columns[output.name] = np.array([*output.levels, None], dtype=object)[codes]
-    texts = reasons(prediction.doubts, row_count(data))
+    reliable, texts = reliability(prediction.doubts, row_count(data), prediction.unchecked)
     return {
         **columns,
-        "reliable": np.array([int(t is None) for t in texts]),
+        "reliable": np.array(reliable, dtype=float if prediction.unchecked else int),
         "reason": np.array(texts, dtype=object),
     }
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data.names import find_name
 from ..data.observations import Places
+from ..data.space import Space
 from ..data.table import Feature, Table
 from ..data.values.categories import name_codes
 from ..data.values.codes import read_each
@@ -20,8 +21,10 @@ from ..data.values.rules import OPTIONS, ValueRules
 from ..data.values.times import DateStyle, TimeReader
 from ..explain.checking import check_predictions, predictions_to_check
 from ..models.foreign.settling import settled
+from ..models.learners.model import LearnedModel
+from ..models.learners.training import with_training
 from ..models.protocol import Model
-from ..runtime.errors import InputError, listed
+from ..runtime.errors import InputError, blame, listed
 
 
 def cells_of(column: Any) -> list[Any]:
@@ -91,7 +94,14 @@ def model_inputs(
     if check_field:
         classes = getattr(model, "classes", ())
         (theirs,) = columns_named(data, [check_field])
-        check = partial(check_predictions, check_field, theirs, classes=classes, rules=rules)
+        check = partial(
+            check_predictions,
+            check_field,
+            theirs,
+            classes=classes,
+            rules=rules,
+            threshold=getattr(model, "threshold", 0.5),
+        )
     model = settled(
         model,
         lambda name: columns_named(data, [name])[0],
@@ -103,3 +113,13 @@ def model_inputs(
     if check:
         check(predictions_to_check(model, places)[0])
     return model, places
+
+
+def trained_on(model: Model, training: Any, xy: Sequence[str] | None, rules: ValueRules) -> Model:
+    """Tell a model from another library its ``training`` rows, which may have ``xy``."""
+    if training is None or not isinstance(model, LearnedModel) or model.applicability:
+        return model
+    placed = all(find_name(name, [str(key) for key in training]) is not None for name in xy or ())
+    where = locations(training, xy if placed else None, rules, "")
+    with blame("training"):
+        return with_training(model, feature_values(training, model.features, rules), where, Space())

@@ -22,7 +22,7 @@ from ..models.protocol import Probe
 from ..runtime.errors import InputError
 from ..runtime.task import Task
 from ..validation.clusters import find_clusters
-from .frames import cells_of, group_numbers, locations, model_inputs, take_rules
+from .frames import cells_of, group_numbers, locations, model_inputs, take_rules, trained_on
 
 
 def regional_importance(
@@ -34,6 +34,7 @@ def regional_importance(
     xy: Sequence[str] | None = None,
     component: int = 1,
     positive_class: str = "",
+    training: Any = None,
     threads: int = 1,
     **settings: Any,
 ) -> Importance:
@@ -46,6 +47,7 @@ def regional_importance(
     :param xy: The two columns of coordinates: for a spatial model, and to find clustered rows.
     :param component: Which mixture to explain, from 1.
     :param positive_class: Of two classes, the one whose probability the model gives.
+    :param training: The rows that a model file from another library was trained on.
     :param threads: How many may call the model at once.
     :param settings: ``metric``, ``repeats``, ``groups`` and the others in docs/python.md.
 
@@ -61,7 +63,7 @@ def regional_importance(
     if hasattr(model, "probe"):
         model = asked_for(answered(model, settings.pop("read_as", ())), component=component)
         model, places = model_inputs(model, data, xy, rules, check_field)
-        probe = model.probe(places, task)
+        probe = trained_on(model, training, xy, rules).probe(places, task)
     else:
         probe = _probe(model, data)
     cells = cells_of(regions)

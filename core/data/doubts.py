@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,14 @@ def any_doubt(doubts: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
     for mask in doubts.values():
         marked |= mask
     return marked
+
+
+def reliability(doubts: Doubts, rows: int, unchecked: str | None = None) -> list[list[Any]]:
+    """Return the ``reliable`` and ``reason`` columns. What is ``unchecked`` is neither 0 nor 1."""
+    texts = reasons(doubts, rows)
+    if unchecked:
+        return [[0 if text else None for text in texts], [text or unchecked for text in texts]]
+    return [[int(text is None) for text in texts], texts]
 
 
 def reasons(doubts: Mapping[str, np.ndarray], rows: int) -> list[str | None]:

@@ -31,14 +31,21 @@ def predictions_to_check(model: Model, places: Places) -> tuple[np.ndarray, tupl
 
 
 def check_predictions(
-    name: str, cells: Sequence[Any], ours: np.ndarray, classes: Sequence[str], rules: ValueRules
+    name: str,
+    cells: Sequence[Any],
+    ours: np.ndarray,
+    classes: Sequence[str],
+    rules: ValueRules,
+    threshold: float = 0.5,
 ) -> str:
     """Compare the user's numbers, probabilities or classes with ours. Return a line for the log."""
     labels = encode(cells, classes) if classes else np.full(len(cells), UNSEEN)
     if classes and (ours.ndim == 2 or holds_words(cells) or not (labels == UNSEEN).any()):
         theirs, tolerance = labels, 0.0
         ours = (
-            ours.argmax(axis=1) if ours.ndim == 2 else np.where(np.isnan(ours), np.nan, ours > 0.5)
+            ours.argmax(axis=1)
+            if ours.ndim == 2
+            else np.where(np.isnan(ours), np.nan, ours > threshold)
         )
     else:
         theirs = NumberReader(name, rules, guarded=False).read(cells)

@@ -8,11 +8,26 @@ import numpy as np
 
 from ..data.doubts import any_doubt
 from ..models.protocol import Probe
-from ..validation.skill import FEWEST_CLUSTERS, Skill
+from ..validation.metrics import Metric
+from ..validation.skill import FEWEST_CLUSTERS
 from .summary import Cause, RegionImportance
 
+REAL_SKILL = {"auc": 0.7, "r2": 0.3}
+"""Within a region. With less, the model does not work there."""
+
+STRONG_SKILL = {"auc": 0.9, "r2": 0.8}
 HIGH_ERROR = 1.25
+"""Times its mean over the regions. Only strong skill makes up for such an error."""
+
+SMALL_ERROR = 0.25
+"""Of the target's variance in all regions. Where so little is missed, little skill is needed."""
+
 LOW_IMPORTANCE = 0.5
+"""Times the mean over the regions of their top importance."""
+
+SLIGHT = 0.05
+"""Of the error; or of the score, if that runs up to 1. A smaller importance is low anywhere."""
+
 MOST_DOUBTFUL_SHARE = 0.25
 NO_SKILL = "no skill"
 
@@ -21,16 +36,17 @@ def judged(
     region: RegionImportance,
     probe: Probe,
     rows: np.ndarray,
-    skill: Skill | None,
     why_unreliable: str | None,
 ) -> RegionImportance:
     """Keep but doubt a result, for the gravest reason that applies.
 
-    ``skill`` is the model's in this region, and ``why_unreliable`` its want of any.
+    ``why_unreliable`` is the model's want of any skill.
     """
+    skill = region.skill
     if why_unreliable or (skill and not skill.shown):
-        lacking = skill and (skill.lacking or why_unreliable)
-        region = replace(region, diagnosis=NO_SKILL if lacking else None, clear=False)
+        region = replace(
+            region, diagnosis=NO_SKILL if skill and why_unreliable else None, clear=False
+        )
     if why_unreliable:
         return region.doubted(Cause.NO_SKILL_AT_ALL, why_unreliable)
     if region.clusters < FEWEST_CLUSTERS or (skill and not skill.shown and not skill.lacking):
@@ -49,32 +65,35 @@ def judged(
     return region.doubted(Cause.DOUBTFUL, reason)
 
 
-def diagnose(regions: list[RegionImportance]) -> list[RegionImportance]:
-    """Cross each region's error with its top importance, against their means over regions.
+def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImportance]:
+    """Cross whether the model works in each region with whether it relies on a feature there.
 
-    The pooled error would be the wrong yardstick: it also credits a model for telling regions
-    apart, so most regions would fall short of it.
+    A region is praised only on its own merits, and never for being less bad than the others.
     """
     scored = [region for region in regions if np.isfinite(region.error)]
     if not scored:
         return regions
-
-    def top(region: RegionImportance) -> float:
-        return region.dominant.importance if region.dominant else 0.0
-
     weights = [region.n for region in scored]
     high_error = HIGH_ERROR * np.average([region.error for region in scored], weights=weights)
-    low_importance = LOW_IMPORTANCE * np.average([top(r) for r in scored], weights=weights)
+    low_importance = LOW_IMPORTANCE * np.average([_top(r) for r in scored], weights=weights)
 
-    def diagnosis(region: RegionImportance) -> str:
-        relies = top(region) > 0 and top(region) >= low_importance
-        if region.error > high_error:
-            return "over-reliant" if relies else "missing driver"
-        return "healthy" if relies else "easy"
+    def diagnosis(region: RegionImportance) -> str | None:
+        if region.diagnosis or region.skill is None or region.cause == Cause.FEW_CLUSTERS:
+            return region.diagnosis
+        slight = SLIGHT * (1 if metric.complement else region.error)
+        relies = _top(region) >= max(low_importance, slight) and _top(region) > 0
+        score = region.skill.score
+        high = region.error > high_error and score < STRONG_SKILL[region.skill.measure]
+        if not high and score >= REAL_SKILL[region.skill.measure]:
+            if not region.skill.shown:
+                return None
+            return "healthy" if relies else "easy"
+        if not high and not relies and region.unexplained <= SMALL_ERROR:
+            return "easy"
+        return "over-reliant" if relies else "missing driver"
 
-    return [
-        replace(r, diagnosis=r.diagnosis or diagnosis(r))
-        if np.isfinite(r.error) and r.cause != Cause.FEW_CLUSTERS
-        else r
-        for r in regions
-    ]
+    return [replace(r, diagnosis=diagnosis(r)) if np.isfinite(r.error) else r for r in regions]
+
+
+def _top(region: RegionImportance) -> float:
+    return region.dominant.importance if region.dominant else 0.0

@@ -39,7 +39,7 @@ def by_region(scoring: Scoring, regions: Regions, task: Task = SILENT) -> Import
         scoring.groups,
         scoring.metric,
     )
-    members = _members(regions, scoring.scored)
+    members = regions.members(scoring.scored)
     thin = [scoring.too_thin(rows) for rows in members]
     blocks = [
         scoring.block(name, rows)
@@ -74,7 +74,7 @@ def by_region(scoring: Scoring, regions: Regions, task: Task = SILENT) -> Import
     return Importance(
         metric,
         list(groups),
-        with_contrasts(diagnose(found)),
+        with_contrasts(diagnose(found, metric)),
         next(iter(overall), None),
         np.nan
         if target is None
@@ -87,9 +87,3 @@ def by_region(scoring: Scoring, regions: Regions, task: Task = SILENT) -> Import
         suggest_groups(probe.names, own, sets),
         [*probe.notes, *scoring.notes],
     )
-
-
-def _members(regions: Regions, scored: np.ndarray) -> list[np.ndarray]:
-    rows = np.flatnonzero(scored)
-    rows = rows[np.argsort(regions.codes[rows], kind="stable")]
-    return np.split(rows, np.searchsorted(regions.codes[rows], np.arange(1, len(regions.names))))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..validation.metrics import Metric
 from ..validation.skill import Skill
-from .summary import Cause, RegionImportance
+from .summary import Cause, Gain, RegionImportance
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Importance:
 
     ``features`` ends with the automatic ``groups``, which compete in place of their members.
     ``groups_hint`` would join the ``correlated`` sets that are still shuffled apart. With
-    ``order``, the features are ranked and coloured as in another result.
+    ``order``, the features are ranked and coloured as in another result. ``gain`` is any rival's.
     """
 
     metric: Metric
@@ -34,6 +34,7 @@ class Importance:
     groups_hint: str
     notes: list[str]
     order: list[str] | None = None
+    gain: Gain | None = None
 
     @property
     def matrix(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..data.doubts import any_doubt
 from ..data.table import UNSEEN
 from ..models.protocol import Probe
 from ..runtime.errors import InputError, counted
+from ..runtime.lazy import lazy
 from ..runtime.task import SILENT, Task, slices
 from ..validation.clusters import Clusters
 from ..validation.metrics import Metric, choose_metric
@@ -47,6 +48,12 @@ class Regions:
 
     names: Sequence[str]
     codes: np.ndarray
+
+    def members(self, marked: np.ndarray) -> list[np.ndarray]:
+        """Return the ``marked`` rows of each region. All of them must be in one."""
+        rows = np.flatnonzero(marked)
+        rows = rows[np.argsort(self.codes[rows], kind="stable")]
+        return np.split(rows, np.searchsorted(self.codes[rows], np.arange(1, len(self.names))))
 
 
 class Scoring:
@@ -109,7 +116,7 @@ class Scoring:
         truth = self.baseline if self.target is None else self.target
         return Block.of(name, rows, truth, self.baseline, self.metric)
 
-    def _units(self, rows: np.ndarray) -> np.ndarray:
+    def units(self, rows: np.ndarray) -> np.ndarray:
         values = self.baseline if self._observed is None else self._observed
         return self._clusters.within(rows, values[rows].reshape(len(rows), -1)[:, 0])
 
@@ -119,7 +126,7 @@ class Scoring:
         values, groups = self.probe.values[block.rows], self.groups
         varies = ((values != values[0]) & ~(np.isnan(values) & np.isnan(values[0]))).any(axis=0)
         constant = [bool(cols) and not varies[list(cols)].any() for cols in groups.values()]
-        units = self._units(block.rows) if units is None else units
+        units = self.units(block.rows) if units is None else units
         region = summarise(block.name, list(groups), shuffled, constant, units, self.grouped)
         if self.metric.name == "shift":
             return region
@@ -127,9 +134,19 @@ class Scoring:
 
     def judged(self, block: Block, shuffled: Shuffled) -> RegionImportance:
         """Summarise, and add any reason for doubt."""
-        units = self._units(block.rows)
+        units = self.units(block.rows)
         region, skill = self.summarised(block, shuffled, units), self._skill(block.rows, units)
-        return judged(region, self.probe, block.rows, skill, self.why_unreliable)
+        region = replace(region, skill=skill, unexplained=self._unexplained(block.rows))
+        return judged(region, self.probe, block.rows, self.why_unreliable)
+
+    def _unexplained(self, rows: np.ndarray) -> float:
+        if self.target is None or self.probe.classes:
+            return np.nan
+        return float(np.mean((self.target[rows] - self.baseline[rows]) ** 2) / self._variance)
+
+    @lazy
+    def _variance(self) -> float:
+        return 1.0 if self.target is None else float(self.target[self.scored].var()) or np.nan
 
     def _skill(self, rows: np.ndarray, units: np.ndarray) -> Skill | None:
         if (target := self._observed) is None:

@@ -8,8 +8,9 @@ from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from ..validation.intervals import margin_of
+from ..validation.skill import Skill
 from .shuffling import Shuffled
 
 
@@ -31,6 +32,14 @@ class Curve(NamedTuple):
 
     values: np.ndarray
     effects: np.ndarray
+
+
+class Gain(NamedTuple):
+    """How much lower a rival model's error is on the same rows, with its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,9 @@ class RegionImportance:
     """``n`` samples were scored, in so many ``clusters``.
 
     A ``reason`` says why the result is absent or doubtful, and ``cause`` is its kind. A feature
-    that ``stands_out`` matters more here than its importance ``elsewhere``.
+    that ``stands_out`` matters more here than its importance ``elsewhere``. ``skill`` is
+    the model's within the region. ``unexplained`` is its mean squared error there, over the
+    variance of a numeric target in all regions.
     """
 
     name: str
@@ -78,6 +89,9 @@ class RegionImportance:
     clusters: int = 0
     stands_out: FeatureImportance | None = None
     elsewhere: float = np.nan
+    skill: Skill | None = None
+    unexplained: float = np.nan
+    gain: Gain | None = None
 
     def with_features(self, features: Iterable[FeatureImportance]) -> RegionImportance:
         new = {feature.name: feature for feature in features}
@@ -148,16 +162,5 @@ def summarise(
 
 
 def _margin(rises: np.ndarray, influence: np.ndarray, clusters: np.ndarray) -> float:
-    """Half a 95% interval, by the infinitesimal jackknife: resampling clusters in closed form."""
-    rows, sizes = len(influence), np.bincount(clusters)
-    if len(sizes) < 2:
-        return np.nan
-    # A large cluster pulls the mean towards itself, and so understates its own influence.
-    sums = np.bincount(clusters, influence - influence.mean()) / np.sqrt(1 - sizes / rows)
-    shuffle_noise = rises.var(ddof=1) / len(rises)
-    # Each shuffled pair enters the influences twice, so its noise is taken out once.
-    variance = max(sums @ sums / rows**2 - shuffle_noise, shuffle_noise)
-    # A few large losses can carry a variance, which then has few degrees of freedom.
-    kurtosis = np.mean((sums / (np.sqrt(np.mean(sums**2)) or 1)) ** 4)
-    freedom = float(np.clip(2 * len(sums) / max(kurtosis - 1, 1e-9), 1, len(sums) - 1))
-    return float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    """Half a 95% interval of a mean rise in error."""
+    return margin_of(influence, clusters, noise=rises.var(ddof=1) / len(rises))

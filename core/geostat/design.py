@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..data.doubts import Doubts
+from ..data.ranges import widened
 from ..data.table import UNSEEN, Feature, indicators
 from ..runtime.blas import product
 from ..runtime.record import Record
 
 CLIP = 7.0
 """Standard deviations. A covariate is cut off there, so that one wild value cannot run away."""
-
-_RANGE_MARGIN = 0.05
-"""Of the range seen at the monitors. So little outside it is not yet extrapolation."""
 
 
 @dataclass(frozen=True)
@@ -47,22 +45,11 @@ class Scaling:
         return (column - self.mean) / self.sd
 
     def out_of_range(self, column: np.ndarray) -> np.ndarray:
-        """Mark values more than a small margin outside the training range, on either scale."""
+        """Mark values more than a small margin outside the training range."""
         if self.cutoff is not None:
             column = np.minimum(column, self.cutoff)
-        ends = np.array([self.low, self.high])
-        outside = beyond(column, ends)
-        if self.log_offset is not None:
-            outside |= beyond(self.standardise(column), self.standardise(ends))
-            outside |= column < min(self.low, 0)
-        return outside
-
-
-def beyond(column: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Mark values outside a range by more than a twentieth of its width."""
-    low, high = ends
-    margin = _RANGE_MARGIN * (high - low)
-    return (column < low - margin) | (column > high + margin)
+        lowest, highest = widened(self.low, self.high, self.typical)
+        return (column < lowest) | (column > highest)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from ..runtime.record import Record
 from .foreign.lightgbm_text import read_lightgbm
 from .foreign.onnx_graph import read_onnx
 from .foreign.settling import answered
-from .foreign.sklearn_export import from_sklearn
 from .foreign.ubjson import is_ubjson
 from .foreign.xgboost_json import read_binary_xgboost, read_xgboost
 from .kriging.classes import ClassModel
@@ -65,26 +64,6 @@ def save_model(model: Saveable, path: str | os.PathLike[str]) -> None:
         os.replace(scratch, final)
     finally:
         scratch.unlink(missing_ok=True)
-
-
-def export_sklearn(
-    estimator: Any,
-    path: str | os.PathLike[str],
-    *,
-    feature_names: Sequence[str] | None = None,
-    target: str = "target",
-) -> None:
-    """Save a scikit-learn model as a model file, once the copy is seen to predict the same.
-
-    :param estimator: A forest, boosting or linear model; also in a pipeline or a search.
-    :param path: The file to write.
-    :param feature_names: Needed if the estimator was not fitted on a data frame.
-    :param target: The name of what it predicts.
-
-    >>> from sklearn.linear_model import Ridge
-    >>> export_sklearn(Ridge().fit(meuse[["dist"]], meuse["zinc"]), "line.json", target="zinc")
-    """
-    save_model(from_sklearn(estimator, feature_names, target), path)
 
 
 def load_model(

@@ -23,12 +23,24 @@ class Output:
     """One predicted column.
 
     A ``score`` is centred on zero and a ``value`` is not. A ``class`` holds positions in
-    ``levels``. An ``amount`` is added up from predictions, as an area or a number of cases is.
+    ``levels``. An ``amount`` is added up from predictions, as an area or a number of cases is. A
+    ``bound`` or a ``count`` gets no style, and the second is a whole number.
     """
 
     name: str
     label: str
-    role: Literal["score", "value", "class", "error", "bound", "quantile", "chance", "amount"]
+    role: Literal[
+        "score",
+        "value",
+        "class",
+        "error",
+        "bound",
+        "quantile",
+        "chance",
+        "amount",
+        "distance",
+        "count",
+    ]
     levels: tuple[str, ...] = ()
     applies: bool = True
 
@@ -68,12 +80,14 @@ class Output:
 class Prediction:
     """Columns by output name. NaN stands where nothing could be computed.
 
-    ``marginals`` has the whole distribution of each output that comes with errors.
+    ``marginals`` has the whole distribution of each output that comes with errors. If nothing
+    could be checked, ``unchecked`` says why, and a row without doubts is not known to be reliable.
     """
 
     columns: dict[str, np.ndarray]
     doubts: Doubts
     marginals: Mapping[str, Marginals] = field(default_factory=dict)
+    unchecked: str | None = None
 
 
 @dataclass(frozen=True)

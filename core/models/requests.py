@@ -68,7 +68,7 @@ class Requested:
         if self.surface:
             marginals = {name: marginal.of_surface() for name, marginal in marginals.items()}
         columns = self.columns(marginals, task, extras_only=not self.surface)
-        return Prediction({**prediction.columns, **columns}, prediction.doubts, marginals)
+        return replace(prediction, columns={**prediction.columns, **columns}, marginals=marginals)
 
     def columns(
         self, distributions: Mapping[str, Any], task: Task, *, extras_only: bool = False

@@ -144,7 +144,7 @@ def test_trees_give_probabilities_and_classes(tmp_path):
     )
     bands = bands_of(tmp_path / "out.tif")
     known = ~np.isnan(bands["pred"])
-    assert (list(bands), known.sum()) == (["pred", "pred_class"], 3103)
+    assert (list(bands), known.sum()) == (["pred", "pred_class", "dissimilarity"], 3103)
     np.testing.assert_array_equal(bands["pred_class"][known], bands["pred"][known] > 0.5)
 
 

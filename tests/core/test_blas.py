@@ -12,15 +12,14 @@ from mixatlas.core.runtime import blas
 
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
 def test_a_numpy_without_blas_multiplies_through_scipys(orders, monkeypatch):
-    rng, calls, dgemm = np.random.default_rng(0), [], scipy.linalg.blas.dgemm
+    rng, calls, find = np.random.default_rng(0), [], scipy.linalg.blas.get_blas_funcs
     a, b = (np.asarray(rng.random(s), order=o) for s, o in zip([(7, 5), (5, 3)], orders))
     monkeypatch.setattr(blas, "NUMPY_HAS_BLAS", False)
-    monkeypatch.setattr(
-        scipy.linalg.blas, "dgemm", lambda *a, **k: calls.append(1) or dgemm(*a, **k)
-    )
+    monkeypatch.setattr(scipy.linalg.blas, "get_blas_funcs", lambda *a: calls.append(1) or find(*a))
     np.testing.assert_allclose(blas.product(a, b), a @ b)
     np.testing.assert_allclose(blas.product(a[::2], b), a[::2] @ b)
-    assert len(calls) == 2
+    assert blas.product(a.astype("f"), b.astype("f")).dtype == np.float32
+    assert len(calls) == 3
 
 
 def test_kriging_is_the_same_through_either_blas(monkeypatch):

@@ -18,8 +18,10 @@ from mixatlas.core.explain.contributions.explainer import Explainer
 from mixatlas.core.models.foreign.sklearn_export import from_sklearn
 from mixatlas.core.models.kriging.fit import fit_kriging
 from mixatlas.core.models.kriging.settings import KrigingSettings
+from mixatlas.core.models.learners.learning import Learner
 from mixatlas.core.models.learners.model import LearnedModel
-from mixatlas.core.models.learners.training import labelled, train_model
+from mixatlas.core.models.learners.samples import labelled
+from mixatlas.core.models.learners.training import train_model
 from mixatlas.core.models.model_file import load_model, save_model
 from mixatlas.core.runtime.errors import DataError
 
@@ -108,7 +110,7 @@ def test_a_linear_model_has_the_closed_form():
     frame = pd.DataFrame(X + 3, columns=list("abcde"))
     slopes = linear_model.LinearRegression().fit(frame, Y).coef_
     samples = labelled(table(dict(frame)), Response("y", Y), X[:, :2], Space())
-    ours = train_model(samples, learner="linear", holdout=0).model
+    ours = train_model(samples, Learner("linear")).model
     np.testing.assert_allclose(explained(ours, X[:1] + 3)[1], (X - X.mean(0))[:1] * slopes)
     steps = pipeline.make_pipeline(preprocessing.MinMaxScaler(), linear_model.LinearRegression())
     theirs = from_sklearn(steps.fit(frame, Y))

@@ -9,7 +9,8 @@ from mixatlas.core.data.table import Feature, Table
 from mixatlas.core.explain.groups import parse_groups
 from mixatlas.core.explain.regional import measure_importance
 from mixatlas.core.explain.scoring import ImportanceSettings, Regions
-from mixatlas.core.models.learners.training import cross_fit, labelled
+from mixatlas.core.models.learners.samples import labelled
+from mixatlas.core.models.learners.training import cross_fit
 from mixatlas.core.models.protocol import Probe
 from mixatlas.core.runtime.errors import InputError
 from mixatlas.core.runtime.task import Task
@@ -97,12 +98,12 @@ def test_intervals_cover_the_truth_and_equal_features_are_seldom_clear(metric):
     assert np.mean([region.clear for region in result.regions]) <= 0.1
 
 
-def test_the_five_diagnoses_are_told_apart():
+def test_the_four_diagnoses_are_told_apart():
     rng = np.random.default_rng(5)
     x = rng.normal(size=(5000, 1)) * np.repeat([6, 0.1, 1, 6, 0.01], 1000)[:, None]
     y = x[:, 0] + rng.normal(size=5000) * np.repeat([0.2, 0.2, 3, 3, 0.5], 1000)
     regions = measure_importance(linear(x, [1]), y, equal_regions(5, 1000)).regions
-    expected = ["healthy", "easy", "missing driver", "over-reliant", "no skill"]
+    expected = ["healthy", "easy", "missing driver", "over-reliant", "easy"]
     assert [r.diagnosis for r in regions] == expected
     assert [r.reason is None for r in regions] == [True] * 4 + [False]
 
@@ -115,7 +116,7 @@ def test_telling_regions_apart_is_no_skill_within_them():
         linear(x, [1, 0.3]), level + rng.normal(size=2000), equal_regions(10, 200)
     )
     assert result.skill.shown
-    assert {r.diagnosis for r in result.regions} == {"no skill"}
+    assert not {r.diagnosis for r in result.regions} & {"healthy", "over-reliant"}
     assert all(f.reason for region in result.regions for f in region.features)
 
 

@@ -16,7 +16,9 @@ from mixatlas.core.data.values.rules import ValueRules
 from mixatlas.core.explain.regional import measure_importance
 from mixatlas.core.explain.scoring import Regions
 from mixatlas.core.models.learners.boosting import boost
-from mixatlas.core.models.learners.training import Learner, cross_fit, labelled, train_model
+from mixatlas.core.models.learners.learning import Learner
+from mixatlas.core.models.learners.samples import labelled
+from mixatlas.core.models.learners.training import cross_fit, train_model
 from mixatlas.core.models.requests import requested
 from mixatlas.core.validation.folds import make_folds
 
@@ -41,17 +43,17 @@ def test_boosting_matches_scikit_learn_on_california():
         shared("data/california/housing.csv"), dtype={"ocean_proximity": "category"}
     )
     target = frame.pop("median_house_value")
-    ours = train_model(samples_of(frame, target))
+    ours = train_model(samples_of(frame, target), holdout=0.3)
     peer = ensemble.HistGradientBoostingRegressor(random_state=0, categorical_features="from_dtype")
     peer.fit(frame[ours.trained], target[ours.trained])
     theirs = peer.score(frame[~ours.trained], target[~ours.trained])
-    assert metrics.r2_score(ours.target, ours.predicted) >= theirs - 0.01
+    assert metrics.r2_score(ours.tested.target, ours.tested.predicted) >= theirs - 0.01
 
 
 def test_boosting_matches_scikit_learn_on_the_forest_case():
     frame = pd.read_csv(shared("data/forested/forested_wa.csv"))
     ours, target = (
-        train_model(samples_of(frame[FOREST], frame["forested"])),
+        train_model(samples_of(frame[FOREST], frame["forested"]), holdout=0.3),
         frame["forested"] == "Yes",
     )
     peer = ensemble.HistGradientBoostingClassifier(random_state=0).fit(
@@ -60,7 +62,9 @@ def test_boosting_matches_scikit_learn_on_the_forest_case():
     theirs = metrics.roc_auc_score(
         target[~ours.trained], peer.predict_proba(frame[FOREST][~ours.trained])[:, 1]
     )
-    assert ours.score == pytest.approx(metrics.roc_auc_score(ours.target, ours.predicted))
+    assert ours.score == pytest.approx(
+        metrics.roc_auc_score(ours.tested.target, ours.tested.predicted)
+    )
     assert ours.score >= theirs - 0.01
 
 
@@ -71,12 +75,12 @@ def test_boosting_learns_classes_from_categories_and_from_what_is_missing(tmp_pa
     target = np.where(
         frame["depth"].isna(), "gap", np.where(frame["soil"].isin(list("adg")), "wet", "dry")
     )
-    trained = train_model(samples_of(frame, target))
-    assert (trained.predicted.argmax(axis=1) == trained.target).all()
+    trained = train_model(samples_of(frame, target), holdout=0.3)
+    assert (trained.tested.predicted.argmax(axis=1) == trained.tested.target).all()
     save_model(trained.model, tmp_path / "model.json")
     np.testing.assert_array_equal(
-        load_model(tmp_path / "model.json").estimate(trained.tested.covariates.values),
-        trained.predicted,
+        load_model(tmp_path / "model.json").estimate(trained.tested.samples.covariates.values),
+        trained.tested.predicted,
     )
 
 
@@ -87,7 +91,7 @@ def test_boosting_stops_early_on_noise():
             pd.DataFrame(rng.normal(size=(800, 3)), columns=list("abc")), rng.normal(size=800)
         )
     )
-    assert len(trained.model.scorer.trees) < 15
+    assert trained.model.estimate(rng.normal(size=(500, 3))).std() < 0.06
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
@@ -98,7 +102,9 @@ def test_linear_models_equal_scikit_learns(classes):
     )
     y = (frame["a"] - frame["b"] + (frame["soil"] == "y") + rng.normal(size=500)).to_numpy()
     y = np.array(list("pqr"))[np.digitize(y, [0, 1][: classes - 1])] if classes else y
-    ours = train_model(samples_of(frame.assign(twin=2 * frame["a"]), y), learner="linear")
+    ours = train_model(
+        samples_of(frame.assign(twin=2 * frame["a"]), y), Learner("linear"), holdout=0.3
+    )
     x = pd.get_dummies(frame, drop_first=True).to_numpy(float)
     peer = (
         linear_model.LogisticRegression(C=1e9, tol=1e-10, max_iter=999)
@@ -107,14 +113,14 @@ def test_linear_models_equal_scikit_learns(classes):
     )
     peer.fit(x[ours.trained], y[ours.trained])
     theirs = (peer.predict_proba if classes else peer.predict)(x[~ours.trained])
-    np.testing.assert_allclose(ours.predicted, theirs[:, 1] if classes == 2 else theirs, atol=1e-5)
+    np.testing.assert_allclose(
+        ours.tested.predicted, theirs[:, 1] if classes == 2 else theirs, atol=1e-5
+    )
 
 
 def test_a_linear_standard_error_is_the_textbook_one():
     x, noise = np.random.default_rng(3).normal(size=(2, 40))
-    model = train_model(
-        samples_of(pd.DataFrame({"x": x}), x + noise), learner="linear", holdout=0
-    ).model
+    model = train_model(samples_of(pd.DataFrame({"x": x}), x + noise), Learner("linear")).model
     residuals = x + noise - np.polyval(np.polyfit(x, x + noise, 1), x)
     leverage = 1 / 40 + (2 - x.mean()) ** 2 / ((x - x.mean()) ** 2).sum()
     expected = np.sqrt((residuals**2).sum() / 38 * (1 + leverage))
@@ -148,7 +154,7 @@ def test_training_rows_are_left_out_even_after_rounding_by_a_file_format():
     rng = np.random.default_rng(5)
     frame = pd.DataFrame(rng.normal(size=(500, 2)), columns=["a", "b"])
     y = frame["a"] + rng.normal(size=500)
-    trained = train_model(samples_of(frame, y))
+    trained = train_model(samples_of(frame, y), holdout=0.3)
     result = regional_importance(trained.model, frame.round(13), ["all"] * 500, y)
     assert (result.regions[0].n, result.score) == (150, pytest.approx(trained.score))
     with pytest.raises(InputError, match="HELD_OUT"):
@@ -180,7 +186,7 @@ def test_training_rows_without_their_places_stop_but_the_grid_they_came_from_doe
     rng = np.random.default_rng(7)
     x, xy = rng.integers(300, size=400) * 1.0, rng.random((400, 2)) * 1e4
     samples = labelled(table({"x": x}), Response("y", x + rng.normal(size=400)), xy, Space())
-    model = train_model(samples, learner="linear").model
+    model = train_model(samples, Learner("linear"), holdout=0.3).model
     with pytest.raises(InputError, match="not at the places"):
         model.probe(Places(x[:, None], xy + 1e6))
     cells = np.repeat(np.arange(300.0), 10)[:, None]
@@ -200,7 +206,9 @@ def test_importance_calls_the_users_own_estimator():
 def test_boosting_on_few_rows_is_as_good_as_a_random_forest(seed):
     frame = pd.read_csv(shared("data/forested/forested_wa.csv")).sample(frac=1, random_state=seed)
     x, y = frame[FOREST], frame["forested"] == "Yes"
-    ours = Learner(seed=seed).fit(samples_of(x[:500], y[:500])).estimate(x[500:].to_numpy(float))
+    ours = train_model(samples_of(x[:500], y[:500]), Learner(seed=seed)).model.estimate(
+        x[500:].to_numpy(float)
+    )
     forest = ensemble.RandomForestClassifier(random_state=seed).fit(x[:500], y[:500])
     theirs = metrics.roc_auc_score(y[500:], forest.predict_proba(x[500:])[:, 1])
     assert metrics.roc_auc_score(y[500:], ours) >= theirs - 0.01
@@ -211,7 +219,7 @@ def test_boosting_is_never_a_constant_where_there_is_a_weak_signal():
     for seed in range(10):
         frame = pd.DataFrame(rng.normal(size=(750, 6)), columns=list("abcdef"))
         target = 0.6 * frame["a"] + rng.logistic(size=750) > 1.5
-        model = Learner(seed=seed).fit(samples_of(frame, target))
+        model = train_model(samples_of(frame, target), Learner(seed=seed)).model
         assert np.corrcoef(model.estimate(frame.to_numpy()), frame["a"])[0, 1] > 0.4
 
 
@@ -220,7 +228,8 @@ def test_boosting_learns_from_a_cluster_that_holds_most_rows():
     x, dense = rng.normal(size=(21_000, 1)), np.arange(21_000) < 15_000
     x[dense] += 10
     target = np.sin(x[:, 0])
-    forest, _ = boost(table({"x": x[:, 0]}), target, 0, np.where(dense, 0, np.arange(21_000)))
+    clusters = np.where(dense, 0, np.arange(21_000))
+    forest = boost(table({"x": x[:, 0]}), target, 0, clusters, clusters % 5).whole()
     assert metrics.r2_score(target[dense], forest.margins(x[dense])) > 0.9
 
 
@@ -256,7 +265,7 @@ def test_places_that_are_unusual_only_in_combination_are_flagged(learner, shape,
         x[2000:, :2] /= 10
     y, x[:, 0] = x[:, 0] + x[:, 1] + rng.normal(size=2200) / 3, np.exp(x[:, 0] / 2)
     samples = samples_of(pd.DataFrame(x[:1000], columns=list("abcdefgh")), y[:1000])
-    save_model(train_model(samples, learner=learner).model, tmp_path / "m.json")
+    save_model(train_model(samples, Learner(learner)).model, tmp_path / "m.json")
     doubts = load_model(tmp_path / "m.json").predict(Places(x[1000:], x[1000:, :2])).doubts
     flagged = np.any(list(doubts.values()), axis=0)
     assert flagged[:1000].mean() < 0.1
@@ -267,6 +276,6 @@ def test_a_model_does_not_hold_the_features_of_a_site_that_was_visited_often():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(80, 4)).repeat(6, axis=0)
     samples = samples_of(pd.DataFrame(x, columns=list("abcd")), x.sum(1) + rng.normal(size=480))
-    domain = train_model(samples, learner="linear", holdout=0).model.domain
+    domain = train_model(samples, Learner("linear")).model.applicability.domain
     rows = np.hstack([axis.columns(x) for axis in domain.axes])
     assert np.abs(rows[:, None] - domain.centres).max(axis=2).min() > 0.01

@@ -23,6 +23,9 @@ def test_a_stored_model_still_predicts_the_same(path):
     cells["year"] = np.full(len(cells["x"]), 2001)
     columns = predict(load_model(path), cells, xy=("x", "y"), pollutants=True)
     expected = json.loads(path.with_name(path.name.replace(".model.", ".expected.")).read_text())
+    if path.name == "prepared.model.json":  # Exported without the rows that it was trained on.
+        assert np.isnan(columns["reliable"]).all()
+        del expected["reliable"], expected["reason"]
     for name, values in expected.items():
         if columns[name].dtype == object:
             assert columns[name].tolist() == values

@@ -11,7 +11,9 @@ from mixatlas.benchmarks.studies.common import columns
 from mixatlas.core.data.periods import find_periods
 from mixatlas.core.data.response import Response
 from mixatlas.core.data.space import Space
-from mixatlas.core.models.learners.training import labelled, train_model
+from mixatlas.core.models.learners.learning import Learner
+from mixatlas.core.models.learners.samples import labelled
+from mixatlas.core.models.learners.training import train_model
 from mixatlas.core.validation.coverage import check_coverage
 from mixatlas.core.validation.skill import Skill, skill_with_classes, skill_with_numbers
 from mixatlas.core.validation.verdict import THE_MODEL, Judgement, Verdict
@@ -161,7 +163,7 @@ def test_samples_that_repeat_their_road_or_plot_vouch_for_nothing(shape):
     xy = start[owner] + (along * (end - start)[owner] if count > 3 else rng.random((180, 2)) / 200)
     values = rng.normal(size=(count, 4))[owner] + rng.normal(0, 0.05, (len(owner), 4))
     samples = labelled(columns(values[:, 1:]), Response("y", values[:, 0]), xy, Space())
-    fit = train_model(samples, learner="linear", holdout=0)
+    fit = train_model(samples, Learner("linear"))
     assert len(set(zip(owner, fit.folds.numbers))) == count
     assert fit.model.verdict.why_unreliable()
 

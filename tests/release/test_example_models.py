@@ -116,7 +116,7 @@ def test_samples_to_an_importance_map_from_its_file(installed, tmp_path):
         **outputs("regionalimportance", Dominant=tmp_path / "out.gpkg"),
     )
     layer = QgsVectorLayer(str(tmp_path / "out.gpkg"))
-    assert columns_of(layer)["n"].sum() == 931
+    assert columns_of(layer)["n"].sum() == 3103
     assert legend(layer)[-1].startswith("Hatched")
     assert json.loads((tmp_path / "model.json").read_text())["scorer"]["kind"] == "linear"
 

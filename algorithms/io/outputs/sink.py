@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsFeature, QgsFeatureSink
 
-from ....core.data.doubts import Doubts, reasons
 from ....core.data.values.spelling import as_plain_text
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
@@ -21,12 +20,6 @@ from .styling import Styles
 _MOST_SHEET_ROWS = 1_048_575
 
 RELIABILITY = (Column("reliable", "Reliable", int), Column("reason", "Why not reliable", str))
-
-
-def reliability(doubts: Doubts, rows: int) -> list[list[Any]]:
-    """Return the ``reliable`` and ``reason`` columns."""
-    texts = reasons(doubts, rows)
-    return [[int(text is None) for text in texts], texts]
 
 
 def check_sheet_rows(name: str, suffix: str, rows: int) -> None:

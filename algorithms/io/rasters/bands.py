@@ -19,7 +19,7 @@ from ..layers.crs import Reprojection, crs_named, in_degrees, is_known
 
 _STOCK_NAME = re.compile(r"(layer|band)[ _]?\d+", re.IGNORECASE)
 _NETCDF_VARIABLE = re.compile(r'netcdf:"?(?P<file>.+?)"?:(?P<variable>\w+)', re.IGNORECASE)
-_OUR_ERRORS = re.compile(r"Standard error.*|Chance that .*|.*% quantile")
+_OUR_ERRORS = re.compile(r"Standard error.*|Chance that .*|Dissimilarity from .*|.*% quantile")
 """The labels that ``predictraster`` gives to the bands that are not predictions."""
 
 _WINDOW = 1024

@@ -128,6 +128,10 @@ class RasterReader:
         classes = [band for band, f in zip(self._bands, features) if f.levels is not None]
         return list(map(_coded, features, self._sample(xy, times, classes, task)))
 
+    def numbers(self, xy: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        """Return (bands, locations) as they are stored, with NaN for no data."""
+        return np.array(self._sample(xy, None, (), task))
+
     def check_overlap(self, more: Iterable[np.ndarray] = ()) -> None:
         """Refuse a raster with no value at the locations read so far, nor at any of ``more``."""
         for xy in more if self._untouched else ():

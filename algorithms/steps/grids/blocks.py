@@ -27,13 +27,17 @@ class PredictedBlock:
     bands: list[np.ndarray]
     doubts: np.ndarray
     reasons: list[str]
+    unchecked: str | None
 
 
 def band_outputs(model: Model) -> list[Output]:
     """Return the predictions, the standard errors, and then what else was asked for."""
     outputs = [o for o in model.outputs() if o.applies and o.role != "bound"]
     return sorted(
-        outputs, key=lambda output: {"error": 1, "quantile": 2, "chance": 2}.get(output.role, 0)
+        outputs,
+        key=lambda output: {"error": 1, "quantile": 2, "chance": 2, "distance": 3}.get(
+            output.role, 0
+        ),
     )
 
 
@@ -80,6 +84,6 @@ def predict_blocks(
             first[rows] = code
         doubts = np.zeros(block.rows * block.columns, dtype=np.int32)
         doubts[cells] = first * np.isfinite(prediction.columns[outputs[0].name])
-        return PredictedBlock(block, bands, doubts, list(prediction.doubts))
+        return PredictedBlock(block, bands, doubts, list(prediction.doubts), prediction.unchecked)
 
     return task.stream(predict, map(read, grid.blocks(side)), count)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ....core.data.grid import Grid
 from ....core.models.protocol import Model
 from ....core.runtime.errors import InputError
 from ... import compat
@@ -24,6 +26,9 @@ from .blocks import band_outputs, block_side, predict_blocks
 from .plan import Plan
 
 _STYLE_SAMPLE = 100_000
+
+_SMALL_PATCH = 1 / 50
+"""Of the map's side. On a page, a patch that is narrower can lie between two lines of hatching."""
 
 Presenter = Callable[[Sequence[np.ndarray], float], tuple[Named, dict[str, str]]]
 """Takes some of each band's values, and the unreliable share. Returns styles and verdicts."""
@@ -50,7 +55,7 @@ def write_grid(
                 "UNRELIABLE", RELIABILITY, wkb_type=compat.WKB_MULTIPOLYGON, crs=plan.crs
             )
             overlay = stack.enter_context(sink)
-            overlay.style = _style_overlay
+            overlay.style = partial(_style_overlay, grid)
 
         for result in predict_blocks(
             model, outputs, grid, plan.reader, plan.locate, plan.mask, run.task
@@ -67,6 +72,9 @@ def write_grid(
                 if overlay:
                     shapes = outlines(result.block, result.doubts)
                     overlay.add([(0, result.reasons[code - 1]) for code in shapes], shapes.values())
+            if overlay and result.unchecked:
+                shapes = outlines(result.block, np.int32(1) * (known & (result.doubts == 0)))
+                overlay.add([(None, result.unchecked) for _ in shapes], shapes.values())
         # One part of a mosaic may well be all sea. A whole map that is empty is a mistake.
         if not run.given("EXTENT"):
             _check_not_empty(plan, predicted)
@@ -84,8 +92,10 @@ def write_grid(
         run.outputs.finish_raster("OUTPUT", len(outputs), plan.crs, styles, lines, overlaid)
 
 
-def _style_overlay(layer: Any) -> None:
-    rules.render(layer, [rules.doubtful(layer)])
+def _style_overlay(grid: Grid, layer: Any) -> None:
+    left, bottom, right, top = grid.box
+    small = (max(right - left, top - bottom) * _SMALL_PATCH) ** 2
+    rules.render(layer, [rules.with_small_parts_filled(rules.doubtful(layer), small)])
     layer.removeCustomProperty(TITLE)  # It is no map by itself.
 
 

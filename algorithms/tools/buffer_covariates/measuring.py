@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.data.buffers.naming import field_names, parse_radii
-from ....core.data.doubts import RELIABILITY_FIELDS
+from ....core.data.doubts import RELIABILITY_FIELDS, reliability
 from ....core.data.names import find_name, folded
 from ....core.models.protocol import Output
 from ....core.runtime.errors import InputError, listed
@@ -18,7 +18,7 @@ from ...framework import Run
 from ...io.layers.crs import is_known
 from ...io.layers.source import Source
 from ...io.outputs.layout import Column
-from ...io.outputs.sink import RELIABILITY, reliability
+from ...io.outputs.sink import RELIABILITY
 from ...io.rasters.bands import Band
 from ...io.rasters.naming import open_bands
 from ...steps.prediction import categorical_bands

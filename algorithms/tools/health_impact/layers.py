@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ....core.data.doubts import reliability
 from ....core.decisions.impact import Burden, Impact
 from ....core.models.protocol import Output, Prediction
 from ....core.runtime.task import Task
 from ...framework import Run
 from ...io.outputs.layout import Column
-from ...io.outputs.sink import RELIABILITY, reliability
+from ...io.outputs.sink import RELIABILITY
 from ...steps.area_members import cut_off
 from ...steps.captions import verdict_of
 from ...steps.prediction import column_for, prediction_writer

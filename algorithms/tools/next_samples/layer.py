@@ -18,12 +18,13 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QFont
 
+from ....core.data.doubts import reliability
 from ....core.decisions.siting import Sites
 from ....core.runtime.errors import counted
 from ... import compat
 from ...framework import Run
 from ...io.outputs.layout import Column
-from ...io.outputs.sink import RELIABILITY, reliability
+from ...io.outputs.sink import RELIABILITY
 from ...steps.prediction import log_doubts
 from ...styles import palette, rules
 from ...styles.fonts import font_family

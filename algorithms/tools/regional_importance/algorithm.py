@@ -28,6 +28,7 @@ class RegionalImportance(Algorithm):
         "rows even a useless feature looks important.",
         "For a kriging or mixtures model, the features are its covariates and 'location', the "
         "kriged residual. A sample on a monitor is predicted without that monitor.",
+        "To learn where a change to the model helps, give the changed one as the rival.",
         "Importance shows what the model uses, not what causes the outcome.",
     )
 
@@ -39,6 +40,7 @@ class RegionalImportance(Algorithm):
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.explain.regional import by_region
+        from ....core.explain.rival import with_gains
         from ....core.explain.scoring import Scoring
         from .inputs import map_feature, read_inputs, read_settings
         from .layers import write_importances, write_regions
@@ -57,6 +59,9 @@ class RegionalImportance(Algorithm):
         region_map = given or inputs.area.regions(run, scoring.scored, inputs.target)
         smooth = outputs.wanted("SURFACE") or outputs.wanted("SURFACE_MAP")
         result = by_region(scoring, region_map.regions, task.part(0.62, 0.75 if smooth else 0.95))
+        if inputs.rival:
+            rival = Scoring(*inputs.rival, inside, settings, task.worker(), inputs.clusters)
+            result = with_gains(result, scoring, rival, region_map.regions)
         surface = (
             map_surface(scoring, result, inputs.area, task.part(0.75, 0.95)) if smooth else None
         )
@@ -109,6 +114,11 @@ def _declare_inputs(add: Declare) -> None:
     add.source("REGIONS", "Regions", help_, [compat.POLYGONS], optional=True)
     help_ = "Polygons with the same name form one region. If empty, each polygon is a region."
     add.field("REGION_FIELD", "Field of region names", help_, of="REGIONS", optional=True)
+    help_ = (
+        "A second model of the same target, such as one with a further feature. Each region then "
+        "gets its gain over the first, on the same samples."
+    )
+    add.model(help_, optional=True, name="RIVAL", label="Rival model")
 
 
 def _declare_options(add: Declare) -> None:
@@ -141,6 +151,7 @@ def _declare_options(add: Declare) -> None:
     )
     add.positive_class()
     add.categorical_rasters()
+    add.training()
     add.check_field()
     add.read_as()
     add.categorical("Fields that are codes, when training")
@@ -154,6 +165,7 @@ def _declare_options(add: Declare) -> None:
     )
     add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial", "regions", "auto"))
     add.group_field()
+    add.polygon_samples()
     add.field(
         "FOLD_FIELD", "Field of folds", "Your own folds, instead of made ones.", optional=True
     )
@@ -176,7 +188,10 @@ def _declare_outputs(add: Declare) -> None:
         "A row per region and feature, with a direction and an interval. Each feature has a style."
     )
     add.sink("IMPORTANCE", "Importance by feature", help_, compat.POLYGONS)
-    help_ = "A row per region, coloured as healthy, easy, missing driver, over-reliant or no skill."
+    help_ = (
+        "A row per region, coloured as healthy, easy, missing driver, over-reliant or no skill. "
+        "With a rival, it has gain, gain_lo and gain_hi, and a style for them."
+    )
     add.sink("DIAGNOSIS", "Diagnosis", help_, compat.POLYGONS, default=False)
     add.parameter(
         QgsProcessingParameterRasterDestination,

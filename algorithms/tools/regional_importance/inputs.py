@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +14,15 @@ from ....core.data.names import find_name
 from ....core.data.observations import Observations, Places, located
 from ....core.data.response import Response, response_for
 from ....core.data.space import Space
-from ....core.data.values.categories import fold_numbers, has_leading_zeros, holds_words
+from ....core.data.values.categories import has_leading_zeros, holds_words
 from ....core.explain.checking import check_class_order, check_predictions
 from ....core.explain.groups import parse_groups
 from ....core.explain.scoring import ImportanceSettings, predict_all, what_to_shuffle
 from ....core.models.learners.model import LearnedModel
-from ....core.models.learners.training import cross_fit, response_of
+from ....core.models.learners.samples import response_of
+from ....core.models.learners.training import cross_fit
 from ....core.models.protocol import Model, Probe
-from ....core.runtime.errors import DataError, InputError, listed
+from ....core.runtime.errors import DataError, InputError, blame, listed
 from ....core.validation.clusters import Clusters, find_clusters
 from ....core.validation.folds import Folds, make_folds
 from ....core.validation.metrics import choose_metric
@@ -29,16 +33,26 @@ from ...io.layers.source import Rows, Source
 from ...reports import trust
 from ...reports.methods import cross_validation
 from ...steps.columns import read_table
-from ...steps.model_files import open_model, settled_model
+from ...steps.model_files import open_model, open_rival, settled_model
 from ...steps.prediction import check_targets, feature_reader, locator, open_targets
+from ...steps.sample_rows import with_pixels
 from ...steps.samples import (
     check_sample_count,
     read_samples,
     sample_places,
     training_fields,
+    with_given_folds,
 )
+from ...steps.training_layer import with_training_layer
 from .areas import SampleArea
 from .formula import Formula
+
+
+class Rival(NamedTuple):
+    """A second model's ``probe`` of the same samples, and the ``target`` in its own terms."""
+
+    probe: Probe
+    target: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,7 @@ class Inputs:
     clusters: Clusters | None = None
     scope: Sequence[str] = ()
     validation: str | None = None
+    rival: Rival | None = None
 
     @property
     def subject(self) -> str:
@@ -90,8 +105,10 @@ def read_inputs(run: Run) -> Inputs:
         )
     if size is not None and not 0 < size < 1e7:
         raise InputError("REGION_SIZE must be above 0 and below 10,000,000 metres, or empty.")
+    if run.given("RIVAL") and (not run.given("TARGET") or run.choice("METRIC") == "shift"):
+        raise InputError("A RIVAL is compared by its errors; give a TARGET, and no METRIC=shift.")
     if model is not None:
-        return _with_model(run, source, settled_model(run, model, source))
+        return _with_model(run, source, with_training_layer(run, settled_model(run, model, source)))
     if run.given("FORMULA") and bands:
         raise InputError("A FORMULA reads only fields; use 'Sample raster values' first.")
     if run.given("FORMULA"):
@@ -105,8 +122,13 @@ def read_inputs(run: Run) -> Inputs:
     return _cross_fitted(run, source)
 
 
-def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, RegionMap | None]:
-    """Read ``fields`` with those that parameters name, and find each sample's region."""
+def _read_rows(
+    run: Run, source: Source, fields: list[str], *, pixels: bool = False
+) -> tuple[Rows, RegionMap | None]:
+    """Read ``fields`` with those that parameters name, and find each sample's region.
+
+    With ``pixels``, polygons may give a row for each of theirs.
+    """
     regions = run.optional_source("REGIONS")
     field = run.fields("REGION_FIELD", regions) if regions else run.fields("DISSOLVE_FIELD", source)
     named = [
@@ -117,6 +139,7 @@ def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Regio
     rows = source.read([*fields, *named], run.task.part(0, 0.1))
     if not len(rows):
         raise InputError(f"Layer '{source.name}' is empty; at least 2 samples are needed.")
+    rows = with_pixels(run, source, rows) if pixels else rows
     task = run.task.part(0.1, 0.15)
     if regions is None:
         return rows, dissolved_regions(source, field[0], rows.ids, task) if field else None
@@ -126,29 +149,62 @@ def _read_rows(run: Run, source: Source, fields: list[str]) -> tuple[Rows, Regio
 def _with_model(run: Run, source: Source, model: Model) -> Inputs:
     check_targets(run, source, model.features, model.space, model.monitors)
     reader = feature_reader(run, source, model.features)
-    rows, region_map = _read_rows(run, source, reader.fields)
+    pixels = isinstance(model, LearnedModel) and reader.needs_locations
+    rows, region_map = _read_rows(run, source, reader.fields, pixels=pixels)
     values, xy = reader.read(rows), locator(source, _space_of_places(model, source))(rows.xy)
     run.note(reader.notes())
     component = run.integer("COMPONENT")
     probe = model.probe(Places(values, xy), run.task.part(0.15, 0.2))
     output = [o for o in model.outputs() if o.role not in ("error", "bound")][component - 1]
-    ours = None
+    ours = []
     if run.given("CHECK_FIELD") and model.space is not None:
-        # At its own monitors the probe predicts held out, unlike what the user has.
-        ours = model.predict(Places(values, xy), run.task.worker()).columns[output.name]
-    return _lined_up(run, source, rows, output.label, probe, region_map, ours)
+        ours = [model.predict(Places(values, xy), run.task.worker()).columns[output.name]]
+    elif run.given("CHECK_FIELD") and isinstance(model, LearnedModel) and model.folds.scorers:
+        # A prediction has the first, and HELD_OUT the second.
+        ours = [model.estimate(values), predict_all(probe, run.task.worker())]
+    threshold = getattr(model, "threshold", 0.5)
+    return _lined_up(run, source, rows, output.label, probe, region_map, ours, threshold)
 
 
 def _space_of_places(model: Model, source: Source) -> Space | None:
     """A trained model needs places only to know its training rows by."""
     if not isinstance(model, LearnedModel):
         return model.space
-    trained = model.trained_rows
-    return (
-        trained.space
-        if trained.space.crs and len(trained.common) and is_known(source.crs)
-        else None
-    )
+    return model.known_by_place if is_known(source.crs) else None
+
+
+def _rival(run: Run, source: Source, rows: Rows, target: Response | None) -> Rival | None:
+    """Bind any RIVAL to the same rows. It may have other features, and other classes' order."""
+    if not run.given("RIVAL") or target is None:
+        return None
+    model = open_rival(run)
+    reader = feature_reader(run, source, model.features)
+    own = source.read(reader.fields, run.task.worker(), locate=False)
+    position = {id_: row for row, id_ in enumerate(own.ids)}
+    cells = {
+        name: [column[position[id_]] for id_ in rows.ids] for name, column in own.cells.items()
+    }
+    values = reader.read(Rows(rows.ids, cells, rows.xy, []))
+    xy = locator(source, _space_of_places(model, source))(rows.xy)
+    with blame("The RIVAL"):
+        probe = model.probe(Places(values, xy), run.task.worker())
+        positive = target.classes[1] if len(target.classes) == 2 and probe.numbered_classes else ""
+        metric = run.choice("METRIC") if target.classes else "rmse"
+        truth = response_for(
+            probe.classes,
+            probe.numbered_classes,
+            target.name,
+            rows.cells[target.name],
+            run.value_rules(),
+            positive,
+            metric,
+        )
+    if len(truth.classes) != len(target.classes):
+        raise InputError(
+            f"The RIVAL does not predict '{target.name}' as the model does, as numbers or as the "
+            "same classes; give one that was trained on that TARGET."
+        )
+    return Rival(replace(probe, classes=truth.classes), truth.values)
 
 
 def _with_formula(run: Run, source: Source) -> Inputs:
@@ -171,9 +227,13 @@ def _lined_up(
     label: str,
     probe: Probe,
     region_map: RegionMap | None,
-    ours: np.ndarray | None = None,
+    ours: Sequence[np.ndarray] = (),
+    threshold: float = 0.5,
 ) -> Inputs:
-    """Add the target in the model's terms, and hold the model against CHECK_FIELD."""
+    """Add the target in the model's terms, and hold the model against CHECK_FIELD.
+
+    That must equal one of ``ours``, or else the probe's predictions.
+    """
     own, target, rules = probe, None, run.value_rules()
     positive, task = run.text("POSITIVE_CLASS"), run.task.worker()
     with source.blame():
@@ -192,10 +252,17 @@ def _lined_up(
                 check_class_order(predict_all(probe, task), target.values, target.classes)
             probe = replace(probe, classes=target.classes)
         for field in run.fields("CHECK_FIELD", source):
-            ours = predict_all(probe, task) if ours is None else ours
             numbered = own.numbered_classes and not holds_words(rows.cells[field])
             classes = own.classes if numbered else probe.classes
-            run.note([check_predictions(field, rows.cells[field], ours, classes, rules)])
+            check = partial(
+                check_predictions,
+                field,
+                rows.cells[field],
+                classes=classes,
+                rules=rules,
+                threshold=threshold,
+            )
+            run.note([_first_match(check, ours or [predict_all(probe, task)])])
     samples = located(
         *sample_places(run, source, rows), target.values if target else None, probe.table
     )
@@ -207,12 +274,20 @@ def _lined_up(
         else []
     )
     area = SampleArea(source, samples.xy, samples.space)
-    return Inputs(label, probe, target, region_map, area, clusters, scope)
+    rival = _rival(run, source, rows, target)
+    return Inputs(label, probe, target, region_map, area, clusters, scope, rival=rival)
+
+
+def _first_match(check: Callable[[np.ndarray], str], candidates: Sequence[np.ndarray]) -> str:
+    for predictions in candidates[1:]:
+        with suppress(DataError):
+            return check(predictions)
+    return check(candidates[0])
 
 
 def _cross_fitted(run: Run, source: Source) -> Inputs:
     fields, metric = training_fields(run, source), run.choice("METRIC")
-    rows, region_map = _read_rows(run, source, fields)
+    rows, region_map = _read_rows(run, source, fields, pixels=True)
     numbers = metric in ("rmse", "mae", "r2") and not holds_words(rows.cells[fields[-1]])
     samples = read_samples(run, source, rows, numbers=numbers)
     response = response_of(samples)
@@ -220,6 +295,7 @@ def _cross_fitted(run: Run, source: Source) -> Inputs:
     area = SampleArea(source, samples.xy, samples.space)
     if region_map is None and run.choice("VALIDATION") == "regions":
         region_map = area.regions(run, ~np.isnan(response.values), response)
+    rival = _rival(run, source, rows, response)
     with source.blame():
         folds = _folds(run, source, rows, samples, region_map)
         del rows
@@ -227,21 +303,22 @@ def _cross_fitted(run: Run, source: Source) -> Inputs:
     label = f"Boosted trees that predict {response.name}"
     scope = trust.folds_chosen(folds, samples.space, "samples")
     return Inputs(
-        label, probe, response, region_map, area, folds.clusters, scope, cross_validation(folds)
+        label,
+        probe,
+        response,
+        region_map,
+        area,
+        folds.clusters,
+        scope,
+        cross_validation(folds),
+        rival,
     )
 
 
 def _folds(
     run: Run, source: Source, rows: Rows, samples: Observations, region_map: RegionMap | None
 ) -> Folds:
-    for field in run.fields("FOLD_FIELD", source):
-        labels = fold_numbers(rows.cells[field])
-        if np.isnan(labels).any():
-            raise DataError(
-                f"field '{field}', the FOLD_FIELD, is empty in row "
-                f"{np.argmax(np.isnan(labels)) + 1}; give every sample a fold."
-            )
-        samples = replace(samples, folds=labels)
+    samples = with_given_folds(run, source, rows, samples)
     count, validation, seed = run.integer("FOLDS"), run.choice("VALIDATION"), run.integer("SEED")
     folds = make_folds(
         samples, validation, count, seed, regions=region_map.regions.codes if region_map else None

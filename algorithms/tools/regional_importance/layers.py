@@ -9,13 +9,16 @@ import numpy as np
 
 from ....core.explain.result import Importance
 from ....core.explain.summary import RegionImportance
+from ....core.models.protocol import Output
 from ... import compat
 from ...io.layers.regions import RegionMap
 from ...io.outputs.layout import Column
 from ...io.outputs.outputs import Outputs
 from ...io.outputs.sink import RELIABILITY
+from ...steps.prediction import column_for
 from ...styles import palette, rules
 from ...styles.layers import MOST_CLASSES, MOST_PAIRS
+from .rival import gain_label, style_gains
 
 _REGION = Column("region", "Region", str)
 _SAMPLES = Column("n", "Samples scored", int)
@@ -41,10 +44,17 @@ def write_regions(outputs: Outputs, name: str, result: Importance, region_map: R
         Column("out_imp", "Its importance here"),
         Column("elsewhere", "Its mean importance in the other regions"),
     ]
+    rows = [_region_row(region) for region in result.regions]
+    if result.gain:
+        columns += map(column_for, Output("gain", gain_label(result), "amount").with_interval())
+        rows = [[*row, *(r.gain or [None] * 3)] for row, r in zip(rows, result.regions)]
     with outputs.sink(name, columns, wkb_type=compat.WKB_MULTIPOLYGON, crs=region_map.crs) as sink:
-        sink.add([_region_row(region) for region in result.regions], region_map.geometries)
+        sink.add(rows, region_map.geometries)
         styles = {"DIAGNOSIS": _style_diagnosis, "STANDS_OUT": _style_contrasts}
-        sink.style = partial(styles.get(name, style_dominant), result)
+        own = partial(styles.get(name, style_dominant), result)
+        sink.style = own
+        if result.gain:
+            sink.style = {outputs.title(name): own, "Where the rival helps": style_gains}
 
 
 def _region_row(region: RegionImportance) -> list[Any]:

@@ -36,6 +36,11 @@ def methods(
         )
     if any(feature.direction for region in result.regions for feature in region.features):
         sentences.append("Directions are from accumulated local effects (Apley and Zhu 2020).")
+    if result.gain:
+        sentences.append(
+            "A second model was compared by the paired difference of its errors on the same "
+            "held-out samples, with intervals of the same kind."
+        )
     if surface:
         sentences.append(
             f"The surface repeats this in moving windows of at least {surface.surface.window:,} "

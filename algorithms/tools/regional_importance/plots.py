@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ....core.explain.result import Importance
-from ....core.explain.summary import FeatureImportance
+from ....core.explain.summary import Curve, FeatureImportance
 from ...reports.figures import literal
 from ...reports.page import Page
 from ...reports.plots import draw_ranking
@@ -16,7 +16,7 @@ from ...styles import palette
 _MOST_REGIONS = 60
 _MOST_FEATURES = 30
 _MOST_CURVES = 6
-_DIRECTIONS = {"raises": "#d55e00", "lowers": "#0072b2", "mixed": "#009e73", "slight": "#aaaaaa"}
+_MOST_LINES = 24
 
 
 def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
@@ -77,46 +77,65 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
 
 
 def add_curves(page: Page, result: Importance) -> None:
-    """Draw the strongest features' curves, with a line for each reliable region."""
-    regions = sorted((r for r in result.regions if r.reason is None), key=lambda r: -r.n)
-    regions = sorted(regions[:_MOST_REGIONS], key=lambda region: region.name)
+    """Draw the strongest features' curves, with a named line for each reliable region."""
+    reliable = sorted((r for r in result.regions if r.reason is None), key=lambda r: -r.n)
+    regions = sorted(reliable[:_MOST_LINES], key=lambda region: region.name)
     lines = {
         name: [(r.name, r.features[j]) for r in regions if r.features[j].curve]
         for j, name in enumerate(result.features)
     }
     ranked = [name for name in result.ranking if name not in result.group_of]
-    shown = [name for name in ranked if any(f.direction for _, f in lines[name])]
-    shown, named = shown[:_MOST_CURVES], len(regions) <= 7
+    shown = [name for name in ranked if any(f.direction for _, f in lines[name])][:_MOST_CURVES]
     if not shown:
         return
     colours = palette.category_colours([region.name for region in regions])
+    across = min(len(shown), 2)
+    down = -(-len(shown) // across)
 
     def draw(figure: Any) -> None:
-        panels = figure.subplots(-(-len(shown) // 3), min(len(shown), 3), squeeze=False).ravel()
-        handles = {}
+        panels = figure.subplots(down, across, squeeze=False).ravel()
         for axes, name in zip(panels, shown):
-            for region, feature in lines[name]:
-                label = region if named else feature.direction or "slight"
-                colour = colours[region] if named else _DIRECTIONS[label]
-                (handles[label],) = axes.plot(
-                    *feature.curve or (), color=colour, lw=1.1, alpha=0.85
-                )
+            curves = {region: feature.curve for region, feature in lines[name] if feature.curve}
+            for region, curve in curves.items():
+                axes.plot(*curve, color=colours[region], lw=1.2)
             axes.axhline(0, color=palette.NEUTRAL, lw=0.6, zorder=0)
             members = result.groups.get(name)
             axes.set_xlabel(f"{literal(members[0])}, with its group" if members else literal(name))
             axes.locator_params(axis="x", nbins=4)
-        for axes in panels[::3]:
+            _name_lines(axes, curves, colours)
+        for axes in panels[::across]:
             axes.set_ylabel("Effect on the prediction")
         for axes in panels[len(shown) :]:
             axes.set_axis_off()
-        labels = sorted(handles)
-        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncol": 2, "fontsize": 8}
-        panels[0].legend([handles[k] for k in labels], list(map(literal, labels)), **above)
 
+    which = "each reliable region"
+    if len(reliable) > len(regions):
+        which = f"the {len(regions)} reliable regions that have the most samples"
     page.heading("Which way")
     page.figure(
-        "What each leading feature does to the prediction, with a line for each reliable region "
-        "over the values that occur there (accumulated local effects). Each is centred on 0.",
-        (3.3 * min(len(shown), 3), 2.6 * -(-len(shown) // 3)),
+        f"What each leading feature does to the prediction in {which}, over the values that occur "
+        "there (accumulated local effects). Each line is centred on 0, and named on the right.",
+        (4.9 * across, max(2.6, 0.6 + 0.13 * len(regions)) * down),
         draw,
     )
+
+
+def _name_lines(axes: Any, curves: dict[str, Curve], colours: dict[str, str]) -> None:
+    """List the names down the right in the order of the lines' ends, each tied to its own."""
+    order = sorted(curves, key=lambda region: curves[region].effects[-1])
+    for rank, region in enumerate(order):
+        axes.annotate(
+            literal(region),
+            (curves[region].values[-1], curves[region].effects[-1]),
+            (1.06, (rank + 0.5) / len(order)),
+            textcoords="axes fraction",
+            va="center",
+            fontsize=7,
+            arrowprops={
+                "arrowstyle": "-",
+                "color": colours[region],
+                "lw": 0.6,
+                "ls": ":",
+                "relpos": (0, 0.5),
+            },
+        )

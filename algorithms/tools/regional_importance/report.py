@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from ....core.explain.diagnosis import HIGH_ERROR, LOW_IMPORTANCE
+from ....core.explain.diagnosis import HIGH_ERROR, LOW_IMPORTANCE, REAL_SKILL
 from ....core.explain.groups import STRONG_CORRELATION
 from ....core.explain.result import Importance
 from ....core.explain.summary import Cause, RegionImportance
@@ -16,6 +16,8 @@ from ...reports.page import Page, significant
 from ...styles import palette
 from .maps import add_contrast_map, add_dominant_map
 from .plots import add_curves, add_ranking_and_heat_map
+from .rival import add_gains
+from .rival import sentences as on_the_rival
 from .surface import MappedSurface
 
 _MOST_ROWS = 500
@@ -32,6 +34,7 @@ def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | N
     regions, causes = result.regions, result.causes
     scored = [region for region in regions if region.reason is None]
     sentences = [_reliable(result)]
+    sentences += on_the_rival(result)
     if result.why_unreliable:
         sentences.append(f"Nothing can be read into this map, because {result.why_unreliable}.")
     if causes:
@@ -141,6 +144,7 @@ def importance_report(
         page.bullets(", ".join(names) for names in result.correlated)
         page.paragraph("To shuffle them together, paste this as GROUPS:")
         page.code(result.groups_hint)
+    add_gains(page, result)
     page.heading("Global beside regional importance")
     add_ranking_and_heat_map(page, result)
     add_dominant_map(page, result, region_map, "The dominant feature of each region.")
@@ -161,16 +165,19 @@ def _add_diagnoses(page: Page, result: Importance) -> None:
         return
     advice = {
         "healthy": "The model works here, through its features.",
-        "easy": "Little varies here, so no feature is needed.",
-        "missing driver": "Look for a feature that the model lacks.",
+        "easy": "The errors are small, and no one feature matters much.",
+        "missing driver": "Look for a feature that the model lacks. If a driver may act "
+        "differently here, add the coordinates as features. Try the new model as the RIVAL.",
         "over-reliant": "The model leans on a feature that serves it badly here.",
-        "no skill": "Its importances say nothing here. Look for a feature that it lacks, or if a "
-        "driver may act differently here, add the coordinates as features.",
+        "no skill": "The model has none anywhere, so its importances say nothing.",
     }
     page.heading("Diagnosis")
     page.paragraph(
-        f"Error is high above {HIGH_ERROR} times its mean over the regions. Importance is low "
-        f"where the dominant feature's is under {LOW_IMPORTANCE} times its mean."
+        f"The model works in a region where its AUC is at least {REAL_SKILL['auc']}, or its R² "
+        f"{REAL_SKILL['r2']}, or its errors are small beside the target's whole spread. An error "
+        f"over {HIGH_ERROR} times the regions' mean counts against it, unless its skill there is "
+        f"strong. Importance is low where it is slight, or under {LOW_IMPORTANCE} times the mean "
+        "of the regions' largest."
     )
     page.table(
         ("Diagnosis", "Meaning", "Reading", "Regions"),
@@ -199,9 +206,9 @@ def _add_regions(page: Page, result: Importance) -> None:
                     "yes" if region.clear else "no",
                 )
             )
-            + (region.reason or region.diagnosis,)
+            + (region.diagnosis, region.reason or "")
         )
     header = ("Region", "Samples", "Score", "Dominant", "Importance", "95% interval", "Clear lead")
-    page.table((*header, "Diagnosis, or why none"), rows)
+    page.table((*header, "Diagnosis", "Why it is not reliable"), rows)
     if len(result.regions) > _MOST_ROWS:
         page.paragraph(f"These are the first {_MOST_ROWS}; the output layer has them all.")

@@ -14,86 +14,102 @@ class TrainModel(Algorithm):
     GROUP = "fit"
     TAGS = ("machine learning", "gradient boosting", "regression", "classification", "logistic")
     HELP = (
-        "Trains boosted trees or a linear model on labelled samples, and tests it on others.",
+        "Trains boosted trees or a linear model on labelled samples, and tests it by folds.",
         "A target of words or of two values is taken as classes; list any other target in the "
         "fields that are codes to have it taken so. The score is AUC for two classes, log loss "
         "for more, and RMSE for numbers.",
+        "With rasters, a training polygon gives all of its pixels. If you have only places where "
+        "something is present, ask for background points.",
         "Numbers are predicted with 95% intervals. A place whose features are unlike those of the "
         "samples, alone or in combination, is marked as not reliable.",
-        "The model remembers which rows it was trained on, and 'Map regional importance' leaves "
-        "them out. Give that algorithm the held-out samples, or let it train its own models so "
-        "that every sample counts.",
+        "The model learns from every sample. It also keeps the model of each fold, so 'Map "
+        "regional importance' can explain it on these same samples without flattering it.",
     )
 
     def declare(self, add: Declare) -> None:
         add.source("INPUT", "Samples", "Points, polygons or a table.", [compat.TABLES])
-        add.field("TARGET", "Target", "What the model should predict.")
+        help_ = "What the model should predict. Presences with background points need none."
+        add.field("TARGET", "Target", help_, optional=True)
         help_ = "The fields that it may predict from, beside any rasters."
         add.field("FEATURES", "Features", help_, many=True, optional=True)
         add.covariate_rasters()
         add.categorical("Fields that are codes")
+        help_ = (
+            "For samples that are all presences: so many random cells of the rasters to set them "
+            "against. 10,000 is usual."
+        )
+        add.integer("BACKGROUND", "Background points", help_)
+        help_ = (
+            "Of two classes, the share of all places that are positive, such as 0.02. By default "
+            "the probabilities assume that of the samples."
+        )
+        add.number("PREVALENCE", "True share of the positive class", help_)
         help_ = (
             "'boosting' finds curves and interactions, and predicts through missing features. "
             "'linear' is least squares or logistic regression."
         )
         more = add.advanced
         more.choice("LEARNER", "Kind of model", help_, ("boosting", "linear"))
-        help_ = "Whole clusters are held out. With 0, every row is trained on, and scored by folds."
-        more.number("HOLDOUT", "Share held out", help_, 0.3)
+        help_ = "A further test, of whole clusters that the model never learns from."
+        more.number("HOLDOUT", "Share held out", help_, 0)
         help_ = (
             "'auto' holds out samples as far from the rest as places in their area are. 'random' "
             "tests next to a sample. 'spatial' holds out large parts of the map."
         )
         more.choice("VALIDATION", "How to hold out", help_, ("random", "spatial", "auto"))
+        more.integer(
+            "FOLDS", "Folds", "Each is scored by a model of the others. At most 20.", 5, least=2
+        )
+        more.field(
+            "FOLD_FIELD", "Field of folds", "Your own folds, instead of made ones.", optional=True
+        )
         more.group_field()
+        more.polygon_samples()
         more.categorical_rasters()
         more.positive_class()
         more.seed()
         more.coordinates()
         more.value_rules()
         add.model_file()
-        help_ = "The rows that the model never saw, with its predictions."
+        help_ = (
+            "Each sample with its fold, and the prediction of a model that never saw it. With a "
+            "share held out, only those samples."
+        )
         add.sink("HELD_OUT", "Held-out samples", help_, compat.ANY_GEOMETRY, default=False)
         add.report("How well the model predicts the held-out samples.")
         add.result("SCORE", "Score on the held-out samples")
 
     def execute(self, run: Run) -> dict[str, Any]:
+        from ....core.models.learners.learning import Learner
         from ....core.models.learners.training import train_model
         from ...steps.captions import describe_outputs
         from ...steps.model_files import write_model
-        from ...steps.prediction import write_predictions
-        from ...steps.samples import (
-            check_sample_count,
-            read_samples,
-            training_fields,
-        )
+        from ...steps.samples import has_background
+        from .held_out import write_held_out
+        from .inputs import read_training
         from .report import methods, training_report, verdict
 
-        bands = run.inputs.bands
-        source = run.inputs.points(partner=bands[0].raster.crs if bands else None)
-        check_sample_count(source)
-        if run.outputs.wanted("HELD_OUT"):
-            source.check_copyable(run.task.worker())
-        fields = [*training_fields(run, source), *run.fields("GROUP_FIELD", source)]
-        rows = source.read(fields, run.task.part(0, 0.1))
-        samples = read_samples(run, source, rows)
+        source, rows, samples = read_training(run)
+        learner = Learner(
+            kind=run.choice("LEARNER"),
+            seed=run.integer("SEED"),
+            prevalence=run.optional_number("PREVALENCE"),
+            background=has_background(run),
+        )
         with source.blame():
             trained = train_model(
                 samples,
-                learner=run.choice("LEARNER"),
+                learner,
                 holdout=run.number("HOLDOUT"),
                 validation=run.choice("VALIDATION"),
-                seed=run.integer("SEED"),
+                folds=run.integer("FOLDS"),
                 task=run.task.part(0.1, 0.8),
             )
         run.conclude(trained.notes, verdict(trained))
         describe_outputs(run, trained.model)
 
         if run.outputs.wanted("HELD_OUT"):
-            held = source.only(
-                {i for i, seen in zip(rows.ids, trained.trained.tolist()) if not seen}
-            )
-            write_predictions(run, "HELD_OUT", trained.model, held, run.task.part(0.8, 0.9))
+            write_held_out(run, trained, source, rows, run.task.part(0.8, 0.9))
         report_task = run.task.part(0.9, 1)
         run.report(
             lambda: training_report(trained, source.name, run.notes, report_task),

@@ -7,53 +7,45 @@ from typing import Any
 
 import numpy as np
 
-from ....core.data.observations import Places
 from ....core.explain.regional import measure_importance
 from ....core.explain.scoring import ImportanceSettings, Regions
 from ....core.models.learners.forest import Forest
-from ....core.models.learners.training import LearnerFit, response_of
+from ....core.models.learners.training import LearnerFit
 from ....core.runtime.task import Task
 from ....core.validation.clusters import Clusters
-from ....core.validation.metrics import FEWEST_TO_SCORE, METRICS, reported_r2
+from ....core.validation.metrics import FEWEST_TO_SCORE, reported_r2
 from ...reports import trust
 from ...reports.methods import in_words
 from ...reports.page import Page, significant
 from ...reports.plots import add_scatter, draw_ranking
 from ...reports.validation import add_coverage
+from .classes import add_classes, result_in_words
 
 _FEWEST_FOR_IMPORTANCE, _IMPORTANCE_SAMPLE = 20, 5000
 _MOST_FEATURES = 30
 
 
-def _likeliest(trained: LearnerFit) -> np.ndarray:
-    predicted = trained.predicted
-    return (predicted > 0.5).astype(int) if predicted.ndim == 1 else predicted.argmax(axis=1)
-
-
 def verdict(trained: LearnerFit) -> list[str]:
-    model, truth = trained.model, trained.target
+    """Return the report's first lines."""
+    model = trained.model
+    tested = trained.tested
     (judgement,) = model.verdict.judgements
-    if len(truth) < FEWEST_TO_SCORE:
+    if len(tested) < FEWEST_TO_SCORE:
         return [
             "Too few samples could be held out to test the model.",
             *trust.unreliable_parts(model.verdict),
         ]
-    score = (
-        f"{trained.metric.label} {significant(trained.metric.score_of(truth, trained.predicted))}"
-    )
     if model.classes:
-        right = METRICS["accuracy"].score_of(truth, trained.predicted)
-        guess = np.bincount(truth.astype(int)).max() / len(truth)
-        result = (
-            f"the class of {model.target} was right for {right:.0%} ({score}). Always naming the "
-            f"commonest class would be right for {guess:.0%}."
-        )
+        result, *more = result_in_words(trained)
     else:
-        r2 = reported_r2(truth, trained.predicted)
+        r2 = reported_r2(tested.target, tested.predicted)
+        score = f"{trained.metric.label} {significant(tested.score(trained.metric))}"
         result = f"{model.target} is predicted {trust.quality(judgement)}: R² {r2:.2f}, {score}."
+        more = []
     return [
-        f"At {len(truth):,} samples that the model had not seen, {result}",
+        f"At {len(tested):,} samples that the model had not seen, {result}",
         *trust.unreliable_parts(model.verdict),
+        *more,
         *trust.intervals(model.verdict),
         *_scope(trained),
     ]
@@ -63,16 +55,18 @@ def _scope(trained: LearnerFit) -> list[str]:
     folds = trained.folds
     if folds.kind == "auto" or (folds.kind == "random" and folds.clusters.grouped):
         sentences = [
-            f"They were held out {trust.units(folds.clusters, 'as whole {}', 'at random')}."
+            f"The samples were held out {trust.units(folds.clusters, 'as whole {}', 'at random')}."
         ]
-        sentences += trust.clusters_found(folds.clusters, trained.tested.space, "samples")
+        sentences += trust.clusters_found(folds.clusters, trained.tested.samples.space, "samples")
     elif folds.kind == "spatial":
-        sentences = ["They were whole areas, so this holds for new areas like them."]
+        sentences = ["Whole areas were held out, so this holds for new areas like them."]
+    elif folds.kind == "given":
+        sentences = ["The folds are yours."]
     else:
         sentences = ["They lie among the training samples, as asked; expect less further away."]
     if trained.by_folds:
         sentences.append("Each sample was predicted by a model of the other folds.")
-    if trained.by_folds and len(trained.held_out) > 1:
+    if trained.by_folds and 1 < trained.held_out.sum() < len(trained.held_out):
         sentences.append(
             f"The hold-out alone is too small to judge by; its {trained.metric.label}, which is "
             f"the SCORE, is {significant(trained.score)}."
@@ -84,7 +78,9 @@ def methods(trained: LearnerFit) -> list[str]:
     model, folds = trained.model, trained.folds
     kind = "logistic regression" if model.classes else "least squares"
     if isinstance(model.scorer, Forest):
-        kind = "gradient-boosted trees (Friedman 2001), with early stopping"
+        kind = (
+            "a random forest (Breiman 2001) and gradient boosting (Friedman 2001) of its residuals"
+        )
     units = (
         "whole areas"
         if folds.kind == "spatial"
@@ -92,7 +88,8 @@ def methods(trained: LearnerFit) -> list[str]:
     )
     test = f"{len(trained.tested):,} other samples, held out as {units}"
     if trained.by_folds:
-        test = f"5-fold cross-validation of {units}"
+        test = f"{len(np.unique(folds.numbers))}-fold cross-validation"
+        test += ", in folds that we gave" if folds.kind == "given" else f" of {units}"
     features = in_words([feature.name for feature in model.features], "feature")
     return [
         f"We modelled {model.target} from {features} by {kind}, on {trained.trained.sum():,} "
@@ -104,7 +101,7 @@ def methods(trained: LearnerFit) -> list[str]:
             "Places unlike the samples were flagged by importance-weighted distance (after "
             "Meyer and Pebesma 2021)."
         ]
-        * bool(model.domain),
+        * bool(model.applicability and model.applicability.domain),
     ]
 
 
@@ -112,7 +109,7 @@ def training_report(trained: LearnerFit, layer: str, notes: Sequence[str], task:
     model = trained.model
     page = Page(f"A model of {model.target} in {layer}", verdict(trained))
     kind = (
-        f"{len(model.scorer.trees):,} boosted trees"
+        f"{len(model.scorer.trees):,} trees"
         if isinstance(model.scorer, Forest)
         else "A linear model"
     )
@@ -123,33 +120,31 @@ def training_report(trained: LearnerFit, layer: str, notes: Sequence[str], task:
     if len(trained.tested) > 1:
         page.heading("The held-out samples")
         if model.classes:
-            _add_confusion(page, trained)
+            add_classes(page, trained)
         else:
-            add_scatter(page, [model.target], trained.target[:, None], trained.predicted[:, None])
+            add_scatter(
+                page,
+                [model.target],
+                trained.tested.target[:, None],
+                trained.tested.predicted[:, None],
+            )
         add_coverage(page, model.verdict)
         _add_importance(page, trained, task)
     page.notes(notes)
     return page
 
 
-def _add_confusion(page: Page, trained: LearnerFit) -> None:
-    classes = trained.model.classes
-    counts = np.zeros((len(classes), len(classes)), dtype=int)
-    np.add.at(counts, (trained.target.astype(int), _likeliest(trained)), 1)
-    header = ("True class", *(f"Predicted {name}" for name in classes))
-    page.table(header, [(name, *row) for name, row in zip(classes, counts.tolist())])
-
-
 def _add_importance(page: Page, trained: LearnerFit, task: Task) -> None:
-    held = trained.held_out
-    if len(held) < _FEWEST_FOR_IMPORTANCE:
+    tested = trained.tested
+    if len(tested) < _FEWEST_FOR_IMPORTANCE:
         return
-    rows = held.take(np.random.default_rng(0).permutation(len(held))[:_IMPORTANCE_SAMPLE])
-    probe = trained.model.probe(Places(rows.covariates.values, np.full((len(rows), 2), np.nan)))
+    rows = np.random.default_rng(0).permutation(len(tested))[:_IMPORTANCE_SAMPLE]
     everywhere = Regions(["all"], np.zeros(len(rows), dtype=np.intp))
     settings = ImportanceSettings(min_samples=_FEWEST_FOR_IMPORTANCE)
-    target = response_of(rows).values
-    result = measure_importance(probe, target, everywhere, settings, task, Clusters(rows.clusters))
+    clusters = Clusters(tested.samples.clusters[rows])
+    result = measure_importance(
+        tested.probe(rows), tested.target[rows], everywhere, settings, task, clusters
+    )
     ranked = sorted((f for f in result.regions[0].features if f.rank), key=lambda f: f.rank or 0)
     ranked = ranked[:_MOST_FEATURES]
 

@@ -73,10 +73,12 @@ class Explainer:
             *[Output("response", label, "value")] * bool(self._scale),
             *[Output("pred_class", "Likeliest class", "class", self._classes)]
             * bool(self._classes),
+            *(output for output in self.model.outputs() if output.role == "distance"),
         )
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         more: list[np.ndarray] = []
+        unchecked = None
         if isinstance(self.model, SpatialModel):
             rows, explained = len(places.xy), self.model.explained
             why = self.model.verdict.why_unreliable(explained)
@@ -91,6 +93,8 @@ class Explainer:
                 np.max(found[1 : 1 + len(self._classes)], axis=0) if self._classes else found[0]
             )
             more = [response] * bool(self._scale) + [found[0]] * bool(self._classes)
+            more.append(own.columns["dissimilarity"])
+            unchecked = own.unchecked
         predicted, base, parts = self._shares.of(places, list(self._players.values()), task)
         # What rounding leaves over is spread by size, so that a contribution of 0 stays so.
         sizes, left = np.abs(parts), predicted - base - parts.sum(axis=1)
@@ -99,4 +103,5 @@ class Explainer:
         largest = parts[np.arange(len(top)), top]
         columns = [predicted, base + 0 * predicted, *parts.T]
         columns += [np.where(np.abs(largest) > 0, top, np.nan), largest, *more]
-        return Prediction({o.name: column for o, column in zip(self.outputs(), columns)}, doubts)
+        by_name = {output.name: column for output, column in zip(self.outputs(), columns)}
+        return Prediction(by_name, doubts, unchecked=unchecked)

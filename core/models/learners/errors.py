@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,9 @@ from .boosting import boost
 from .forest import Forest
 
 _NORMAL = np.linspace(-4, 4, 41)
-_MOST_ROWS, _FEWEST_TO_SCALE = 20_000, 100
+_MOST_ROWS = 20_000
+_FEWEST_TO_SCALE = 100
+_TREES = 15
 
 
 @dataclass(frozen=True)
@@ -74,26 +76,46 @@ def learn_errors(
     target: np.ndarray,
     held_out: np.ndarray,
     clusters: np.ndarray,
+    folds: np.ndarray,
     seed: int,
     task: Task,
-) -> Errors:
-    """``held_out`` has predictions by trees that did not see the row, and NaN where there is none.
+) -> tuple[Errors, list[Errors]]:
+    """Return those of a model, and those that are learnt without each of its ``folds``.
 
-    The quantiles are conformal: of residuals over scales that are both held out.
+    ``held_out`` has the predictions of the folds' models. The quantiles are conformal: of
+    residuals over scales that are both held out.
     """
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(held_out)))[:_MOST_ROWS]
-    residuals, width = (target - held_out)[rows], len(table.features) + 1
+    count = int(folds.max()) + 1
+    rows = np.random.default_rng(seed).permutation(len(target))[:_MOST_ROWS]
+    residuals = (target - held_out)[rows]
+    folds = folds[rows]
+    wider = Table(
+        (*table.features, Feature("")), np.column_stack([table.values[rows], held_out[rows]])
+    )
     # Without the offset, residuals near 0 would have all the say in a logarithm.
     logs = np.log(np.abs(residuals) + max(np.abs(residuals).mean() / 5, 1e-150))
-    scale, scales = Forest([], logs.mean(keepdims=True), width), np.full(len(rows), logs.mean())
-    if len(rows) >= _FEWEST_TO_SCALE and np.ptp(clusters[rows]):
-        features = (*table.features, Feature(""))
-        wider = Table(features, np.column_stack([table.values[rows], held_out[rows]]))
-        scale, margins = boost(wider, logs, 0, clusters[rows], seed=seed, task=task)
-        scales = margins[:, 0]
-    scores = np.sort((residuals / np.exp(scales))[~np.isnan(scales)])
+    whole = Forest([], logs.mean(keepdims=True), len(wider.features))
+    without = [whole] * count
+    if len(rows) >= _FEWEST_TO_SCALE and len(np.unique(folds)) == count:
+        without, grow = boost(
+            wider, logs, 0, clusters[rows], folds, seed, task, forest_trees=_TREES
+        )
+        whole = grow()
+    scores = np.empty(len(rows))
+    for fold, scale in enumerate(without):
+        own = folds == fold
+        scores[own] = residuals[own] / np.exp(scale.margins(wider.values[own])[:, 0])
+    positive = bool(target.min() >= 0)
+    others = [
+        _errors(scale, scores[folds != k], positive=positive) for k, scale in enumerate(without)
+    ]
+    return _errors(whole, scores, positive=positive), others
+
+
+def _errors(scale: Forest, scores: np.ndarray, *, positive: bool) -> Errors:
+    """``scores`` are held-out residuals over their scales."""
+    scores = np.sort(scores) if len(scores) else np.zeros(1)
     sd = max(float(np.sqrt(np.mean(scores**2))), 1e-9)
     normal = ndtri(np.arange(1, len(scores) + 1) / (len(scores) + 1))
     shape = np.interp(_NORMAL, normal, scores / sd) + _NORMAL - np.clip(_NORMAL, *normal[[0, -1]])
-    scale = Forest(scale.trees, scale.base + np.log(sd), width)
-    return Errors(scale, shape + 1e-9 * _NORMAL, bool(target.min() >= 0))
+    return Errors(replace(scale, base=scale.base + np.log(sd)), shape + 1e-9 * _NORMAL, positive)

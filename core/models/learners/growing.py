@@ -64,13 +64,15 @@ def _edges(column: np.ndarray) -> np.ndarray:
 class Growth:
     """How trees grow: ``rate`` is the share of a Newton step, and a leaf has ``fewest`` rows.
 
-    Each split tries about so many random ``cuts`` of a feature, which smooths the sum of trees.
+    Each split tries about so many random ``cuts`` of a feature, which smooths the sum of trees. It
+    tries only a share of the ``features``, so that the trees do not all lean on the same one.
     """
 
     rate: float
     leaves: int
     fewest: int
     cuts: int
+    features: float
     rng: np.random.Generator
 
 
@@ -110,6 +112,10 @@ def _best_split(binned: Binned, histogram: np.ndarray, growth: Growth) -> _Split
     )
     if growth.cuts < width:
         gains *= growth.rng.random(gains.shape) * binned.choices < growth.cuts
+    if growth.features < 1:
+        chances = growth.rng.random(count)
+        tried = chances <= max(growth.features, chances.min())
+        gains *= np.append(tried, tried[binned.incomplete])[: len(gains), None]
     line, cut = divmod(int(gains.argmax()), width)
     gain = float(gains[line, cut] - total[0] ** 2 / (total[1] + _RIDGE))
     if gain <= 1e-12 * gains[line, cut]:

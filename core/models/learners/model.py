@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
 
 from ...data.doubts import Doubts, any_doubt
 from ...data.observations import Places
+from ...data.space import Space
 from ...data.table import UNSEEN, Feature, category_columns
-from ...geostat.design import beyond
 from ...geostat.marginals import Marginals
 from ...geostat.transforms import Identity
 from ...runtime.errors import DataError, InputError
@@ -20,13 +20,15 @@ from ...runtime.task import SILENT, Task, slices
 from ...validation.verdict import UNTESTED, Verdict
 from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
-from .domain import Domain
+from .applicability import UNCHECKED, Applicability
 from .errors import Errors
 from .fingerprints import TrainedRows
+from .fold_models import FoldModels
 from .forest import Forest
 from .leaf_finding import Change
 from .linear import Linear
 from .prepared import SCORERS, Prepared
+from .probing import probe_of
 from .questions import Question
 
 _PREDICTION_ROWS = 16_384
@@ -45,10 +47,13 @@ class Scorer(Protocol):
 class LearnedModel:
     """Predicts a number, the probability of the second of two ``classes``, or that of each.
 
-    ``named`` is false where a file numbers its classes instead of naming them. Our own models
-    also know their features' ``ranges``, (features, 2), their ``trained_rows`` and the ``domain``
-    of those, the features that were ``complete`` there, and for trees
-    their ``errors``. Those of other libraries may have open ``questions``.
+    :param named: Is false where a file numbers its classes instead of naming them.
+    :param applicability: What it was trained on, if that is known.
+    :param trained_rows: Those that it must not be scored on.
+    :param folds: Answer for its training rows instead, if it has them.
+    :param threshold: The probability above which the second of two classes is named.
+    :param prevalence: The share of that class which its probabilities assume.
+    :param questions: What the file of another library leaves open.
     """
 
     kind: ClassVar[str] = "learned"
@@ -61,17 +66,20 @@ class LearnedModel:
     link: str
     classes: tuple[str, ...] = ()
     named: bool = True
-    ranges: np.ndarray | None = None
+    applicability: Applicability | None = None
     trained_rows: TrainedRows = field(default_factory=TrainedRows)
     questions: tuple[Question, ...] = ()
     verdict: Verdict = UNTESTED
     errors: Errors | None = None
-    domain: Domain | None = None
-    complete: tuple[int, ...] = ()
+    folds: FoldModels = field(default_factory=FoldModels)
+    threshold: float = 0.5
+    prevalence: float | None = None
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
             raise DataError("it has several outputs that are not classes, which is not supported")
+        if any(scorer.width != self.scorer.width for scorer in self.folds.scorers):
+            raise DataError("the models of its folds have other outputs than its own")
         if self.errors is not None and self.classes:
             raise DataError("it has both classes and the errors of a number")
         if len({feature.name for feature in self.features}) < max(len(self.features), 1):
@@ -85,13 +93,21 @@ class LearnedModel:
         if len(self.classes) > 2:
             outputs = Output.of_classes(self.target, self.classes)
         elif self.classes:
+            above = f"Class, {self.classes[1]} above {self.threshold:.2g}"
             outputs = [
                 Output("pred", f"Probability that {self.target} is {self.classes[1]}", "value"),
-                Output("pred_class", "Likelier class", "class", self.classes),
+                Output(
+                    "pred_class",
+                    "Likelier class" if self.threshold == 0.5 else above,
+                    "class",
+                    self.classes,
+                ),
             ]
         else:
             outputs = [Output("pred", f"Predicted {self.target}", "value")]
-        return (*outputs, *Output.errors(applies=self._has_errors))
+        label = "Dissimilarity from the training rows (1 is the limit)"
+        dissimilarity = Output("dissimilarity", label, "distance", applies=bool(self.applicability))
+        return (*outputs, *Output.errors(applies=self._has_errors), dissimilarity)
 
     def as_scored(self, values: np.ndarray) -> np.ndarray:
         """An unseen category counts as missing, unless a pipeline has a rule of its own."""
@@ -138,7 +154,7 @@ class LearnedModel:
         failed = ~np.isfinite(estimate if estimate.ndim == 1 else estimate.sum(axis=1))
         columns = [estimate]
         if self.classes:
-            likeliest = estimate > 0.5 if estimate.ndim == 1 else estimate.argmax(axis=1)
+            likeliest = estimate > self.threshold if estimate.ndim == 1 else estimate.argmax(axis=1)
             likeliest = np.where(failed, np.nan, likeliest)
             columns = [estimate, likeliest] if estimate.ndim == 1 else [likeliest, *estimate.T]
         own = self.marginals(values, estimate)
@@ -147,60 +163,70 @@ class LearnedModel:
             if own is None
             else [own.sd, own.quantile(0.025), own.quantile(0.975)]
         )
+        dissimilarity, doubts = self._judged(values, failed)
         names = [output.name for output in self.outputs()]
-        doubts = {**self.verdict.doubts(len(values)), **self._doubts(values, failed)}
-        return Prediction(dict(zip(names, columns)), doubts, {"pred": own} if own else {})
+        return Prediction(
+            columns=dict(zip(names, [*columns, np.where(failed, np.nan, dissimilarity)])),
+            doubts={**self.verdict.doubts(len(values)), **doubts},
+            marginals={"pred": own} if own else {},
+            unchecked=None if self.applicability else UNCHECKED,
+        )
 
     def _require_settled(self, values: np.ndarray) -> None:
         for question in self.questions:
             if question.matters(self, values):
                 raise InputError(question.message)
 
-    def _doubts(self, values: np.ndarray, failed: np.ndarray) -> Doubts:
+    def _judged(self, values: np.ndarray, failed: np.ndarray) -> tuple[np.ndarray, Doubts]:
+        """Return each row's dissimilarity, and all doubts that are about a row."""
+        complete = self.applicability.complete if self.applicability else ()
+        gaps = np.isnan(values)
         doubts = {}
-        for j, (feature, column) in enumerate(zip(self.features, values.T)):
-            doubts[f"{feature.name} is missing"] = np.isnan(column) & (
-                failed | (j in self.complete)
-            )
+        for j, feature in enumerate(self.features):
+            doubts[f"{feature.name} is missing"] = gaps[:, j] & (failed | (j in complete))
             if feature.levels is not None:
-                doubts[f"{feature.name} has a category that training did not"] = column == UNSEEN
-            elif self.ranges is not None:
-                doubts[f"{feature.name} is outside the range seen in training"] = beyond(
-                    column, self.ranges[j]
-                )
-        empty = np.isnan(values).all(axis=1)
-        doubts["every feature is missing"] = empty & ~any_doubt(doubts, len(values))
+                reason = f"{feature.name} has a category that training did not"
+                doubts[reason] = values[:, j] == UNSEEN
+        doubts["every feature is missing"] = gaps.all(axis=1) & ~any_doubt(doubts, len(values))
         doubts["the model gives no prediction"] = failed & ~any_doubt(doubts, len(values))
-        if self.domain is not None:
-            unlike = self.domain.unlike(values) & ~any_doubt(doubts, len(values))
-            doubts["its combination of features is unlike those in training"] = unlike
-        return doubts
+        if self.applicability is None:
+            return np.full(len(values), np.nan), doubts
+        return self.applicability.judge(self.features, values, doubts)
 
     def probe(self, places: Places, task: Task = SILENT) -> Probe:
+        """A row that it was trained on is answered by the model of the other folds, or left out."""
         self._require_settled(values := places.values)
         trained = self.trained_rows.match(values, places.xy)
+        why_unreliable = self.verdict.why_unreliable()
         # A few training rows can escape their fingerprints.
-        if trained.mean() > 0.99:
+        if trained.mean() > 0.99 and self.verdict.judgements:
             raise InputError(
                 "The model was trained on these very samples, and would flatter itself on "
-                "them; use the HELD_OUT layer of 'Train a model', or leave MODEL empty and give "
-                "FEATURES to have a model cross-fitted."
+                "them; train it again with HOLDOUT=0, use the HELD_OUT layer of 'Train a model', "
+                "or leave MODEL empty and give FEATURES to have a model cross-fitted."
             )
-        return Probe(
-            tuple(feature.name for feature in self.features),
-            values,
-            lambda shuffled, _: self.estimate(shuffled),
-            self.classes,
-            {"that the model was trained on": trained},
-            notes=self.trained_rows.notes(trained),
+        if trained.mean() > 0.99:
+            trained[:] = False
+            why_unreliable = "these are the rows that the model was trained on, which flatter it"
+        positions = self.folds.positions(values, places.xy)
+        notes = self.trained_rows.notes(trained) if len(self.trained_rows.located) else ()
+        if own := int(np.sum(positions < len(self.folds.scorers))):
+            notes += (f"Predicted {own:,} training samples by the model of the other folds.",)
+        without = [replace(self, scorer=scorer) for scorer in self.folds.scorers]
+        return replace(
+            probe_of([*without, self], positions, values),
+            left_out={"that the model was trained on": trained},
+            notes=notes,
             numbered_classes=not self.named,
-            doubts=self._doubts(values, np.zeros(len(values), dtype=bool)),
-            why_unreliable=self.verdict.why_unreliable(),
-            unordered=category_columns(self.features),
-            shortcut=(lambda rows, new: self.estimates_changed(values[rows], new))
-            if self.is_wide
-            else None,
+            doubts=self._judged(values, np.zeros(len(values), dtype=bool))[1],
+            why_unreliable=why_unreliable,
         )
+
+    @property
+    def known_by_place(self) -> Space | None:
+        """The coordinates in which it recognises training rows whose features are not their own."""
+        rows = (self.trained_rows, *self.folds.rows)
+        return next((own.space for own in rows if own.space.crs and len(own.common)), None)
 
     def to_record(self) -> dict[str, Any]:
         if not isinstance(self.scorer, (Forest, Linear, Prepared)):
@@ -213,12 +239,13 @@ class LearnedModel:
             "classes": self.classes,
             "named": self.named,
             "link": self.link,
-            "ranges": self.ranges,
+            "threshold": self.threshold,
+            "prevalence": self.prevalence,
+            **(self.applicability.to_record() if self.applicability else {}),
             "trained_rows": self.trained_rows.to_record(),
             "verdict": self.verdict.to_record(),
-            "complete": self.complete,
             "errors": self.errors and self.errors.to_record(),
-            "domain": self.domain and self.domain.to_record(),
+            "folds": self.folds.to_record(),
             "scorer": {"kind": self.scorer.kind, **self.scorer.to_record()},
         }
 
@@ -235,16 +262,13 @@ class LearnedModel:
             record.choice("link", LINKS),
             record.texts("classes"),
             record.flag("named"),
-            record.array("ranges", len(features), 2) if record.has("ranges") else None,
+            Applicability.within(record, features),
             TrainedRows.from_record(record.record("trained_rows")),
             verdict=Verdict.within(record),
-            complete=tuple(record.indices("complete", None, 0, len(features)).tolist())
-            if record.has("complete")
-            else (),
+            folds=FoldModels.within(record, features),
+            threshold=record.number("threshold", 0) if record.has("threshold") else 0.5,
+            prevalence=record.positive("prevalence") if record.has("prevalence") else None,
             errors=Errors.from_record(record.record("errors"), features)
             if record.has("errors")
-            else None,
-            domain=Domain.from_record(record.record("domain"), features)
-            if record.has("domain")
             else None,
         )

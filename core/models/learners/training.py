@@ -1,291 +1,279 @@
-"""Train a model with rows held out, or cross-fit one so that every row is held out once."""
+"""Train and test a model, or cross-fit one so that every row is held out once."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
-from ...data.doubts import Doubts, any_doubt, tally
-from ...data.observations import Observations, located
-from ...data.response import Response
+from ...data.doubts import Doubts
+from ...data.observations import Observations, Places, located
 from ...data.space import Space
-from ...data.table import UNSEEN, Feature, Table, category_columns
+from ...data.table import Table, row_groups
 from ...runtime import sizes
-from ...runtime.errors import DataError, InputError, counted
+from ...runtime.errors import DataError, InputError
+from ...runtime.lazy import lazy
 from ...runtime.task import SILENT, Task
-from ...validation.cross_validation import cross_validate
 from ...validation.folds import Folds, make_folds
 from ...validation.metrics import Metric, choose_metric
 from ...validation.verdict import THE_MODEL, Verdict, judge_classes, judge_numbers
-from ..glm import link_for
-from ..protocol import Probe
+from ..protocol import Prediction, Probe
+from .applicability import learn_applicability
 from .boosting import boost
-from .domain import learn_domain
-from .errors import learn_errors
 from .fingerprints import TrainedRows
-from .leaf_finding import Change
-from .linear import train_linear
-from .model import LearnedModel, Scorer
+from .fold_models import FoldModels
+from .forest import Forest
+from .learning import Learner, as_model, folds_of
+from .linear import Linear
+from .model import LearnedModel
+from .prevalence import check_prevalence
+from .probing import probe_of
+from .samples import (
+    FEWEST_SAMPLES,
+    check_learnable,
+    hold_out,
+    response_of,
+    usable_rows,
+    with_trained_levels,
+)
 
-FEWEST_SAMPLES = 20
-MOST_FEATURES = 1000
-_SPATIAL_BLOCKS, _FOLDS = 20, 5
-_FEWEST_TO_TEST = 30  # Clusters. Fewer would miss a fair model's skill.
+MOST_FOLDS = 20
+"""A model file holds a model for each."""
 
+_AREAS_IN_A_FOLD = 4
 
-def labelled(
-    table: Table, response: Response, xy: np.ndarray, space: Space, groups: np.ndarray | None = None
-) -> Observations:
-    """Put features and their response together."""
-    column = Feature(response.name, response.classes or None), response.values
-    measurements = Table.of([column], len(table))
-    return replace(located(xy, space, groups, None, table), measurements=measurements)
+_FEWEST_TO_TEST = 30
+"""Clusters. A smaller hold-out would miss a fair model's skill."""
 
-
-def response_of(samples: Observations) -> Response:
-    (feature,) = samples.measurements.features
-    return Response(feature.name, samples.measurements.values[:, 0], feature.levels or ())
+_NONE = -1
+_BOOSTING = Learner()
 
 
 @dataclass(frozen=True)
-class Learner:
-    """The estimator of ``boosting`` and ``linear`` models. It learns from rows with a response."""
+class Unseen:
+    """Predicts ``samples`` by the one of some ``models`` at each one's position, if it has one."""
 
-    kind: str = "boosting"
-    seed: int = 0
-    with_errors: bool = False
+    samples: Observations
+    models: list[LearnedModel]
+    positions: np.ndarray
 
-    def fit(self, observations: Observations, task: Task = SILENT) -> LearnedModel:
-        if (unknown := np.isnan(observations.measurements.values[:, 0])).any():
-            observations = observations.take(~unknown)
-        table, clusters = observations.covariates, observations.clusters
-        response = response_of(observations)
-        values, classes = response.values, response.classes
-        if not np.ptp(clusters):
-            raise DataError(
-                "only one location, group or cluster is left to train on; hold out less, or choose "
-                "a GROUP_FIELD with more values."
-            )
-        if np.ptp(values) == 0:
-            raise DataError(
-                f"field '{response.name}' does not vary between the locations left to train on; "
-                "hold out less, or choose another TARGET."
-            )
-        scorer: Scorer
-        errors = None
-        if self.kind == "linear":
-            scorer = train_linear(table, values, len(classes), task)
-        else:
-            wanted = self.with_errors and not classes
-            own = task.part(0, 0.7) if wanted else task
-            scorer, held = boost(table, values, len(classes), clusters, seed=self.seed, task=own)
-            if wanted:
-                errors = learn_errors(
-                    table, values, held[:, 0], clusters, self.seed, task.part(0.7, 1)
-                )
-        ranges = np.nan_to_num([np.fmin.reduce(table.values), np.fmax.reduce(table.values)]).T
-        link = link_for(len(classes))
-        return LearnedModel(
-            response.name, table.features, scorer, link, classes, ranges=ranges, errors=errors
-        )
+    def prediction(self, rows: np.ndarray) -> Prediction:
+        """Return all outputs and doubts for some rows."""
+        columns = {output.name: np.full(len(rows), np.nan) for output in self.models[0].outputs()}
+        doubts: Doubts = {"it could not be held out": self.positions[rows] == _NONE}
+        for position, model in enumerate(self.models):
+            own = np.flatnonzero(self.positions[rows] == position)
+            found = model.predict(Places(self.samples.covariates.values[rows[own]], np.empty(0)))
+            for name, column in found.columns.items():
+                columns[name][own] = column
+            for reason, marked in found.doubts.items():
+                doubts.setdefault(reason, np.zeros(len(rows), dtype=bool))[own] = marked
+        return Prediction(columns, doubts)
+
+    def tested(self, marked: np.ndarray) -> Tested:
+        """Return the ``marked`` rows that have a prediction."""
+        rows = np.flatnonzero(marked & (self.positions != _NONE))
+        columns = self.prediction(rows).columns
+        known = np.isfinite(columns["pred"])
+        return Tested(self, rows[known], {name: column[known] for name, column in columns.items()})
+
+
+@dataclass(frozen=True)
+class Tested:
+    """Some ``rows`` of the samples, with the ``columns`` that a model which never saw them gave."""
+
+    unseen: Unseen
+    rows: np.ndarray
+    columns: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @lazy
+    def samples(self) -> Observations:
+        """The rows themselves."""
+        return self.unseen.samples.take(self.rows)
+
+    @property
+    def target(self) -> np.ndarray:
+        """Their true values, or the positions of their classes."""
+        return response_of(self.samples).values
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """Numbers, the chance of the second of two classes, or (rows, classes) of chances."""
+        model = self.unseen.models[0]
+        if len(model.classes) <= 2:
+            return self.columns["pred"]
+        return np.column_stack([self.columns[o.name] for o in model.outputs() if o.role == "value"])
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The position of the class that each was given."""
+        return self.columns.get("pred_class", self.columns["pred"]).astype(int)
+
+    def score(self, metric: Metric) -> float:
+        """Return NaN if there are too few."""
+        return metric.score_of(self.target, self.predicted) if len(self) > 1 else np.nan
+
+    def probe(self, rows: np.ndarray) -> Probe:
+        """Return one of some of its rows, by their positions."""
+        own = self.rows[rows]
+        unseen = self.unseen
+        return probe_of(unseen.models, unseen.positions[own], unseen.samples.covariates.values[own])
+
+    def verdict(self) -> Verdict:
+        """Judge the predictions' skill, and any intervals."""
+        target = self.target
+        if self.unseen.models[0].classes:
+            return Verdict((judge_classes(self.samples, target, self.predicted),))
+        inside = (self.columns["pred_lo"] <= target) & (target <= self.columns["pred_hi"])
+        return Verdict((judge_numbers(THE_MODEL, self.samples, target, self.predicted, inside),))
 
 
 @dataclass(frozen=True)
 class LearnerFit:
     """``trained`` marks the rows that the model saw, and ``folds`` how they were kept apart.
 
-    ``tested`` holds the rows behind the verdict: those held out or, ``by_folds``, all of them, each
-    ``predicted`` by a model of the other folds. ``score`` is of the ``held_out``, if there are any.
+    :param tested: The rows behind the verdict: the hold-out or, ``by_folds``, the training rows.
+    :param score: Of the hold-out, if there is one, and else of the folds.
+    :param held_out: Marks the rows of HELD_OUT: the hold-out, or without one all.
     """
 
     model: LearnedModel
+    learner: Learner
     trained: np.ndarray
     folds: Folds
     by_folds: bool
     metric: Metric
     score: float
-    held_out: Observations
-    tested: Observations
-    predicted: np.ndarray
+    tested: Tested
+    held_out: np.ndarray
+    unseen: Unseen
     notes: list[str]
-
-    @property
-    def target(self) -> np.ndarray:
-        return response_of(self.tested).values
 
 
 def train_model(
     samples: Observations,
+    learner: Learner = _BOOSTING,
     *,
-    learner: str = "boosting",
-    holdout: float = 0.3,
+    holdout: float = 0.0,
     validation: str = "auto",
-    seed: int = 0,
+    folds: int = 5,
     task: Task = SILENT,
 ) -> LearnerFit:
-    """Hold out a share of the clusters and train on the rest. If few, also test by folds."""
+    """Learn from all rows, and test by folds. Or first hold out a share of the clusters."""
     if not 0 <= holdout < 1:
         raise InputError("HOLDOUT must be at least 0 and below 1.")
-    usable, notes = _usable(samples, complete=learner == "linear")
-    spatial = validation == "spatial"
-    folds = make_folds(samples, validation, _SPATIAL_BLOCKS if spatial else _FOLDS, seed)
-    samples, units = folds.applied(samples), folds.numbers - 1 if spatial else folds.clusters.labels
-    held = _hold_out(units, holdout, np.random.default_rng(seed))
-    trained, tested = usable & ~held, usable & held
-    by_folds = len(np.unique(samples.clusters[tested])) < _FEWEST_TO_TEST
-    table, estimator = (
-        _with_trained_levels(samples.covariates, trained),
-        Learner(learner, seed, with_errors=True),
-    )
-    recoded = replace(samples, covariates=table)
-    model = estimator.fit(recoded.take(trained), task.part(0, 0.2 if by_folds else 1))
-    metric = choose_metric("auto", has_target=True, classes=len(model.classes))
-    rows = recoded.take(tested)
-    rows, predicted, intervals = _known(rows, *_with_intervals(model, rows.covariates.values))
-    held_out, score = rows, _score(metric, rows, predicted)
+    classes = len(response_of(samples).classes)
+    check_prevalence(learner.prevalence, classes)
+    usable, notes = usable_rows(samples, complete=learner.kind == "linear")
+    made, units = _folds(samples, validation, folds, learner.seed)
+    held = hold_out(units, holdout, np.random.default_rng(learner.seed))
+    trained = usable & ~held
+    samples = made.applied(samples)
+    samples = replace(samples, covariates=with_trained_levels(samples.covariates, trained))
+    training = samples.take(trained)
+    model, without = learner.learn(training, task)
+
+    positions = np.full(len(samples), len(without))
+    positions[trained] = folds_of(training) if without else _NONE
+    unseen = Unseen(samples, [*without, model], positions)
+    metric = choose_metric("auto", has_target=True, classes=classes)
+    tested = unseen.tested(usable & held)
+    score = tested.score(metric)
+    by_folds = len(np.unique(samples.clusters[usable & held])) < _FEWEST_TO_TEST
     if by_folds:
-        rows = replace(samples, folds=folds.numbers % _FOLDS).take(usable)
-        rows, predicted, intervals = _known(rows, *_by_folds(estimator, rows, task.part(0.2, 1)))
-        score = _score(metric, rows, predicted) if np.isnan(score) else score
-    model = replace(
-        model,
-        trained_rows=TrainedRows.learn(table.values, samples.xy, samples.space, trained),
-        verdict=_verdict(rows, predicted, intervals),
-        complete=tuple(np.flatnonzero(~np.isnan(table.values[trained]).any(axis=0)).tolist()),
-        domain=learn_domain(
-            model.estimate, table.take(trained), samples.clusters[trained], seed, task
-        ),
-    )
-    if learner == "boosting" and trained.sum() > sizes.BOOSTING_ROWS:
+        tested = unseen.tested(trained)
+        score = tested.score(metric) if np.isnan(score) else score
+
+    verdict = tested.verdict()
+    unseen = replace(unseen, models=[replace(own, verdict=verdict) for own in unseen.models])
+    model = unseen.models[-1]
+    if holdout or not without:
+        rows = TrainedRows.learn(samples.covariates.values, samples.xy, samples.space, trained)
+        model = replace(model, trained_rows=rows)
+    else:
+        scorers = [cast("Forest | Linear", own.scorer) for own in without]
+        model = replace(model, folds=FoldModels.of(scorers, training, folds_of(training)))
+    if learner.kind == "boosting" and trained.sum() > sizes.BOOSTING_ROWS:
         notes.append(
             f"The model learnt from a random {sizes.BOOSTING_ROWS:,} of the training rows."
         )
+    held_out = ~trained if holdout else np.ones(len(samples), dtype=bool)
+    notes = [*made.notes, *notes]
     return LearnerFit(
-        model, trained, folds, by_folds, metric, score, held_out, rows, predicted, notes
+        model, learner, trained, made, by_folds, metric, score, tested, held_out, unseen, notes
     )
 
 
-def _with_intervals(model: LearnedModel, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the predictions, and their 95% intervals, (rows, 2), or NaN."""
-    own = model.marginals(values, predicted := model.estimate(values))
-    if own is None:
-        return predicted, np.full((len(values), 2), np.nan)
-    return predicted, np.column_stack([own.quantile(0.025), own.quantile(0.975)])
-
-
-def _known(
-    rows: Observations, predicted: np.ndarray, intervals: np.ndarray
-) -> tuple[Observations, np.ndarray, np.ndarray]:
-    known = np.isfinite(predicted if predicted.ndim == 1 else predicted.sum(axis=1))
-    return rows.take(known), predicted[known], intervals[known]
-
-
-def _score(metric: Metric, rows: Observations, predicted: np.ndarray) -> float:
-    return metric.score_of(response_of(rows).values, predicted) if len(rows) > 1 else np.nan
-
-
-def _by_folds(learner: Learner, rows: Observations, task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """Return held-out predictions and intervals; NaN if some fold leaves too little to train on."""
-    classes = len(response_of(rows).classes)
-    predicted = np.full((len(rows), classes) if classes > 2 else len(rows), np.nan)
-    intervals = np.full((len(rows), 2), np.nan)
-
-    def assess(model: LearnedModel, held: np.ndarray) -> None:
-        predicted[held], intervals[held] = _with_intervals(model, rows.covariates.values[held])
-
-    try:
-        cross_validate(learner, rows, assess, replace(task, threads=1))
-    except DataError:
-        predicted[:] = np.nan
-    return predicted, intervals
-
-
-def _verdict(rows: Observations, predicted: np.ndarray, intervals: np.ndarray) -> Verdict:
-    response = response_of(rows)
-    if response.classes:
-        return Verdict((judge_classes(rows, response.values, predicted),))
-    low, high = intervals.T
-    inside = (low <= response.values) & (response.values <= high)
-    tested = None if np.isnan(intervals).any() else inside
-    return Verdict((judge_numbers(THE_MODEL, rows, response.values, predicted, tested),))
+def _folds(
+    samples: Observations, validation: str, count: int, seed: int
+) -> tuple[Folds, np.ndarray]:
+    """Return the folds, and the units that a hold-out takes whole."""
+    if validation == "spatial" and samples.folds is None:
+        areas = make_folds(samples, validation, count * _AREAS_IN_A_FOLD, seed)
+        folds = replace(areas, numbers=areas.numbers % count + 1)
+        units = areas.numbers - 1
+    else:
+        folds = make_folds(samples, validation, count, seed)
+        units = folds.clusters.labels
+    if (made := len(np.unique(folds.numbers))) > MOST_FOLDS:
+        raise InputError(
+            f"There are {made:,} folds, but a model is trained with at most {MOST_FOLDS}; lower "
+            "FOLDS, or give the values of a FOLD_FIELD as the GROUP_FIELD instead."
+        )
+    return folds, units
 
 
 def cross_fit(samples: Observations, folds: Folds, *, seed: int = 0, task: Task = SILENT) -> Probe:
     """Boost once per fold, and answer for each row with the model that did not see it."""
-    usable, _ = _usable(samples, complete=False)
-    positions = np.unique(folds.numbers, return_inverse=True)[1]
-    # Growing trees holds Python's lock, so a second thread would only add memory.
-    folded, alone = folds.applied(samples), replace(task, threads=1)
-    models = cross_validate(Learner(seed=seed), folded, lambda model, _: model, alone)
-    count, classes = len(models), models[0].classes
-
-    def predict(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        predicted = np.empty((len(rows), len(classes)) if len(classes) > 2 else len(rows))
-        own = positions[rows]
-        for fold in np.unique(own):
-            predicted[own == fold] = models[fold].estimate(values[own == fold])
-        return predicted
-
-    def shortcut(rows: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
-        found = [np.empty(new.shape + (len(classes),) * (len(classes) > 2)) for _, new in changes]
-        for fold in np.unique(positions[rows]):
-            own = positions[rows] == fold
-            part = [(j, new[own]) for j, new in changes]
-            values = samples.covariates.values[rows[own]]
-            for whole, predicted in zip(found, models[fold].estimates_changed(values, part)):
-                whole[own] = predicted
-        return found
-
-    notes = [f"Cross-fitted boosted trees in {count} folds, so every sample is scored held out."]
-    if usable.sum() * (1 - 1 / count) > sizes.BOOSTING_ROWS:
-        notes.append(f"Each fold's model learnt from a random {sizes.BOOSTING_ROWS:,} samples.")
-    table = samples.covariates
-    return Probe(
-        table.names,
-        table.values,
-        predict,
+    usable, _ = usable_rows(samples, complete=False)
+    samples = folds.applied(samples)
+    training = samples.take(usable)
+    check_learnable(training)
+    response = response_of(training)
+    positions = folds_of(samples)
+    classes = len(response.classes)
+    boosted = boost(
+        training.covariates,
+        response.values,
         classes,
-        notes=tuple(notes),
-        unordered=category_columns(table.features),
-        shortcut=shortcut if models[0].is_wide else None,
+        training.clusters,
+        positions[usable],
+        seed,
+        task,
     )
+    models = [as_model(samples, scorer) for scorer in boosted.without]
+    # A fold without a usable row has no model of its own, and no need of one.
+    probe = probe_of(models, np.minimum(positions, len(models) - 1), samples.covariates.values)
+    notes = [
+        f"Cross-fitted boosted trees in {len(models)} folds, so every sample is scored held out."
+    ]
+    if len(training) > sizes.BOOSTING_ROWS:
+        notes.append(f"The models learnt from a random {sizes.BOOSTING_ROWS:,} samples.")
+    return replace(probe, notes=tuple(notes))
 
 
-def _usable(samples: Observations, *, complete: bool) -> tuple[np.ndarray, list[str]]:
-    table, target = samples.covariates, response_of(samples)
-    if not 1 <= len(table.features) <= MOST_FEATURES:
-        raise InputError(f"FEATURES must list from 1 to {MOST_FEATURES:,} fields.")
-    gaps: Doubts = {target.name: np.isnan(target.values)}
-    if complete:
-        gaps.update(zip(table.names, np.isnan(table.values.T)))
-    usable = ~any_doubt(gaps, len(table))
-    causes = tally({f"{name} is missing": rows for name, rows in gaps.items()})
-    if usable.sum() < FEWEST_SAMPLES:
+def with_training(
+    model: LearnedModel, values: np.ndarray, xy: np.ndarray, space: Space, task: Task = SILENT
+) -> LearnedModel:
+    """Tell a model of another library what it was trained on: rows with these features."""
+    table = Table(model.features, values)
+    rows = ~np.isnan(values).all(axis=1)
+    if rows.sum() < FEWEST_SAMPLES:
         raise DataError(
-            f"too few samples: at least {FEWEST_SAMPLES} are needed to train on, but "
-            f"{usable.sum()} can be used" + (f" ({causes})." if causes else ".")
+            f"it has {rows.sum()} rows with any of the model's features, but TRAINING needs at "
+            f"least {FEWEST_SAMPLES}; give the rows that the model was trained on."
         )
-    note = f"Could not train on {counted(int((~usable).sum()), 'sample')} ({causes})."
-    return usable, [note] if causes else []
-
-
-def _hold_out(units: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Take whole units, in random order, until they come nearest to a share of the rows."""
-    order = rng.permutation(units.max() + 1)[units]
-    totals = np.concatenate([[0], np.cumsum(np.bincount(order))])
-    return order < np.argmin(np.abs(totals[:-1] - share * len(units)))
-
-
-def _with_trained_levels(table: Table, trained: np.ndarray) -> Table:
-    """Forget the categories that no training row has, so that they are known to be new."""
-    columns = []
-    for feature, column in zip(table.features, table.values.T):
-        if feature.levels is not None:
-            seen = np.unique(column[trained & ~np.isnan(column)])
-            feature = Feature(feature.name, tuple(feature.levels[int(code)] for code in seen))
-            recoded = np.where(np.isin(column, seen), np.searchsorted(seen, column), UNSEEN)
-            column = np.where(np.isnan(column), np.nan, recoded)
-        columns.append((feature, column))
-    return Table.of(columns, len(table))
+    table = table.take(rows)
+    estimate = model.estimate(table.values)
+    samples = located(xy[rows], space, None, estimate.reshape(len(table), -1)[:, 0], table)
+    folds = make_folds(samples, count=5).numbers - 1
+    applicability, _ = learn_applicability(model.estimate, table, folds, task)
+    # Features that several rows share would be matched by new rows too.
+    _, alike = row_groups(table.values)
+    single = np.bincount(alike)[alike] == 1
+    trained = TrainedRows.learn(table.values, samples.xy, space, single)
+    return replace(model, applicability=applicability, trained_rows=trained)

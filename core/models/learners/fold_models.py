@@ -1,0 +1,58 @@
+"""The models that were trained without each fold, with which a model answers for its own rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...data.observations import Observations
+from ...data.table import Feature
+from ...runtime.record import Record
+from .fingerprints import TrainedRows
+from .forest import Forest
+from .linear import Linear
+from .prepared import SCORERS
+
+
+@dataclass(frozen=True)
+class FoldModels:
+    """Each of the ``scorers`` never saw the rows that its entry in ``rows`` recognises."""
+
+    scorers: Sequence[Forest | Linear] = ()
+    rows: Sequence[TrainedRows] = ()
+
+    @classmethod
+    def of(
+        cls, scorers: Sequence[Forest | Linear], samples: Observations, folds: np.ndarray
+    ) -> FoldModels:
+        """``folds`` has the position of the scorer that did not see each of the ``samples``."""
+        values = samples.covariates.values
+        own = (folds == fold for fold in range(len(scorers)))
+        return cls(scorers, [TrainedRows.learn(values, samples.xy, samples.space, f) for f in own])
+
+    def positions(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
+        """Return the scorer that did not see each row. A new row gets one past the last."""
+        positions = np.full(len(values), len(self.scorers))
+        for position, rows in enumerate(self.rows):
+            positions[rows.match(values, xy)] = position
+        return positions
+
+    def to_record(self) -> list[dict[str, Any]]:
+        """Return its entry in a model file."""
+        return [
+            {"scorer": {"kind": scorer.kind, **scorer.to_record()}, "rows": rows.to_record()}
+            for scorer, rows in zip(self.scorers, self.rows)
+        ]
+
+    @classmethod
+    def within(cls, model: Record, features: Sequence[Feature]) -> FoldModels:
+        """Read and check those in the file of a ``model``."""
+        entries = model.records("folds") if model.has("folds") else []
+        scorers = [entry.record("scorer") for entry in entries]
+        return cls(
+            [SCORERS[own.choice("kind", SCORERS)].from_record(own, features) for own in scorers],
+            [TrainedRows.from_record(entry.record("rows")) for entry in entries],
+        )
