@@ -10,7 +10,7 @@ from ..io.outputs.styling import RUN, VERDICT
 from .models import ProjectModels
 
 _ANY_MODEL = ("predictpoints", "predictraster", "explainpoints")
-# A trained model cannot be scored on its own samples, so importance trains others instead.
+# Importance is offered no trained model: left without one, it trains on the samples given.
 _SPATIAL_MODEL = (
     "areameans",
     "exposurehistory",

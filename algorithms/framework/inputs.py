@@ -131,11 +131,13 @@ class Inputs:
 
         X_FIELD, Y_FIELD and CRS are the source's ``own``, or else used where they fit it.
         """
-        run, crs = self._run, self._run.crs("CRS")
-        named = [*run.names("X_FIELD"), *run.names("Y_FIELD")]
+        run = self._run
+        places_tables = run.has("X_FIELD")  # Otherwise, any CRS is that of a grid.
+        crs = run.crs("CRS") if places_tables else None
+        named = [*run.names("X_FIELD"), *run.names("Y_FIELD")] if places_tables else []
         if len(named) == 1:
             raise InputError("Give both X_FIELD and Y_FIELD, or neither.")
-        if crs is None and run.given("CRS"):
+        if places_tables and crs is None and run.given("CRS"):
             raise InputError("CRS is not a known coordinate system; give one such as EPSG:4326.")
         held = _share_held(named, source.fields.names()) == 1
         # Beside a layer, they may be meant for a table of targets or sources.

@@ -222,12 +222,12 @@ def diagnosed(seed: int, *, classes: bool = False) -> list[bool]:
     """Say whether each of four planted regions got its diagnosis, from a cross-fitted model."""
     rng = np.random.default_rng(seed)
     zones = np.arange(4).repeat(400)
-    x = rng.normal(size=(len(zones), 8))
+    x = rng.normal(size=(len(zones), 13))
     x[:, 0] = np.exp(x[:, 0] / 2) - 1
     # Classes are easy where many features each say a little, and numbers where little varies.
     easy = x[:, 1:].sum(axis=1) * 0.8 if classes else 0.0 * zones
     signal = np.choose(zones, [4 * x[:, 0], easy, 0.0 * zones, 4 * x[:, 0]])
-    noise = np.array([0.5, 0.5, 3, 3 if classes else 2.5])[zones] * rng.normal(size=len(zones))
+    noise = np.array([0.5, 0.5, 3, 4 if classes else 2.5])[zones] * rng.normal(size=len(zones))
     samples = _planted(rng, zones, x, signal + noise, classes=classes)
     probe = cross_fit(samples, make_folds(samples, "random", 5, seed), seed=seed)
     result = measure_importance(probe, response_of(samples).values, Regions(DIAGNOSES, zones))

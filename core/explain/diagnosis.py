@@ -96,4 +96,6 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
 
 
 def _top(region: RegionImportance) -> float:
-    return region.dominant.importance if region.dominant else 0.0
+    """Return how much the model leans on one feature, whether that helps there or misleads."""
+    sizes = [abs(f.importance) for f in region.features if np.isfinite(f.importance)]
+    return max(sizes, default=0.0)

@@ -64,10 +64,3 @@ SPLINE_KNOTS = 400
 def settling_block(rows: int) -> int:
     """Return the most rows that are predicted from each other, to work out their pseudo-values."""
     return 400 if rows <= EXACT_KRIGING else 130
-
-
-def boosting_members(rows: int, clusters: int) -> tuple[int, int]:
-    """Return the number of folds, and for how many of them a model is grown and averaged."""
-    if rows <= 1500 or clusters <= 100:
-        return 5, 5
-    return (5 if rows <= 5000 else 10), (3 if rows <= 20_000 or clusters <= 1000 else 1)

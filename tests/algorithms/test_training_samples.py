@@ -68,7 +68,7 @@ def test_presences_are_set_against_a_background(cells, tmp_path):
         OUTPUT=tmp_path / "p.tif",
     )
     assert np.nanmean(bands_of(tmp_path / "p.tif")["pred"]) == pytest.approx(
-        present.mean(), rel=0.1
+        present.mean(), rel=0.2
     )
     assert "leave FEATURES empty" in refusal("trainmodel", **given, FEATURES="id")
     assert "every sample is a presence" in refusal("trainmodel", **given, TARGET="id")

@@ -36,7 +36,7 @@ def climate(rows, seed=0):
             "warmth": 20 - height / 160 + rng.normal(0, 1, rows),
         }
     )
-    target = np.log(frame.rain) + frame.slope / 15 + frame.height / 900 + frame.warmth / 5
+    target = np.log(frame.rain) + frame.slope / 15 + frame.height / 900 - frame.warmth / 5
     return frame, target + rng.normal(0, 0.2, rows)
 
 

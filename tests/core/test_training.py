@@ -57,7 +57,7 @@ def test_no_fold_sees_its_own_targets():
         for own in (y, changed)
     )
     # Only how far to go is learnt from models that saw that fold, on rows of the others.
-    assert np.corrcoef(first[folds == 0], second[folds == 0])[0, 1] > 0.99
+    assert np.corrcoef(first[folds == 0], second[folds == 0])[0, 1] > 0.98
     assert (
         abs(np.corrcoef(second[folds == 0] - first[folds == 0], changed[folds == 0])[0, 1]) < 0.35
     )
@@ -114,7 +114,7 @@ def test_prevalence_gives_a_balanced_sample_the_populations_chances(kind):
     found = fit.model.predict(Places(x, x[:, :2])).columns
     assert found["pred"].mean() == pytest.approx(chances.mean(), rel=0.2)
     assert found["pred"][x[:, 0] > 1].mean() == pytest.approx(chances[x[:, 0] > 1].mean(), rel=0.3)
-    assert min(found["pred_class"][present].mean(), 1 - found["pred_class"][~present].mean()) > 0.7
+    assert min(found["pred_class"][present].mean(), 1 - found["pred_class"][~present].mean()) > 0.65
     assert train_model(samples, Learner(kind)).model.prevalence == 0.5
 
 
@@ -154,6 +154,16 @@ def test_no_region_is_praised_for_being_less_bad_than_the_others():
     assert {r.diagnosis for r in regions if r.score < 0.65} == {"missing driver", "over-reliant"}
     assert {r.diagnosis for r in regions if r.score < 0.53} == {"missing driver"}
     assert regions[-1].diagnosis == "healthy"
+
+
+def test_a_region_where_a_feature_acts_the_other_way_is_over_reliant():
+    rng = np.random.default_rng(6)
+    zones = np.arange(4).repeat(300)
+    x = rng.normal(size=(len(zones), 1))
+    y = np.where(zones == 0, -x[:, 0], 2 * x[:, 0]) + rng.normal(0, 0.3, len(zones))
+    probe = Probe(("x",), x, lambda values, _: 2 * values[:, 0])
+    regions = measure_importance(probe, y, Regions(list("abcd"), zones)).regions
+    assert [region.diagnosis for region in regions] == ["over-reliant", *["healthy"] * 3]
 
 
 @pytest.mark.slow

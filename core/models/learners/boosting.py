@@ -33,7 +33,7 @@ _SEEN = 0.7
 _MOST_SEEN = 50_000
 """The share of the rows that one tree learns from, and the most."""
 
-_FOREST_ROWS = 45_000
+_FOREST_ROWS = 90_000
 """Rows times the forest's trees. The more rows there are, the less it needs to average."""
 
 _STEEPEST_CHANCE = 0.25
@@ -62,7 +62,7 @@ def boost(
     seed: int = 0,
     task: Task = SILENT,
     *,
-    forest_trees: int = 60,
+    forest_trees: int = 120,
 ) -> Boosted:
     """Fit numbers (``classes`` 0) or class positions. Of very many rows, a sample is used.
 

@@ -18,7 +18,7 @@ from .errors import learn_errors
 from .forest import Forest
 from .linear import Linear, train_linear
 from .model import LearnedModel
-from .prevalence import population_weights, shift_to, shifted
+from .prevalence import shift_to, shifted
 from .samples import check_learnable, response_of
 
 
@@ -101,8 +101,7 @@ class Learner:
         log_odds = held_out(models.without or [whole] * (folds.max() + 1), values, folds)[:, 0]
         shift = 0.0
         if self.prevalence is not None:
-            weights = population_weights(truth, self.prevalence, background=self.background)
-            shift = shift_to(self.prevalence, log_odds, weights)
+            shift = shift_to(self.prevalence, log_odds, truth, background=self.background)
         chances = apply_link("logistic", log_odds + shift)
 
         def finished(model: LearnedModel, rows: np.ndarray | slice) -> LearnedModel:

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ...runtime.errors import InputError
 from .forest import Forest
 from .linear import Linear
 
 _FURTHEST = 60.0
-"""In log-odds."""
+_MISCALIBRATION = 0.15
+"""Both in log-odds. The latter is how far off the usual correction tends to be."""
 
 
 def check_prevalence(prevalence: float | None, classes: int) -> None:
@@ -40,16 +41,24 @@ def population_weights(truth: np.ndarray, prevalence: float, *, background: bool
     return np.where(truth == 1, prevalence / share, (1 - prevalence) / (1 - share))
 
 
-def shift_to(prevalence: float, log_odds: np.ndarray, weights: np.ndarray) -> float:
-    """Return what to add to held-out ``log_odds``, for their mean chance to be a ``prevalence``.
+def shift_to(
+    prevalence: float, log_odds: np.ndarray, truth: np.ndarray, *, background: bool
+) -> float:
+    """Return what to add to a model's log-odds, for its mean chance to be a ``prevalence``.
 
-    For a calibrated model, that is the usual correction by the log of the ratio of the odds.
+    The usual correction is right for a calibrated model. The one that fits held-out ``log_odds``
+    is right for any, but noisy where they are few. Each counts by its precision.
     """
+    weights = population_weights(truth, prevalence, background=background)
 
     def excess(shift: float) -> float:
         return float(np.average(expit(log_odds + shift), weights=weights)) - prevalence
 
-    return float(brentq(excess, -_FURTHEST - log_odds.max(), _FURTHEST - log_odds.min()))
+    fitted = brentq(excess, -_FURTHEST - log_odds.max(), _FURTHEST - log_odds.min())
+    usual = logit(prevalence) - logit(truth.mean())
+    errors = weights * (expit(log_odds + fitted) - prevalence) / weights.sum()
+    noise = np.sum(errors**2) / (prevalence * (1 - prevalence)) ** 2
+    return float(usual + (fitted - usual) / (1 + noise / _MISCALIBRATION**2))
 
 
 def shifted(scorer: Forest | Linear, shift: float) -> Forest | Linear:
