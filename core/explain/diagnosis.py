@@ -90,12 +90,11 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
             return "healthy" if relies else "easy"
         if not high and not relies and region.unexplained <= SMALL_ERROR:
             return "easy"
-        return "over-reliant" if relies else "missing driver"
+        misled = any(feature.high < -slight for feature in region.features)
+        return "over-reliant" if relies or misled else "missing driver"
 
     return [replace(r, diagnosis=diagnosis(r)) if np.isfinite(r.error) else r for r in regions]
 
 
 def _top(region: RegionImportance) -> float:
-    """Return how much the model leans on one feature, whether that helps there or misleads."""
-    sizes = [abs(f.importance) for f in region.features if np.isfinite(f.importance)]
-    return max(sizes, default=0.0)
+    return region.dominant.importance if region.dominant else 0.0
