@@ -11,15 +11,17 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.inspection import permutation_importance
 
 from ..core import export_sklearn, load_model, regional_importance
+from ..core.data.observations import Places
 from ..core.data.response import Response
 from ..core.data.space import Space
 from ..core.data.table import Feature, Table
-from ..core.models.learners.fingerprints import TrainedRows
+from ..core.models.learners.fold_models import FoldModels
 from ..core.models.learners.samples import labelled
 from ..core.models.learners.training import train_model
 from ..core.validation.folds import make_folds
 from .cases import FOREST, THREADS, data
 from .harness import measured_process, row, scratch, timed, write_points, write_polygons
+from .studies.learning import chile, splot
 
 
 def forest_case() -> None:
@@ -32,7 +34,7 @@ def forest_case() -> None:
         table, Response("forested", y * 1.0, ("0", "1")), np.full((len(y), 2), np.nan), Space()
     )
     own = train_model(samples).model
-    own = replace(own, trained_rows=TrainedRows())
+    own = replace(own, folds=FoldModels())
 
     export_sklearn(estimator, scratch("forest.json"))
     exported = load_model(scratch("forest.json"))
@@ -122,7 +124,25 @@ def folds() -> None:
         )
 
 
+def applicability() -> None:
+    """Predict a million of Chile's cells, with and without the test of where a model applies."""
+    samples = splot()
+    cells = chile(samples.covariates.names)
+    values = cells[np.random.default_rng(0).integers(len(cells), size=1_000_000)]
+    places = Places(values, values[:, :2])
+    model = train_model(samples).model
+    checked, _ = timed(partial(model.predict, places))
+    unchecked, _ = timed(partial(replace(model, applicability=None).predict, places))
+    row(
+        "A million cells by a model of sPlot, with the test of where it applies",
+        f"{checked:.1f} s: {checked / unchecked:.2f} times the time without it",
+        "2 times",
+        checked < 2 * unchecked,
+    )
+
+
 def main() -> None:
+    applicability()
     folds()
     forest_case()
     scale()
