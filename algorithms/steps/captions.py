@@ -47,7 +47,7 @@ def _of_learned(model: Any) -> str:
         return " Where it applies was not checked."
     if model.prevalence is None:
         return ""
-    return f" Probabilities assume that {100 * model.prevalence:.2g}% are '{model.classes[1]}'."
+    return f" Probabilities assume that {100 * model.prevalence:.3g}% are '{model.classes[1]}'."
 
 
 def verdict_of(variable: Variable, doubtful: float, noun: str) -> str:

@@ -94,7 +94,7 @@ def _as_model_classes(
     if not (values >= 0).any():
         raise DataError(
             f"field '{name}' holds none of the model's classes, {listed(classes)}; choose the "
-            "TARGET that the model was trained for."
+            "TARGET that the model was trained for, such as that of its HELD_OUT layer."
         )
     if positive:
         class_position(name, positive, classes)

@@ -20,7 +20,7 @@ HIGH_ERROR = 1.25
 """Times its mean over the regions. Only strong skill makes up for such an error."""
 
 SMALL_ERROR = 0.25
-"""Of the target's variance in all regions. Where so little is missed, little skill is needed."""
+"""Of a target's mean variance within regions. Where so little is missed, no skill is needed."""
 
 LOW_IMPORTANCE = 0.5
 """Times the mean over the regions of their top importance."""
@@ -30,6 +30,7 @@ SLIGHT = 0.05
 
 MOST_DOUBTFUL_SHARE = 0.25
 NO_SKILL = "no skill"
+_UNJUDGED = (Cause.FEW_CLUSTERS, Cause.FLATTERED)
 
 
 def judged(
@@ -42,6 +43,8 @@ def judged(
 
     ``why_unreliable`` is the model's want of any skill.
     """
+    if probe.flattered and why_unreliable:
+        return replace(region, clear=False).doubted(Cause.FLATTERED, why_unreliable)
     skill = region.skill
     if why_unreliable or (skill and not skill.shown):
         region = replace(
@@ -76,9 +79,10 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
     weights = [region.n for region in scored]
     high_error = HIGH_ERROR * np.average([region.error for region in scored], weights=weights)
     low_importance = LOW_IMPORTANCE * np.average([_top(r) for r in scored], weights=weights)
+    small_error = SMALL_ERROR * np.average([r.variance for r in scored], weights=weights)
 
     def diagnosis(region: RegionImportance) -> str | None:
-        if region.diagnosis or region.skill is None or region.cause == Cause.FEW_CLUSTERS:
+        if region.diagnosis or region.skill is None or region.cause in _UNJUDGED:
             return region.diagnosis
         slight = SLIGHT * (1 if metric.complement else region.error)
         relies = _top(region) >= max(low_importance, slight) and _top(region) > 0
@@ -88,7 +92,7 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
             if not region.skill.shown:
                 return None
             return "healthy" if relies else "easy"
-        if not high and not relies and region.unexplained <= SMALL_ERROR:
+        if not high and not relies and region.squared_error <= small_error:
             return "easy"
         misled = any(feature.high < -slight for feature in region.features)
         return "over-reliant" if relies or misled else "missing driver"

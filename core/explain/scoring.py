@@ -11,7 +11,6 @@ from ..data.doubts import any_doubt
 from ..data.table import UNSEEN
 from ..models.protocol import Probe
 from ..runtime.errors import InputError, counted
-from ..runtime.lazy import lazy
 from ..runtime.task import SILENT, Task, slices
 from ..validation.clusters import Clusters
 from ..validation.metrics import Metric, choose_metric
@@ -136,17 +135,12 @@ class Scoring:
         """Summarise, and add any reason for doubt."""
         units = self.units(block.rows)
         region, skill = self.summarised(block, shuffled, units), self._skill(block.rows, units)
-        region = replace(region, skill=skill, unexplained=self._unexplained(block.rows))
+        region = replace(region, skill=skill)
+        if self.target is not None and not self.probe.classes:
+            truth = self.target[block.rows]
+            squared_error = float(np.mean((truth - self.baseline[block.rows]) ** 2))
+            region = replace(region, variance=float(truth.var()), squared_error=squared_error)
         return judged(region, self.probe, block.rows, self.why_unreliable)
-
-    def _unexplained(self, rows: np.ndarray) -> float:
-        if self.target is None or self.probe.classes:
-            return np.nan
-        return float(np.mean((self.target[rows] - self.baseline[rows]) ** 2) / self._variance)
-
-    @lazy
-    def _variance(self) -> float:
-        return 1.0 if self.target is None else float(self.target[self.scored].var()) or np.nan
 
     def _skill(self, rows: np.ndarray, units: np.ndarray) -> Skill | None:
         if (target := self._observed) is None:

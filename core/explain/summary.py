@@ -21,6 +21,7 @@ class Cause(Enum):
     FEW_OF_A_CLASS = "too few samples outside the commonest class"
     CONSTANT = "a constant target"
     NO_SKILL_AT_ALL = "a model without skill"
+    FLATTERED = "samples that the model was trained on"
     NO_SKILL_HERE = "no skill there"
     FEW_CLUSTERS = "too few clusters of samples"
     DOUBTFUL = "unreliable predictions"
@@ -71,8 +72,8 @@ class RegionImportance:
 
     A ``reason`` says why the result is absent or doubtful, and ``cause`` is its kind. A feature
     that ``stands_out`` matters more here than its importance ``elsewhere``. ``skill`` is
-    the model's within the region. ``unexplained`` is its mean squared error there, over the
-    variance of a numeric target in all regions.
+    the model's within the region. A numeric target has a ``variance`` there, and the model a mean
+    ``squared_error``.
     """
 
     name: str
@@ -90,7 +91,8 @@ class RegionImportance:
     stands_out: FeatureImportance | None = None
     elsewhere: float = np.nan
     skill: Skill | None = None
-    unexplained: float = np.nan
+    variance: float = np.nan
+    squared_error: float = np.nan
     gain: Gain | None = None
 
     def with_features(self, features: Iterable[FeatureImportance]) -> RegionImportance:

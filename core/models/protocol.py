@@ -100,8 +100,9 @@ class Probe:
     (m, classes) for more. ``left_out`` holds the samples that must not be scored. With
     ``numbered_classes``, the model knows its classes only by their order. ``doubts`` are those
     that the samples' predictions would carry, and ``why_unreliable`` is the model's own want of
-    skill. The ``unordered`` columns have no higher and lower: categories, and location. A
-    ``shortcut`` does as :meth:`changed` for single columns, but faster.
+    skill, or that it is ``flattered`` by its own training rows. The ``unordered`` columns have no
+    higher and lower: categories, and location. A ``shortcut`` does as :meth:`changed` for single
+    columns, but faster.
     """
 
     names: tuple[str, ...]
@@ -113,6 +114,7 @@ class Probe:
     numbered_classes: bool = False
     doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
     why_unreliable: str | None = None
+    flattered: bool = False
     unordered: Collection[int] = ()
     shortcut: Callable[[np.ndarray, Sequence[tuple[int, np.ndarray]]], list[np.ndarray]] | None = (
         None

@@ -13,6 +13,9 @@ from .metrics import METRICS
 _CALIBRATION_GROUPS = 10
 _FEWEST_IN_A_GROUP = 15
 
+_FEWEST_OF_A_CLASS = 5
+"""Clusters. With fewer, nothing shows how much an AUC would vary."""
+
 
 class Curve(NamedTuple):
     """What calling every probability above each of some falling ``thresholds`` positive gives."""
@@ -52,7 +55,8 @@ def auc_interval(truth: np.ndarray, chances: np.ndarray, clusters: np.ndarray) -
     """Return the AUC and its 95% interval: DeLong's, over clusters and on the scale of log-odds."""
     (error,), (influence,) = METRICS["auc"].measure(truth, chances[None])
     auc = 1 - float(error)
-    if not 0 < auc < 1:
+    fewest = min(len(np.unique(clusters[truth == own])) for own in (0, 1))
+    if not 0 < auc < 1 or fewest < _FEWEST_OF_A_CLASS:
         return [auc, np.nan, np.nan]
     margin = margin_of(influence, np.unique(clusters, return_inverse=True)[1]) / (auc * (1 - auc))
     return [auc, *expit(logit(auc) + np.array([-margin, margin])).tolist()]

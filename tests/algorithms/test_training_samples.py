@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 from datasets import BUNDLED
 from qgis_support import bands_of, box, legend, make_layer, refusal, run
+from sklearn.linear_model import Ridge
 from xgboost import XGBRegressor
+
+from mixatlas.core import export_sklearn
 
 MEMORY = "TEMPORARY_OUTPUT"
 SAMPLES, CELLS, BLOCKS = (BUNDLED / f"meuse_{n}.gpkg" for n in ("samples", "cells", "blocks"))
@@ -161,3 +164,13 @@ def test_a_rival_gains_where_its_feature_acts(tmp_path, target, cross_fitted):
     assert legend(outcome.layer("DIAGNOSIS"))[0].startswith("healthy")
     if not cross_fitted:
         assert "give a TARGET" in refusal("regionalimportance", **{**given, "TARGET": None})
+
+
+def test_a_rival_that_has_seen_the_samples_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=200)})
+    y = frame.a + rng.normal(size=200)
+    export_sklearn(Ridge().fit(frame, y), tmp_path / "rival.json", training=frame)
+    layer = make_layer(rng.random((200, 2)), {"a": frame.a.to_numpy(), "y": y.to_numpy()})
+    given = {"INPUT": layer, "TARGET": "y", "FEATURES": "a", "RIVAL": tmp_path / "rival.json"}
+    assert "any gain would be false" in refusal("regionalimportance", **given)

@@ -132,3 +132,14 @@ def test_the_atacama_is_not_reliable_but_most_held_out_plots_are():
         assert not reliable[dry].any()
         assert study.flagged_share(fit) <= 0.06
     assert np.mean(reliable == study.published_rule(fit, cells)) >= 0.8
+
+
+def test_training_rows_with_repeated_features_are_known_and_get_no_diagnosis(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(5, size=(600, 4)) * 1.0, columns=list("abcd"))
+    target = frame.a + rng.normal(size=600)
+    export_sklearn(RandomForestRegressor(5).fit(frame, target), tmp_path / "m.json", training=frame)
+    result = regional_importance(load_model(tmp_path / "m.json"), frame, ["all"] * 600, target)
+    (region,) = result.regions
+    assert "flatter" in region.reason
+    assert region.diagnosis is None

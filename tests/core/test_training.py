@@ -46,6 +46,28 @@ def test_a_saved_model_answers_for_its_own_rows_as_its_folds_did(kind, tmp_path)
     assert junk.max() < 0.02
 
 
+@pytest.mark.parametrize("placed", [True, False])
+def test_rows_with_the_same_features_are_answered_by_their_own_folds(placed):
+    rng = np.random.default_rng(0)
+    x = rng.integers(5, size=(600, 3)) * 1.0
+    y = x[:, 0] + rng.normal(size=600)
+    y[::50] = np.nan
+    xy = rng.random((600, 2)) if placed else np.full((600, 2), np.nan)
+    features = table({f"x{j}": column for j, column in enumerate(x.T)})
+    fit = train_model(labelled(features, Response("y", y), xy, Space()), Learner("linear"))
+    answers = predict_all(fit.model.probe(Places(x, xy)))[fit.tested.rows]
+    assert np.isclose(answers, fit.tested.predicted).mean() > 0.98
+
+
+def test_regions_that_differ_only_in_their_level_are_not_easy():
+    rng = np.random.default_rng(7)
+    zones = np.arange(4).repeat(200)
+    probe = Probe(("zone",), zones[:, None] * 10.0, lambda values, _: values[:, 0])
+    y = 10 * zones + rng.normal(size=800)
+    regions = measure_importance(probe, y, Regions(list("abcd"), zones)).regions
+    assert {region.diagnosis for region in regions} == {"missing driver"}
+
+
 def test_no_fold_sees_its_own_targets():
     rng = np.random.default_rng(1)
     x = rng.normal(size=(200, 3))

@@ -188,6 +188,11 @@ def _rival(run: Run, source: Source, rows: Rows, target: Response | None) -> Riv
     xy = locator(source, _space_of_places(model, source))(rows.xy)
     with blame("The RIVAL"):
         probe = model.probe(Places(values, xy), run.task.worker())
+        if probe.flattered:
+            raise DataError(
+                "it was trained on these very samples, so any gain would be false; give samples "
+                "that neither model has seen."
+            )
         positive = target.classes[1] if len(target.classes) == 2 and probe.numbered_classes else ""
         metric = run.choice("METRIC") if target.classes else "rmse"
         truth = response_for(
@@ -203,6 +208,11 @@ def _rival(run: Run, source: Source, rows: Rows, target: Response | None) -> Riv
         raise InputError(
             f"The RIVAL does not predict '{target.name}' as the model does, as numbers or as the "
             "same classes; give one that was trained on that TARGET."
+        )
+    if isinstance(model, LearnedModel) and model.applicability is None:
+        run.feedback.pushWarning(
+            "The RIVAL's file does not say what it was trained on. Its gains hold only if it has "
+            "not seen these samples."
         )
     return Rival(replace(probe, classes=truth.classes), truth.values)
 

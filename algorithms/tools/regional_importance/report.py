@@ -34,7 +34,6 @@ def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | N
     regions, causes = result.regions, result.causes
     scored = [region for region in regions if region.reason is None]
     sentences = [_reliable(result)]
-    sentences += on_the_rival(result)
     if result.why_unreliable:
         sentences.append(f"Nothing can be read into this map, because {result.why_unreliable}.")
     if causes:
@@ -65,7 +64,7 @@ def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | N
             "Strongly correlated features are judged together, in "
             f"{counted(len(result.groups), 'group')}."
         )
-    sentences += scope
+    sentences += [*on_the_rival(result), *scope]
     if result.correlated:
         hint = f"to shuffle them together, set GROUPS to {result.groups_hint}"
         sentences.append(
@@ -174,7 +173,7 @@ def _add_diagnoses(page: Page, result: Importance) -> None:
     page.heading("Diagnosis")
     page.paragraph(
         f"The model works in a region where its AUC is at least {REAL_SKILL['auc']}, or its R² "
-        f"{REAL_SKILL['r2']}, or its errors are small beside the target's whole spread. An error "
+        f"{REAL_SKILL['r2']}, or its errors are small beside the spread in most regions. An error "
         f"over {HIGH_ERROR} times the regions' mean counts against it, unless its skill there is "
         f"strong. Importance is low where it is slight, or under {LOW_IMPORTANCE} times the mean "
         "of the regions' largest."

@@ -81,7 +81,9 @@ def _prevalence(fit: LearnerFit, found: np.ndarray) -> list[str]:
     ]
     right = float(precision(found[1], found[0], prevalence))
     if not (fit.learner.background or np.isnan(right)):
-        sentences.append(f"Of the places that it calls so, {_share(right)} then are (precision).")
+        sentences.append(
+            f"The map is then right at {_share(right)} of its '{positive}' (precision)."
+        )
     return sentences
 
 

@@ -46,8 +46,13 @@ class TrainedRows:
     def learn(
         cls, values: np.ndarray, xy: np.ndarray, space: Space, trained: np.ndarray
     ) -> TrainedRows:
+        """Of rows that were all ``trained`` on, features that repeat are taken to be common."""
         prints = _hash(values, _BITS)
         common = np.intersect1d(prints[trained], prints[~trained])
+        if trained.all():
+            distinct, counts = np.unique(prints, return_counts=True)
+            common = distinct[counts > 1]
+            trained = ~(np.isin(prints, common) & np.isnan(xy).any(axis=1))
         is_common = np.isin(prints, common)
         bits = int(is_common.sum()).bit_length() + _SPARE_BITS + 1
         cell, own, held = _cell_size(xy, space), is_common & trained, is_common & ~trained
@@ -57,12 +62,29 @@ class TrainedRows:
         )
         return cls(np.unique(prints[trained & ~is_common]), common, located, bits, space, cell)
 
+    def _placed(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
+        hashes = _nearby(values, xy, self.cell, self.located_bits)
+        return np.isin(hashes, self.located).sum(axis=0) > 0
+
+    def may_match(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
+        """Mark the rows that were trained on, and the few others that match by chance."""
+        prints = _hash(values, _BITS)
+        found = np.isin(prints, self.unique)
+        common = np.isin(prints, self.common)
+        found[common] = self._placed(values[common], xy[common])
+        return found
+
+    def are_all_of(self, values: np.ndarray) -> bool:
+        """Tell from the features alone whether some rows are the training rows and no others."""
+        prints = _hash(values, _BITS)
+        known = np.isin(prints, np.append(self.unique, self.common))
+        return len(self.unique) >= 20 and bool(known.all() & np.isin(self.unique, prints).all())
+
     def match(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
         """Mark the rows that were trained on. ``xy`` is in ``space``, if that has a CRS."""
         prints = _hash(values, _BITS)
         found, common = np.isin(prints, self.unique), np.isin(prints, self.common)
-        hashes = _nearby(values[common], xy[common], self.cell, self.located_bits)
-        placed = np.isin(hashes, self.located).sum(axis=0) > 0
+        placed = self._placed(values[common], xy[common])
         # No more matches than chance would give means that these are other samples, or places.
         if placed.sum() > 4 * len(placed) / 2**_SPARE_BITS + 2:
             found[common] = placed

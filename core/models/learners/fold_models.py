@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from ...data.observations import Observations
-from ...data.table import Feature
+from ...data.table import Feature, row_groups
 from ...runtime.record import Record
 from .fingerprints import TrainedRows
 from .forest import Forest
 from .linear import Linear
 from .prepared import SCORERS
+
+_APART = 100.0
+"""Wider than the squares in which places are hashed."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,19 @@ class FoldModels:
     ) -> FoldModels:
         """``folds`` has the position of the scorer that did not see each of the ``samples``."""
         values = samples.covariates.values
+        xy = _with_stand_ins(values, samples.xy)
         own = (folds == fold for fold in range(len(scorers)))
-        return cls(scorers, [TrainedRows.learn(values, samples.xy, samples.space, f) for f in own])
+        return cls(scorers, [TrainedRows.learn(values, xy, samples.space, rows) for rows in own])
 
     def positions(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
-        """Return the scorer that did not see each row. A new row gets one past the last."""
+        """Return the scorer that did not see each row. A new row gets one past the last.
+
+        It does no harm if one is taken for a training row, since no scorer has seen it.
+        """
+        xy = _with_stand_ins(values, xy) if self.rows else xy
         positions = np.full(len(values), len(self.scorers))
         for position, rows in enumerate(self.rows):
-            positions[rows.match(values, xy)] = position
+            positions[rows.may_match(values, xy)] = position
         return positions
 
     def to_record(self) -> list[dict[str, Any]]:
@@ -56,3 +64,17 @@ class FoldModels:
             [SCORERS[own.choice("kind", SCORERS)].from_record(own, features) for own in scorers],
             [TrainedRows.from_record(entry.record("rows")) for entry in entries],
         )
+
+
+def _with_stand_ins(values: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    """Know a row that has no place by how many rows with its features come before it."""
+    unplaced = np.isnan(xy).any(axis=1)
+    if not unplaced.any():
+        return xy
+    _, alike = row_groups(values[unplaced].astype(np.float32))
+    order = np.argsort(alike, kind="stable")
+    before = np.empty(len(alike))
+    before[order] = np.arange(len(alike)) - np.searchsorted(alike[order], alike[order])
+    xy = xy.copy()
+    xy[unplaced] = _APART * before[:, None]
+    return xy

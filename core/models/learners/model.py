@@ -199,19 +199,26 @@ class LearnedModel:
         trained = self.trained_rows.match(values, places.xy)
         why_unreliable = self.verdict.why_unreliable()
         # A few training rows can escape their fingerprints.
-        if trained.mean() > 0.99 and self.verdict.judgements:
+        flattered = bool(trained.mean() > 0.99 or self.trained_rows.are_all_of(values))
+        if flattered and self.verdict.judgements:
             raise InputError(
                 "The model was trained on these very samples, and would flatter itself on "
-                "them; train it again with HOLDOUT=0, use the HELD_OUT layer of 'Train a model', "
+                "them. Its file has no models of folds, which take HOLDOUT=0 and, for a linear "
+                "model, more rows than features in each. Train it again so, give other samples, "
                 "or leave MODEL empty and give FEATURES to have a model cross-fitted."
             )
-        if trained.mean() > 0.99:
+        if flattered:
             trained[:] = False
             why_unreliable = "these are the rows that the model was trained on, which flatter it"
         positions = self.folds.positions(values, places.xy)
         notes = self.trained_rows.notes(trained) if len(self.trained_rows.located) else ()
         if own := int(np.sum(positions < len(self.folds.scorers))):
             notes += (f"Predicted {own:,} training samples by the model of the other folds.",)
+        elif self.folds.scorers:
+            notes += (
+                "No sample has the features of a training row, so all are taken to be new. If "
+                "they are those rows with their features rounded, give them as they were.",
+            )
         without = [replace(self, scorer=scorer) for scorer in self.folds.scorers]
         return replace(
             probe_of([*without, self], positions, values),
@@ -220,6 +227,7 @@ class LearnedModel:
             numbered_classes=not self.named,
             doubts=self._judged(values, np.zeros(len(values), dtype=bool))[1],
             why_unreliable=why_unreliable,
+            flattered=flattered,
         )
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 from ...data.doubts import Doubts
 from ...data.observations import Observations, Places, located
 from ...data.space import Space
-from ...data.table import Table, row_groups
+from ...data.table import Table
 from ...runtime import sizes
 from ...runtime.errors import DataError, InputError
 from ...runtime.lazy import lazy
@@ -196,7 +196,7 @@ def train_model(
         model = replace(model, trained_rows=rows)
     else:
         scorers = [cast("Forest | Linear", own.scorer) for own in without]
-        model = replace(model, folds=FoldModels.of(scorers, training, folds_of(training)))
+        model = replace(model, folds=FoldModels.of(scorers, samples, positions))
     if learner.kind == "boosting" and trained.sum() > sizes.BOOSTING_ROWS:
         notes.append(
             f"The model learnt from a random {sizes.BOOSTING_ROWS:,} of the training rows."
@@ -272,8 +272,5 @@ def with_training(
     samples = located(xy[rows], space, None, estimate.reshape(len(table), -1)[:, 0], table)
     folds = make_folds(samples, count=5).numbers - 1
     applicability, _ = learn_applicability(model.estimate, table, folds, task)
-    # Features that several rows share would be matched by new rows too.
-    _, alike = row_groups(table.values)
-    single = np.bincount(alike)[alike] == 1
-    trained = TrainedRows.learn(table.values, samples.xy, space, single)
+    trained = TrainedRows.learn(table.values, samples.xy, space, np.ones(len(table), dtype=bool))
     return replace(model, applicability=applicability, trained_rows=trained)
