@@ -178,7 +178,7 @@ def clusters_found(clusters: Clusters, space: Space, noun: str) -> list[str]:
     if clusters.copies:
         sentences.append(f"Runs of neighbouring {noun} all but repeat each other.")
     if clusters.grouped or clusters.copies:
-        kept = "Each run" if clusters.copies else "Each group of GROUP_FIELD"
+        kept = "Each run" if clusters.copies else "Each group"
         return [
             *sentences,
             f"{kept} was kept together, so they count as {count}, and the figures hold for a "

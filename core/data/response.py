@@ -116,6 +116,11 @@ def _read_classes(
             f"field '{name}' has {len(classes):,} different values ({listed(classes, 5)}), but the "
             f"model has {expected} classes; give a TARGET that holds its class numbers, from 0."
         )
+    if len(classes) == 1:
+        raise DataError(
+            f"field '{name}' holds only {listed(classes)}; choose a field with at least two "
+            "classes or, if all samples are presences, train a model with BACKGROUND points."
+        )
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise DataError(
             f"field '{name}' has {len(classes):,} different values ({listed(classes, 5)}), but a "

@@ -87,7 +87,10 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
         slight = SLIGHT * (1 if metric.complement else region.error)
         relies = _top(region) >= max(low_importance, slight) and _top(region) > 0
         score = region.skill.score
-        high = region.error > high_error and score < STRONG_SKILL[region.skill.measure]
+        high = (
+            region.error - region.error_margin > high_error
+            and score < STRONG_SKILL[region.skill.measure]
+        )
         if not high and score >= REAL_SKILL[region.skill.measure]:
             if not region.skill.shown:
                 return None

@@ -13,6 +13,7 @@ from ..models.protocol import Probe
 from ..runtime.errors import InputError, counted
 from ..runtime.task import SILENT, Task, slices
 from ..validation.clusters import Clusters
+from ..validation.intervals import margin_of
 from ..validation.metrics import Metric, choose_metric
 from ..validation.skill import Skill, skill_with_classes, skill_with_numbers
 from .diagnosis import judged
@@ -77,7 +78,7 @@ class Scoring:
         self.probe, self.settings, self._observed = probe, settings, target
         self.metric = metric = choose_metric(
             settings.metric, has_target=target is not None, classes=len(probe.classes)
-        )
+        ).at_threshold(probe.threshold)
         self.groups, self.automatic = what_to_shuffle(probe, settings)
         self.grouped = {member for members in self.automatic.values() for member in members}
         self.baseline = baseline = predict_all(probe, task)
@@ -135,7 +136,7 @@ class Scoring:
         """Summarise, and add any reason for doubt."""
         units = self.units(block.rows)
         region, skill = self.summarised(block, shuffled, units), self._skill(block.rows, units)
-        region = replace(region, skill=skill)
+        region = replace(region, skill=skill, error_margin=margin_of(block.influence, units))
         if self.target is not None and not self.probe.classes:
             truth = self.target[block.rows]
             squared_error = float(np.mean((truth - self.baseline[block.rows]) ** 2))

@@ -73,7 +73,7 @@ class RegionImportance:
     A ``reason`` says why the result is absent or doubtful, and ``cause`` is its kind. A feature
     that ``stands_out`` matters more here than its importance ``elsewhere``. ``skill`` is
     the model's within the region. A numeric target has a ``variance`` there, and the model a mean
-    ``squared_error``.
+    ``squared_error``. The 95% interval of the ``error`` reaches its ``error_margin`` either way.
     """
 
     name: str
@@ -91,6 +91,7 @@ class RegionImportance:
     stands_out: FeatureImportance | None = None
     elsewhere: float = np.nan
     skill: Skill | None = None
+    error_margin: float = np.nan
     variance: float = np.nan
     squared_error: float = np.nan
     gain: Gain | None = None

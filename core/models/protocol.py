@@ -102,7 +102,7 @@ class Probe:
     that the samples' predictions would carry, and ``why_unreliable`` is the model's own want of
     skill, or that it is ``flattered`` by its own training rows. The ``unordered`` columns have no
     higher and lower: categories, and location. A ``shortcut`` does as :meth:`changed` for single
-    columns, but faster.
+    columns, but faster. The second of two classes is predicted above the ``threshold``.
     """
 
     names: tuple[str, ...]
@@ -115,6 +115,7 @@ class Probe:
     doubts: Mapping[str, np.ndarray] = field(default_factory=dict)
     why_unreliable: str | None = None
     flattered: bool = False
+    threshold: float = 0.5
     unordered: Collection[int] = ()
     shortcut: Callable[[np.ndarray, Sequence[tuple[int, np.ndarray]]], list[np.ndarray]] | None = (
         None

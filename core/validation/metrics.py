@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -227,6 +228,12 @@ class Metric:
         (error,), _ = self.measure(target, predictions[None])
         return self.score(float(error))
 
+    def at_threshold(self, threshold: float) -> Metric:
+        """Return it for a model that predicts the second of two classes above a ``threshold``."""
+        if self.measure is not _misclassified:
+            return self
+        return replace(self, measure=partial(_misclassified, threshold=threshold))
+
 
 def _mean(losses: np.ndarray) -> Measured:
     error = losses.mean(axis=1)
@@ -263,8 +270,8 @@ def _log_loss(target: np.ndarray, predictions: np.ndarray) -> Measured:
     return _mean(-np.log(np.maximum(likelihood, _SMALLEST_PROBABILITY)))
 
 
-def _misclassified(target: np.ndarray, predictions: np.ndarray) -> Measured:
-    classes = predictions > 0.5 if predictions.ndim == 2 else predictions.argmax(axis=2)
+def _misclassified(target: np.ndarray, predictions: np.ndarray, threshold: float = 0.5) -> Measured:
+    classes = predictions > threshold if predictions.ndim == 2 else predictions.argmax(axis=2)
     return _mean((classes != target).astype(float))
 
 

@@ -157,7 +157,7 @@ def test_training_rows_are_left_out_even_after_rounding_by_a_file_format():
     trained = train_model(samples_of(frame, y), holdout=0.3)
     result = regional_importance(trained.model, frame.round(13), ["all"] * 500, y)
     assert (result.regions[0].n, result.score) == (150, pytest.approx(trained.score))
-    with pytest.raises(InputError, match="HELD_OUT"):
+    with pytest.raises(InputError, match="HOLDOUT=0"):
         regional_importance(
             trained.model, frame[trained.trained], ["all"] * 350, y[trained.trained]
         )

@@ -14,7 +14,7 @@ from mixatlas.core.data.observations import Places
 from mixatlas.core.data.response import Response
 from mixatlas.core.data.space import Space
 from mixatlas.core.explain.regional import measure_importance
-from mixatlas.core.explain.scoring import Regions, predict_all
+from mixatlas.core.explain.scoring import ImportanceSettings, Regions, predict_all
 from mixatlas.core.models.learners.learning import Learner
 from mixatlas.core.models.learners.samples import labelled
 from mixatlas.core.models.learners.training import train_model
@@ -199,3 +199,34 @@ def test_a_rival_gains_where_its_feature_acts_and_seldom_elsewhere():
     claims = np.array([study.gains_claimed(seed) for seed in range(100, 104)])
     assert claims[:, 0].all()
     assert claims[:, 1:].mean() <= 0.1
+
+
+def test_training_rows_with_rounded_features_are_known_by_their_place():
+    rng = np.random.default_rng(8)
+    x = rng.normal(size=(300, 2))
+    samples = samples_of(x, x[:, 0] + rng.normal(size=300))
+    fit = train_model(samples, Learner("linear"))
+    answers = predict_all(fit.model.probe(Places(x.round(5), samples.xy)))
+    assert np.isclose(answers, fit.tested.predicted, atol=1e-4).mean() > 0.97
+
+
+def test_one_law_everywhere_is_seldom_diagnosed_as_poor():
+    rng = np.random.default_rng(9)
+    zones = np.arange(60).repeat(150)
+    x = rng.normal(size=(len(zones), 1))
+    truth = 1.0 * (rng.random(len(zones)) < expit(2 * x[:, 0]))
+    probe = Probe(("x",), x, lambda values, _: expit(2 * values[:, 0]), ("no", "yes"))
+    regions = measure_importance(probe, truth, Regions(list(map(str, range(60))), zones)).regions
+    assert np.mean([region.diagnosis == "healthy" for region in regions]) >= 0.95
+
+
+def test_accuracy_is_that_of_the_models_own_classes():
+    rng = np.random.default_rng(10)
+    x = rng.normal(size=(400, 2))
+    truth = 1.0 * (x[:, 0] + 0.5 * rng.normal(size=400) > 0)
+    samples = samples_of(x, truth, ("no", "yes"))
+    model = train_model(samples, Learner("linear", prevalence=0.01)).model
+    everywhere = Regions(["all"], np.zeros(400, dtype=int))
+    probe = model.probe(Places(x, samples.xy))
+    settings = ImportanceSettings(metric="accuracy")
+    assert measure_importance(probe, truth, everywhere, settings).score > 0.8

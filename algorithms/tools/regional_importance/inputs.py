@@ -43,7 +43,7 @@ from ...steps.samples import (
     training_fields,
     with_given_folds,
 )
-from ...steps.training_layer import with_training_layer
+from ...steps.training_layer import with_training_layer, with_training_rows
 from .areas import SampleArea
 from .formula import Formula
 
@@ -177,7 +177,7 @@ def _rival(run: Run, source: Source, rows: Rows, target: Response | None) -> Riv
     """Bind any RIVAL to the same rows. It may have other features, and other classes' order."""
     if not run.given("RIVAL") or target is None:
         return None
-    model = open_rival(run)
+    model = with_training_rows(run, open_rival(run))
     reader = feature_reader(run, source, model.features)
     own = source.read(reader.fields, run.task.worker(), locate=False)
     position = {id_: row for row, id_ in enumerate(own.ids)}
@@ -212,7 +212,7 @@ def _rival(run: Run, source: Source, rows: Rows, target: Response | None) -> Riv
     if isinstance(model, LearnedModel) and model.applicability is None:
         run.feedback.pushWarning(
             "The RIVAL's file does not say what it was trained on. Its gains hold only if it has "
-            "not seen these samples."
+            "not seen these samples; to have that checked, give its rows as TRAINING."
         )
     return Rival(replace(probe, classes=truth.classes), truth.values)
 

@@ -131,11 +131,12 @@ def _name_lines(axes: Any, curves: dict[str, Curve], colours: dict[str, str]) ->
             textcoords="axes fraction",
             va="center",
             fontsize=7,
+            bbox={"facecolor": colours[region], "alpha": 0.35, "pad": 0.5, "lw": 0},
+            zorder=1,
             arrowprops={
                 "arrowstyle": "-",
-                "color": colours[region],
-                "lw": 0.6,
-                "ls": ":",
+                "color": "#bbbbbb",
+                "lw": 0.4,
                 "relpos": (0, 0.5),
             },
         )

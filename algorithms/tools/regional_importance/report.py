@@ -59,6 +59,11 @@ def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | N
         sentences.append(f"Over all scored samples its {label} is {score}.")
     elif result.skill is None:
         sentences.append("Without a target, this shows what moves the prediction, right or wrong.")
+    diagnoses = Counter(region.diagnosis for region in regions)
+    if poor := [
+        f"'{d}' in {diagnoses[d]}" for d in ("missing driver", "over-reliant") if diagnoses[d]
+    ]:
+        sentences.append(f"Where it works poorly, the diagnosis is {' and '.join(poor)}.")
     if result.groups:
         sentences.append(
             "Strongly correlated features are judged together, in "
@@ -174,9 +179,9 @@ def _add_diagnoses(page: Page, result: Importance) -> None:
     page.paragraph(
         f"The model works in a region where its AUC is at least {REAL_SKILL['auc']}, or its R² "
         f"{REAL_SKILL['r2']}, or its errors are small beside the spread in most regions. An error "
-        f"over {HIGH_ERROR} times the regions' mean counts against it, unless its skill there is "
-        f"strong. Importance is low where it is slight, or under {LOW_IMPORTANCE} times the mean "
-        "of the regions' largest."
+        f"well over {HIGH_ERROR} times the regions' mean counts against it, unless its "
+        "skill there is strong. Importance is low where it is slight, or under "
+        f"{LOW_IMPORTANCE} times the mean of the regions' largest."
     )
     page.table(
         ("Diagnosis", "Meaning", "Reading", "Regions"),

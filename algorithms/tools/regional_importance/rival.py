@@ -45,12 +45,13 @@ def sentences(result: Importance) -> list[str]:
     better = [region.name for region, gain in compared if gain.low > 0]
     worse = sum(gain.high < 0 for _, gain in compared)
     where = f" ({listed(better, 5)})" if better else ""
-    estimate, low, high = map(significant, result.gain)
+    gains = result.gain.estimate >= 0
+    low, estimate, high = map(significant, sorted(x if gains else -x for x in result.gain))
     return [
         f"The rival is clearly better in {len(better)} of {counted(len(compared), 'region')}"
         f"{where}, and clearly worse in {worse}.",
-        f"Over all of them it gains {estimate} in {result.metric.label} (95% interval {low} to "
-        f"{high}).",
+        f"Over all of them it {'gains' if gains else 'loses'} {estimate} in {result.metric.label} "
+        f"(95% interval {low} to {high}).",
     ]
 
 

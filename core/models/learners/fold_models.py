@@ -22,10 +22,14 @@ _APART = 100.0
 
 @dataclass(frozen=True)
 class FoldModels:
-    """Each of the ``scorers`` never saw the rows that its entry in ``rows`` recognises."""
+    """Each of the ``scorers`` never saw the rows that its entry in ``rows`` recognises.
+
+    Its entry in ``places`` knows them by their place alone, in case their features were rounded.
+    """
 
     scorers: Sequence[Forest | Linear] = ()
     rows: Sequence[TrainedRows] = ()
+    places: Sequence[TrainedRows] = ()
 
     @classmethod
     def of(
@@ -34,16 +38,22 @@ class FoldModels:
         """``folds`` has the position of the scorer that did not see each of the ``samples``."""
         values = samples.covariates.values
         xy = _with_stand_ins(values, samples.xy)
-        own = (folds == fold for fold in range(len(scorers)))
-        return cls(scorers, [TrainedRows.learn(values, xy, samples.space, rows) for rows in own])
+        own = [folds == fold for fold in range(len(scorers))]
+        return cls(
+            scorers,
+            [TrainedRows.learn(values, xy, samples.space, rows) for rows in own],
+            [TrainedRows.learn(values[:, :0], samples.xy, samples.space, rows) for rows in own],
+        )
 
     def positions(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
         """Return the scorer that did not see each row. A new row gets one past the last.
 
         It does no harm if one is taken for a training row, since no scorer has seen it.
         """
-        xy = _with_stand_ins(values, xy) if self.rows else xy
         positions = np.full(len(values), len(self.scorers))
+        for position, places in enumerate(self.places):
+            positions[places.match(values[:, :0], xy)] = position
+        xy = _with_stand_ins(values, xy) if self.rows else xy
         for position, rows in enumerate(self.rows):
             positions[rows.may_match(values, xy)] = position
         return positions
@@ -51,8 +61,12 @@ class FoldModels:
     def to_record(self) -> list[dict[str, Any]]:
         """Return its entry in a model file."""
         return [
-            {"scorer": {"kind": scorer.kind, **scorer.to_record()}, "rows": rows.to_record()}
-            for scorer, rows in zip(self.scorers, self.rows)
+            {
+                "scorer": {"kind": scorer.kind, **scorer.to_record()},
+                "rows": rows.to_record(),
+                "places": places.to_record(),
+            }
+            for scorer, rows, places in zip(self.scorers, self.rows, self.places)
         ]
 
     @classmethod
@@ -63,6 +77,7 @@ class FoldModels:
         return cls(
             [SCORERS[own.choice("kind", SCORERS)].from_record(own, features) for own in scorers],
             [TrainedRows.from_record(entry.record("rows")) for entry in entries],
+            [TrainedRows.from_record(entry.record("places")) for entry in entries],
         )
 
 

@@ -191,7 +191,8 @@ class LearnedModel:
         doubts["the model gives no prediction"] = failed & ~any_doubt(doubts, len(values))
         if self.applicability is None:
             return np.full(len(values), np.nan), doubts
-        return self.applicability.judge(self.features, values, doubts)
+        dissimilarity, doubts = self.applicability.judge(self.features, values, doubts)
+        return np.where(gaps.all(axis=1), np.nan, dissimilarity), doubts
 
     def probe(self, places: Places, task: Task = SILENT) -> Probe:
         """A row that it was trained on is answered by the model of the other folds, or left out."""
@@ -216,8 +217,7 @@ class LearnedModel:
             notes += (f"Predicted {own:,} training samples by the model of the other folds.",)
         elif self.folds.scorers:
             notes += (
-                "No sample has the features of a training row, so all are taken to be new. If "
-                "they are those rows with their features rounded, give them as they were.",
+                "No sample has the features or the place of a training row, so all count as new.",
             )
         without = [replace(self, scorer=scorer) for scorer in self.folds.scorers]
         return replace(
@@ -228,12 +228,13 @@ class LearnedModel:
             doubts=self._judged(values, np.zeros(len(values), dtype=bool))[1],
             why_unreliable=why_unreliable,
             flattered=flattered,
+            threshold=self.threshold,
         )
 
     @property
     def known_by_place(self) -> Space | None:
         """The coordinates in which it recognises training rows whose features are not their own."""
-        rows = (self.trained_rows, *self.folds.rows)
+        rows = (self.trained_rows, *self.folds.places)
         return next((own.space for own in rows if own.space.crs and len(own.common)), None)
 
     def to_record(self) -> dict[str, Any]:
