@@ -77,7 +77,7 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
     if not scored:
         return regions
     weights = [region.n for region in scored]
-    high_error = HIGH_ERROR * np.average([region.error for region in scored], weights=weights)
+    mean_error = np.average([region.error for region in scored], weights=weights)
     low_importance = LOW_IMPORTANCE * np.average([_top(r) for r in scored], weights=weights)
     small_error = SMALL_ERROR * np.average([r.variance for r in scored], weights=weights)
 
@@ -87,10 +87,8 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
         slight = SLIGHT * (1 if metric.complement else region.error)
         relies = _top(region) >= max(low_importance, slight) and _top(region) > 0
         score = region.skill.score
-        high = (
-            region.error - region.error_margin > high_error
-            and score < STRONG_SKILL[region.skill.measure]
-        )
+        high_error = max(HIGH_ERROR * mean_error, mean_error + region.error_margin)
+        high = region.error > high_error and score < STRONG_SKILL[region.skill.measure]
         if not high and score >= REAL_SKILL[region.skill.measure]:
             if not region.skill.shown:
                 return None

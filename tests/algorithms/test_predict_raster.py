@@ -5,6 +5,8 @@ from osgeo import gdal
 from qgis.core import QgsRasterLayer
 from qgis_support import Log, attempt, bands_of, box, legend, make_layer, refusal, run
 
+from mixatlas.core import load_model
+
 COVARIATES = BUNDLED / "meuse_covariates.tif"
 SAMPLES = BUNDLED / "meuse_samples.gpkg"
 
@@ -145,7 +147,8 @@ def test_trees_give_probabilities_and_classes(tmp_path):
     bands = bands_of(tmp_path / "out.tif")
     known = ~np.isnan(bands["pred"])
     assert (list(bands), known.sum()) == (["pred", "pred_class", "dissimilarity"], 3103)
-    np.testing.assert_array_equal(bands["pred_class"][known], bands["pred"][known] > 0.5)
+    threshold = load_model(tmp_path / "m.json").threshold
+    np.testing.assert_array_equal(bands["pred_class"][known], bands["pred"][known] > threshold)
 
 
 def test_cancelling_leaves_only_the_earlier_file(ordinary, tmp_path):

@@ -179,7 +179,7 @@ def _add_diagnoses(page: Page, result: Importance) -> None:
     page.paragraph(
         f"The model works in a region where its AUC is at least {REAL_SKILL['auc']}, or its R² "
         f"{REAL_SKILL['r2']}, or its errors are small beside the spread in most regions. An error "
-        f"well over {HIGH_ERROR} times the regions' mean counts against it, unless its "
+        f"over {HIGH_ERROR} times the regions' mean counts against it, unless its "
         "skill there is strong. Importance is low where it is slight, or under "
         f"{LOW_IMPORTANCE} times the mean of the regions' largest."
     )
