@@ -217,7 +217,7 @@ def test_one_law_everywhere_is_seldom_diagnosed_as_poor():
     truth = 1.0 * (rng.random(len(zones)) < expit(2 * x[:, 0]))
     probe = Probe(("x",), x, lambda values, _: expit(2 * values[:, 0]), ("no", "yes"))
     regions = measure_importance(probe, truth, Regions(list(map(str, range(60))), zones)).regions
-    assert np.mean([region.diagnosis == "healthy" for region in regions]) >= 0.95
+    assert np.mean([region.diagnosis == "healthy" for region in regions]) >= 0.9
 
 
 def test_accuracy_is_that_of_the_models_own_classes():

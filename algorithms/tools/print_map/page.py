@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import textwrap
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +78,6 @@ def compose(project: Any, content: Content, paper: tuple[float, float]) -> Any:
     return layout
 
 
-@cache
 def _font(size: float, *, bold: bool = False) -> Any:
     font = QFont(font_family())
     font.setStyleHint(QFont.StyleHint.SansSerif)
