@@ -1,6 +1,7 @@
 """A run leaves nothing behind that belongs to its thread, and no output open."""
 
 import gc
+import importlib
 import os
 import threading
 import time
@@ -169,6 +170,8 @@ def open_files():
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ALGORITHMS, ids=lambda kind: kind.NAME)
 def test_no_object_outlives_the_work_and_no_output_stays_open(kind, meuse_zinc, tmp_path):
+    # The first import of matplotlib leaves exceptions in cycles, which hold their callers' frames.
+    importlib.import_module("matplotlib.figure")
     algorithm = kind().create()
     given = small_run(kind.NAME, meuse_zinc, tmp_path)
     parameters = {k: str(v) if isinstance(v, Path) else v for k, v in given.items()}
