@@ -132,12 +132,17 @@ def test_training_rows_are_recognised_in_any_crs(tmp_path, crs):
     rng = np.random.default_rng(0)
     xy = rng.uniform((179_000, 330_000), (181_000, 333_000), (1500, 2)).round(2)
     layer = make_layer(xy, dict(zip("aby", rng.integers(4, size=(3, 1500)) * 1.5)), "EPSG:28992")
-    run("trainmodel", INPUT=layer, TARGET="y", FEATURES="a;b", MODEL=tmp_path / "m.json")
+    training = {"INPUT": layer, "TARGET": "y", "FEATURES": "a;b", "MODEL": tmp_path / "m.json"}
+    run("trainmodel", **training, HOLDOUT=0.3)
     moved = run("native:reprojectlayer", INPUT=layer, TARGET_CRS=crs, OUTPUT=tmp_path / "m.geojson")
     region = make_layer(["POLYGON((0 0,9e5 0,9e5 9e5,0 9e5,0 0))"], {}, "EPSG:28992", "Polygon")
     inputs = {"MODEL": tmp_path / "m.json", "TARGET": "y", "REGIONS": region, "OUTPUT": "memory:"}
     scored = run("regionalimportance", INPUT=moved["OUTPUT"], **inputs).columns()["n"]
     assert 450 <= scored[0] <= 460
+
+    run("trainmodel", **training)
+    log = run("regionalimportance", INPUT=moved["OUTPUT"], **inputs).log
+    assert re.search(r"Predicted 1,(49\d|500) training samples", log)
 
 
 def test_a_nul_does_not_end_its_row(clean, tmp_path):
