@@ -78,7 +78,7 @@ def diagnose(regions: list[RegionImportance], metric: Metric) -> list[RegionImpo
         return regions
     weights = [region.n for region in scored]
     mean_error = float(np.average([region.error for region in scored], weights=weights))
-    low_importance = LOW_IMPORTANCE * np.average([_top(r) for r in scored], weights=weights)
+    low_importance = LOW_IMPORTANCE * float(np.average([_top(r) for r in scored], weights=weights))
     small_error = SMALL_ERROR * np.average([r.variance for r in scored], weights=weights)
 
     def diagnosis(region: RegionImportance) -> str | None:
