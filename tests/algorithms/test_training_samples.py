@@ -111,7 +111,7 @@ def test_training_tells_another_librarys_model_where_it_applies(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"dist": rng.uniform(0.2, 0.6, 300)})
     XGBRegressor(n_estimators=10).fit(frame, frame["dist"]).save_model(tmp_path / "m.json")
-    frame.to_csv(tmp_path / "training.csv", index=False)
+    frame.to_csv(tmp_path / "training.csv", index_label="id")
     model = {"MODEL": tmp_path / "m.json"}
     training = {"TRAINING": tmp_path / "training.csv"}
 
