@@ -132,13 +132,7 @@ class Inputs:
         X_FIELD, Y_FIELD and CRS are the source's ``own``, or else used where they fit it.
         """
         run = self._run
-        places_tables = run.has("X_FIELD")  # Otherwise, any CRS is that of a grid.
-        crs = run.crs("CRS") if places_tables else None
-        named = [*run.names("X_FIELD"), *run.names("Y_FIELD")] if places_tables else []
-        if len(named) == 1:
-            raise InputError("Give both X_FIELD and Y_FIELD, or neither.")
-        if places_tables and crs is None and run.given("CRS"):
-            raise InputError("CRS is not a known coordinate system; give one such as EPSG:4326.")
+        named, crs = self._coordinates()
         held = _share_held(named, source.fields.names()) == 1
         # Beside a layer, they may be meant for a table of targets or sources.
         elsewhere = source.is_spatial and any(
@@ -157,6 +151,19 @@ class Inputs:
         points = TablePoints(source, pair, run.value_rules())
         points.settle_crs(crs, partner, own=own, assume_degrees=assume_degrees and bool(named))
         return points
+
+    def _coordinates(self) -> tuple[list[str], Any]:
+        """Return X_FIELD and Y_FIELD, and their CRS. A tool without them has CRS for its grid."""
+        run = self._run
+        if not run.has("X_FIELD"):
+            return [], None
+        crs = run.crs("CRS")
+        named = [*run.names("X_FIELD"), *run.names("Y_FIELD")]
+        if len(named) == 1:
+            raise InputError("Give both X_FIELD and Y_FIELD, or neither.")
+        if crs is None and run.given("CRS"):
+            raise InputError("CRS is not a known coordinate system; give one such as EPSG:4326.")
+        return named, crs
 
     def _given(self, name: str) -> bool:
         return self._run.has(name) and self._run.given(name)

@@ -150,9 +150,7 @@ def prediction_writer(
     ``lines`` takes the share of unreliable rows, and returns the verdict for each style.
     """
     columns = [column_for(output) for output in outputs]
-    shown = [
-        output for output in outputs if output.role not in ("bound", "count") and output.applies
-    ]
+    shown = styled_outputs(outputs)
     samples: dict[str, list[np.ndarray]] = {output.name: [np.empty(0)] for output in shown}
     doubted: Counter[str] = Counter()
     marked = [0]
@@ -182,6 +180,11 @@ def prediction_writer(
 def log_doubts(run: Run, doubted: Counter[str], whole: str) -> None:
     for reason, count in (+doubted).items():
         run.feedback.pushInfo(f"Not reliable at {count:,} of {whole}: {reason}.")
+
+
+def styled_outputs(outputs: Sequence[Output]) -> list[Output]:
+    """Keep those that a layer has a style for."""
+    return [o for o in outputs if o.applies and o.role not in ("bound", "count")]
 
 
 def column_for(output: Output) -> Column:

@@ -14,22 +14,23 @@ from .columns import FeatureReader
 from .samples import check_sample_count, sample_locations
 
 
-def _is_unchecked(model: Model) -> bool:
+def is_unchecked(model: Model) -> bool:
+    """Say whether a learned model has nothing by which to judge where it applies."""
     return isinstance(model, LearnedModel) and model.applicability is None
 
 
 def with_training_layer(run: Run, model: Model) -> Model:
     """Apply any TRAINING to the MODEL, and say if it lacks them or has no need of them."""
-    if run.given("TRAINING") and not _is_unchecked(model):
+    if run.given("TRAINING") and not is_unchecked(model):
         run.note(["The MODEL knows what it was trained on, and does not use TRAINING."])
-    if _is_unchecked(model) and not run.given("TRAINING"):
+    if is_unchecked(model) and not run.given("TRAINING"):
         run.feedback.pushWarning(f"Where the model applies is {UNCHECKED}.")
     return with_training_rows(run, model)
 
 
 def with_training_rows(run: Run, model: Model) -> Model:
     """The layer's own fields go before any rasters, which may be of another area or year."""
-    if not (isinstance(model, LearnedModel) and _is_unchecked(model) and run.given("TRAINING")):
+    if not (isinstance(model, LearnedModel) and is_unchecked(model) and run.given("TRAINING")):
         return model
     names = needed_names(model.features)
     partner = run.inputs.bands[0].raster.crs if run.inputs.bands else None

@@ -43,7 +43,7 @@ from ...steps.samples import (
     training_fields,
     with_given_folds,
 )
-from ...steps.training_layer import with_training_layer, with_training_rows
+from ...steps.training_layer import is_unchecked, with_training_layer, with_training_rows
 from .areas import SampleArea
 from .formula import Formula
 
@@ -209,7 +209,7 @@ def _rival(run: Run, source: Source, rows: Rows, target: Response | None) -> Riv
             f"The RIVAL does not predict '{target.name}' as the model does, as numbers or as the "
             "same classes; give one that was trained on that TARGET."
         )
-    if isinstance(model, LearnedModel) and model.applicability is None:
+    if is_unchecked(model):
         run.feedback.pushWarning(
             "The RIVAL's file does not say what it was trained on. Its gains hold only if it has "
             "not seen these samples; to have that checked, give its rows as TRAINING."

@@ -18,7 +18,7 @@ from ...framework import Run
 from ...io.layers.source import CHUNK_ROWS, Rows, Source
 from ...io.outputs.sink import RELIABILITY
 from ...steps.captions import verdicts
-from ...steps.prediction import cells_for, column_for, prediction_writer
+from ...steps.prediction import cells_for, column_for, prediction_writer, styled_outputs
 from ...styles.layers import prediction_style
 
 _FOLD = Output("fold", "Fold", "count")
@@ -66,7 +66,7 @@ def _write_points(
             doubts = {reason: marked[piece] for reason, marked in prediction.doubts.items()}
             cells += reliability(doubts, piece.stop - piece.start)
             sink.add(list(zip(*cells)), map(_point, rows.xy[held[piece]].tolist()))
-        shown = [o for o in outputs if o.applies and o.role not in ("bound", "count")]
+        shown = styled_outputs(outputs)
         sink.style = prediction_style([(o, prediction.columns[o.name]) for o in shown])
         doubtful = float(any_doubt(prediction.doubts, len(held)).mean()) if len(held) else 0.0
         sink.verdicts = verdicts(fit.model, outputs, doubtful, "rows")
