@@ -76,6 +76,15 @@ def make_field(name: str, kind: type) -> QgsField:
     return QgsField(name, {float: types.Double, int: types.LongLong, str: types.String}[kind])
 
 
+_FIELD_KINDS = {1: "boolean", 2: "whole", 4: "whole", 6: "real", 10: "text", 14: "date"}
+"""By Qt's numbers for Bool, Int, LongLong, Double, String and Date, which every release has."""
+
+
+def field_kind(field: QgsField) -> str | None:
+    """Name the type of a field whose cells are plain values; ``None`` for a list, say."""
+    return _FIELD_KINDS.get(int(getattr(field.type(), "value", field.type())))
+
+
 def parameter_as_names(definition: Any, parameters: dict[str, Any], context: Any) -> list[str]:
     if Qgis.QGIS_VERSION_INT >= 33200:
         return QgsProcessingParameters.parameterAsStrings(definition, parameters, context)

@@ -101,7 +101,7 @@ class FeatureReader:
         self.needs_locations = bool(sampled)
         if sampled:
             source.require_geometry()
-        if sampled and source.count >= A_WHOLE_LAYER:
+        if sampled and source.rough_count >= A_WHOLE_LAYER:
             self.rasters.check_overlap(chunk.xy for chunk in source.chunks([], self._task))
         why = "the model needs it, as a field or a raster"
         if bands:

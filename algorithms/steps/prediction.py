@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,8 @@ from ...core.runtime.errors import InputError, listed
 from ...core.runtime.task import Task
 from ..framework import Run
 from ..io.layers.crs import crs_named, working_crs
-from ..io.layers.source import Source
+from ..io.layers.plain_rows import Originals
+from ..io.layers.source import Rows, Source
 from ..io.outputs.layout import Column
 from ..io.outputs.sink import RELIABILITY
 from ..io.rasters.bands import Band
@@ -32,6 +33,12 @@ from .captions import verdicts
 from .columns import A_WHOLE_LAYER, FeatureReader
 
 _STYLE_SAMPLE = 50_000
+
+_MANY_PLACES = 20_000
+"""So many are kriged by tiles, as a raster's cells are. Fewer gain nothing from that."""
+
+_CELLS_AT_ONCE = 3_000_000
+"""Rows times fields. Places in any order are dense enough for tiles only if many come at once."""
 
 Covariate = TypeVar("Covariate", bound=Union[Band, Stack])
 
@@ -126,13 +133,33 @@ def write_predictions(
     lines = partial(verdicts, model, model.outputs(), noun="rows")
     with prediction_writer(run, name, lines, model.outputs(), source, "rows", style) as write:
         located = model.space is not None or reader.needs_locations
-        for chunk in source.chunks(reader.fields, task, locate=located, whole=True):
-            write(
-                chunk.features, model.predict(Places(reader.read(chunk), locate(chunk.xy)), quiet)
-            )
+        chunks = source.chunks(reader.fields, task, locate=located, whole=True)
+        dense = model.space is not None and source.rough_count >= _MANY_PLACES
+        at_once = _CELLS_AT_ONCE // (len(source.fields) + len(model.outputs())) if dense else 1
+        for batch in _batches(chunks, at_once):
+            values = np.vstack([reader.read(chunk) for chunk in batch])
+            xy = locate(np.vstack([chunk.xy for chunk in batch]))
+            prediction = model.predict(Places(values, xy, dense), quiet)
+            done = 0
+            for chunk in batch:
+                quiet.check()
+                write(chunk.originals, prediction.take(slice(done, done + len(chunk))))
+                done += len(chunk)
         # These concern the targets, who may be a cohort, so they stay out of the fit's report.
         for note in reader.notes():
             run.feedback.pushInfo(note)
+
+
+def _batches(chunks: Iterable[Rows], rows: int) -> Iterator[list[Rows]]:
+    """Gather chunks until they have so many ``rows``."""
+    batch: list[Rows] = []
+    for chunk in chunks:
+        batch.append(chunk)
+        if sum(map(len, batch)) >= rows:
+            yield batch
+            batch.clear()
+    if batch:
+        yield batch
 
 
 @contextmanager
@@ -144,8 +171,8 @@ def prediction_writer(
     source: Source,
     noun: str,
     style: Styler = prediction_style,
-) -> Iterator[Callable[[list[Any], Prediction], None]]:
-    """Yield a function that writes some of the source's features, and then style the layer.
+) -> Iterator[Callable[[Originals, Prediction], None]]:
+    """Yield a function that writes some of the source's rows, and then style the layer.
 
     ``lines`` takes the share of unreliable rows, and returns the verdict for each style.
     """
@@ -155,15 +182,16 @@ def prediction_writer(
     doubted: Counter[str] = Counter()
     marked = [0]
 
-    def write(features: list[Any], prediction: Prediction) -> None:
+    def write(rows: Originals, prediction: Prediction) -> None:
         cells = [cells_for(output, prediction.columns[output.name]) for output in outputs]
         sink.extend(
-            features, [*cells, *reliability(prediction.doubts, len(features), prediction.unchecked)]
+            rows, [*cells, *reliability(prediction.doubts, len(rows), prediction.unchecked)]
         )
+        step = source.rough_count // _STYLE_SAMPLE + 1
         for output, sample in samples.items():
-            sample.append(prediction.columns[output][:: source.count // _STYLE_SAMPLE + 1].copy())
-        marked.append(int(any_doubt(prediction.doubts, len(features)).sum()))
-        doubted.update({reason: int(rows.sum()) for reason, rows in prediction.doubts.items()})
+            sample.append(prediction.columns[output][::step].copy())
+        marked.append(int(any_doubt(prediction.doubts, len(rows)).sum()))
+        doubted.update({reason: int(at.sum()) for reason, at in prediction.doubts.items()})
 
     with run.outputs.sink(name, [*columns, *RELIABILITY], beside=source) as sink:
         yield write
@@ -174,7 +202,7 @@ def prediction_writer(
             ]
         )
         sink.verdicts = lines(sum(marked) / max(sink.rows, 1))
-    log_doubts(run, doubted, f"{source.count:,} {noun}")
+    log_doubts(run, doubted, f"{sink.rows:,} {noun}")
 
 
 def log_doubts(run: Run, doubted: Counter[str], whole: str) -> None:

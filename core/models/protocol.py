@@ -89,6 +89,14 @@ class Prediction:
     marginals: Mapping[str, Marginals] = field(default_factory=dict)
     unchecked: str | None = None
 
+    def take(self, rows: np.ndarray | slice) -> Prediction:
+        """Return the columns and doubts of some rows."""
+        return Prediction(
+            {name: column[rows] for name, column in self.columns.items()},
+            {reason: marked[rows] for reason, marked in self.doubts.items()},
+            unchecked=self.unchecked,
+        )
+
 
 @dataclass(frozen=True)
 class Probe:

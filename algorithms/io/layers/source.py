@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,11 @@ from ....core.health.privacy import looks_identifying
 from ....core.runtime.errors import InputError, blame, listed
 from ....core.runtime.task import SILENT, Task
 from ... import compat
-from .cells import csv_batches, plain_cell, plain_cells
+from .batches import ColumnFile
+from .cells import plain_cell, plain_cells
 from .crs import Reprojection, in_degrees, on_the_globe
 from .locations import Strays, check_not_degrees, location_of
+from .plain_rows import Originals, PlainRows, as_features
 from .tables import Opened
 
 CHUNK_ROWS = 10_000
@@ -34,16 +35,24 @@ _ENCODING_REMEDY = "set ENCODING to the file's own, such as windows-1252, or sav
 class Rows:
     """Consecutive rows: ``cells`` by field name, and ``xy`` in the layer's CRS (NaN if none).
 
-    ``features`` is filled only in chunks, for writing them out again.
+    ``originals`` is filled only in chunks that are asked for whole, for writing them out again.
     """
 
     ids: list[int]
     cells: dict[str, list[Any]]
     xy: np.ndarray
-    features: list[Any]
+    originals: Originals
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def features(self) -> list[Any]:
+        """The ``originals`` as QGIS's features."""
+        features = as_features(self.originals)
+        for feature, id_ in zip(features, self.ids):
+            feature.setId(id_)
+        return features
 
 
 class Source:
@@ -78,22 +87,19 @@ class Source:
         return max(self._source.featureCount(), 0)
 
     @cached_property
-    def _plain_csv(self) -> str | None:
-        """The file, if this is all of a UTF-8 CSV that has no edits or filter."""
-        layer = self.opened.layer
-        if not self._whole or self._only is not None or layer.providerType() != "ogr":
-            return None
-        utf8 = layer.dataProvider().encoding().lower() == "utf-8" and not self.opened.garbled
-        plain = layer.source().lower().endswith(".csv") and Path(layer.source()).is_file()
-        return layer.source() if utf8 and plain and not layer.isModified() else None
+    def _column_file(self) -> ColumnFile | None:
+        """The file, if this is all of it, and it can be read by columns."""
+        readable = self._whole and not self.opened.garbled
+        return ColumnFile.behind(self.opened.layer) if readable else None
 
     @cached_property
     def rough_count(self) -> int:
-        """For a CSV its lines, which spares reading it an extra time."""
-        if self._plain_csv is None:
+        """For a CSV the lines under its header, which spares reading it an extra time."""
+        csv = self._column_file
+        if csv is None or csv.path.suffix.lower() != ".csv":
             return self.count
-        with open(self._plain_csv, "rb") as file:
-            return sum(block.count(b"\n") for block in iter(lambda: file.read(2**22), b""))
+        with open(csv.path, "rb") as file:
+            return sum(block.count(b"\n") for block in iter(lambda: file.read(2**22), b"")) - 1
 
     def blame(self) -> AbstractContextManager[None]:
         return blame(f"Layer '{self.name}'")
@@ -148,7 +154,9 @@ class Source:
     def only(self, ids: Collection[int]) -> Source:
         """Return a view of some of the features."""
         view = copy.copy(self)
-        view._only, view.count = ids, len(ids)
+        view._only = ids
+        view._column_file = None
+        view.count = view.rough_count = len(ids)
         return view
 
     def is_key(self, field: str) -> bool:
@@ -186,35 +194,45 @@ class Source:
 
     def _unchecked(self, names: Sequence[str], *, locate: bool, whole: bool) -> Iterator[Rows]:
         names = [*names, *(self.coordinate_fields if locate else ())]
+        geometry = self.is_spatial and not self.coordinate_fields and (locate or whole)
+        file = self._column_file
+        if file and file.serves(self.fields.names() if whole else names, geometry=geometry):
+            chunks = self._by_columns(file, names, geometry=geometry, whole=whole)
+        else:
+            chunks = self._by_features(names, locate=locate and geometry, whole=whole)
+        locator = self._locator()
+        with self.blame():
+            for rows in chunks:
+                if locate:
+                    rows.xy = locator(rows)
+                yield rows
+
+    def _by_features(self, names: Sequence[str], *, locate: bool, whole: bool) -> Iterator[Rows]:
         indices = {name: self.fields.indexOf(name) for name in names}
         request = QgsFeatureRequest()
         if not whole:
             request.setSubsetOfAttributes(list(indices.values()))
             if not locate:
                 request.setFlags(request.flags() | compat.NO_GEOMETRY)
-        iterator, locator = self.features(request), self._locator()
+        iterator = self.features(request)
         while features := list(islice(iterator, CHUNK_ROWS)):
             attributes = [feature.attributes() for feature in features] if indices else []
             cells = {n: plain_cells([row[i] for row in attributes]) for n, i in indices.items()}
-            xy = np.full((len(features), 2), np.nan)
-            rows = Rows([feature.id() for feature in features], cells, xy, features)
             if locate:
-                with self.blame():
-                    rows.xy = locator(rows)
-            yield rows
+                xy = np.array([location_of(feature.geometry()) for feature in features])
+            else:
+                xy = np.full((len(features), 2), np.nan)
+            yield Rows([feature.id() for feature in features], cells, xy, features)
 
-    def columns(
-        self, names: Sequence[str], task: Task, lenient: Collection[str] = ()
-    ) -> Iterator[dict[str, list[Any]]]:
-        """Yield the cells alone, as quickly as the format allows."""
-        path, done = self._plain_csv, 0
-        batches = csv_batches(path, self.fields.names(), names) if path else None
-        if batches is None:
-            yield from (r.cells for r in self.chunks(names, task, locate=False, lenient=lenient))
-        for batch in batches or ():
-            yield batch
-            done += len(batch[names[0]])
-            task.at(done / max(self.rough_count, 1))
+    def _by_columns(
+        self, file: ColumnFile, names: Sequence[str], *, geometry: bool, whole: bool
+    ) -> Iterator[Rows]:
+        read = self.fields.names() if whole else names
+        for ids, cells, points in file.batches(read, CHUNK_ROWS, geometry=geometry):
+            rows = Rows(ids, {name: cells[name] for name in names}, points.copy(), [])
+            if whole:
+                rows.originals = PlainRows(list(self.fields), list(cells.values()), points)
+            yield rows
 
     def first_rows(self, names: Sequence[str]) -> Rows:
         none = Rows([], {name: [] for name in names}, np.empty((0, 2)), [])
@@ -272,7 +290,7 @@ class Source:
 
     def _locator(self) -> Callable[[Rows], np.ndarray]:
         """Return the function that finds the places of one chunk after another."""
-        return lambda rows: np.array([location_of(f.geometry()) for f in rows.features])
+        return lambda rows: rows.xy
 
     def _give_geometry(self, rows: Rows) -> None:
         """A layer's features have theirs."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY, QgsRectangle
+from qgis.core import QgsCoordinateReferenceSystem, QgsRectangle
 
 from ....core.data.grid import bounds
 from ....core.data.values.coordinates import (
@@ -23,6 +24,7 @@ from ....core.data.values.rules import ValueRules
 from ....core.runtime.errors import InputError
 from ... import compat
 from .crs import LONGITUDE_LATITUDE, crs_named, in_degrees, is_known
+from .plain_rows import PlainRows, give_points
 from .source import Rows, Source
 
 
@@ -54,10 +56,10 @@ class TablePoints(Source):
         return lambda rows: np.column_stack([r.read(rows.cells[r.name]) for r in readers])
 
     def _give_geometry(self, rows: Rows) -> None:
-        for feature, (x, y) in zip(rows.features, rows.xy.tolist()):
-            feature.setGeometry(
-                QgsGeometry.fromPointXY(QgsPointXY(x, y)) if x == x else QgsGeometry()
-            )
+        if isinstance(rows.originals, PlainRows):
+            rows.originals = replace(rows.originals, points=rows.xy)
+        else:
+            give_points(rows.originals, rows.xy)
 
     def settle_crs(self, given: Any, partner: Any, *, own: bool, assume_degrees: bool) -> None:
         """Take the CRS that is ``given``, else longitude and latitude, else the ``partner``'s.

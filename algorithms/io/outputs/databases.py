@@ -75,6 +75,26 @@ def is_shared(path: Path, ours: Collection[str]) -> bool:
     return bool(others) or bool(styles)
 
 
+def add_spatial_index(path: Path, name: str) -> None:
+    """Index a layer of a GeoPackage that nothing else has open."""
+    with quietly(OGR_SQLITE_SYNCHRONOUS="OFF"):
+        dataset = open_dataset(path, gdal.OF_VECTOR | gdal.OF_UPDATE)
+        if dataset is None:
+            raise OSError(0, "it cannot be opened again")
+        _index(dataset, name)
+
+
+def _index(dataset: Any, name: str) -> None:
+    column = dataset.GetLayerByName(name).GetGeometryColumn()
+    if query(dataset, f"SELECT CreateSpatialIndex({_text(name)}, {_text(column)})") != [1]:
+        raise OSError(0, "its spatial index could not be made")
+
+
+def quoted(name: str) -> str:
+    """Return the name of a table or a column, as SQL takes it."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 class Transaction:
     """Nothing reaches the file before :meth:`commit`, and :meth:`close` gives the rest up."""
 
@@ -117,16 +137,14 @@ class Transaction:
                 self._copy_stored(name)
             else:
                 checked(_copy, rows, layer, task)
-            if geopackage and (column := layer.GetGeometryColumn()):
+            if geopackage and layer.GetGeometryColumn():
                 task.check()
-                indexing = f"SELECT CreateSpatialIndex({_text(name)}, {_text(column)})"
-                if query(self._dataset, indexing) != [1]:
-                    raise OSError(0, "its spatial index could not be made")
+                _index(self._dataset, name)
             checked(layer.SyncToDisk)
 
     def _copy_stored(self, name: str) -> None:
         """Copy the rows as they are stored, which takes a tenth of the time."""
-        table = '"' + name.replace('"', '""') + '"'
+        table = quoted(name)
         copying = f"INSERT INTO main.{table} SELECT * FROM staged.{table}"  # nosec B608
         query(self._dataset, copying)
         query(self._dataset, _COPY_EXTENT.replace("?", _text(name)))

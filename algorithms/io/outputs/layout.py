@@ -62,7 +62,8 @@ class Layout:
         self.notes: list[str] = []
         self.fields = QgsFields()
         new = self._new_names()
-        for field in self._input_fields(beside, new) if beside else ():
+        self.input_fields = self._input_fields(beside, new) if beside else []
+        for field in self.input_fields:
             self._append(field)
         self.stored = {
             column.name: self._append(compat.make_field(name, column.kind))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ from .delivery import Staged, deliver
 from .destinations import File, Table, plain_file, vector_destination
 from .layout import Column, Layout
 from .readback import Written, check_layer, check_raster
+from .row_writers import FeatureWriter, RowWriter
 from .sink import Sink, check_sheet_rows
 from .spool import Spool
 from .storage import Place, places_behind
@@ -209,28 +210,26 @@ class Outputs:
         for note in layout.notes:
             self._feedback.pushInfo(note)
         with _blamed(name):
-            sink = Sink(name, self._open(name, file, layout), layout)
-            try:
+            with closing(self._open(name, file, layout)) as writer:
+                sink = Sink(name, writer, layout)
                 yield sink
-                sink.flush()
-            finally:
-                sink.close()
+                writer.finish()
             aliases = {sink.stored_name(column.name): column.label for column in columns}
             self.looks[name] = self._look(name, aliases, sink.style, sink.verdicts)
             if file:
                 self._finish_layer(file, layout, sink)
 
-    def _open(self, name: str, file: File | None, layout: Layout) -> Any:
+    def _open(self, name: str, file: File | None, layout: Layout) -> RowWriter:
         if file:
             return self._writers.open_file(name, self._stage(file).next_path(), file.layer, layout)
         if name in self._destinations:
             self._spooled[name] = Spool(layout.fields), layout
-            return self._spooled[name][0]
+            return FeatureWriter(self._spooled[name][0], layout)
         writer, self._results[name] = self._writers.open(name, layout)
         if not layout.crs.isValid():
             # QGIS 3.22 would label a temporary layer without a CRS as WGS 84.
             self._context.getMapLayer(self._results[name]).setCrs(layout.crs)
-        return writer
+        return FeatureWriter(writer, layout)
 
     def _finish_layer(self, file: File, layout: Layout, sink: Sink) -> None:
         staged, styles = self._staged[file.parameter], {}
@@ -286,7 +285,7 @@ class Outputs:
             try:
                 with _blamed(name):
                     writer, self._results[name] = self._writers.open(name, layout)
-                    Sink(name, writer, layout).copy(spool.batches())
+                    FeatureWriter(writer, layout).copy(spool.batches())
             except InputError as error:
                 done = f" The table of {listed(filled)} is already replaced." if filled else ""
                 raise InputError(f"{error}{done}") from None

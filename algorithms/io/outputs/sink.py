@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from qgis.core import QgsFeature, QgsFeatureSink
+from qgis.core import QgsFeature
 
-from ....core.data.values.spelling import as_plain_text
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
-from ..layers.locations import location_of
+from ..layers.plain_rows import Originals, PlainRows, first_shape
 from ..layers.source import Source
 from .destinations import WORKBOOKS
 from .layout import Column, Layout
+from .row_writers import RowWriter
 from .styling import Styles
 
 _MOST_SHEET_ROWS = 1_048_575
@@ -37,10 +37,10 @@ def _whole_numbers(column: Any) -> bool:
 class Sink:
     """An open vector output. Set its ``style``, and any ``verdicts`` by the name of a style."""
 
-    def __init__(self, name: str, writer: Any, layout: Layout) -> None:
-        self._name, self._writer, self._layout, self._fields = name, writer, layout, layout.fields
-        self._kinds = [column.kind for column in layout.columns]
-        self._texts = [i for i, field in enumerate(layout.fields) if not field.isNumeric()]
+    def __init__(self, name: str, writer: RowWriter, layout: Layout) -> None:
+        self._name = name
+        self._writer = writer
+        self._layout = layout
         self.style: Styles | None = None
         self.verdicts: dict[str, str] = {}
         self.rows = 0
@@ -60,29 +60,17 @@ class Sink:
 
     def add_columns(self, columns: Sequence[Any]) -> None:
         """Write new rows without geometry, given by column."""
-        self.extend([QgsFeature() for _ in columns[0]], columns)
+        self.extend(PlainRows.empty(len(columns[0])), columns)
 
-    def extend(self, features: list[Any], columns: Sequence[Any]) -> None:
-        """Write a source's features, each with its cell of every new column."""
-        layout = self._layout
-        for feature, cells in zip(features, self._cells(columns)):
-            attributes = feature.attributes()
-            attributes += cells
-            if layout.has_coordinates:
-                attributes += [c if c == c else None for c in location_of(feature.geometry())]
-            if layout.is_text:
-                for i in self._texts:
-                    if isinstance(attributes[i], str):
-                        attributes[i] = as_plain_text(attributes[i])
-            feature.setFields(self._fields, False)
-            feature.setAttributes(attributes)
-        self._write(features)
-
-    def copy(self, batches: Iterable[list[Any]]) -> None:
-        """Write features that have all their cells already."""
-        for features in batches:
-            self._write(features)
-        self.flush()
+    def extend(self, rows: Originals, columns: Sequence[Any]) -> None:
+        """Write a source's rows, each with its cell of every new column."""
+        self.rows += len(rows)
+        check_sheet_rows(self._name, self._layout.suffix, self.rows)
+        if self.first_geometry is None and self._layout.is_spatial:
+            self.first_geometry = first_shape(rows)
+        if len(rows):
+            kinds = (column.kind for column in self._layout.columns)
+            self._writer.write(rows, list(map(_plain_cells, kinds, columns)))
 
     def extend_all(
         self, source: Source, ids: list[int], columns: Sequence[Any], task: Task
@@ -97,41 +85,21 @@ class Sink:
                 # A database need not return its rows in the same order twice.
                 positions = positions or {id_: row for row, id_ in enumerate(ids)}
                 rows = [positions[id_] for id_ in chunk.ids]
-            self.extend(chunk.features, [array[rows] for array in arrays])
+            self.extend(chunk.originals, [array[rows] for array in arrays])
             done += len(chunk)
         if done != len(ids):
             raise InputError(f"Layer '{source.name}' changed during the run; run it again.")
 
-    def _cells(self, columns: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
-        """QGIS drops a row that holds a NumPy scalar, and only some formats read NaN as NULL."""
-        plain = []
-        for kind, column in zip(self._kinds, columns):
-            # An identifier may have more digits than a float holds.
-            if kind is str or (kind is int and _whole_numbers(column)):
-                plain.append(column)
-                continue
-            numbers = np.array(column, dtype=float)
-            missing = ~np.isfinite(numbers)
-            numbers[missing] = 0
-            cells = numbers.astype(kind).tolist()
-            for row in np.flatnonzero(missing).tolist():
-                cells[row] = None
-            plain.append(cells)
-        return zip(*plain)
 
-    def _write(self, features: list[Any]) -> None:
-        self.rows += len(features)
-        check_sheet_rows(self._name, self._layout.suffix, self.rows)
-        if self.first_geometry is None and self._layout.is_spatial:
-            shapes = (feature.geometry() for feature in features)
-            self.first_geometry = next((shape for shape in shapes if not shape.isEmpty()), None)
-        if features and not self._writer.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
-            raise OSError(0, self._writer.lastError())
-
-    def flush(self) -> None:
-        if not self._writer.flushBuffer():
-            raise OSError(0, self._writer.lastError())
-
-    def close(self) -> None:
-        """Dropping the writer is what commits and closes its file."""
-        self._writer = None
+def _plain_cells(kind: type, column: Any) -> list[Any]:
+    """QGIS drops a row that holds a NumPy scalar, and only some formats read NaN as NULL."""
+    # An identifier may have more digits than a float holds.
+    if kind is str or (kind is int and _whole_numbers(column)):
+        return list(column)
+    numbers = np.array(column, dtype=float)
+    missing = ~np.isfinite(numbers)
+    numbers[missing] = 0
+    cells = numbers.astype(kind).tolist()
+    for row in np.flatnonzero(missing).tolist():
+        cells[row] = None
+    return cells

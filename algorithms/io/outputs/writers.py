@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import locale
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,10 @@ from ....core.runtime.errors import InputError
 from ... import compat
 from ..layers.cells import plain_cell
 from ..layers.crs import LONGITUDE_LATITUDE, crs_named
+from .csv_writer import CsvWriter
+from .geopackage_writer import GeoPackageWriter
 from .layout import Column, Layout
+from .row_writers import FeatureWriter, RowWriter
 
 
 class Writers:
@@ -52,19 +57,33 @@ class Writers:
         """Return a writer to the user's own destination, and its layer's URI."""
         return self._create(name, self._parameters[name], layout)
 
-    def open_file(self, name: str, path: Path, layer: str | None, layout: Layout) -> Any:
+    def open_file(self, name: str, path: Path, layer: str | None, layout: Layout) -> RowWriter:
         """Return a writer to another file than the user's, or to one more layer of that file."""
-        definition, kind = self._definition(name), QgsVectorFileWriter
+        definition = self._definition(name)
+        chosen = definition.createOptions.get("fileEncoding") if definition else None
+        encoding = chosen or self._context.defaultEncoding() or "UTF-8"
+        create = partial(self._create_file, path, layer, layout, encoding)
+        # A file is closed, with its empty layer, as soon as QGIS's writer is dropped.
+        if layer and GeoPackageWriter.takes(layout):
+            create(indexed=False)
+            return GeoPackageWriter(path, layer, layout)
+        if CsvWriter.takes(layout) and _is_utf8(encoding):
+            create(indexed=True)
+            return CsvWriter(path, layout)
+        # An index makes FlatGeobuf reorder the rows, and drop those without a geometry.
+        return FeatureWriter(create(indexed=path.suffix.lower() != ".fgb"), layout)
+
+    def _create_file(
+        self, path: Path, layer: str | None, layout: Layout, encoding: str, *, indexed: bool
+    ) -> Any:
+        kind = QgsVectorFileWriter
         options = kind.SaveVectorOptions()
         options.driverName = driver = kind.driverForExtension(path.suffix)
         options.datasourceOptions = kind.defaultDatasetOptions(driver)
-        # An index makes FlatGeobuf reorder the rows, and drop those without a geometry.
-        unindexed = ["SPATIAL_INDEX=NO"] if driver == "FlatGeobuf" else []
         # QGIS 3.22 passes an empty SRID to SQLite, which then loses the CRS.
         defaults = [option for option in kind.defaultLayerOptions(driver) if option != "SRID="]
-        options.layerOptions = unindexed + defaults
-        chosen = definition.createOptions.get("fileEncoding") if definition else None
-        options.fileEncoding = chosen or self._context.defaultEncoding() or "UTF-8"
+        options.layerOptions = defaults if indexed else ["SPATIAL_INDEX=NO", *defaults]
+        options.fileEncoding = encoding
         options.layerName = layer or ""
         if path.exists():
             options.actionOnExistingFile = kind.ActionOnExistingFile.CreateOrOverwriteLayer
@@ -97,3 +116,8 @@ class Writers:
             title = definition.destinationName or parameter.description()
             details = QgsProcessingContext.LayerDetails(title, definition.destinationProject, name)
             self._context.addLayerToLoadOnCompletion(uri, details)
+
+
+def _is_utf8(encoding: str) -> bool:
+    named = locale.getpreferredencoding(False) if encoding == "System" else encoding
+    return named.upper() == "UTF-8"

@@ -59,7 +59,7 @@ class NoLocator:
         )
 
     def read(self, names: list[str], task: Task, lenient: Collection[str]) -> Iterator[Cells]:
-        return self._source.columns(list({*names}), task, lenient)
+        return _cells(self._source, names, task, lenient)
 
     def places(self, annual: Annual, names: Sequence[SiteName]) -> SiteLocations:
         return SiteLocations(None, self._source.crs)
@@ -81,7 +81,7 @@ class RowLocator:
                 self._chunks.append(chunk.xy)
                 yield chunk.cells
             return
-        for cells in self._source.columns(list({*names, *self.fields}), task, lenient):
+        for cells in _cells(self._source, [*names, *self.fields], task, lenient):
             for name, column in self._columns.items():
                 column.add(cells[name])
             yield cells
@@ -147,7 +147,7 @@ class TableLocator:
         self._names = [tuple(map(label, name)) for name in zip(*(rows.cells[key] for key in keys))]
 
     def read(self, names: list[str], task: Task, lenient: Collection[str]) -> Iterator[Cells]:
-        return self._source.columns(list({*names}), task, lenient)
+        return _cells(self._source, names, task, lenient)
 
     def places(self, annual: Annual, names: Sequence[SiteName]) -> SiteLocations:
         rows = match_sites(names, self._names)
@@ -208,3 +208,9 @@ def site_locator(
     if run.given("SITES"):
         return TableLocator(run, source, site_fields)
     return RowLocator(run, source) if site_fields else NoLocator(run, source)
+
+
+def _cells(
+    source: Source, names: list[str], task: Task, lenient: Collection[str]
+) -> Iterator[Cells]:
+    return (rows.cells for rows in source.chunks(names, task, locate=False, lenient=lenient))

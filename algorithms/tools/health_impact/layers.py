@@ -73,8 +73,7 @@ def write_cases(run: Run, study: Study, impact: Impact, task: Task) -> None:
     with prediction_writer(run, "OUTPUT", verdicts, outputs, source, noun, _rate_first) as write:
         for chunk in source.chunks([], task, locate=False, whole=True):
             rows = np.array([row_of[id_] for id_ in chunk.ids])
-            own = {name: column[rows] for name, column in columns.items()}
-            write(chunk.features, Prediction(own, {why: at[rows] for why, at in doubts.items()}))
+            write(chunk.originals, Prediction(columns, doubts).take(rows))
 
 
 def write_groups(run: Run, study: Study, impact: Impact) -> None:

@@ -35,7 +35,7 @@ def write_held_out(run: Run, fit: LearnerFit, source: Source, rows: Rows, task: 
     lines = partial(verdicts, fit.model, outputs, noun="rows")
     with prediction_writer(run, "HELD_OUT", lines, outputs, held, "rows") as write:
         for chunk in held.chunks([], task, locate=False, whole=True):
-            write(chunk.features, _prediction(fit, np.array([row_of[id_] for id_ in chunk.ids])))
+            write(chunk.originals, _prediction(fit, np.array([row_of[id_] for id_ in chunk.ids])))
 
 
 def _prediction(fit: LearnerFit, rows: np.ndarray) -> Prediction:

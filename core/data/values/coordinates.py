@@ -11,7 +11,7 @@ import numpy as np
 
 from ...runtime.errors import DataError, listed
 from ..names import words_of
-from .numbers import NumberReader
+from .numbers import NumberReader, plain_numbers
 from .rules import ValueRules
 from .spelling import tidy
 
@@ -108,6 +108,8 @@ class CoordinateReader:
         self._reader = NumberReader(name, plain, guarded=False, **options)
 
     def read(self, cells: Sequence[Any], rows: np.ndarray | None = None) -> np.ndarray:
+        if (numbers := plain_numbers(cells)) is not None:
+            return self._reader.read(numbers.tolist() if self._degrees else cells, rows)
         texts = {c for c in dict.fromkeys(cells) if isinstance(c, str) and not _is_plain(c)}
         angles = {text: angle for text in texts if (angle := self._angle(text)) is not None}
         if self._degrees or angles:

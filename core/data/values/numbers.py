@@ -15,6 +15,7 @@ from .spelling import ParsedNumber
 
 _CODE = re.compile(r"[^\s\d]{1,8}")
 _HUNDREDS = "hundreds"
+_FIRST_CELLS = 100  # They nearly always show which mark is the decimal one.
 _NONDETECT, _LIMIT = 1, 2  # A cell's mark: any non-detect, or one whose value is its limit.
 
 _SHARES_OF_LIMIT = {"half": 0.5, "limit": 1.0, "missing": np.nan, "censored": 1.0}
@@ -87,14 +88,18 @@ class NumberReader:
         return values, marks
 
     def _plain_texts(self, cells: Sequence[Any]) -> np.ndarray | None:
-        """Read at speed, once the point is known to be the decimal mark."""
+        """Read at speed, unless a point might be a thousands mark."""
+        if (values := plain_numbers(cells)) is None:
+            return None
         if "." not in self._marks:
+            self._marks |= _proven_marks(map(parse_cell, cells[:_FIRST_CELLS]))
+        if "." in self._marks:
+            return values
+        if any("." in cell for cell in filter(None, cells)):
             return None
-        try:
-            values = np.array([np.nan if cell in ("", None) else float(cell) for cell in cells])
-            return None if "_" in "".join(filter(None, cells)) else values
-        except (TypeError, ValueError):
-            return None
+        if ((np.abs(values) >= 100) & (np.abs(values) < 1000)).any():
+            self._marks.add(_HUNDREDS)
+        return values
 
     def interpret(
         self, values: np.ndarray, marks: np.ndarray | None = None, rows: np.ndarray | None = None
@@ -228,6 +233,16 @@ class NumberReader:
                 f", which looks like a code for 'below {-limit:g}'; set NEGATIVES=limits if so, "
                 f"MISSING_CODES={limit:g} if it means no data, or NEGATIVES=values if it is real."
             )
+
+
+def plain_numbers(cells: Sequence[Any]) -> np.ndarray | None:
+    """Read texts that are all empty, or numbers such as 12.5 and 1e-3. Else return ``None``."""
+    try:
+        if "_" in "".join(filter(None, cells)):
+            return None
+        return np.array([np.nan if cell in ("", None) else float(cell) for cell in cells])
+    except (TypeError, ValueError):
+        return None
 
 
 def _equal(values: np.ndarray, code: float) -> np.ndarray:

@@ -39,6 +39,9 @@ _USUAL_TILE = 7000
 _PLACES_PER_MONITOR = 2000
 _MOST_TILES = 10_000
 
+_CROWDED = 2.5
+"""Times the size that was meant. Addresses crowd in towns, where a tile is cut up again."""
+
 _MOST_FUNCTIONS = 600
 _MOST_FUNCTIONS_PER_MONITOR = 0.7
 """A tile with more polynomials and near monitors than either of these is no quicker."""
@@ -99,7 +102,13 @@ def tiles(xy: np.ndarray, network: Network) -> list[np.ndarray]:
     keys = ((x - low[0]) * scale[0]).astype(np.int16)
     keys += ((y - low[1]) * scale[1]).astype(np.int16) * np.int16(across)
     order = np.argsort(keys, kind="stable")
-    return [rows for rows in np.split(order, np.cumsum(np.bincount(keys))[:-1]) if len(rows)]
+    found = []
+    for rows in np.split(order, np.cumsum(np.bincount(keys))[:-1]):
+        if _CROWDED * size < len(rows) < len(xy):
+            found += [rows[own] for own in tiles(xy[rows], network)]
+        elif len(rows):
+            found.append(rows)
+    return found
 
 
 class _Tile:
