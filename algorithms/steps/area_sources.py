@@ -31,6 +31,9 @@ _MOST_PREDICTED_CELLS = 250_000
 _FEWEST_CELLS, _FINEST_CUT = 16, 16
 _FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_MONITOR = 400, 2500, 10
 
+_POINTS_IF_EVEN = 100
+"""For an area without monitors that is small beside the range, where the surface is nearly even."""
+
 
 class Found(NamedTuple):
     """An area's places and their weights. ``beyond`` is its share outside the WEIGHT_RASTER.
@@ -251,6 +254,8 @@ class Spread:
         check_targets(run, areas, (), model.space, model.monitors)
         self._crs, self._to_model = areas.crs, locator(areas, model.space)
         self._features = features
+        self._space = model.space
+        self._range = min(surface.summary.range for surface in model.surfaces)
         network = model.surfaces.network
         back = Reprojection(working_crs(model.space), areas.crs, areas.transform_context, "")
         self._monitors = back(
@@ -266,8 +271,7 @@ class Spread:
         if edges is None or area <= 0:
             return _nothing(self._features)
         low, high = edges.reshape(-1, 2).min(axis=0), edges.reshape(-1, 2).max(axis=0)
-        monitors = ((self._monitors >= low) & (self._monitors <= high)).all(axis=1).sum()
-        wanted = np.clip(_POINTS_PER_MONITOR * monitors, _FEWEST_POINTS, _MOST_POINTS)
+        wanted = self._points_for(low, high)
         steps = (high - low) / np.clip(np.round((high - low) / np.sqrt(area / wanted)), 1, 1e5)
         cells = Cells((edges - np.tile(low, 2)) / np.tile(steps, 2))
         xy = low + steps * np.vstack(list(cells.centres()))[:: len(cells) // (2 * _MOST_POINTS) + 1]
@@ -275,6 +279,14 @@ class Spread:
         weights = ground_weights(xy, self._crs)
         places = Places(np.full((len(xy), len(self._features)), np.nan), self._to_model(xy))
         return Found(places, weights * len(xy) / max(weights.sum(), 1e-300))
+
+    def _points_for(self, low: np.ndarray, high: np.ndarray) -> int:
+        """Return how many points an area needs, from the corners of its box."""
+        monitors = int(((self._monitors >= low) & (self._monitors <= high)).all(axis=1).sum())
+        corners = self._space.embed(self._to_model(np.array([low, high])))
+        if not monitors and np.linalg.norm(corners[1] - corners[0]) < self._range:
+            return _POINTS_IF_EVEN
+        return min(max(_POINTS_PER_MONITOR * monitors, _FEWEST_POINTS), _MOST_POINTS)
 
     def notes(self) -> list[str]:
         return []

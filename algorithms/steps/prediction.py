@@ -34,9 +34,6 @@ from .columns import A_WHOLE_LAYER, FeatureReader
 
 _STYLE_SAMPLE = 50_000
 
-_MANY_PLACES = 20_000
-"""So many are kriged by tiles, as a raster's cells are. Fewer gain nothing from that."""
-
 _CELLS_AT_ONCE = 3_000_000
 """Rows times fields. Places in any order are dense enough for tiles only if many come at once."""
 
@@ -134,12 +131,12 @@ def write_predictions(
     with prediction_writer(run, name, lines, model.outputs(), source, "rows", style) as write:
         located = model.space is not None or reader.needs_locations
         chunks = source.chunks(reader.fields, task, locate=located, whole=True)
-        dense = model.space is not None and source.rough_count >= _MANY_PLACES
-        at_once = _CELLS_AT_ONCE // (len(source.fields) + len(model.outputs())) if dense else 1
+        width = len(source.fields) + len(model.outputs())
+        at_once = 1 if model.space is None else _CELLS_AT_ONCE // width
         for batch in _batches(chunks, at_once):
             values = np.vstack([reader.read(chunk) for chunk in batch])
             xy = locate(np.vstack([chunk.xy for chunk in batch]))
-            prediction = model.predict(Places(values, xy, dense), quiet)
+            prediction = model.predict(Places(values, xy), quiet)
             done = 0
             for chunk in batch:
                 quiet.check()

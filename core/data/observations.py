@@ -27,8 +27,8 @@ _SPACING_SAMPLE = 5000
 class Places:
     """Where to predict: ``values`` has a column for each of the model's features, in order.
 
-    ``dense`` says that the rows are many, as a grid's cells are. It trades up to 1e-5 of error for
-    speed.
+    ``dense`` says that the rows are a grid's cells, and trades up to 1e-5 of error for speed.
+    Any ``sizes.DENSE_PLACES`` or more count as dense too.
     """
 
     values: np.ndarray

@@ -32,7 +32,7 @@ _BISECTIONS = 8
 """They find it to a twentieth of one, and a straight line does the rest."""
 
 _PLACES_AT_ONCE = 4096
-_PAIRS_AT_ONCE = 2**20
+_PAIRS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)

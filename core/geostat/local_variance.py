@@ -72,14 +72,15 @@ class LocalVariance:
         column, east_share = _between(x_knots, x)
         row, north_share = _between(y_knots, y)
 
-        # Nodes are numbered northwards within each column. Only those in use are worked out.
+        # Nodes are numbered northwards within each column. Each is worked out at its first use.
         height = len(y_knots)
         south_west = column * height + row
         corners = np.array([0, 1, height, height + 1])
         in_use = np.zeros(len(x_knots) * height, dtype=bool)
         in_use[south_west] = True
         nodes = np.unique(np.flatnonzero(in_use)[:, None] + corners)
-        factors = np.empty(len(in_use))
+        factors = self._node_factors
+        nodes = nodes[np.isnan(factors[nodes])]
         node_xy = np.column_stack([x_knots[nodes // height], y_knots[nodes % height]])
         factors[nodes] = self._exactly(node_xy)
 
@@ -87,6 +88,10 @@ class LocalVariance:
         west = sw + north_share * (nw - sw)
         east = se + north_share * (ne - se)
         return west + east_share * (east - west)
+
+    @lazy
+    def _node_factors(self) -> np.ndarray:
+        return np.full(len(self._knots[0]) * len(self._knots[1]), np.nan)
 
     @lazy
     def _knots(self) -> list[np.ndarray]:

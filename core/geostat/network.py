@@ -215,5 +215,7 @@ class Network:
 
     def monitor_at(self, xy: np.ndarray) -> np.ndarray:
         """Return a row at each location, or -1."""
-        distances, rows = self.tree.query(self.metric.embed(xy))
+        # The tree finds only what is nearer than its bound, and needs that to have a square.
+        bound = max(2 * self.same_place, 1e-100)
+        distances, rows = self.tree.query(self.metric.embed(xy), distance_upper_bound=bound)
         return np.where(distances <= self.same_place, rows, -1)

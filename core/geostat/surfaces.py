@@ -178,8 +178,9 @@ class Surfaces:
     def predict(self, places: Places, task: Task = SILENT) -> Moments:
         """Return moments of the shape (places, members), with NaN where an input is missing."""
         moments = np.full((len(Moments._fields), len(self), len(places.xy)), np.nan)
+        dense = places.dense or len(places.xy) >= sizes.DENSE_PLACES
         for position, rows, coordinates, share in self._steps(places, task):
-            found = self.members[position].predict(coordinates, share, dense=places.dense)
+            found = self.members[position].predict(coordinates, share, dense=dense)
             for array, column in zip(moments[:, position], found):
                 array[rows] = column
         return Moments(*moments.transpose(0, 2, 1))

@@ -36,6 +36,7 @@ CELLS_IN_CACHE = 2**17
 """Arrays of this many numbers stay in the processor's cache."""
 
 TREND_CELLS = 30_000_000  # Monitors times basis functions.
+DENSE_PLACES = 20_000  # From so many on, places take the fast paths of rasters.
 EXACT_KRIGING = 2500  # Monitors. Past this, predictions are by patches.
 PATCHED_FOLDS = 20_000  # Past this, held-out monitors are too scattered to gain from them.
 SOLVED_CELLS = 40_000_000  # Of the matrices that one model keeps.

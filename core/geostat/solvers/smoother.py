@@ -7,7 +7,7 @@ before, its precision given v is block tridiagonal, and is solved in one pass fo
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from ..least_squares import inverse_of_upper, inverse_root
 from ..noise import LEAST_SHARE
 from .solver import KrigingSystem, Solver, row_squares, set_products
 
-_CELLS_AT_ONCE = 2**19
+_CELLS_AT_ONCE = 2**21
 
 _ROUGH_DRAWS = 256
 """They give the transient's covariance across periods to about 6%."""
@@ -75,12 +75,44 @@ class _Whitened:
         coefficients[self._columns] = values[len(self._root) :] * self._scales[:, None]
         return coefficients
 
+    def by_site_and_column(self, values: np.ndarray) -> np.ndarray:
+        """Return the sites' own ``values``, and below them those coefficients."""
+        return np.vstack([values[: len(self._root)], self.coefficients(values)])
+
 
 class _OnSites(NamedTuple):
-    """Each place's loadings on the sites' values in v, and in its own period's u."""
+    """Some addresses' loadings on the sites' values in v and in u, and each place's address."""
 
     persistent: np.ndarray
     transient: np.ndarray
+    address: np.ndarray
+
+    def astype(self, kind: type) -> _OnSites:
+        persistent: np.ndarray = self.persistent.astype(kind, copy=False)
+        return _OnSites(persistent, self.transient.astype(kind, copy=False), self.address)
+
+
+class _Effects(NamedTuple):
+    """Turns places into some columns that are linear in v and u, such as a mean or its errors.
+
+    ``of_address`` takes the loadings on v's sites, and gives the first of those columns.
+    ``of_period`` takes the loadings on u's sites, then 1, then the trend, and gives them all.
+    """
+
+    of_address: np.ndarray
+    of_period: list[np.ndarray]
+
+    def at(self, places: Coordinates, on_sites: _OnSites) -> np.ndarray:
+        kind = on_sites.transient.dtype
+        trend = _with_level(places.trend).astype(kind)
+        columns = np.empty((len(places), self.of_period[0].shape[1]), kind)
+        lasting = product(on_sites.persistent, self.of_address)
+        for t, rows in _by_period(places):
+            address = on_sites.address[rows]
+            own = product(np.hstack([on_sites.transient[address], trend[rows]]), self.of_period[t])
+            own[:, : lasting.shape[1]] += lasting[address]
+            columns[rows] = own
+        return columns
 
 
 class Smoother(Solver):
@@ -116,6 +148,7 @@ class Smoother(Solver):
         size = self._persistent.size
         self._persistent_root = inverse_root(gram[:, :size] + np.eye(size))
         self._v = self._persistent_root @ (self._persistent_root.T @ gram[:, size:])
+        self._known_errors: dict[tuple[type, bool], _Effects] = {}
         self._u = [means[:, size:] - product(means[:, :size], self._v) for means in self._means]
 
     def _like_values(self, columns: np.ndarray) -> np.ndarray:
@@ -190,7 +223,6 @@ class Smoother(Solver):
             roots.append(cholesky(self._spreads[t] + product(from_later, from_later.T)))
         return roots[::-1]
 
-    @lazy
     def _transient_draws(self) -> list[np.ndarray]:
         """A fixed set of draws of each period's error in u, scaled to serve as such roots."""
         rng = np.random.default_rng(0)
@@ -201,26 +233,53 @@ class Smoother(Solver):
             draws.append(fresh + product(self._gain(t), draws[-1]) if draws else fresh)
         return draws[::-1]
 
+    def _effects(
+        self, on_v: np.ndarray, on_u: Iterable[np.ndarray], kind: type = np.float64
+    ) -> _Effects:
+        """Return what gives the loadings on v times ``on_v``, plus those on u times ``on_u``."""
+        sites = len(self._sites)
+        of_trend = self._persistent.coefficients(on_v)
+        of_period: list[np.ndarray] = []
+        for own in on_u:
+            matrix = self._transient.by_site_and_column(own)
+            matrix[sites + 1 :, : on_v.shape[1]] += of_trend
+            of_period.append(matrix.astype(kind, copy=False))
+        return _Effects(on_v[:sites].astype(kind), of_period)
+
+    @lazy
+    def _mean_effects(self) -> _Effects:
+        return self._effects(self._v, self._u)
+
+    def _error_effects(self, kind: type, *, across_periods: bool = False) -> _Effects:
+        """Return what gives a root of the covariance that the errors in v and u add.
+
+        The mean of u makes up for a part of the error in v. The rest of u's error is exact within
+        a period, and only drawn if it must hold ``across_periods``.
+        """
+        if (kind, across_periods) not in self._known_errors:
+            root = self._persistent_root
+            of_u = self._transient_draws() if across_periods else self._transient_roots
+            on_u = (
+                np.hstack([-product(means[:, : len(root)], root), own])
+                for means, own in zip(self._means, of_u)
+            )
+            self._known_errors[kind, across_periods] = self._effects(root, on_u, kind)
+        return self._known_errors[kind, across_periods]
+
     def _on_sites(self, places: Coordinates) -> _OnSites:
         """The periods of one address follow one another, and share the work."""
         moves = np.append(True, (places.xy[1:] != places.xy[:-1]).any(axis=1))
-        address = np.cumsum(moves) - 1
         to_sites = Pairs(places.take(moves), self._sites)
         return _OnSites(
-            self._persistent.on_sites(to_sites)[address],
-            self._transient.on_sites(to_sites)[address],
+            persistent=self._persistent.on_sites(to_sites),
+            transient=self._transient.on_sites(to_sites),
+            address=np.cumsum(moves) - 1,
         )
-
-    def _loadings(self, places: Coordinates, on_sites: _OnSites) -> tuple[np.ndarray, np.ndarray]:
-        """Return each place's loadings on all of v, and on all of its period's u."""
-        on_v = self._persistent.with_trend(on_sites.persistent, places.trend)
-        on_u = self._transient.with_trend(on_sites.transient, _with_level(places.trend))
-        return on_v, on_u
 
     def mean(self, places: Coordinates, task: Task = SILENT) -> np.ndarray:
         def solve(piece: slice) -> np.ndarray:
             own = places.take(piece)
-            return self._mean_of(own, *self._loadings(own, self._on_sites(own)))
+            return self._mean_of(own, self._on_sites(own))
 
         nothing = self.system.values[:0]
         return np.concatenate([nothing, *task.map(solve, self._pieces(len(places)))])
@@ -230,25 +289,21 @@ class Smoother(Solver):
     ) -> tuple[np.ndarray, np.ndarray]:
         mean = np.empty((len(places), *self.system.values.shape[1:]))
         variance = np.empty(len(places))
-        roots = self._transient_roots
+        # Single precision is twice as fast, and gives a sum of squares to about six digits.
+        kind = np.float32 if dense else np.float64
+        errors = self._error_effects(kind)
 
         def solve(piece: slice) -> None:
             own = places.take(piece)
             on_sites = self._on_sites(own)
-            on_v, on_u = self._loadings(own, on_sites)
-            mean[piece] = self._mean_of(own, on_v, on_u)
+            mean[piece] = self._mean_of(own, on_sites)
 
             # This much would be left even if both patterns were known at the sites.
-            prior = self._persistent.kernel.variance_at(own) + self._transient.kernel.variance_at(
-                own
-            )
+            prior = self._persistent.kernel.variance_at(own)
+            prior = prior + self._transient.kernel.variance_at(own)
             explained = row_squares(on_sites.persistent) + row_squares(on_sites.transient)
-            between_sites = np.maximum(prior - explained, 0)
-            of_u = np.empty(len(own))
-            for t, rows in _by_period(own):
-                of_u[rows] = row_squares(product(on_u[rows], roots[t]))
-            of_v = row_squares(self._persistent_errors(own, on_v, on_u))
-            variance[piece] = between_sites + of_u + of_v
+            between_sites = np.maximum(prior - explained[on_sites.address], 0)
+            variance[piece] = between_sites + row_squares(errors.at(own, on_sites.astype(kind)))
 
         task.map(solve, self._pieces(len(places)))
         return mean, variance
@@ -256,49 +311,37 @@ class Smoother(Solver):
     def _pieces(self, count: int) -> list[slice]:
         return slices(count, _CELLS_AT_ONCE // self._persistent.size)
 
-    def _mean_of(self, places: Coordinates, on_v: np.ndarray, on_u: np.ndarray) -> np.ndarray:
-        mean = self._mean + product(on_v, self._v)
-        for t, rows in _by_period(places):
-            mean[rows] += product(on_u[rows], self._u[t])
-        return self._like_values(mean)
-
-    def _persistent_errors(
-        self, places: Coordinates, on_v: np.ndarray, on_u: np.ndarray
-    ) -> np.ndarray:
-        """Return a root of what the error in v adds. The mean of u makes up for a part of it."""
-        net = np.empty_like(on_v)
-        for t, rows in _by_period(places):
-            net[rows] = on_v[rows] - product(on_u[rows], self._means[t][:, : on_v.shape[1]])
-        return product(net, self._persistent_root)
+    def _mean_of(self, places: Coordinates, on_sites: _OnSites) -> np.ndarray:
+        return self._like_values(self._mean + self._mean_effects.at(places, on_sites))
 
     def covariance(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
     ) -> np.ndarray:
         sets = sets.embedded()
         places = sets.reshaped(-1)
-        on_sites = self._on_sites(places)
-        on_v, on_u = self._loadings(places, on_sites)
+        kind = np.float32 if rough else np.float64
+        on_sites = self._on_sites(places).astype(kind)
+        transient = on_sites.transient[on_sites.address]
 
         pairs = Pairs.among(sets)
         covariance = self._transient.kernel.covariance(pairs)
-        covariance -= set_products(on_sites.transient, sets.shape)
+        covariance -= set_products(transient, sets.shape)
         covariance *= self._parts.fading.covariance(pairs)
         covariance += self._persistent.kernel.covariance(pairs)
-        covariance -= set_products(on_sites.persistent, sets.shape)
-        covariance += set_products(self._persistent_errors(places, on_v, on_u), sets.shape)
+        covariance -= set_products(on_sites.persistent[on_sites.address], sets.shape)
 
-        across_periods = np.ptp(sets.periods, axis=1).any()
-        if across_periods and not rough:
-            for own, periods, loadings in zip(covariance, sets.periods, np.split(on_u, len(sets))):
-                task.check()
-                own += self._transient_covariance(periods, loadings)
-            return covariance
-        roots = self._transient_draws if across_periods else self._transient_roots
-        errors = np.empty((len(places), roots[0].shape[1]))
-        for t, rows in _by_period(places):
+        task.check()
+        across_periods = bool(np.ptp(sets.periods, axis=1).any())
+        effects = self._error_effects(kind, across_periods=across_periods and rough)
+        errors = effects.at(places, on_sites)
+        if rough or not across_periods:
+            return covariance + set_products(errors, sets.shape)
+        covariance += set_products(errors[:, : self._persistent.size], sets.shape)
+        on_u = self._transient.with_trend(transient, _with_level(places.trend))
+        for own, periods, loadings in zip(covariance, sets.periods, np.split(on_u, len(sets))):
             task.check()
-            errors[rows] = product(on_u[rows], roots[t])
-        return covariance + set_products(errors, sets.shape)
+            own += self._transient_covariance(periods, loadings)
+        return covariance
 
     def _transient_covariance(self, periods: np.ndarray, on_u: np.ndarray) -> np.ndarray:
         """Return what the errors in u add among one set of places, going back through time."""
