@@ -126,6 +126,12 @@ def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarra
     return np.where(sizes > 0, sums / np.maximum(sizes, 1), overall)
 
 
+def log_determinant_of(root: np.ndarray) -> float:
+    """Return that of the matrix which has this triangular ``root``."""
+    # Of a view with gaps, NumPy 1 rounds the logarithm by where the result lands in memory.
+    return 2 * float(np.log(np.diag(root).copy()).sum())
+
+
 def inverse_of_upper(triangle: np.ndarray) -> np.ndarray:
     """Invert an upper triangular matrix."""
     if not len(triangle):

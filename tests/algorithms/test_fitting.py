@@ -90,8 +90,7 @@ def test_a_choice_can_arrive_as_an_index_as_it_does_from_a_model():
     by_name, by_index = (
         run("kriging", INPUT=SAMPLES, FIELD="zinc", FOLDS=2, TRANSFORM=t) for t in ("log", 2)
     )
-    assert by_index["SILL"] == pytest.approx(by_name["SILL"], rel=1e-8)
-    assert by_name["SILL"] < 10
+    assert by_index["SILL"] == by_name["SILL"] < 10
 
 
 @pytest.mark.parametrize(

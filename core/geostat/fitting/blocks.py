@@ -14,7 +14,7 @@ from ..coordinates import Coordinates
 from ..kernels import Gradient, Kernel
 from ..kernels.kernel import Backward, Combination
 from ..kernels.pairs import Pairs, diagonal
-from ..least_squares import inverse_of_upper
+from ..least_squares import inverse_of_upper, log_determinant_of
 from ..process import Process
 from .stretch import Stretch
 
@@ -98,7 +98,7 @@ class DenseBlock:
         """Return the block's part of the likelihood."""
         factor = cholesky(process.covariance_of_rows(self._pairs.under(stretch), self._rows))
         white = solve_triangular(factor, self._columns, lower=True, check_finite=False)
-        return Sums(product(white.T, white), _log_determinant(factor))
+        return Sums(product(white.T, white), log_determinant_of(factor))
 
     def differentiate(
         self, process: Process, stretch: Stretch | None
@@ -131,7 +131,7 @@ class DenseBlock:
                 stretch=spatial.gradient(stretch, spatial_pairs, of_kernel),
             )
 
-        return Sums(product(self._columns.T, solved), _log_determinant(factor)), backward
+        return Sums(product(self._columns.T, solved), log_determinant_of(factor)), backward
 
 
 def _factor_with_noise(covariance: np.ndarray, process: Process, rows: np.ndarray) -> np.ndarray:
@@ -140,10 +140,6 @@ def _factor_with_noise(covariance: np.ndarray, process: Process, rows: np.ndarra
     factor = cholesky(process.add_noise(covariance, rows))
     diagonal(covariance)[...] = variances
     return factor
-
-
-def _log_determinant(factor: np.ndarray) -> float:
-    return 2 * float(np.log(np.diag(factor)).sum())
 
 
 class _Sites:

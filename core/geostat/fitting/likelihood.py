@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.task import SILENT, Task
-from ..least_squares import GramTrend, inverse_root
+from ..least_squares import GramTrend, inverse_root, log_determinant_of
 from ..parameters import Estimated
 from ..process import Process
 from .blocks import Block, Sums
@@ -103,7 +103,7 @@ class _Pooled:
         prior = self._variances[self._shrunk]
         self._root = inverse_root(gram[np.ix_(self._shrunk, self._shrunk)] + np.diag(1 / prior))
         log_determinant = sum(block.log_determinant for block in sums)
-        log_determinant += np.log(prior).sum() - 2 * np.log(np.diag(self._root)).sum()
+        log_determinant += np.log(prior).sum() - log_determinant_of(self._root)
 
         terms = likelihood.terms
         squares = max(float(trend.residual_gram[0, 0]), LEAST_MEAN_SQUARE * terms)
