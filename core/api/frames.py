@@ -31,7 +31,11 @@ def cells_of(column: Any) -> list[Any]:
     """Return plain Python values, with ``None`` for those that pandas marks as missing."""
     cells = column.tolist() if hasattr(column, "tolist") else list(column)
     if hasattr(column, "isna"):
-        return [None if missing else cell for cell, missing in zip(cells, column.isna())]
+        for row in np.flatnonzero(column.isna()).tolist():
+            cells[row] = None
+        return cells
+    if isinstance(column, np.ndarray) and column.dtype != object:
+        return cells
     return [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
 
 

@@ -8,6 +8,12 @@ from qgis_support import run
 from mixatlas.algorithms.provider import MixatlasProvider
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item):
+    """The last test would keep its fixtures, and so their layers, until QGIS is gone."""
+    item.funcargs.clear()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def provider(qgis_app, qgis_processing):
     provider = MixatlasProvider()

@@ -20,14 +20,16 @@ from ..datasets import checked, open_dataset
 from .cells import uri_parts
 from .locations import location_of
 
-_FORMATS = (".gpkg", ".csv", ".shp", ".fgb")
+_FORMATS = (".gpkg", ".csv", ".shp")
+"""Not FlatGeobuf, whose columns GDAL garbles after a row without geometry."""
+
 _WHOLE_FILE = {"path", "layerName", "layerId", "openOptions"}
 """The parts of a URI that leave out no rows."""
 
-_AS_QGIS_OPENS = {".csv": ["EMPTY_STRING_AS_NULL=YES"], ".shp": ["ENCODING="]}
-
 _PLAIN_TYPES = (ogr.OFTString, ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTDate)
-_PLAIN_SUBTYPES = (ogr.OFSTNone, ogr.OFSTBoolean, ogr.OFSTInt16)
+_PLAIN_SUBTYPES = [ogr.OFSTNone, ogr.OFSTInt16]
+if int(gdal.VersionInfo()) >= 3_090_000:  # Earlier releases can turn false into true.
+    _PLAIN_SUBTYPES.append(ogr.OFSTBoolean)
 
 WKB_POINT = np.dtype([("little_endian", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])
 
@@ -99,8 +101,9 @@ class ColumnFile:
 
 def _open(parts: dict[str, Any]) -> tuple[Any, Any]:
     """Return a dataset and its layer, which lasts only as long as the dataset is kept."""
-    suffix = Path(parts["path"]).suffix.lower()
-    options = (*parts.get("openOptions", ()), *_AS_QGIS_OPENS.get(suffix, ()))
+    options = tuple(parts.get("openOptions", ()))
+    if parts["path"].lower().endswith(".shp"):
+        options += ("ENCODING=",)  # As in QGIS, the text is taken as it is stored.
     dataset = open_dataset(parts["path"], gdal.OF_VECTOR, options)
     if dataset is None:
         return None, None
@@ -118,18 +121,19 @@ def _next_batch(stream: Any) -> dict[str, np.ndarray] | None:
 
 def _cells(column: np.ndarray) -> list[Any]:
     """Return text, numbers, or dates as ISO text, with ``None`` for NULL."""
-    values = np.ma.getdata(column)
-    cells: list[Any]
-    if values.dtype.kind == "S":
-        # One call decodes them all. No text holds a NUL, since GDAL would have ended it there.
-        cells = b"\0".join(values.tolist()).decode(errors="replace").split("\0")
-    elif values.dtype.kind == "M":
-        cells = np.datetime_as_string(values, "D").tolist()
-    else:
-        cells = values.tolist()
+    cells = _values(np.ma.getdata(column))
     for row in np.flatnonzero(np.ma.getmask(column)).tolist():
         cells[row] = None
     return cells
+
+
+def _values(column: np.ndarray) -> list[Any]:
+    if column.dtype.kind == "S":
+        # One call decodes them all. No text holds a NUL, since GDAL would have ended it there.
+        return b"\0".join(column.tolist()).decode(errors="replace").split("\0")
+    if column.dtype.kind == "M":
+        return np.datetime_as_string(column, "D").tolist()
+    return column.tolist()
 
 
 def _points(column: np.ndarray) -> np.ndarray:

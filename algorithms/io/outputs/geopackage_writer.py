@@ -23,12 +23,15 @@ _STORED_POINT = np.dtype(
     [
         ("magic", "S2"),
         ("version", "u1"),
-        ("little_endian", "u1"),
+        ("flags", "u1"),
         ("srs", "<i4"),
         ("wkb", WKB_POINT),
     ]
 )
 """The standard's header, and then the point."""
+
+_LITTLE_ENDIAN = 1
+_EMPTY = 16
 
 _CELLS_IN_A_STATEMENT = 999
 """The most that every release of SQLite takes. One statement for each row is twice as slow."""
@@ -86,18 +89,15 @@ class GeoPackageWriter(RowWriter):
         """Return each point as a GeoPackage holds it, and widen the extent to take them in."""
         points = np.zeros(len(xy), _STORED_POINT)
         points["magic"] = b"GP"
-        points["little_endian"] = 1
+        points["flags"] = _LITTLE_ENDIAN + _EMPTY * np.isnan(xy[:, 0])
         points["srs"] = self._srs
         points["wkb"]["little_endian"] = 1
         points["wkb"]["type"] = ogr.wkbPoint
         points["wkb"]["xy"] = xy
-        # SQLite's module takes a bytearray as it is, but looks for an adapter for bytes.
-        cells: list[Any] = list(map(bytearray, points.view(f"V{points.itemsize}").tolist()))
-        for row in np.flatnonzero(np.isnan(xy[:, 0])).tolist():
-            cells[row] = None
         self._low = np.fmin(self._low, np.fmin.reduce(xy, initial=np.inf))
         self._high = np.fmax(self._high, np.fmax.reduce(xy, initial=-np.inf))
-        return cells
+        # SQLite's module takes a bytearray as it is, but looks for an adapter for bytes.
+        return list(map(bytearray, points.view(f"V{points.itemsize}").tolist()))
 
     def finish(self) -> None:
         with _as_os_error():

@@ -108,6 +108,8 @@ class CoordinateReader:
         self._reader = NumberReader(name, plain, guarded=False, **options)
 
     def read(self, cells: Sequence[Any], rows: np.ndarray | None = None) -> np.ndarray:
+        if str not in set(map(type, cells)):
+            return self._reader.read(cells, rows)
         if (numbers := plain_numbers(cells)) is not None:
             return self._reader.read(numbers.tolist() if self._degrees else cells, rows)
         texts = {c for c in dict.fromkeys(cells) if isinstance(c, str) and not _is_plain(c)}

@@ -79,15 +79,20 @@ class Explainer:
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         more: list[np.ndarray] = []
         unchecked = None
-        if isinstance(self.model, SpatialModel):
-            rows, explained = len(places.xy), self.model.explained
-            why = self.model.verdict.why_unreliable(explained)
+        players = list(self._players.values())
+        if isinstance(self._shares, SpatialShares):
+            spatial = cast(SpatialModel, self.model)
+            why = spatial.verdict.why_unreliable(spatial.explained)
             doubts = {
-                **({why: np.ones(rows, bool)} if why else {}),
-                **self.model.local_doubts(places),
+                **({why: np.ones(len(places.xy), bool)} if why else {}),
+                **spatial.local_doubts(places),
             }
+            predicted, base, parts = self._shares.of(places, players, task)
         else:
-            own = self.model.predict(places, task)
+            learned = cast(LearnedModel, self.model)
+            margins = learned.margins(places.values, task)
+            predicted, base, parts = self._shares.of(places, margins, players, task)
+            own = learned.prediction(places.values, margins)
             doubts, found = own.doubts, list(own.columns.values())
             response = (
                 np.max(found[1 : 1 + len(self._classes)], axis=0) if self._classes else found[0]
@@ -95,7 +100,6 @@ class Explainer:
             more = [response] * bool(self._scale) + [found[0]] * bool(self._classes)
             more.append(own.columns["dissimilarity"])
             unchecked = own.unchecked
-        predicted, base, parts = self._shares.of(places, list(self._players.values()), task)
         # What rounding leaves over is spread by size, so that a contribution of 0 stays so.
         sizes, left = np.abs(parts), predicted - base - parts.sum(axis=1)
         parts = parts + sizes * (left / np.maximum(sizes.sum(axis=1), 1e-300))[:, None]

@@ -81,10 +81,10 @@ class LearnedShares:
             )
         return columns
 
-    def of(self, places: Places, players: Players, task: Task) -> Shares:
-        """Of several classes, each row's likeliest is explained."""
+    def of(self, places: Places, margins: np.ndarray, players: Players, task: Task) -> Shares:
+        """Split the model's ``margins``. Of several classes, each row's likeliest is explained."""
         scorer, columns = self._scorer, self._columns(places.values)
-        margins, rows = scorer.margins(columns), np.arange(len(columns))
+        rows = np.arange(len(columns))
         output = np.nan_to_num(margins).argmax(axis=1)
         if isinstance(scorer, Forest):
             parts = self._trees.of(columns, task)[rows, :, output]

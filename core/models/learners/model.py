@@ -121,7 +121,10 @@ class LearnedModel:
 
     def estimate(self, values: np.ndarray) -> np.ndarray:
         """Return (rows,), or (rows, classes) past two."""
-        predicted = apply_link(self.link, self.scorer.margins(self.as_scored(values)))
+        return self._linked(self.scorer.margins(self.as_scored(values)))
+
+    def _linked(self, margins: np.ndarray) -> np.ndarray:
+        predicted = apply_link(self.link, margins)
         return predicted if len(self.classes) > 2 else predicted[:, 0]
 
     @property
@@ -148,9 +151,21 @@ class LearnedModel:
         return Marginals(Identity(), estimate, variance, scorer.noise + 0 * variance)
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
-        self._require_settled(values := places.values)
+        return self.prediction(places.values, self.margins(places.values, task))
+
+    def margins(self, values: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        """Return (rows, outputs) on the scale before the link, such as log-odds."""
+        self._require_settled(values)
+
+        def of_piece(rows: slice) -> np.ndarray:
+            return self.scorer.margins(self.as_scored(values[rows]))
+
         pieces = slices(len(values), _PREDICTION_ROWS) or [slice(0)]
-        estimate = np.concatenate(task.map(lambda rows: self.estimate(values[rows]), pieces))
+        return np.concatenate(task.map(of_piece, pieces))
+
+    def prediction(self, values: np.ndarray, margins: np.ndarray) -> Prediction:
+        """Work out the :meth:`outputs` of rows whose :meth:`margins` are known."""
+        estimate = self._linked(margins)
         failed = ~np.isfinite(estimate if estimate.ndim == 1 else estimate.sum(axis=1))
         columns = [estimate]
         if self.classes:
