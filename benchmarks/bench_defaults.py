@@ -107,7 +107,7 @@ def _peer_seconds(covariates: int) -> float:
 
 def rasters() -> None:
     seconds = {}
-    for covariates, target in ((0, 10), (8, 5)):
+    for covariates, target in ((0, 12), (8, 6)):
         ours = seconds[covariates] = _raster_seconds(500, covariates)
         ratio = _peer_seconds(covariates) / ours
         result = f"{ours:.1f} s: {ratio:.1f} times faster than scikit-learn"

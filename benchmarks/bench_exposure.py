@@ -85,27 +85,28 @@ def periods() -> None:
     row("`kriging` of 20 years of `colorado`", result, "20 times", seconds <= 20 * one)
 
 
+def write_histories(count: int) -> dict[str, str]:
+    """Write four addresses over ten years for each subject, and return their parameters."""
+    rng = np.random.default_rng(0)
+    moves = np.sort(rng.integers(3650, size=(count // 4, 3)), axis=1)
+    ends = np.pad(moves + 1, ((0, 0), (1, 1)), constant_values=(0, 3652))
+    days = np.datetime64("1985-01-01") + ends
+    places = rng.uniform((-109, 37, 1200), (-102, 41, 3000), (count, 3)).round(5)
+    table = pd.DataFrame(places, columns=["lon", "lat", "elev"])
+    table = table.assign(
+        id=np.arange(count) // 4, start=days[:, :-1].ravel(), end=days[:, 1:].ravel()
+    )
+    table.to_csv(path := scratch("addresses.csv"), index=False)
+    return {"INPUT": path, "SUBJECT_FIELD": "id", "START_FIELD": "start", "END_FIELD": "end"}
+
+
 def histories() -> None:
-    """Subjects have four addresses over ten years, under the model of :func:`periods`."""
-    rng, found = np.random.default_rng(0), []
-    for count in (250_000, 1_000_000):
-        moves = np.sort(rng.integers(3650, size=(count // 4, 3)), axis=1)
-        days = np.datetime64("1985-01-01") + np.pad(
-            moves + 1, ((0, 0), (1, 1)), constant_values=(0, 3652)
-        )
-        places = rng.uniform((-109, 37, 1200), (-102, 41, 3000), (count, 3)).round(5)
-        table = pd.DataFrame(places, columns=["lon", "lat", "elev"])
-        table = table.assign(
-            id=np.arange(count) // 4, start=days[:, :-1].ravel(), end=days[:, 1:].ravel()
-        )
-        table.to_csv(scratch("addresses.csv"), index=False)
-        fields = {"SUBJECT_FIELD": "id", "START_FIELD": "start", "END_FIELD": "end"}
-        files = {
-            "MODEL": scratch("years.json"),
-            "INPUT": scratch("addresses.csv"),
-            "OUTPUT": scratch(f"{count}.gpkg"),
-        }
-        found.append(measured_process("exposurehistory", **files, **fields))
+    """The model is that of :func:`periods`."""
+    files = {"MODEL": scratch("years.json"), "OUTPUT": scratch("subjects.gpkg")}
+    found = [
+        measured_process("exposurehistory", **write_histories(count), **files)
+        for count in (250_000, 1_000_000)
+    ]
     (quarter, _), (seconds, peak) = found
     result = f"{seconds:.0f} s and {peak:.1f} GB: {seconds / quarter:.1f} times a quarter of them"
     row(

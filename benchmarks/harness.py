@@ -69,7 +69,9 @@ def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
 
 def measured_process(name: str, **parameters: Any) -> tuple[float, float]:
     """Return the seconds and the peak gigabytes of a whole ``qgis_process`` run."""
-    arguments = ["run", f"mixatlas:{name}", "--", *(f"{k}={v}" for k, v in parameters.items())]
+    arguments = ["run", f"mixatlas:{name}", "--"]
+    for key, value in parameters.items():
+        arguments += [f"{key}={item}" for item in (value if isinstance(value, list) else [value])]
     # A small process in between, because a child's peak starts from that of its parent.
     watcher = (
         "import resource, subprocess, sys;"

@@ -1,0 +1,1 @@
+"""The parts of the benchmark that times every algorithm through every interface."""
