@@ -61,7 +61,7 @@ def _samples(count: int) -> dict[str, Any]:
 def main() -> None:
     trees = _trees()
 
-    def compare(work: str, times: int, name: str, repeats: int = 1, **parameters: Any) -> None:
+    def compare(work: str, times: int, name: str, repeats: int = 1, /, **parameters: Any) -> None:
         then, now = (_seconds(tree, name, parameters, repeats) for tree in trees.values())
         result = f"{now:.1f} s against {then:.1f} s: {then / now:.1f} times as fast"
         row(work, result, f"{times} times", then >= times * now)

@@ -181,7 +181,8 @@ def regionalimportance(large: bool) -> Job:
 
 def healtheffects(large: bool) -> Job:
     count = 100_000 if large else 1000
-    inputs = {"MODEL": _model("covariates"), "INPUT": _people(count), "ENDPOINT": "pressure"}
+    cohort = region.as_layer(f"cohort{count}", region.people(count).drop(columns="subject"))
+    inputs = {"MODEL": _model("covariates"), "INPUT": cohort, "ENDPOINT": "pressure"}
     outputs = {"OUTPUT": "gpkg", "REPORT": "html"}
     return Job(f"{count:,} subjects", {**inputs, "CONFOUNDERS": "age"}, outputs)
 

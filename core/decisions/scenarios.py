@@ -32,7 +32,7 @@ class Interval(NamedTuple):
         """
         first = (outcomes.shape[-1] + 1) // _TAILS - 1
         last = outcomes.shape[-1] - 1 - first
-        ordered = np.partition(outcomes, [first, last], axis=-1)
+        ordered = np.sort(outcomes, axis=-1)  # In NumPy 2, far quicker than a partition.
         low = np.minimum(ordered[..., first], estimate)
         return cls(estimate, low, np.maximum(ordered[..., last], estimate))
 

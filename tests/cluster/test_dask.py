@@ -29,9 +29,10 @@ def test_partitions_are_predicted_as_the_whole_table_is(tmp_path, kind):
     addresses = pd.concat([MEUSE] * 8, ignore_index=True).drop(columns=METALS)
     addresses[["x", "y"]] += np.random.default_rng(0).integers(-90, 90, (len(addresses), 2))
     addresses.loc[3, "dist"] = np.nan
+    addresses["id"] = addresses.index
     partitions = dd.from_pandas(addresses, npartitions=4)
     # A filter leaves the last partition empty.
-    partitions[partitions.index < 900].to_parquet(tmp_path / "addresses")
+    partitions[partitions["id"] < 900].to_parquet(tmp_path / "addresses")
 
     manual = (ROOT / "docs" / "dask.md").read_text(encoding="utf-8")
     (tmp_path / "recipe.py").write_text(re.search("```python\n(.*?)```", manual, re.DOTALL)[1])

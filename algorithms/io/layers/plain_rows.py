@@ -25,11 +25,6 @@ class PlainRows:
     def __len__(self) -> int:
         return len(self.points)
 
-    @classmethod
-    def empty(cls, count: int) -> PlainRows:
-        """Return so many rows that have neither cells nor points."""
-        return cls([], [], np.full((count, 2), np.nan))
-
 
 Originals = Union[list, PlainRows]
 """Rows that are to be written out again: QGIS's features, or plain rows."""

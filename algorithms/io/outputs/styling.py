@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Union
 
+from qgis.core import QgsMapLayerStyle
 from qgis.PyQt.QtXml import QDomDocument
 
 RUN, TITLE, VERDICT, OVERLAY, PLACE = (
@@ -30,6 +31,7 @@ class Look:
     styles: dict[str, Callable[[Any], None]]
     verdicts: dict[str, str]
     properties: dict[str, str]
+    _saved: dict[str, str] = field(default_factory=dict, init=False)
 
     def _describe(self, layer: Any) -> list[str]:
         for name, alias in self.aliases.items():
@@ -38,7 +40,10 @@ class Look:
             layer.setFieldAlias(layer.fields().lookupField(name), label)
         for key, value in self.properties.items():
             layer.setCustomProperty(key, value)
-        return list(self.styles)[:MOST_STYLES] if layer.isSpatial() else []
+        names = list(self.styles)[:MOST_STYLES] if layer.isSpatial() else []
+        if names:
+            layer.setCustomProperty(_NAMES, "\n".join(names))
+        return names
 
     def _show(self, layer: Any, name: str) -> None:
         layer.setCustomProperty(TITLE, name)
@@ -56,11 +61,13 @@ class Look:
             for name in (*replaced, *self.styles):
                 manager.removeStyle(name)
             manager.renameStyle(_NAMES, next(iter(self.styles)))
-            layer.setCustomProperty(_NAMES, "\n".join(list(self.styles)[:MOST_STYLES]))
         names = self._describe(layer)
         for name in names[1:]:
-            self._show(layer, name)
-            manager.addStyleFromLayer(name)
+            if name in self._saved:  # It was built for the file already.
+                manager.addStyle(name, QgsMapLayerStyle(self._saved[name]))
+            else:
+                self._show(layer, name)
+                manager.addStyleFromLayer(name)
         for name in names[:1]:
             self._show(layer, name)
 
@@ -70,7 +77,8 @@ class Look:
             self._show(layer, name)
             document = QDomDocument()
             layer.exportNamedStyle(document)
-            yield name, document.toString(1)
+            self._saved[name] = document.toString(1)
+            yield name, self._saved[name]
 
 
 def signed(qml: str, data: Path) -> bytes:

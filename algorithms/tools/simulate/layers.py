@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from qgis.core import QgsGeometry, QgsPointXY, QgsRectangle
+from qgis.core import QgsGeometry, QgsRectangle
 
 from ....core.health.simulation import REGIONS_ACROSS, SIDE, Population
 from ....core.models.protocol import Output
@@ -49,11 +49,8 @@ def write_places(
     with run.outputs.sink(name, columns, wkb_type=compat.WKB_POINT, crs=crs_named(_CRS)) as sink:
         for rows in slices(len(places.xy), 10_000):
             task.at(rows.start / len(places.xy))
-            points = [
-                QgsGeometry.fromPointXY(QgsPointXY(*xy))
-                for xy in (places.xy[rows] + _CORNER).tolist()
-            ]
-            sink.add(list(zip(*(values[rows].tolist() for _, values in fields))), points)
+            cells = [values[rows].tolist() for _, values in fields]
+            sink.add_columns(cells, places.xy[rows] + _CORNER)
         sink.style = value_style(Output("p1", f"{exposure} p1", "value"), groups[exposure]["p1"])
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
-from qgis.core import QgsGeometry, QgsPointXY
 
 from ....core.data.doubts import RELIABILITY_FIELDS, any_doubt, reliability
 from ....core.data.names import unique_name
@@ -65,7 +64,7 @@ def _write_points(
             cells = [cells_for(o, column[piece]) for o, column in zip([*known, *outputs], values)]
             doubts = {reason: marked[piece] for reason, marked in prediction.doubts.items()}
             cells += reliability(doubts, piece.stop - piece.start)
-            sink.add(list(zip(*cells)), map(_point, rows.xy[held[piece]].tolist()))
+            sink.add_columns(cells, rows.xy[held[piece]])
         shown = styled_outputs(outputs)
         sink.style = prediction_style([(o, prediction.columns[o.name]) for o in shown])
         doubtful = float(any_doubt(prediction.doubts, len(held)).mean()) if len(held) else 0.0
@@ -77,7 +76,3 @@ def _as_output(feature: Feature, taken: list[str]) -> Output:
     return Output(
         taken[-1], feature.name, "class" if feature.levels else "bound", feature.levels or ()
     )
-
-
-def _point(xy: list[float]) -> QgsGeometry | None:
-    return None if np.isnan(xy).any() else QgsGeometry.fromPointXY(QgsPointXY(*xy))

@@ -21,6 +21,9 @@ _FEWEST_AT_ONCE = 256
 
 _TILE_PLACES_AT_ONCE = 4096
 
+_NOISY = 0.01
+"""Of the variance. With so much noise, single precision gives a covariance to about 1e-5."""
+
 
 class ExactKriging(Solver):
     """The kriging equations as gstat solves them, through the Cholesky factor L of K.
@@ -51,6 +54,12 @@ class ExactKriging(Solver):
         """L⁻ᵀ. A product with it is faster than a triangular solve, and frees other threads."""
         return np.ascontiguousarray(inverse_of_upper(self._factor.T))
 
+    @lazy
+    def _rough_whitening(self) -> np.ndarray:
+        """In single precision, which is twice as fast, unless too few digits would be left."""
+        noisy = self.system.noise.min() >= _NOISY * self.system.process.total_variance
+        return self._whitening.astype(np.float32) if noisy else self._whitening
+
     @property
     def coefficients(self) -> np.ndarray:
         return self._trend.coefficients
@@ -64,7 +73,8 @@ class ExactKriging(Solver):
         """Sum each place's covariances to the monitors, with each column of ``weights``."""
 
         def weigh(rows: slice) -> np.ndarray:
-            return product(self._to_monitors(places.take(rows)), weights)
+            covariances = self._to_monitors(places.take(rows))
+            return product(covariances.astype(weights.dtype, copy=False), weights)
 
         return np.concatenate(task.map(weigh, slices(len(places), self._at_once)))
 
@@ -118,29 +128,33 @@ class ExactKriging(Solver):
     def covariance(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
     ) -> np.ndarray:
-        white, trend_errors = self._white_and_trend_errors(sets)
+        white, trend_errors = self._white_and_trend_errors(sets, rough=rough)
         return self._covariance(sets, white, trend_errors)
 
     def covariance_in_parts(
         self, sets: Coordinates, task: Task = SILENT, *, rough: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        white, trend_errors = self._white_and_trend_errors(sets)
+        white, trend_errors = self._white_and_trend_errors(sets, rough=rough)
         # The root is triangular, so its first column is the intercept's alone. With a positive
         # diagonal it is unique, and the other columns mean the same in every patch.
         trend_errors *= np.sign(np.diag(self._trend.covariance_root))
         of_slopes = trend_errors[:, 1:].reshape(*sets.shape, trend_errors.shape[1] - 1)
         return self._covariance(sets, white, trend_errors[:, :1]), of_slopes
 
-    def _white_and_trend_errors(self, sets: Coordinates) -> tuple[np.ndarray, np.ndarray]:
+    def _white_and_trend_errors(
+        self, sets: Coordinates, *, rough: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return rows whose dot products the monitors take away, and those that the trend adds."""
         places = sets.reshaped(-1)
-        white = self.weighted_covariances(places, self._whitening)
+        white = self.weighted_covariances(
+            places, self._rough_whitening if rough else self._whitening
+        )
         return white, self._trend_errors(places, product(white, self._trend.basis))
 
     def _covariance(
         self, sets: Coordinates, white: np.ndarray, trend_errors: np.ndarray
     ) -> np.ndarray:
-        covariance = set_products(white, sets.shape)
+        covariance = set_products(white, sets.shape).astype(float, copy=False)
         if sets.shape[0] > 1:
             prior = self._kernel.covariance(Pairs.among(sets))
             return prior - covariance + set_products(trend_errors, sets.shape)
