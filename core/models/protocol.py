@@ -43,6 +43,12 @@ class Output:
     ]
     levels: tuple[str, ...] = ()
     applies: bool = True
+    units: str = ""
+
+    @property
+    def with_units(self) -> str:
+        """Its label as a legend shows it, such as ``Predicted zinc (mg/kg)``."""
+        return f"{self.label} ({self.units})" if self.units else self.label
 
     @property
     def subject(self) -> str:

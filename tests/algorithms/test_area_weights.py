@@ -121,3 +121,17 @@ def test_a_cell_just_outside_counts_for_the_nearest_area(settings, tmp_path):
     areas = make_layer(shapes, {"id": [1, 2]}, "EPSG:28992", "Polygon")
     given = {**weights(tmp_path, 40, elsewhere=1040), "INPUT": areas}
     assert run("areameans", **given, **settings).columns()["weight"].tolist() == [4000, 5000]
+
+
+def test_small_areas_need_few_points(tmp_path, monkeypatch):
+    samples = BUNDLED / "meuse_samples.gpkg"
+    model = run("kriging", INPUT=samples, FIELD="zinc", FOLDS=2, MODEL=tmp_path / "m.json")["MODEL"]
+    corners = [(179_000 + 90 * k, 330_000 + 150 * k) for k in range(20)]
+    shapes = [f"POLYGON(({x} {y},{x + 150} {y},{x + 40} {y + 170},{x} {y}))" for x, y in corners]
+    areas = make_layer(shapes, {"id": range(20)}, "EPSG:28992", "Polygon")
+    few = run("areameans", MODEL=model, INPUT=areas, OUTPUT="memory:").columns()
+    monkeypatch.setattr("mixatlas.algorithms.steps.area_sources._POINTS_IF_EVEN", 1500)
+    many = run("areameans", MODEL=model, INPUT=areas, OUTPUT="memory:").columns()
+    assert (few["weight"] < 200).any()
+    assert (np.abs(few["pred"] - many["pred"]) < 0.05 * many["pred_se"]).all()
+    np.testing.assert_allclose(few["pred_se"], many["pred_se"], rtol=0.03)

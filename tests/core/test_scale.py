@@ -56,6 +56,43 @@ def test_tiles_equal_the_direct_solution(family, nugget, geographic, monkeypatch
     np.testing.assert_allclose(np.sqrt(fast.variance), np.sqrt(direct.variance), atol=1e-5, rtol=0)
 
 
+def test_addresses_in_towns_and_in_any_order_are_kriged_by_tiles(monkeypatch):
+    rng = np.random.default_rng(1)
+    towns = rng.random((5, 2))
+
+    def clustered(count, in_towns):
+        urban = towns[rng.integers(5, size=count)] + rng.normal(0, 0.02, (count, 2))
+        return np.where(rng.random((count, 1)) < in_towns, urban, rng.random((count, 2)))
+
+    xy = clustered(500, 0.4)
+    surface = Surface(network_of(xy), gaussian_field(rng, xy, 0.2), exponential(0.1, 1, 0.2))
+    addresses = clustered(120_000, 0.85)
+    addresses[0] = 90, 90  # A failed geocoding must not put all others into one tile.
+    addresses[1:30_000] = towns[0]
+    places = places_for(surface.network, addresses)
+    some = np.arange(0, len(addresses), 40)
+    direct = surface.predict(places.take(some))
+    solved, krige = [], ExactKriging._krige
+    monkeypatch.setattr(
+        ExactKriging, "_krige", lambda s, at: solved.append(len(at)) or krige(s, at)
+    )
+    fast = surface.predict(places, dense=True)
+    assert sum(solved) < 0.2 * len(addresses)
+    np.testing.assert_allclose(fast.mean[some], direct.mean, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(fast.variance[some], direct.variance, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("nugget", [0.02, 1e-7])
+def test_a_rough_covariance_of_one_period_keeps_three_digits(nugget):
+    rng = np.random.default_rng(0)
+    xy = rng.random((400, 2))
+    process = Process(KERNELS["matern52"](1, 0.5), Noise(nugget))
+    surface = Surface(network_of(xy), gaussian_field(rng, xy, 0.5), process)
+    places = places_for(surface.network, rng.random((60, 2)) / 10)
+    exact, rough = (surface.covariance(places, 3, SILENT, noise=False, rough=r) for r in (0, 1))
+    np.testing.assert_allclose(rough, exact, atol=1e-3 * exact.max(), rtol=0)
+
+
 def test_a_tile_that_is_not_good_enough_takes_more_near_monitors(monkeypatch):
     rng = np.random.default_rng(0)
     xy = rng.random((600, 2))

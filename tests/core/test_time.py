@@ -77,6 +77,13 @@ def test_the_smoother_solves_the_dense_equations(small):
     np.testing.assert_allclose(ours.noise, [0.07] * 5 + [0.22] * 10)
 
 
+def test_very_many_places_keep_five_digits_of_their_variance(small):
+    model, places, mean, joint = small
+    (ours,) = model.at(Places(places.values, places.xy, dense=True))
+    np.testing.assert_allclose(ours.mean, mean, atol=1e-8)
+    np.testing.assert_allclose(ours.normal_variance, np.diag(joint), rtol=1e-5)
+
+
 @pytest.mark.parametrize("rows", [range(5), range(5, 10), range(3, 13), range(1, 15, 5)])
 def test_a_mean_over_periods_and_addresses_has_the_error_of_the_dense_equations(small, rows):
     model, places, _, joint = small
