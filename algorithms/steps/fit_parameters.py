@@ -14,6 +14,14 @@ def declare_monitors(add: Declare) -> None:
     add.source("INPUT", "Monitors", "Points, or a table with coordinates.", [compat.TABLES])
 
 
+def declare_units(add: Declare, of: str = "the variable") -> None:
+    help_ = (
+        f"What {of} is measured in, such as mg/kg or µg/m³. Legends and reports show it. "
+        "Nothing is converted."
+    )
+    add.text("UNITS", "Units", help_)
+
+
 def declare_covariates(add: Declare) -> None:
     help_ = (
         "Fields that help to predict, such as population or elevation. The places that you predict "
@@ -115,6 +123,7 @@ def spatial_settings(run: Run) -> dict[str, Any]:
         "folds": run.integer("FOLDS"),
         "validation": run.choice("VALIDATION"),
         "seed": run.integer("SEED"),
+        "units": run.text("UNITS") if run.has("UNITS") else "",
     }
 
 

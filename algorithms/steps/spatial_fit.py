@@ -292,13 +292,14 @@ def write_fit(
     """Write METRICS, PREDICTIONS, REPORT and MODEL."""
     columns = list(METRIC_COLUMNS)
     rows: list[list[Any]] = [[a.name, a.kind, a.r2, a.mse, a.coverage, a.crps] for a in accuracies]
-    if run.given("BY_FIELD"):
+    if run.has("BY_FIELD") and run.given("BY_FIELD"):
         columns.append(Column("by", "Value of BY_FIELD", str))
         rows = [[*row, None] for row in rows]
         rows += [
             [a.name, a.kind, a.r2, a.mse, a.coverage, a.crps, label] for _, label, _, a in parts
         ]
-    run.outputs.table("METRICS", columns, rows)
+    if run.has("METRICS"):
+        run.outputs.table("METRICS", columns, rows)
     if targets.source is not None:
         write_predictions(run, "PREDICTIONS", model, targets.source, run.task.part(0.88, 0.97))
     run.report(report, methods)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class SimulatedMaps:
         count = self.draws.count
         label = f"Simulated {self.variable.output.subject}"
         return tuple(
-            Output(f"draw_{k}", f"{label}, draw {k} of {count}", self.variable.output.role)
+            replace(self.variable.output, name=f"draw_{k}", label=f"{label}, draw {k} of {count}")
             for k in range(1, count + 1)
         )
 

@@ -24,7 +24,8 @@ class Output:
 
     A ``score`` is centred on zero and a ``value`` is not. A ``class`` holds positions in
     ``levels``. An ``amount`` is added up from predictions, as an area or a number of cases is. A
-    ``bound`` or a ``count`` gets no style, and the second is a whole number.
+    ``bound`` or a ``count`` gets no style, and the second is a whole number. ``units`` are empty
+    unless it is measured as the variable is.
     """
 
     name: str
@@ -57,10 +58,12 @@ class Output:
 
     def with_interval(self) -> list[Output]:
         """List it with the ends of its 95% interval."""
+        lower = f"{self.label}: 95% interval, lower end"
+        upper = f"{self.label}: 95% interval, upper end"
         return [
             self,
-            Output(f"{self.name}_lo", f"{self.label}: 95% interval, lower end", "bound"),
-            Output(f"{self.name}_hi", f"{self.label}: 95% interval, upper end", "bound"),
+            Output(f"{self.name}_lo", lower, "bound", units=self.units),
+            Output(f"{self.name}_hi", upper, "bound", units=self.units),
         ]
 
     @classmethod
@@ -73,12 +76,12 @@ class Output:
         return outputs
 
     @classmethod
-    def errors(cls, *, applies: bool = True) -> tuple[Output, ...]:
+    def errors(cls, *, applies: bool = True, units: str = "") -> tuple[Output, ...]:
         """Return the standard error and interval of ``pred``; always NULL if they do not apply."""
         return (
-            cls("pred_se", "Standard error", "error", applies=applies),
-            cls("pred_lo", "95% interval, lower end", "bound", applies=applies),
-            cls("pred_hi", "95% interval, upper end", "bound", applies=applies),
+            cls("pred_se", "Standard error", "error", applies=applies, units=units),
+            cls("pred_lo", "95% interval, lower end", "bound", applies=applies, units=units),
+            cls("pred_hi", "95% interval, upper end", "bound", applies=applies, units=units),
         )
 
 
@@ -174,6 +177,10 @@ class Model(Protocol):
 
     @property
     def verdict(self) -> Verdict: ...
+
+    @property
+    def units(self) -> str:
+        """Those of the variable, such as ``mg/kg``. Classes have none."""
 
     def outputs(self) -> tuple[Output, ...]: ...
 

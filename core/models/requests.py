@@ -49,7 +49,8 @@ class Requested:
                 suffix = f"_q{percentile:g}".replace(".", "_")
                 taken.append(short_name(value.name, taken, suffix))
                 label = f"{value.label}, {percentile:g}% quantile"
-                found.append((Output(taken[-1], label, "quantile"), value.name, percentile / 100))
+                quantile = Output(taken[-1], label, "quantile", units=value.units)
+                found.append((quantile, value.name, percentile / 100))
         return found
 
     def outputs(self) -> tuple[Output, ...]:
@@ -57,9 +58,8 @@ class Requested:
         if self.threshold is not None:
             (value,) = (output for output in outputs if output.name == self.variable)
             name = short_name("p_over", [output.name for output in outputs])
-            outputs.append(
-                Output(name, f"Chance that {value.subject} is over {self.threshold:g}", "chance")
-            )
+            limit = f"{self.threshold:g} {value.units}".rstrip()
+            outputs.append(Output(name, f"Chance that {value.subject} is over {limit}", "chance"))
         return tuple(outputs)
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:

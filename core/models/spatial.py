@@ -62,6 +62,8 @@ class SpatialModel:
     """The surface that :meth:`probe` is about."""
     spans: tuple[Span, ...] = ()
     """What was measured of each of the terms. The files of early releases do not say."""
+    units: str = ""
+    """Those of the variable or the pollutants, if the user gave any."""
 
     @property
     def terms(self) -> dict[str, str]:

@@ -41,6 +41,7 @@ class SpatialSettings:
     folds: int = 10
     validation: str = "auto"
     seed: int = 0
+    units: str = ""
 
     @property
     def finds_class_codes(self) -> bool:

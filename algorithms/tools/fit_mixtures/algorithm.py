@@ -32,6 +32,7 @@ class FitMixtures(Algorithm):
     def declare(self, add: Declare) -> None:
         shared.declare_monitors(add)
         shared.declare_pollutants(add)
+        shared.declare_units(add, "every pollutant")
         shared.declare_covariates(add)
         shared.declare_mixture_options(add)
         help_ = (

@@ -22,11 +22,12 @@ from .report import EVERYONE, total_in_words
 
 
 def _outputs(study: Study) -> list[Output]:
-    subject = study.variable.output.subject
+    output = study.variable.output
+    subject = output.subject
     return [
         *Output("cases", f"Cases due to {subject}", "amount").with_interval(),
         Output("per_100k", f"Cases due to {subject}, per 100,000 people", "amount"),
-        Output("exposure", f"People's mean exposure to {subject}", study.variable.output.role),
+        Output("exposure", f"People's mean exposure to {subject}", output.role, units=output.units),
         Output("people", "People", "bound"),
         Output("counted", "People who have a result, and are in per_100k", "bound"),
         Output("doubtful", "Share of the people without a reliable result", "bound"),
@@ -81,7 +82,8 @@ def write_groups(run: Run, study: Study, impact: Impact) -> None:
     if not run.outputs.wanted("GROUPS"):
         return
     *cases, per_100k, exposure, people, counted, doubtful = _outputs(study)
-    difference = Output("difference", "Difference from everyone's exposure", "amount")
+    label = "Difference from everyone's exposure"
+    difference = Output("difference", label, "amount", units=exposure.units)
     outputs = [
         people,
         counted,

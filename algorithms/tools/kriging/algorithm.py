@@ -41,6 +41,7 @@ class Kriging(Algorithm):
         shared.declare_monitors(add)
         help_ = "Numbers, which may hold non-detects such as <0.5, or classes."
         add.field("FIELD", "Variable", help_)
+        shared.declare_units(add)
         shared.declare_covariates(add)
         help_ = (
             "Fields that go with the variable and are measured at more places, separated by "

@@ -12,6 +12,7 @@ from ....core.models.kriging.fit import KrigingFit
 from ....core.models.protocol import Output
 from ...reports import measurements, trust
 from ...reports.figures import literal
+from ...reports.maps import ReportMap, add_surface
 from ...reports.methods import cross_validation, solving, trend
 from ...reports.page import Page, fixed, percent
 from ...reports.plots import BLUE
@@ -63,12 +64,16 @@ def verdict(fit: KrigingFit | ClassFit) -> list[str]:
     ]
 
 
-def classes_report(fit: KrigingFit | ClassFit, layer: str, notes: Sequence[str]) -> Page:
+def classes_report(
+    fit: KrigingFit | ClassFit, layer: str, notes: Sequence[str], shown: ReportMap | None = None
+) -> Page:
     """Return the whole report."""
     model = fit.model
     classes, seen, predicted = _chances(fit)
     picked = predicted.argmax(axis=1)[:, None] == np.arange(len(classes))
     page = Page(f"Kriging of {model.variable} in {layer}", verdict(fit))
+    if shown:
+        add_surface(page, shown, model.outputs()[0])
     page.heading("Validation")
     page.paragraph(
         "A class's mean probability should be close to its share. A rare class can be mapped well "
@@ -82,8 +87,8 @@ def classes_report(fit: KrigingFit | ClassFit, layer: str, notes: Sequence[str])
             for name, own, chances, found in zip(classes, seen.T, predicted.T, picked.T)
         ],
     )
-    shown = slice(1, None) if len(classes) == 2 else slice(None)
-    _add_calibration(page, classes[shown], seen[:, shown].ravel(), predicted[:, shown].ravel())
+    drawn = slice(1, None) if len(classes) == 2 else slice(None)
+    _add_calibration(page, classes[drawn], seen[:, drawn].ravel(), predicted[:, drawn].ravel())
     add_parts(page, fit.parts)
     if isinstance(fit, KrigingFit):
         measurements.add_offsets(page, fit.offsets, fit.study.monitors)
@@ -96,7 +101,7 @@ def classes_report(fit: KrigingFit | ClassFit, layer: str, notes: Sequence[str])
         ("Class", "Range", "Share of noise"),
         [
             (name, model.space.describe(summary.range), percent(summary.nugget / summary.total))
-            for name, summary in zip(classes[shown], (own.summary for own in model.surfaces))
+            for name, summary in zip(classes[drawn], (own.summary for own in model.surfaces))
         ],
     )
     page.notes(notes)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from ....core.models.kriging.classes import ClassFit
 from ....core.models.kriging.fit import KrigingFit
 from ....core.models.protocol import Output
 from ...framework import Run
+from ...reports.maps import ReportMap
 from ...steps.captions import describe_outputs
 from ...steps.spatial_fit import MonitorLayer, Targets, write_fit, write_monitors
 from . import classes
@@ -17,9 +19,12 @@ from .wording import choices
 
 
 def write_numbers(
-    run: Run, layer: MonitorLayer, targets: Targets, fit: KrigingFit
+    run: Run, layer: MonitorLayer, targets: Targets, fit: KrigingFit, shown: ReportMap | None = None
 ) -> dict[str, Any]:
-    """For a variable that is predicted as one number: its value, or the chance of a yes."""
+    """For a variable that is predicted as one number: its value, or the chance of a yes.
+
+    The report opens with the map that is ``shown``, or else with one of its own.
+    """
     model = fit.model
     report = classes.classes_report if model.of_chance else kriging_report
     run.conclude(fit.notes, classes.verdict(fit) if model.of_chance else verdict(fit))
@@ -27,10 +32,11 @@ def write_numbers(
     if not model.of_chance:
         run.feedback.pushInfo(" ".join(choices(fit)))
 
+    in_units = partial(Output, units=model.units)
     columns = [
-        (Output("pred_cv", "Held-out prediction", "value"), fit.predicted),
-        (Output("pred_res", "Measured less predicted", "score"), fit.held_out.scored.errors),
-        (Output("pred_cv_se", "Held-out standard error", "error"), fit.errors),
+        (in_units("pred_cv", "Held-out prediction", "value"), fit.predicted),
+        (in_units("pred_res", "Measured less predicted", "score"), fit.held_out.scored.errors),
+        (in_units("pred_cv_se", "Held-out standard error", "error"), fit.errors),
     ]
     write_monitors(run, layer, fit.study, model, columns, ("pred_res", "pred_cv"), fit.outliers)
     write_fit(
@@ -39,7 +45,7 @@ def write_numbers(
         [fit.accuracy],
         fit.parts,
         targets,
-        lambda: report(fit, layer.source.name, run.notes),
+        lambda: report(fit, layer.source.name, run.notes, shown),
         lambda: classes.methods(fit) if model.of_chance else methods(fit),
     )
     return {
@@ -53,7 +59,9 @@ def write_numbers(
     }
 
 
-def write_classes(run: Run, layer: MonitorLayer, targets: Targets, fit: ClassFit) -> dict[str, Any]:
+def write_classes(
+    run: Run, layer: MonitorLayer, targets: Targets, fit: ClassFit, shown: ReportMap | None = None
+) -> dict[str, Any]:
     """For three or more classes. Each has a covariance of its own, so the results name none."""
     run.conclude(fit.notes, classes.verdict(fit))
     describe_outputs(run, fit.model)
@@ -65,7 +73,7 @@ def write_classes(run: Run, layer: MonitorLayer, targets: Targets, fit: ClassFit
         fit.accuracies,
         fit.parts,
         targets,
-        lambda: classes.classes_report(fit, layer.source.name, run.notes),
+        lambda: classes.classes_report(fit, layer.source.name, run.notes, shown),
         lambda: classes.methods(fit),
     )
     return {

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ....core.models.kriging.fit import KrigingFit
 from ....core.runtime.errors import counted
 from ...reports import measurements, trust
+from ...reports.maps import ReportMap, add_surface
 from ...reports.page import Page, fixed, percent, significant
 from ...reports.periods import add_long_term, add_periods, long_term_verdict
 from ...reports.plots import add_scatter, covariance_cells
@@ -53,9 +54,13 @@ def _accuracy(fit: KrigingFit) -> list[str]:
     ]
 
 
-def kriging_report(fit: KrigingFit, layer: str, notes: Sequence[str]) -> Page:
+def kriging_report(
+    fit: KrigingFit, layer: str, notes: Sequence[str], shown: ReportMap | None = None
+) -> Page:
     model, accuracy = fit.model, fit.accuracy
     page = Page(f"Kriging of {model.variable} in {layer}", verdict(fit))
+    if shown:
+        add_surface(page, shown, model.outputs()[0])
     page.heading("What was chosen")
     page.bullets(choices(fit))
     page.heading("Validation")

@@ -6,6 +6,7 @@ from typing import Any
 
 from ... import compat
 from ...framework import Algorithm, Declare, Run
+from ...steps.fit_parameters import declare_units
 
 
 class TrainModel(Algorithm):
@@ -30,6 +31,7 @@ class TrainModel(Algorithm):
         add.source("INPUT", "Samples", "Points, polygons or a table.", [compat.TABLES])
         help_ = "What the model should predict. Presences with background points need none."
         add.field("TARGET", "Target", help_, optional=True)
+        declare_units(add, "the target")
         help_ = "The fields that it may predict from, beside any rasters."
         add.field("FEATURES", "Features", help_, many=True, optional=True)
         add.covariate_rasters()
@@ -95,6 +97,7 @@ class TrainModel(Algorithm):
             seed=run.integer("SEED"),
             prevalence=run.optional_number("PREVALENCE"),
             background=has_background(run),
+            units=run.text("UNITS"),
         )
         with source.blame():
             trained = train_model(

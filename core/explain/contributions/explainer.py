@@ -64,13 +64,18 @@ class Explainer:
 
     def outputs(self) -> tuple[Output, ...]:
         label, names = self._explained.label, tuple(self._players)
+        total = f"{self._scale}: {label}" if self._scale else label
+        units = "" if self._scale else self._explained.units
         return (
-            Output("pred", f"{self._scale}: {label}" if self._scale else label, "value"),
-            Output("base", "The same without any feature", "bound"),
-            *(Output(f"c_{name}", f"Contribution of {name}", "score") for name in names),
+            Output("pred", total, "value", units=units),
+            Output("base", "The same without any feature", "bound", units=units),
+            *(
+                Output(f"c_{name}", f"Contribution of {name}", "score", units=units)
+                for name in names
+            ),
             Output("top", "Largest contribution", "class", names),
-            Output("top_value", "Its size and sign", "bound"),
-            *[Output("response", label, "value")] * bool(self._scale),
+            Output("top_value", "Its size and sign", "bound", units=units),
+            *[Output("response", label, "value", units=self._explained.units)] * bool(self._scale),
             *[Output("pred_class", "Likeliest class", "class", self._classes)]
             * bool(self._classes),
             *(output for output in self.model.outputs() if output.role == "distance"),

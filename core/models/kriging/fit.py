@@ -21,6 +21,7 @@ from ..approximations import approximation_notes
 from ..instruments import InstrumentEffects, Offset
 from ..outliers import outlier_notes, outlying_rows
 from ..study import FEWEST_DETECTED, Part, Study, plan_study
+from ..units import checked_units
 from .estimator import KrigingEstimator, is_yes_or_no
 from .model import KrigingModel
 from .secondary_fit import secondary_notes
@@ -80,7 +81,11 @@ def fit_kriging(
     ``targets`` is a sample of the places to be predicted, which the folds then imitate.
     """
     settings, study = plan_kriging(monitors, settings or KrigingSettings(), targets)
-    return fit_study(study, settings, task)
+    units = checked_units(settings.units)
+    fit = fit_study(study, settings, task)
+    if fit.model.of_chance:
+        return fit
+    return replace(fit, model=replace(fit.model, units=units))
 
 
 def fit_study(

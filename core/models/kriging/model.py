@@ -22,6 +22,7 @@ from ...runtime.task import SILENT, Task
 from ...validation.verdict import UNTESTED, Verdict
 from ..protocol import Output, Prediction
 from ..spatial import Span, SpatialModel
+from ..units import units_in
 from .secondary import Secondaries
 
 _UNLIKELY = 0.1
@@ -55,6 +56,7 @@ class KrigingModel(SpatialModel):
     limit: float | None = None
     estimate: Estimate | None = None
     secondaries: Secondaries = field(default_factory=Secondaries)
+    units: str = ""
 
     @property
     def surface(self) -> Surface:
@@ -110,7 +112,8 @@ class KrigingModel(SpatialModel):
         label = f"Predicted {self.variable}"
         if self.of_chance:
             label = f"Probability that {self.variable} is {self.classes[1] if self.classes else 1}"
-        outputs = (Output("pred", label + self.when, "value"), *Output.errors())
+        value = Output("pred", label + self.when, "value", units=self.units)
+        outputs = (value, *Output.errors(units=self.units))
         if not self.classes:
             return outputs
         return (*outputs, Output("pred_class", "Likelier class", "class", self.classes))
@@ -141,6 +144,7 @@ class KrigingModel(SpatialModel):
         bounds = self.transform.bounds
         return {
             "variable": self.variable,
+            "units": self.units,
             "transform": self.transform.name,
             "bounds": bounds and bounds.to_record(),
             "spans": [span._asdict() for span in self.spans],
@@ -173,6 +177,7 @@ class KrigingModel(SpatialModel):
             classes=classes,
             limit=record.number("limit") if record.has("limit") else None,
             secondaries=Secondaries.within(record, surfaces, cls._of_secondary),
+            units=units_in(record),
         )
 
     @classmethod

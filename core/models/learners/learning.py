@@ -12,6 +12,7 @@ from ...runtime.errors import DataError
 from ...runtime.task import SILENT, Task
 from ...validation.classes import choose_threshold
 from ..glm import apply_link, link_for
+from ..units import checked_units
 from .applicability import learn_applicability
 from .boosting import boost
 from .errors import learn_errors
@@ -46,17 +47,20 @@ class Learner:
 
     :param prevalence: The true share of the second of two classes.
     :param background: Whether the first stands for all places, and not for absences.
+    :param units: Those of a target of numbers.
     """
 
     kind: str = "boosting"
     seed: int = 0
     prevalence: float | None = None
     background: bool = False
+    units: str = ""
 
     def learn(self, samples: Observations, task: Task = SILENT) -> Models:
         """All ``samples`` must be usable, and their folds numbered from 0."""
         check_learnable(samples)
         response = response_of(samples)
+        units = "" if response.classes else checked_units(self.units)
         with_errors = self.kind == "boosting" and not response.classes
         whole, without = self._scorers(samples, task.part(0, 0.7 if with_errors else 0.95))
         models = Models(as_model(samples, whole), [as_model(samples, own) for own in without])
@@ -67,7 +71,7 @@ class Learner:
         table = samples.covariates
         own, others = learn_applicability(models.whole.estimate, table, folds_of(samples), task)
         return Models(
-            replace(models.whole, applicability=own),
+            replace(models.whole, applicability=own, units=units),
             [replace(model, applicability=a) for model, a in zip(models.without, others)],
         )
 

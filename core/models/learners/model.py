@@ -20,6 +20,7 @@ from ...runtime.task import SILENT, Task, slices
 from ...validation.verdict import UNTESTED, Verdict
 from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
+from ..units import units_in
 from .applicability import UNCHECKED, Applicability
 from .errors import Errors
 from .fingerprints import TrainedRows
@@ -74,6 +75,7 @@ class LearnedModel:
     folds: FoldModels = field(default_factory=FoldModels)
     threshold: float = 0.5
     prevalence: float | None = None
+    units: str = ""
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
@@ -104,10 +106,11 @@ class LearnedModel:
                 ),
             ]
         else:
-            outputs = [Output("pred", f"Predicted {self.target}", "value")]
+            outputs = [Output("pred", f"Predicted {self.target}", "value", units=self.units)]
         label = "Dissimilarity from the training rows (1 is the limit)"
         dissimilarity = Output("dissimilarity", label, "distance", applies=bool(self.applicability))
-        return (*outputs, *Output.errors(applies=self._has_errors), dissimilarity)
+        errors = Output.errors(applies=self._has_errors, units=self.units)
+        return (*outputs, *errors, dissimilarity)
 
     def as_scored(self, values: np.ndarray) -> np.ndarray:
         """An unseen category counts as missing, unless a pipeline has a rule of its own."""
@@ -259,6 +262,7 @@ class LearnedModel:
         self._require_settled(np.outer([0, 1, 1e6], np.ones(len(self.features))))
         return {
             "target": self.target,
+            "units": self.units,
             "features": [feature.to_record() for feature in self.features],
             "classes": self.classes,
             "named": self.named,
@@ -289,6 +293,7 @@ class LearnedModel:
             Applicability.within(record, features),
             TrainedRows.from_record(record.record("trained_rows")),
             verdict=Verdict.within(record),
+            units=units_in(record),
             folds=FoldModels.within(record, features),
             threshold=record.number("threshold", 0) if record.has("threshold") else 0.5,
             prevalence=record.positive("prevalence") if record.has("prevalence") else None,

@@ -17,6 +17,7 @@ from ..instruments import Offset
 from ..outliers import outlier_notes, outlying_rows
 from ..spatial import Span
 from ..study import Part, Study
+from ..units import checked_units
 from .intervals import loading_intervals
 from .model import MixtureModel
 from .own_models import OwnFits, fit_own_models
@@ -105,6 +106,7 @@ def fit_mixtures(
     """
     settings, overruled = (settings or MixtureSettings()).resolved()
     names = settings.labels
+    units = checked_units(settings.units)
     study, network = plan_mixture_study(monitors, settings, targets)
     preparation = prepare_all(study, settings, task.part(0, 0.03))
 
@@ -138,6 +140,7 @@ def fit_mixtures(
         surfaces=model.surfaces.lasting(x.lasting if x else 0 for x in validation.long_term),
         own_models=own.models,
         names=names,
+        units=units,
         spans=tuple(Span(column.min(), column.max()) for column in scores.T),
         verdict=validation.verdict(subjects),
         pollutant_verdict=_pollutant_verdict(own, validation, model.pollutants),

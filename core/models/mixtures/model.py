@@ -25,6 +25,7 @@ from ...validation.verdict import UNTESTED, Judgement, Verdict
 from ..kriging.model import KrigingModel
 from ..protocol import Model, Output, Prediction
 from ..spatial import Span, SpatialModel
+from ..units import units_in
 from .pollutants import PollutantScale
 from .sparse_pca import Mixtures
 
@@ -48,6 +49,7 @@ class MixtureModel(SpatialModel):
     :param shown: The positions of the pollutants that are among the outputs.
     :param singled_out: That of the one pollutant whose lack of skill makes a result unreliable.
     :param names: The user's for the mixtures, each of which may be empty.
+    :param units: Those of the pollutants. A score has none, and nor has a share.
     """
 
     kind: ClassVar[str] = "mixtures"
@@ -65,6 +67,7 @@ class MixtureModel(SpatialModel):
     pollutant_verdict: Verdict = UNTESTED
     names: tuple[str, ...] = ()
     spans: tuple[Span, ...] = ()
+    units: str = ""
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -104,13 +107,14 @@ class MixtureModel(SpatialModel):
             error_label = f"Standard error of {label if named else name}"
             outputs.append(Output(name, f"{label}{self.when}", "score"))
             outputs.append(Output(f"{name}_se", error_label, "error"))
+        units = "" if self.scale.transform.compositional else self.units
         for pollutant in (self.pollutants[j] for j in self.shown):
             label = f"share of {pollutant}" if self.scale.transform.compositional else pollutant
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
             name = unique_name(pollutant, taken)
             error_name = short_name(pollutant, [*taken, name, *self.pollutants], "_se")
-            outputs.append(Output(name, f"Predicted {label}{self.when}", "value"))
-            outputs.append(Output(error_name, f"Standard error of {label}", "error"))
+            outputs.append(Output(name, f"Predicted {label}{self.when}", "value", units=units))
+            outputs.append(Output(error_name, f"Standard error of {label}", "error", units=units))
         return tuple(outputs)
 
     def posteriors(self, places: Places, task: Task = SILENT) -> dict[str, Posterior]:
@@ -222,6 +226,7 @@ class MixtureModel(SpatialModel):
         return {
             "pollutants": self.pollutants,
             "names": self.names,
+            "units": self.units,
             "spans": [span._asdict() for span in self.spans],
             "scale": self.scale.to_record(),
             "loadings": self.mixtures.loadings,
@@ -266,6 +271,7 @@ class MixtureModel(SpatialModel):
             pollutant_verdict=Verdict.within(record, count, "pollutant_verdict"),
             names=names,
             spans=Span.within(record, components),
+            units=units_in(record),
         )
 
 

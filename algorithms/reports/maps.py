@@ -1,0 +1,190 @@
+"""The maps that reports open with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.models.protocol import Output
+from ..styles import palette
+from .figures import literal
+from .page import Page
+
+_WIDTH = 8.0
+"""Inches, as are the least and the greatest height."""
+_HEIGHTS = (2.6, 4.8)
+
+_RAMP = (0.02, 0.98)
+"""The quantiles that the colours span, so that one hot spot does not take them all."""
+
+_MOST_DOTS = 5000
+_MOST_CLASSES = 20
+_MOST_CELLS_ACROSS = 500
+_HATCH = "////"
+
+
+@dataclass(frozen=True)
+class ReportMap:
+    """A predicted surface, ready to be drawn.
+
+    :param values: (rows, columns) with the top row first, and NaN outside the area. A class is
+        given by its position.
+    :param unreliable: Marks the cells to hatch.
+    :param extent: The outer edges of the cells: left, bottom, right and top.
+    :param samples: (samples, 2), in the CRS of the extent.
+    :param degrees: Whether that CRS is in longitude and latitude.
+    :param threshold: A value to draw as a line.
+    """
+
+    values: np.ndarray
+    unreliable: np.ndarray
+    extent: tuple[float, float, float, float]
+    samples: np.ndarray
+    degrees: bool = False
+    threshold: float | None = None
+
+    @property
+    def unreliable_share(self) -> float:
+        """The share of the cells with a value that are hatched."""
+        mapped = np.isfinite(self.values)
+        return float(np.sum(self.unreliable & mapped) / max(mapped.sum(), 1))
+
+
+def add_surface(page: Page, shown: ReportMap, output: Output, caption: str = "") -> None:
+    """Draw the surface of an ``output`` with its samples, hatched where it is unreliable."""
+    step = max(shown.values.shape) // _MOST_CELLS_ACROSS + 1
+    values = np.ma.masked_invalid(shown.values[::step, ::step])
+    if not values.count():
+        return
+    left, bottom, right, top = shown.extent
+    corners = np.array([[left, bottom], [right, top]])
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        colours = _colours(output, values.compressed())
+        edges = (left, right, bottom, top)
+        image = axes.imshow(values, extent=edges, interpolation="nearest", **colours)
+        keys = [
+            *_draw_samples(axes, shown.samples),
+            *_draw_hatching(axes, shown, step),
+            *_draw_threshold(axes, shown, values, output.units),
+        ]
+        axes.set(xlim=(left, right), ylim=(bottom, top))
+        _finish(axes, corners, degrees=shown.degrees)
+        _add_legend(figure, image, output, keys)
+
+    page.figure(f"{output.with_units}. {caption}".strip(), _size(corners, shown.degrees), draw)
+
+
+def add_dots(
+    page: Page, xy: np.ndarray, values: np.ndarray, output: Output, caption: str, *, degrees: bool
+) -> None:
+    """Draw the ``values`` of an ``output`` at some samples."""
+    known = np.flatnonzero(np.isfinite(values) & np.isfinite(xy).all(axis=1))
+    rows = np.random.default_rng(0).permutation(known)[:_MOST_DOTS]
+    if not len(rows):
+        return
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        size = float(np.clip(9000 / len(rows), 4, 40))
+        dots = axes.scatter(*xy[rows].T, size, values[rows], **_colours(output, values[rows]))
+        dots.set(edgecolor="#555555", linewidth=size / 80, rasterized=True)
+        _finish(axes, xy[rows], degrees=degrees)
+        _add_legend(figure, dots, output, [])
+
+    page.figure(caption, _size(xy[rows], degrees), draw)
+
+
+def east_west_scale(xy: np.ndarray, degrees: bool) -> float:
+    """Return the length on the ground of a unit of x, in units of y."""
+    return max(float(np.cos(np.radians(xy[:, 1].mean()))), 0.1) if degrees else 1.0
+
+
+def _size(xy: np.ndarray, degrees: bool) -> tuple[float, float]:
+    """Fit the figure to the shape of the area, with room for a legend beside it."""
+    width, height = np.ptp(xy, axis=0)
+    shape = height / (width * east_west_scale(xy, degrees)) if width and height else 1.0
+    inches_high = float(np.clip(0.8 * _WIDTH * shape, *_HEIGHTS))
+    return float(np.clip(inches_high / shape + 1.6, 5, _WIDTH)), inches_high
+
+
+def _colours(output: Output, values: np.ndarray) -> dict[str, Any]:
+    """Return matplotlib's arguments for the colours of an ``output``."""
+    from matplotlib.colors import LinearSegmentedColormap, ListedColormap
+
+    if output.levels:
+        own = list(palette.category_colours(output.levels).values())
+        return {"cmap": ListedColormap(own), "vmin": -0.5, "vmax": len(own) - 0.5}
+    low, high = np.quantile(values, _RAMP)
+    ramp: Sequence[str] = palette.SEQUENTIAL
+    if output.role == "score":
+        ramp = palette.DIVERGING
+        high = max(abs(low), abs(high))
+        low = -high
+    return {"cmap": LinearSegmentedColormap.from_list("map", ramp), "vmin": low, "vmax": high}
+
+
+def _draw_samples(axes: Any, xy: np.ndarray) -> list[Any]:
+    xy = xy[:: len(xy) // _MOST_DOTS + 1]
+    size = float(np.clip(60 / np.sqrt(max(len(xy), 1)), 1.2, 3.6))
+    look = {"ms": size, "mew": size / 8, "mfc": "black", "mec": "white", "rasterized": True}
+    return axes.plot(*xy.T, "o", label="Samples", zorder=4, **look)
+
+
+def _draw_hatching(axes: Any, shown: ReportMap, step: int) -> list[Any]:
+    """Hatch whole cells, a run along a row at a time, so that a single one shows."""
+    from matplotlib.patches import Patch, PathPatch
+    from matplotlib.path import Path
+
+    marked = (shown.unreliable & np.isfinite(shown.values))[::step, ::step]
+    if not marked.any():
+        return []
+    left, bottom, right, top = shown.extent
+    x = np.linspace(left, right, marked.shape[1] + 1)
+    y = np.linspace(top, bottom, marked.shape[0] + 1)
+    changes = np.diff(np.pad(marked, ((0, 0), (1, 1))).astype(int), axis=1)
+    rows, starts = np.nonzero(changes == 1)
+    _, stops = np.nonzero(changes == -1)
+    across = np.column_stack([x[starts], x[stops], x[stops], x[starts]])
+    down = np.column_stack([y[rows], y[rows], y[rows + 1], y[rows + 1]])
+    runs = Path.make_compound_path_from_polys(np.stack([across, down], axis=2))
+    look = {"facecolor": (1, 1, 1, 0.4), "edgecolor": palette.INK, "hatch": _HATCH, "lw": 0}
+    axes.add_patch(PathPatch(runs, **look))
+    return [Patch(label="Not reliable", **look)]
+
+
+def _draw_threshold(axes: Any, shown: ReportMap, values: Any, units: str) -> list[Any]:
+    from matplotlib.lines import Line2D
+
+    level = shown.threshold
+    if level is None or min(values.shape) < 2 or not values.min() < level < values.max():
+        return []
+    left, bottom, right, top = shown.extent
+    colour = palette.PROPOSED
+    edges = (left, right, bottom, top)
+    axes.contour(values, [level], colors=colour, linestyles="solid", extent=edges, origin="upper")
+    return [Line2D([], [], color=colour, label=literal(f"Threshold, {level:g} {units}".strip()))]
+
+
+def _finish(axes: Any, xy: np.ndarray, *, degrees: bool) -> None:
+    axes.set_aspect(1 / east_west_scale(xy, degrees))
+    axes.set_axis_off()
+
+
+def _add_legend(figure: Any, coloured: Any, output: Output, keys: list[Any]) -> None:
+    """Explain the colours beside the map, and any other ``keys`` below it."""
+    axes = coloured.axes
+    ends = "neither" if output.levels else "both"
+    bar = figure.colorbar(coloured, ax=axes, shrink=0.8, extend=ends)
+    units = f" ({literal(output.units)})" if output.units else ""
+    bar.set_label(literal(output.label) + units)
+    if output.levels:
+        named = range(0, len(output.levels), (len(output.levels) - 1) // _MOST_CLASSES + 1)
+        bar.set_ticks(list(named))
+        bar.set_ticklabels([literal(output.levels[k]) for k in named])
+    if keys:
+        axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncol=3)
