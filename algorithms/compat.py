@@ -35,6 +35,7 @@ LINE_GEOMETRY = _moved("GeometryType.Line", "QgsWkbTypes.GeometryType.LineGeomet
 POLYGON_GEOMETRY = _moved("GeometryType.Polygon", "QgsWkbTypes.GeometryType.PolygonGeometry")
 WKB_NONE = _moved("WkbType.NoGeometry", "QgsWkbTypes.Type.NoGeometry")
 WKB_POINT = _moved("WkbType.Point", "QgsWkbTypes.Type.Point")
+WKB_LINE = _moved("WkbType.LineString", "QgsWkbTypes.Type.LineString")
 WKB_MULTIPOLYGON = _moved("WkbType.MultiPolygon", "QgsWkbTypes.Type.MultiPolygon")
 
 ADVANCED = _moved(
@@ -60,6 +61,13 @@ NO_THREADING = _moved(
 SYMBOL_LAYER_ENABLED = (
     getattr(qgis.core.QgsSymbolLayer.Property, "LayerEnabled", None)
     or qgis.core.QgsSymbolLayer.Property.PropertyLayerEnabled
+)
+ALONG_LINE = _moved("LabelPlacement.Line", "QgsPalLayerSettings.Placement.Line")
+ON_LINE = _moved("LabelLinePlacementFlag.OnLine", "QgsLabeling.LinePlacementFlag.OnLine")
+DISCRETE_COLOURS = _moved("ShaderInterpolationMethod.Discrete", "QgsColorRampShader.Type.Discrete")
+SVG_PICTURE = _moved("PictureFormat.SVG", "QgsLayoutItemPicture.Format.FormatSVG")
+FIT_WIDTH = _moved(
+    "ScaleBarSegmentSizeMode.FitWidth", "QgsScaleBarSettings.SegmentSizeMode.SegmentSizeFitWidth"
 )
 LEGEND_TOP = qgis.core.QgsLegendStyle.Side.Top
 PREFERRED_WKT = _moved(

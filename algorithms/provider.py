@@ -19,16 +19,18 @@ from .tools.fit_mixtures.algorithm import FitMixtures
 from .tools.health_effects.algorithm import HealthEffects
 from .tools.health_impact.algorithm import HealthImpact
 from .tools.kriging.algorithm import Kriging
+from .tools.make_map.algorithm import MakeMap
 from .tools.next_samples.algorithm import NextSamples
 from .tools.predict_points import PredictPoints
 from .tools.predict_raster import PredictRaster
-from .tools.print_map.algorithm import PrintMap
+from .tools.print_map import PrintMap
 from .tools.regional_importance.algorithm import RegionalImportance
 from .tools.simulate.algorithm import Simulate
 from .tools.simulate_maps import SimulateMaps
 from .tools.train_model.algorithm import TrainModel
 
 ALGORITHMS = (
+    MakeMap,
     AnnualAverages,
     BufferCovariates,
     FitMixtures,

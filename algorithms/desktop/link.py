@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
@@ -10,12 +12,16 @@ from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu
 
+from ...core.runtime.errors import Cancelled
+from .. import compat
 from ..framework import hooks
 from ..framework.parameters import tr
-from ..framework.threads import on_main_thread
-from ..io.outputs.styling import PLACE
+from ..framework.threads import on_main_thread, release_frames
+from ..styles.properties import PLACE
 from .models import ProjectModels
 from .offers import offer
+
+_POLL_SECONDS = 0.1
 
 
 class _Post(QObject):
@@ -59,6 +65,31 @@ class Link(hooks.Desktop):
     def offer(self, algorithm: Any) -> None:
         if on_main_thread():
             offer(algorithm, self._project, self._iface.activeLayer())
+
+    def on_main_thread(self, work: Callable[[], None], check: Callable[[], None]) -> None:
+        if on_main_thread():
+            work()
+            return
+        outcome: Future[None] = Future()
+
+        def carry_out() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    work()
+                    outcome.set_result(None)
+                except Exception as error:
+                    release_frames(error)
+                    outcome.set_exception(error)
+
+        self._post.sent.emit(carry_out)
+        # As QGIS quits, its main thread cancels the run and waits for it, and never comes here.
+        while not wait([outcome], _POLL_SECONDS).done:
+            try:
+                check()
+            except Cancelled:
+                if outcome.cancel():
+                    raise
+        outcome.result()
 
     def keep_model(self, model: hooks.Fitted) -> None:
         self._post.sent.emit(partial(self._models.add, model))
@@ -105,10 +136,24 @@ class Link(hooks.Desktop):
             if places[node] < 0:
                 node.setItemVisibilityChecked(False)
                 node.setExpanded(False)
-        for node in sorted(nodes, key=lambda node: -abs(places[node])):
+        nodes.sort(key=lambda node: -abs(places[node]))
+        if any(hasattr(node.layer(), "bandCount") for node in nodes):
+            nodes += self._samples_in(group)
+        for node in nodes:
             if node.parent() is group:
                 group.insertChildNode(0, node.clone())
                 group.removeChildNode(node)
+
+    def _samples_in(self, group: Any) -> list[Any]:
+        """Return the entry of the points that the latest model was fitted to, which stay on top."""
+        latest = [model.monitors for model in self._models.all()[:1]]
+        return [
+            node
+            for node in group.findLayers()
+            if hasattr(layer := node.layer(), "geometryType")
+            and layer.geometryType() == compat.POINT_GEOMETRY
+            and hooks.identity(layer) in latest
+        ]
 
     def _fill_menu(self) -> None:
         self.menu.clear()

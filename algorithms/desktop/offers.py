@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import compat
 from ..framework.hooks import Fitted, identity
-from ..io.outputs.styling import RUN, VERDICT
+from ..styles.properties import RUN, VERDICT
 from .models import ProjectModels
 
 _ANY_MODEL = ("predictpoints", "predictraster", "explainpoints")
@@ -87,7 +87,11 @@ def _rasters_for(model: Fitted, project: Any) -> list[Any]:
 
 
 def _showing(project: Any) -> list[str]:
-    """Return what is switched on of the run whose map is uppermost."""
+    """Return what is switched on of the run whose map is uppermost, and of the latest samples."""
     shown = project.layerTreeRoot().checkedLayers()
     ours = [x for x in _layers(project) if x in shown and x.customProperty(RUN)]
-    return [x.id() for x in ours if x.customProperty(RUN) == ours[0].customProperty(RUN)]
+    ours = [x for x in ours if x.customProperty(RUN) == ours[0].customProperty(RUN)]
+    if any(hasattr(layer, "bandCount") for layer in ours):
+        latest = [model.monitors for model in ProjectModels(project).all()[:1]]
+        ours[:0] = [x for x in _layers(project) if x in shown and identity(x) in latest]
+    return [layer.id() for layer in ours]

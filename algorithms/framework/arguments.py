@@ -26,15 +26,17 @@ class Arguments:
     """Getters take a parameter's name. An optional one that is empty gives ``None``, or ``[]``."""
 
     def __init__(self, algorithm: Any, parameters: dict[str, Any], context: Any) -> None:
-        self.algorithm, self.parameters, self.context = algorithm, parameters, context
+        self.algorithm = algorithm
+        self.parameters = {k: v for k, v in parameters.items() if algorithm.parameterDefinition(k)}
+        self.context = context
 
     def has(self, name: str) -> bool:
-        return self.algorithm.parameterDefinition(name) is not None
+        return self.algorithm.definition_of(name) is not None
 
     def _definition(self, name: str) -> Any:
         if not self.has(name):  # QGIS would read a misspelt name as 0 or empty.
             raise KeyError(name)
-        return self.algorithm.parameterDefinition(name)
+        return self.algorithm.definition_of(name)
 
     def _lookup(self, name: str) -> tuple[Any, dict[str, Any], Any]:
         return self._definition(name), self.parameters, self.context

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 RESOURCES = Path(__file__).parents[2] / "resources"
 
 GROUPS = {
+    "start": "All in one",
     "prepare": "Prepare data",
     "fit": "Fit models",
     "predict": "Predict",
@@ -47,9 +48,12 @@ class Algorithm(QgsProcessingAlgorithm):
     """Whether the layers would hide each other, so that only the first is switched on."""
     PERSONAL: ClassVar[tuple[str, ...]] = ("INPUT", "PLACES", "TARGETS", "CANDIDATES", "TRAINING")
     """The inputs whose rows may be people, so that a report must not quote their filter."""
+    LENDERS: ClassVar[tuple[type[Algorithm], ...]] = ()
+    """The algorithms whose work it does. A parameter that it does not borrow keeps its default."""
 
     def __init__(self) -> None:
         super().__init__()
+        self._lenders: list[Algorithm] = []
         self._delivered: dict[str, tuple[str, str, Look | None]] = {}
         self._fitted: hooks.Fitted | None = None
 
@@ -92,8 +96,15 @@ class Algorithm(QgsProcessingAlgorithm):
         return type(self)()
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        self.declare(Declare(self))
+        self._lenders = [kind() for kind in self.LENDERS]
+        for algorithm in (*self._lenders, self):
+            algorithm.declare(Declare(algorithm))
         hooks.current.offer(self)
+
+    def definition_of(self, name: str) -> Any:
+        """Return a parameter of its own, or else one of its lenders', or ``None``."""
+        found = (algorithm.parameterDefinition(name) for algorithm in (self, *self._lenders))
+        return next((definition for definition in found if definition is not None), None)
 
     def checkParameterValues(self, parameters: dict[str, Any], context: Any) -> tuple[bool, str]:
         from ..io.layers.tables import as_checked_by_qgis
@@ -149,7 +160,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def _present(self, context: Any) -> None:
         """Tell the desktop of the results, and style those that are open or will be loaded."""
         from ..io.datasets import quietly
-        from ..io.outputs.styling import PLACE
+        from ..styles.properties import PLACE
 
         delivered, self._delivered, maps = self._delivered, {}, 0
         for name, (destination, title, look) in delivered.items():

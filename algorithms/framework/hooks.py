@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,10 @@ class Desktop:
 
     def offer(self, algorithm: Any) -> None:
         """Fill in what the algorithm's dialog opens with."""
+
+    def on_main_thread(self, work: Callable[[], None], check: Callable[[], None]) -> None:
+        """Do ``work`` that QGIS allows only there, such as a layout. ``check`` may cancel."""
+        work()
 
     def keep_model(self, model: Fitted) -> None:
         """Keep it with the project."""

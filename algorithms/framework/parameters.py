@@ -49,6 +49,14 @@ class Declare:
             definition.setFlags(definition.flags() | compat.ADVANCED)
         self._algorithm.addParameter(definition)
 
+    def borrow(self, *names: str) -> None:
+        """Add parameters as the algorithm's ``LENDERS`` have them. They need not stay advanced."""
+        for name in names:
+            definition = self._algorithm.definition_of(name).clone()
+            if definition.flags() & compat.ADVANCED:
+                definition.setFlags(definition.flags() ^ compat.ADVANCED)
+            self._add(definition, definition.help())
+
     def source(
         self, name: str, label: str, help_: str, types: list[Any], *, optional: bool = False
     ) -> None:

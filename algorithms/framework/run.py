@@ -39,7 +39,7 @@ class Run(Arguments):
         self.fitted: Fitted | None = None
         self.time: TimeInput | None = None
         """That of the MODEL, by which a stack of rasters is read."""
-        self.outputs = Outputs(algorithm, parameters, context, feedback)
+        self.outputs = Outputs(algorithm, self.parameters, context, feedback)
         self.cleanup = ExitStack()
         self.inputs = Inputs(self, self.outputs, feedback, self.cleanup)
         self.cleanup.callback(self._drop_inputs)

@@ -75,6 +75,7 @@ class AreaPlaces:
         self._changing = ChangingCovariates(run, model)
         self._most = _CELLS_AT_ONCE // max(len(model.outputs()) // 2, 4)
         self.weight_label: str = self._source.weight_label
+        self.kind_of_mean = self._source.kind_of_mean
 
     def batches(self, task: Task, *, land: bool = False) -> Iterator[Batch]:
         """Yield all areas in their order, and their ``land`` too if that is asked for."""

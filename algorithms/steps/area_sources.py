@@ -31,6 +31,8 @@ _MOST_PREDICTED_CELLS = 250_000
 _FEWEST_CELLS, _FINEST_CUT = 16, 16
 _FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_MONITOR = 400, 2500, 10
 
+_OVER_LAND = "Mean over the land of each area"
+
 _POINTS_IF_EVEN = 100
 """For an area without monitors that is small beside the range, where the surface is nearly even."""
 
@@ -45,6 +47,10 @@ class Found(NamedTuple):
     weights: np.ndarray
     beyond: float = 0.0
     fringe: float = 0.0
+
+
+def _weighted_by(name: str) -> str:
+    return f"Mean in each area, weighted by '{name}'"
 
 
 def _nothing(features: Sequence[Feature]) -> Found:
@@ -63,6 +69,9 @@ class FromLayer:
         self._weights = self._layer.weights(fields)
         self._assigned = assign(areas, self._layer, self._weights, run.task.worker())
         self.weight_label = f"Sum of {fields[0]}" if fields else "Number of places"
+        self.kind_of_mean = (
+            _weighted_by(fields[0]) if fields else "Mean over the places in each area"
+        )
 
     def __call__(self, feature: Any) -> Found:
         rows = self._assigned.members[feature.id()]
@@ -119,6 +128,7 @@ class FromRasters:
         self._features, self._task, self._areas = features, run.task.worker(), areas
         self._weighed = False
         self.weight_label = f"Sum of {raster.name}" if self._weights else "Number of cells"
+        self.kind_of_mean = _weighted_by(raster.name) if self._weights else _OVER_LAND
         self._fringes: dict[int, np.ndarray] = {}
         self._fringes_count = False
         self._added_weight = 0.0
@@ -247,6 +257,7 @@ class Spread:
     """Points on a lattice that fits each area's box: more of them where it holds many monitors."""
 
     weight_label = "Number of points"
+    kind_of_mean = _OVER_LAND
 
     def __init__(
         self, run: Run, model: SpatialModel, features: Sequence[Feature], areas: Source

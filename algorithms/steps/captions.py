@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...core.decisions.variable import Variable
 from ...core.models.mixtures.model import MixtureModel
 from ...core.models.protocol import Output
+from ...core.runtime.errors import counted
 from ...core.validation.verdict import Judgement
 from ..framework import Run
 from ..reports import trust
@@ -17,6 +20,15 @@ from ..reports import trust
 def describe_outputs(run: Run, model: Any, path: str = "") -> None:
     run.outputs.subject = _name(model, path)
     run.outputs.verdict = trust.one_line(next(iter(model.verdict.judgements), None))
+    run.outputs.method = method_of(model)
+
+
+def method_of(model: Any) -> str:
+    """Say in a few words where a model's values come from."""
+    if model.space is None:
+        return "Predicted by a trained model"
+    sites = len(np.unique(model.monitors, axis=0))
+    return f"Interpolated by kriging from {counted(sites, 'sampled site')}"
 
 
 def _name(model: Any, path: str = "") -> str:

@@ -46,23 +46,26 @@ def open_rival(run: Run) -> Model:
     return at_time(run, model) if time_input(model) else model
 
 
-def at_time(run: Run, model: Model) -> Model:
-    """Apply any TIME or TIME_FIELD, and tell the ``run``, whose rasters may be by period."""
+def at_time(run: Run, model: Model, *, by_field: bool = True) -> Model:
+    """Apply any TIME or TIME_FIELD, and tell the ``run``, whose rasters may be by period.
+
+    Unless ``by_field``, a TIME_FIELD is not about the places to predict at.
+    """
     if run.has("TIME"):
-        model = _with_time(run, model)
+        model = _with_time(run, model, by_field=by_field and run.has("TIME_FIELD"))
     run.time = time_input(model)
     return model
 
 
-def _with_time(run: Run, model: Model) -> Model:
+def _with_time(run: Run, model: Model, *, by_field: bool) -> Model:
     """A model of a single period needs neither TIME nor TIME_FIELD."""
-    field = next(iter(run.names("TIME_FIELD")), None) if run.has("TIME_FIELD") else None
+    field = next(iter(run.names("TIME_FIELD")), None) if by_field else None
     time = run.text("TIME").strip() or None
     own = time_input(model)
     if own and not (field or time):
         if len(own.timeline) == 1:
             time = own.timeline.labels[0]
-        elif not run.has("TIME_FIELD"):
+        elif not by_field:
             raise time_wanted(own.timeline, "set TIME")
     return timed(model, field, time, DateStyle(run.choice("DATE_ORDER")))
 

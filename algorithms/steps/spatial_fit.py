@@ -96,7 +96,7 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
                 "predict itself; take it out of COVARIATES."
             )
     _check_limits(run, source, len(measured), len(covariates) + len(as_covariates(bands, None)))
-    if run.has("OUTPUT") and run.outputs.wanted("OUTPUT"):
+    if run.outputs.wanted_as_layer("OUTPUT"):
         source.check_copyable(run.task.worker())
     by_field = run.fields("BY_FIELD", source) if run.has("BY_FIELD") else []
     error_field = run.fields("ERROR_FIELD", source) if run.has("ERROR_FIELD") else []
@@ -262,7 +262,7 @@ def write_monitors(
     outliers: np.ndarray | None = None,
 ) -> None:
     """Write every input row with ``columns``. They and ``outliers`` are of the usable monitors."""
-    if not run.outputs.wanted("OUTPUT"):
+    if not run.outputs.wanted_as_layer("OUTPUT"):
         return
     fields = [column_for(output) for output, _ in columns]
     fields += [Column("fold", "Validation fold", int), *RELIABILITY]

@@ -12,6 +12,8 @@ from qgis.core import QgsExpression
 from ...core.models.protocol import Output
 from .. import compat
 from . import palette, rules
+from .classes import classes_for, level_colours
+from .properties import HEADING
 
 Shown = Sequence[tuple[Output, np.ndarray]]
 Named = dict[str, Callable[[Any], None]]
@@ -67,7 +69,8 @@ def _commonest(output: Output, codes: np.ndarray) -> list[str]:
 
 def _render(layer: Any, output: Output, classes: list[Any], rows: int) -> None:
     polygons = layer.geometryType() == compat.POLYGON_GEOMETRY
-    entries = [rules.heading(output.label, "" if polygons else '"reliable" IS NOT 0', classes)]
+    layer.setCustomProperty(HEADING, output.with_units)
+    entries = [rules.heading(output.with_units, "" if polygons else '"reliable" IS NOT 0', classes)]
     if polygons:
         column = QgsExpression.quotedColumnRef(output.name)
         entries.append(rules.filled(layer, "#ffffff", "No prediction", f"{column} IS NULL"))
@@ -83,7 +86,7 @@ def _render(layer: Any, output: Output, classes: list[Any], rows: int) -> None:
 def value_style(output: Output, values: np.ndarray) -> Callable[[Any], None]:
     """Colour a layer that has no ``reliable`` field."""
     return lambda layer: rules.render(
-        layer, [rules.heading(output.label, "", _classes(layer, output, values))]
+        layer, [rules.heading(output.with_units, "", _classes(layer, output, values))]
     )
 
 
@@ -93,18 +96,6 @@ def _classes(layer: Any, output: Output, values: np.ndarray) -> list[Any]:
         levels = _commonest(output, values)[:MOST_CLASSES] if many else output.levels
         return [
             rules.filled(layer, colour, level, rules.equals(output.name, level))
-            for level, colour in palette.category_colours(levels).items()
+            for level, colour in level_colours(output, levels).items()
         ] + [rules.filled(layer, palette.NEUTRAL, "Any other", "ELSE") for _ in range(many)]
-    if output.role == "score":
-        return rules.graded(layer, output.name, rules.symmetric_breaks(values), palette.DIVERGING)
-    if output.role == "chance":
-        return rules.graded(layer, output.name, [0.05, 0.2, 0.5, 0.8, 0.95], palette.SEQUENTIAL)
-    if output.role == "distance":
-        return rules.graded(layer, output.name, [0.25, 0.5, 0.75, 1, 1.5, 2], palette.ERRORS)
-    breaks = rules.quantile_breaks(values)
-    ramp = palette.spread(
-        palette.ERRORS if output.role == "error" else palette.SEQUENTIAL, len(breaks) + 1
-    )
-    if breaks and (hot := rules.hot_break(values)) > breaks[-1]:
-        breaks, ramp = [*breaks, hot], [*ramp, palette.HOT]
-    return rules.graded(layer, output.name, breaks, ramp)
+    return rules.graded(layer, output.name, classes_for(output, values))

@@ -13,8 +13,14 @@ SEQUENTIAL = ("#ffffcc", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", 
 ERRORS = ("#fff7ec", "#fee8c8", "#fdd49e", "#fdbb84", "#fc8d59", "#d7301f", "#7f0000")
 """From ColorBrewer's OrRd, so that a map of errors is not taken for one of values."""
 
-HOT, COLD = "#ff2fb3", "#000000"
-"""Past the ends of a ramp."""
+UNDER_LIMIT = ("#4f8fc4", "#92c5de", "#e0f0f6")
+OVER_LIMIT = ("#fdc571", "#f46d43", "#a50026")
+"""From low to high. Cool colours meet warm ones at a threshold."""
+
+HOT = "#ff2fb3"
+"""Past the end of a ramp."""
+
+BOUNDARY = "#5e3c99"
 
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#f0e442", "#56b4e9")
 _TOL_MUTED = ("#332288", "#882255", "#999933", "#117733", "#aa4499", "#44aa99", "#ddcc77")
@@ -39,20 +45,22 @@ def category_colours(names: Sequence[str]) -> dict[str, str]:
     """Colour names in order. Past fourteen, the colours come round again in a darker shade."""
     count = len(_CATEGORIES)
     return {
-        name: _blend(_CATEGORIES[i % count], 0, 1 - 0.6 ** (i // count))
+        name: _mixed(_CATEGORIES[i % count], "#000000", 1 - 0.6 ** (i // count))
         for i, name in enumerate(names)
     }
 
 
 def paler(colour: str) -> str:
-    return _blend(colour, 255, 0.6)
+    return _mixed(colour, "#ffffff", 0.6)
 
 
-def _blend(colour: str, grey: int, share: float) -> str:
-    channels = bytes.fromhex(colour[1:])
-    return "#" + bytes(round(c + share * (grey - c)) for c in channels).hex()
+def _mixed(colour: str, other: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]))
+    return "#" + bytes(round(a + share * (b - a)) for a, b in pairs).hex()
 
 
 def spread(colours: Sequence[str], count: int) -> list[str]:
-    """Pick ``count`` colours evenly from a ramp."""
-    return [colours[round(i * (len(colours) - 1) / max(count - 1, 1))] for i in range(count)]
+    """Return ``count`` colours at even steps along a ramp. One alone is its middle."""
+    last = len(colours) - 1
+    positions = [i * last / (count - 1) for i in range(count)] if count > 1 else [last / 2]
+    return [_mixed(colours[int(at)], colours[min(int(at) + 1, last)], at % 1) for at in positions]

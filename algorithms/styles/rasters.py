@@ -1,4 +1,4 @@
-"""The style of a predicted raster."""
+"""The styles of predicted rasters."""
 
 from __future__ import annotations
 
@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 from qgis.core import (
-    QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
-    QgsGradientColorRamp,
-    QgsGradientStop,
     QgsPalettedRasterRenderer,
     QgsRasterShader,
     QgsSingleBandPseudoColorRenderer,
@@ -20,61 +17,29 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ...core.models.protocol import Output
-from . import palette
+from .. import compat
+from .classes import classes_for, level_colours
 from .layers import Named
+from .properties import HEADING
 
 
 def style_raster(output: Output, values: np.ndarray, layer: Any, band: int = 1) -> None:
-    """Colour one band, from a sample of its ``values`` that holds their extremes.
-
-    The ramp spans 96% of them. Values far beyond that shade into a colour of their own.
-    """
+    """Colour one band, from a sample of its ``values`` that holds their extremes."""
+    layer.setCustomProperty(HEADING, output.with_units)
     if output.role == "class":
-        colours = palette.category_colours(output.levels).items()
-        classes = [
-            QgsPalettedRasterRenderer.Class(i, QColor(c), name)
-            for i, (name, c) in enumerate(colours)
+        colours = level_colours(output, output.levels).items()
+        entries = [
+            QgsPalettedRasterRenderer.Class(code, QColor(colour), name)
+            for code, (name, colour) in enumerate(colours)
         ]
-        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), band, classes))
+        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), band, entries))
         return
-    low, high = np.quantile(values, [0.02, 0.98]).tolist() if len(values) else (0.0, 1.0)
-    if output.role == "score":
-        high = max(abs(low), abs(high))
-        low = -high
-    high = high if high > low else low + 1
-    decimals = 2 - math.floor(math.log10(high - low))
-    low, high = round(low, decimals), round(high, decimals)
-    ramp = {"score": palette.DIVERGING, "error": palette.ERRORS, "distance": palette.ERRORS}.get(
-        output.role, palette.SEQUENTIAL
-    )
-    levels = np.linspace(low, high, len(ramp)).round(decimals + 1).tolist()
-    stops, reach = list(zip(levels, ramp)), (high - low) / 4
-    if len(values) and values.max() > high + reach:
-        top = round(float(values.max()), decimals)
-        middle = round(min(high + 4 * reach, (high + top) / 2), decimals)
-        stops += (
-            [(middle, palette.HOT), (top, palette.paler(palette.HOT))]
-            if top > high + 8 * reach
-            else [(top, palette.HOT)]
-        )
-    if len(values) and output.role == "score" and values.min() < low - reach:
-        stops.insert(0, (round(float(values.min()), decimals), palette.COLD))
-    (low, first), (high, last) = stops[0], stops[-1]
-    labels = [f"{value + 0.0:,.{max(decimals, 0)}f}" for value, _ in stops]
-    labels[0], labels[-1] = f"{labels[0]} or less", f"{labels[-1]} or more"
-    between = [QgsGradientStop((v - low) / (high - low), QColor(c)) for v, c in stops[1:-1]]
-    function = QgsColorRampShader(
-        low, high, QgsGradientColorRamp(QColor(first), QColor(last), False, between)
-    )
-    function.setColorRampItemList(
-        [
-            QgsColorRampShader.ColorRampItem(v, QColor(c), text)
-            for (v, c), text in zip(stops, labels)
-        ]
-    )
-    legend = QgsColorRampLegendNodeSettings()
-    legend.setUseContinuousLegend(False)
-    function.setLegendSettings(legend)
+    classes = classes_for(output, values)
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+    function = QgsColorRampShader(low, high)
+    function.setColorRampType(compat.DISCRETE_COLOURS)
+    items = zip([*classes.breaks, math.inf], map(QColor, classes.colours), classes.labels)
+    function.setColorRampItemList([QgsColorRampShader.ColorRampItem(*item) for item in items])
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(function)
     renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), band, shader)

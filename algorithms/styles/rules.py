@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from qgis.core import (
     QgsExpression,
     QgsFillSymbol,
@@ -20,6 +19,7 @@ from qgis.PyQt.QtGui import QColor
 
 from .. import compat
 from . import palette
+from .classes import Classes
 
 UNRELIABLE = '"reliable" = 0'
 Rule = QgsRuleBasedRenderer.Rule
@@ -54,13 +54,10 @@ def filled(layer: Any, colour: str, label: str, condition: str) -> Any:
 def doubtful(layer: Any, condition: str = UNRELIABLE, why: str = "see the reason field") -> Any:
     """Hatch polygons, over whatever colour they have, and draw points hollow."""
     if layer.geometryType() == compat.POLYGON_GEOMETRY:
-        hatch = QgsLinePatternFillSymbolLayer()
-        hatch.setLineAngle(45)
-        hatch.setDistance(1.6)
-        hatch.setLineWidth(0.2)
-        hatch.setColor(QColor(palette.INK))
         symbol = QgsFillSymbol()
-        symbol.changeSymbolLayer(0, hatch)
+        # The pale lines show on dark colours, and the dark ones on pale.
+        symbol.changeSymbolLayer(0, _hatch(QColor(255, 255, 255, 130), 0.42))
+        symbol.appendSymbolLayer(_hatch(QColor(palette.INK), 0.2))
         return make_rule(symbol, f"Hatched: not reliable ({why})", condition)
     if layer.geometryType() == compat.LINE_GEOMETRY:
         symbol = QgsLineSymbol.createSimple({"color": palette.INK, "line_style": "dash"})
@@ -68,6 +65,15 @@ def doubtful(layer: Any, condition: str = UNRELIABLE, why: str = "see the reason
     hollow = {"color": "0,0,0,0", "outline_color": palette.INK, "outline_width": "0.35"}
     symbol = QgsMarkerSymbol.createSimple({"size": "2.2", **hollow})
     return make_rule(symbol, f"Hollow: not reliable ({why})", condition)
+
+
+def _hatch(colour: QColor, width: float) -> Any:
+    hatch = QgsLinePatternFillSymbolLayer()
+    hatch.setLineAngle(45)
+    hatch.setDistance(1.6)
+    hatch.setLineWidth(width)
+    hatch.setColor(colour)
+    return hatch
 
 
 def with_small_parts_filled(hatching: Any, area: float) -> Any:
@@ -81,64 +87,18 @@ def with_small_parts_filled(hatching: Any, area: float) -> Any:
     return hatching
 
 
-def graded(layer: Any, field: str, breaks: Sequence[float], ramp: Sequence[str]) -> list[Any]:
+def graded(layer: Any, field: str, classes: Classes) -> list[Any]:
     """Return a rule per class, open at both ends so that no value goes undrawn."""
     column = QgsExpression.quotedColumnRef(field)
-    ends = [None, *breaks, None]
+    ends = [None, *classes.breaks, None]
     rules: list[Any] = []
-    for low, high, colour in zip(ends, ends[1:], palette.spread(ramp, len(breaks) + 1)):
+    for low, high, colour, label in zip(ends, ends[1:], classes.colours, classes.labels):
         tests = [] if low is None else [f"{column} > {low!r}"]
         tests += [] if high is None else [f"{column} <= {high!r}"]
         # The test that fails for most rows comes first, and spares the other.
         tests = tests[:: -1 if 2 * len(rules) < len(ends) - 1 else 1]
-        rules.append(
-            filled(
-                layer,
-                colour,
-                _class_label(low, high),
-                " AND ".join(tests) or f"{column} IS NOT NULL",
-            )
-        )
+        rules.append(filled(layer, colour, label, " AND ".join(tests) or f"{column} IS NOT NULL"))
     return rules
-
-
-def _class_label(low: float | None, high: float | None) -> str:
-    if low is None:
-        return "all values" if high is None else f"up to {high:,.10g}"
-    return f"over {low:,.10g}" if high is None else f"{low:,.10g} to {high:,.10g}"
-
-
-def rounded(breaks: Iterable[float], span: float) -> list[float]:
-    """Round breaks to as few digits as keep them apart, and no coarser than a tenth of ``span``."""
-    distinct = sorted(set(map(float, breaks)))
-    for digits in range(2, 12):
-        result = [float(f"{value:.{digits}g}") for value in distinct]
-        close = all(abs(a - b) <= span / 20 for a, b in zip(result, distinct))
-        if close and len(set(result)) == len(result):
-            return result
-    return distinct
-
-
-def quantile_breaks(values: np.ndarray) -> list[float]:
-    values = values[np.isfinite(values)]
-    if not len(values) or np.ptp(values) == 0:
-        return []
-    return rounded(np.quantile(values, np.arange(1, 7) / 7), float(np.ptp(values)))
-
-
-def hot_break(values: np.ndarray) -> float:
-    """Return where values begin that lie far above nearly all others, or minus infinity."""
-    values = values[np.isfinite(values)]
-    low, high = np.quantile(values, [0.02, 0.98])
-    hot = float(f"{high + (high - low) / 4:.2g}")
-    return hot if high < hot < values.max() else -np.inf
-
-
-def symmetric_breaks(values: np.ndarray) -> list[float]:
-    """Return equal steps about zero, wide enough for nine values in ten."""
-    sizes = np.abs(values[np.isfinite(values)])
-    step = float(f"{np.quantile(sizes, 0.9) / 5:.2g}") if len(sizes) else 0.0
-    return [float(f"{k * (step or 1):.6g}") for k in (-5, -3, -1, 1, 3, 5)]
 
 
 def heading(label: str, condition: str, children: Iterable[Any]) -> Any:

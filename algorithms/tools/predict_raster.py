@@ -12,16 +12,19 @@ class PredictRaster(Algorithm):
     NAME = "predictraster"
     TITLE = "Predict a raster"
     GROUP = "predict"
-    TAGS = ("grid", "surface", "interpolate", "geotiff", "kriging", "map", "apply model")
+    TAGS = (
+        *("grid", "surface", "interpolate", "geotiff", "kriging", "map", "apply model"),
+        *("exceedance", "threshold", "limit", "soil", "contamination", "heat map"),
+    )
     STACK = ("UNRELIABLE",)
     HELP = (
         "Applies a model at the centre of every cell of a grid.",
         "Each of the model's covariates needs a raster, in any CRS and resolution. The grid is "
-        "the first raster's unless you give one; without rasters it covers the monitors. The "
+        "the first raster's unless you give one; without rasters it covers the samples. The "
         "output has named bands: predictions first, then standard errors, then any quantiles "
         "and p_over. A learned model adds dissimilarity, which is over 1 where it does not apply.",
         "Lay the unreliable areas over the raster before you publish it. They hatch the cells "
-        "that are far from every monitor, or whose covariates are new or out of range.",
+        "that are far from every sample, or whose covariates are new or out of range.",
         "Runs over adjoining extents, with one pixel size, mosaic without gaps.",
     )
 
@@ -40,19 +43,11 @@ class PredictRaster(Algorithm):
         declare_grid_outputs(add, "Predicted raster", "A tiled, compressed GeoTIFF.")
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ..steps.captions import verdicts
-        from ..steps.grids.blocks import band_outputs
         from ..steps.grids.plan import plan_grid
-        from ..steps.grids.writing import write_grid
+        from ..steps.grids.writing import write_prediction
         from ..steps.model_files import open_model, with_requests
         from ..steps.training_layer import with_training_layer
-        from ..styles.rasters import raster_styles
 
         model = with_requests(run, with_training_layer(run, open_model(run)))
-
-        def present(samples: Any, doubtful: float) -> Any:
-            lines = verdicts(model, model.outputs(), doubtful, "cells")
-            return raster_styles(band_outputs(model), samples), lines
-
-        write_grid(run, model, plan_grid(run, model), present)
+        write_prediction(run, model, plan_grid(run, model))
         return {}

@@ -45,6 +45,10 @@ class Output:
     levels: tuple[str, ...] = ()
     applies: bool = True
     units: str = ""
+    colours: tuple[str, ...] = ()
+    """Those that the ``levels`` had among the samples, if any. One may be empty."""
+    threshold: float | None = None
+    """A limit that the user has asked about, at which its map has a break."""
 
     @property
     def with_units(self) -> str:
@@ -67,9 +71,11 @@ class Output:
         ]
 
     @classmethod
-    def of_classes(cls, target: str, classes: tuple[str, ...]) -> list[Output]:
+    def of_classes(
+        cls, target: str, classes: tuple[str, ...], colours: tuple[str, ...]
+    ) -> list[Output]:
         """Return the likeliest of three or more ``classes``, and then each one's probability."""
-        outputs = [cls("pred", f"Predicted {target}", "class", classes)]
+        outputs = [cls("pred", f"Predicted {target}", "class", classes, colours=colours)]
         for name in classes:
             taken = [*RELIABILITY_FIELDS, *(output.name for output in outputs)]
             outputs.append(cls(short_name(f"p_{name}", taken), f"Probability of {name}", "value"))

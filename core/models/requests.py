@@ -57,6 +57,7 @@ class Requested:
         outputs = [*self.model.outputs(), *(output for output, _, _ in self._quantiles)]
         if self.threshold is not None:
             (value,) = (output for output in outputs if output.name == self.variable)
+            outputs[outputs.index(value)] = replace(value, threshold=self.threshold)
             name = short_name("p_over", [output.name for output in outputs])
             limit = f"{self.threshold:g} {value.units}".rstrip()
             outputs.append(Output(name, f"Chance that {value.subject} is over {limit}", "chance"))

@@ -28,16 +28,27 @@ def covered_area(sites: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
     Two or three far-apart surveys are separate study areas. More are plots that sample one.
     """
+    triangles, areas = _triangulated(sites, rng)
+    drawn = triangles[rng.choice(len(areas), _AREA_PLACES, p=areas / areas.sum())]
+    corner_weights = rng.dirichlet(np.ones(3), _AREA_PLACES)
+    return np.einsum("ij,ijk->ik", corner_weights, drawn)
+
+
+def covering_triangles(sites: np.ndarray) -> np.ndarray:
+    """Return that same area, as (triangles, 3, 2)."""
+    triangles, areas = _triangulated(sites, np.random.default_rng(0))
+    return triangles[areas > 0]
+
+
+def _triangulated(sites: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return the corners of each triangle between the sites, and how much each counts."""
     corners = sites[rng.choice(len(sites), min(len(sites), _OUTLINE_SITES), replace=False)]
     centre = corners.mean(axis=0)
     extent = diameter(corners)
     # A trace of noise gives an area to sites along one line.
     corners = (corners - centre) / extent + rng.normal(0, 1e-7, corners.shape)
     triangles = Delaunay(corners).simplices
-    areas = _areas_that_count(corners, triangles)
-    drawn = triangles[rng.choice(len(areas), _AREA_PLACES, p=areas / areas.sum())]
-    corner_weights = rng.dirichlet(np.ones(3), _AREA_PLACES)
-    return centre + extent * np.einsum("ij,ijk->ik", corner_weights, corners[drawn])
+    return centre + extent * corners[triangles], _areas_that_count(corners, triangles)
 
 
 def _areas_that_count(corners: np.ndarray, triangles: np.ndarray) -> np.ndarray:

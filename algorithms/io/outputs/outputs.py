@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -22,6 +23,7 @@ from qgis.core import (
 from ....core.runtime.errors import InputError, listed
 from ....core.runtime.task import Task
 from ... import compat
+from ...styles.properties import METHOD, OVERLAY, RUN
 from ..datasets import quietly
 from ..layers.source import Source
 from .delivery import Staged, deliver
@@ -32,7 +34,7 @@ from .row_writers import FeatureWriter, RowWriter
 from .sink import Sink, check_sheet_rows
 from .spool import Spool
 from .storage import Place, places_behind
-from .styling import OVERLAY, RUN, Look, Styles, signed, style_file
+from .styling import Look, Styles, signed, style_file
 from .writers import Writers
 
 
@@ -49,9 +51,11 @@ class Outputs:
         self._staged: dict[str, Staged] = {}
         self._spooled: dict[str, tuple[Spool, Layout]] = {}
         self._style_files: list[Path] = []
+        self._temporary: list[Path] = []
         self._results: dict[str, str] = {}
         self.looks: dict[str, Look] = {}
         self.subject = self.verdict = ""  # What the layers are about, and how far to trust them.
+        self.method = ""  # How their values were found, for the subtitle of a page.
         self._run = uuid.uuid4().hex[:12]
 
     def __enter__(self) -> None:
@@ -82,6 +86,8 @@ class Outputs:
             self._context.setLayersToLoadOnCompletion({})
         for staged in self._staged.values():
             staged.scratch.remove()
+        for path in self._temporary:
+            shutil.rmtree(path.parent, ignore_errors=True)
 
     def _resolve(self, definition: Any) -> File | Table | None:
         name = definition.name()
@@ -98,6 +104,10 @@ class Outputs:
 
     def wanted(self, name: str) -> bool:
         return bool(self._writers.text(name))
+
+    def wanted_as_layer(self, name: str) -> bool:
+        """Say whether it is wanted, and holds rows. Another algorithm's may be a raster."""
+        return self.wanted(name) and self._algorithm.parameterDefinition(name).type() == "sink"
 
     @property
     def all_wanted(self) -> list[str]:
@@ -123,9 +133,10 @@ class Outputs:
             return ""
         return file.path.name + (f"|layername={file.layer}" if file.layer else "")
 
-    def _look(
+    def look(
         self, name: str, aliases: dict[str, str], style: Styles | None, verdicts: Mapping[str, str]
     ) -> Look:
+        """Return how an output is to be shown."""
         styles = (
             dict(style)
             if isinstance(style, Mapping)
@@ -134,7 +145,7 @@ class Outputs:
             else {}
         )
         captions = {key: verdicts.get(key, self.verdict) for key in styles}
-        return Look(aliases, styles, captions, {RUN: self._run})
+        return Look(aliases, styles, captions, {RUN: self._run, METHOD: self.method})
 
     def protect(self, layer: Any, parameter: str) -> None:
         """Refuse to go on if an output would overwrite any part of this input."""
@@ -163,8 +174,16 @@ class Outputs:
         return self._staged[file.parameter]
 
     @contextmanager
-    def file(self, name: str) -> Iterator[Path]:
-        """Yield the path at which to write a model, report or raster."""
+    def file(self, name: str, or_temporary: str = "") -> Iterator[Path]:
+        """Yield the path at which to write a model, report or raster.
+
+        If that output is skipped, it is a temporary file of the name ``or_temporary``.
+        """
+        if or_temporary and name not in self._destinations:
+            self._temporary.append(Path(QgsProcessingUtils.generateTempFilename(or_temporary)))
+            with _blamed(name):
+                yield self._temporary[-1]
+            return
         destination = self._destinations[name]
         if not isinstance(destination, File):
             raise TypeError(f"{name} is not a file")
@@ -184,12 +203,12 @@ class Outputs:
 
         ``overlay`` names the output that hatches its unreliable cells, if it has any.
         """
-        staged, self.looks[name] = self._staged[name], self._look(name, {}, style, verdicts or {})
+        staged, self.looks[name] = self._staged[name], self.look(name, {}, style, verdicts or {})
         if overlay:
             self.looks[name].properties[OVERLAY] = self.file_name(overlay) or overlay
         with _blamed(name), quietly():
             self._save_style(
-                staged, next(self.looks[name].as_qml(QgsRasterLayer(str(staged.path))))[1]
+                staged, self.looks[name].as_one_qml(QgsRasterLayer(str(staged.path)))
             )
             check_raster(staged.path, bands, crs)
 
@@ -215,7 +234,7 @@ class Outputs:
                 yield sink
                 writer.finish()
             aliases = {sink.stored_name(column.name): column.label for column in columns}
-            self.looks[name] = self._look(name, aliases, sink.style, sink.verdicts)
+            self.looks[name] = self.look(name, aliases, sink.style, sink.verdicts)
             if file:
                 self._finish_layer(file, layout, sink)
 

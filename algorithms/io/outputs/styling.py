@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,16 +12,14 @@ from typing import Any, Union
 from qgis.core import QgsMapLayerStyle
 from qgis.PyQt.QtXml import QDomDocument
 
-RUN, TITLE, VERDICT, OVERLAY, PLACE = (
-    f"mixatlas/{name}" for name in ("run", "title", "verdict", "overlay", "place")
-)
-"""A layer's custom properties: what ``printmap`` needs, and where the desktop is to put it."""
+from ...styles.properties import HEADING, TITLE, VERDICT
 
 Styles = Union[Callable[[Any], None], Mapping[str, Callable[[Any], None]]]
 """A function that styles a layer, or several by name, of which the first shows."""
 
 MOST_STYLES = 200
 _NAMES = "mixatlas/styles"
+_ALL_STYLES = "mixatlas/all_styles"
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,14 @@ class Look:
 
     def _show(self, layer: Any, name: str) -> None:
         layer.setCustomProperty(TITLE, name)
+        layer.setCustomProperty(HEADING, name)
         layer.setCustomProperty(VERDICT, self.verdicts[name])
         self.styles[name](layer)
 
     def apply(self, layer: Any) -> None:
         """Give an open layer all styles, in place of those of an earlier run."""
         manager, earlier = layer.styleManager(), str(layer.customProperty(_NAMES) or "").split("\n")
+        layer.removeCustomProperty(_ALL_STYLES)
         if self.styles and layer.isSpatial():
             # Leaving the current style is what stores it, in case it is the user's.
             replaced = manager.styles() if len(manager.styles()) == 1 else earlier
@@ -75,10 +76,33 @@ class Look:
         """Style a layer like the output, and yield each name with what a ``.qml`` file holds."""
         for name in self._describe(layer):
             self._show(layer, name)
-            document = QDomDocument()
-            layer.exportNamedStyle(document)
-            self._saved[name] = document.toString(1)
+            self._saved[name] = _qml_of(layer)
             yield name, self._saved[name]
+
+    def as_one_qml(self, layer: Any) -> str:
+        """Return the first style, with all of them tucked inside it for a page to choose from."""
+        styles = dict(self.as_qml(layer))
+        self._show(layer, next(iter(styles)))
+        layer.setCustomProperty(_ALL_STYLES, json.dumps(styles))
+        return _qml_of(layer)
+
+
+def _qml_of(layer: Any) -> str:
+    document = QDomDocument()
+    layer.exportNamedStyle(document)
+    return document.toString(1)
+
+
+def stored_styles(layer: Any) -> dict[str, str]:
+    """Return a layer's styles by name, as a ``.qml`` file holds them: its own and its file's."""
+    manager = layer.styleManager()
+    styles = json.loads(layer.customProperty(_ALL_STYLES) or "{}")
+    styles.update({name: manager.style(name).xmlData() for name in manager.styles()})
+    if hasattr(layer, "listStylesInDatabase"):
+        related, ids, names, *_ = layer.listStylesInDatabase()
+        for id_, name in list(zip(ids, names))[: max(related, 0)]:
+            styles.setdefault(name, layer.getStyleFromDatabase(id_)[0])
+    return styles
 
 
 def signed(qml: str, data: Path) -> bytes:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from qgis.core import QgsCsException, QgsGeometry
 from ....core.data.grid import Box, Grid
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
+from ..datasets import checked, open_dataset
 from ..layers.outlines import valid_polygons
 from ..layers.source import Source
 
@@ -33,12 +36,22 @@ def _memory_raster(block: Grid) -> Any:
 
 
 class Mask:
-    """Polygons in the grid's CRS. A cell is inside if its centre is."""
+    """Some polygons in the grid's CRS, as its ``shapes``. A cell is inside if its centre is."""
 
-    def __init__(self, source: Source, crs: Any, task: Task) -> None:
+    def __init__(self, name: str, shapes: list[QgsGeometry]) -> None:
+        self.name = name
+        self.shapes = shapes
         self._dataset, self._layer = _memory_layer()
-        self.name = source.name
+        for shape in shapes:
+            _add(self._layer, shape)
+        left, right, bottom, top = self._layer.GetExtent()
+        self.box: Box = (left, bottom, right, top)
+
+    @classmethod
+    def read(cls, source: Source, crs: Any, task: Task) -> Mask:
+        """Move a layer's polygons to the grid's ``crs``."""
         transform = source.reprojection(crs, "the grid").transform
+        shapes = []
         for feature in source.features():
             task.check()
             for polygon in valid_polygons(feature.geometry()):
@@ -49,11 +62,10 @@ class Mask:
                         polygon.transform(transform)
                     except QgsCsException:
                         continue
-                _add(self._layer, polygon)
-        if not self._layer.GetFeatureCount():
+                shapes.append(polygon)
+        if not shapes:
             raise InputError(f"Layer '{source.name}', the MASK, has no polygons in the grid's CRS.")
-        left, right, bottom, top = self._layer.GetExtent()
-        self.box: Box = (left, bottom, right, top)
+        return cls(source.name, shapes)
 
     def covers(self, block: Grid) -> np.ndarray:
         self._layer.SetSpatialFilterRect(*block.box)
@@ -88,7 +100,26 @@ def outlines(block: Grid, codes: np.ndarray) -> dict[int, QgsGeometry]:
     gdal.Polygonize(band, band, layer, 0)
     parts: dict[int, list[QgsGeometry]] = {}
     for feature in layer:
-        polygon = QgsGeometry()
-        polygon.fromWkb(bytes(feature.GetGeometryRef().ExportToWkb()))
-        parts.setdefault(feature.GetField(0), []).append(polygon)
+        parts.setdefault(feature.GetField(0), []).append(_shape_of(feature))
     return {code: QgsGeometry.collectGeometry(polygons) for code, polygons in parts.items()}
+
+
+def _shape_of(feature: Any) -> QgsGeometry:
+    shape = QgsGeometry()
+    shape.fromWkb(bytes(feature.GetGeometryRef().ExportToWkb()))
+    return shape
+
+
+def contour_lines(path: Path, levels: Sequence[float]) -> tuple[list[float], list[QgsGeometry]]:
+    """Trace a raster's first band. Return each line's level, and the lines."""
+    if not levels:
+        return [], []
+    raster = open_dataset(path, gdal.OF_RASTER)
+    band = raster.GetRasterBand(1)
+    _dataset, layer = _memory_layer()
+    layer.CreateField(ogr.FieldDefn("level", ogr.OFTReal))
+    checked(gdal.ContourGenerate, band, 0, 0, list(levels), 1, band.GetNoDataValue(), layer, -1, 0)
+    # GDAL rounds a level on its way, and puts a vertex in every cell.
+    exact = [min(levels, key=lambda level: abs(level - line.GetField(0))) for line in layer]
+    tolerance = abs(raster.GetGeoTransform()[1]) / 20
+    return exact, [_shape_of(line).simplify(tolerance) for line in layer]

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ....core.data.grid import Box, Grid, bounds, default_pixel_size, grid_over
-from ....core.data.values.misplaced import remote
 from ....core.models.protocol import Model
 from ....core.runtime.errors import InputError, counted
-from ...io.layers.crs import Reprojection, in_degrees, working_crs
+from ...io.layers.crs import Reprojection
 from ...io.rasters.bands import Raster
+from .sampled_area import samples_on_grid
 
 _MARGIN = 0.05
 
@@ -28,12 +28,18 @@ def choose_grid(
     mask: Box | None,
     pixel_size: float | None,
     log: Callable[[str], object],
+    cropped: bool = False,
 ) -> Grid:
-    """Fill in the extent and pixel size from the first raster, else the mask or the monitors."""
+    """Fill in the extent and pixel size from the first raster, else the mask or the samples.
+
+    A raster's own extent is kept, unless it is to be ``cropped`` to the mask.
+    """
     if raster is not None:
         raster.from_crs(crs, transform_context, "the grid")
         outline = Reprojection(raster.crs, crs, transform_context, "the grid")(raster.outline())
         box = _bounds(outline, f"raster '{raster.name}'")
+        if cropped and mask and not extent:
+            extent = _overlap(box, mask)
         left, width, skew, top, other_skew, height = raster.geotransform
         if not pixel_size and raster.crs == crs and skew == other_skew == 0:
             return grid_over(extent or box, abs(width), abs(height), (left, top))
@@ -43,14 +49,9 @@ def choose_grid(
 
     monitors = None
     if model.space is not None:
-        far = remote(model.space.embed(model.monitors))
-        if far.any() and not (extent or mask):
-            places = len(np.unique(model.monitors[far], axis=0))
-            log(f"The grid leaves out {counted(places, 'remote monitor')}; an EXTENT can widen it.")
-        to_grid = Reprojection(working_crs(model.space), crs, transform_context, "the grid")
-        xy = to_grid(model.monitors[~far])
-        if in_degrees(crs) and np.ptp(xy[:, 0] % 360) + 1 < np.ptp(xy[:, 0]):
-            xy = np.column_stack([xy[:, 0] % 360, xy[:, 1]])
+        xy, remote = samples_on_grid(model, crs, transform_context)
+        if remote and not (extent or mask):
+            log(f"The grid leaves out {counted(remote, 'remote sample')}; an EXTENT can widen it.")
         monitors = _bounds(xy, "the monitors", _MARGIN)
     chosen = extent or mask or monitors
     if chosen is None:
@@ -63,3 +64,10 @@ def _bounds(xy: np.ndarray, owner: str, margin: float = 0.0) -> Box:
     if np.isnan(xy).all():
         raise InputError(f"The grid's CRS does not reach {owner}; choose another CRS.")
     return bounds(xy, margin)
+
+
+def _overlap(box: Box, other: Box) -> Box:
+    """Return what two boxes share, or the first if that is nothing."""
+    left, bottom = max(box[0], other[0]), max(box[1], other[1])
+    right, top = min(box[2], other[2]), min(box[3], other[3])
+    return (left, bottom, right, top) if left < right and bottom < top else box

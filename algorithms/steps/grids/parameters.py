@@ -15,7 +15,7 @@ from ...framework import Declare
 def declare_grid(add: Declare) -> None:
     """Add COVARIATE_RASTERS, EXTENT, PIXEL_SIZE and MASK."""
     add.covariate_rasters()
-    help_ = "By default that of the first raster, or else of the mask or the monitors."
+    help_ = "By default that of the first raster, or else of the mask or the samples."
     add.parameter(QgsProcessingParameterExtent, "EXTENT", "Extent", help_, optional=True)
     help_ = (
         "In the grid's units. By default the first raster's, or one that gives up to 1,000 "
@@ -28,7 +28,7 @@ def declare_grid(add: Declare) -> None:
 
 def declare_grid_crs(add: Declare) -> None:
     """Add CRS."""
-    help_ = "By default that of the first raster, or else of the monitors."
+    help_ = "By default that of the first raster, or else of the samples."
     add.parameter(QgsProcessingParameterCrs, "CRS", "CRS of the grid", help_, optional=True)
 
 

@@ -11,13 +11,14 @@ from qgis.core import QgsProcessingUtils
 
 from ....core.data.grid import Box, Grid
 from ....core.models.protocol import Model
-from ....core.runtime.errors import InputError, blame, listed
+from ....core.runtime.errors import InputError, blame, counted, listed
 from ...framework import Run
 from ...io.layers.crs import Reprojection, crs_named, in_degrees, restored, working_crs
 from ...io.rasters.bands import Raster
 from ...io.rasters.covariates import FeatureRasters
 from ...io.rasters.shapes import Mask
 from .output_grid import choose_grid
+from .sampled_area import area_around, samples_on_grid
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,16 @@ class Plan:
     locate: Callable[[np.ndarray], np.ndarray]
 
 
-def plan_grid(run: Run, model: Model) -> Plan:
-    """Read the parameters of ``declare_grid``, and say in the log what grid they give."""
+def plan_grid(run: Run, model: Model, *, of_samples: bool = False) -> Plan:
+    """Read the parameters of ``declare_grid``, and say in the log what grid they give.
+
+    In a run that also reads the samples, CRS is theirs, and not the grid's. A map ``of_samples``
+    then reaches only as far as MASK or EXTENT, or else as the area that they cover.
+    """
     given = run.inputs.bands
     raster, context = given[0].raster if given else None, run.context.transformContext()
-    crs = run.crs("CRS") or (
-        raster.crs if raster else crs_named(model.space.crs if model.space else "")
-    )
+    chosen = None if of_samples else run.crs("CRS")
+    crs = chosen or (raster.crs if raster else crs_named(model.space.crs if model.space else ""))
     crs = restored(crs)
     reader = FeatureRasters(
         model.features, given, run.value_rules(), crs, context, "the grid", run.time
@@ -54,7 +58,14 @@ def plan_grid(run: Run, model: Model) -> Plan:
         with blame("The grid cannot be placed"):
             locate = Reprojection(crs, working_crs(model.space), context, "the model's monitors")
     source = run.optional_source("MASK")
-    mask = Mask(source, crs, run.task) if source else None
+    mask = Mask.read(source, crs, run.task) if source else None
+    if of_samples and not (mask or run.given("EXTENT")):
+        sites, remote = samples_on_grid(model, crs, context)
+        mask = Mask("the samples' area", [area_around(sites)])
+        if remote:
+            run.note(
+                [f"The map leaves out {counted(remote, 'remote site')}; give a MASK to widen it."]
+            )
     if run.given("PIXEL_SIZE") and run.number("PIXEL_SIZE") <= 0:
         raise InputError("PIXEL_SIZE must be above zero; leave it empty to have one chosen.")
     grid = choose_grid(
@@ -66,6 +77,7 @@ def plan_grid(run: Run, model: Model) -> Plan:
         extent=_extent(run, crs),
         mask=mask.box if mask else None,
         pixel_size=run.optional_number("PIXEL_SIZE"),
+        cropped=of_samples,
     )
     if in_degrees(crs) and (grid.box[1] > 90 or max(map(abs, grid.box)) > 400):
         raise InputError(

@@ -34,6 +34,7 @@ def write_means(run: Run, model: Requested, places: AreaPlaces) -> None:
         own = [*over.outputs(), *own]
     own = [replace(o, name=unique_name(o.name, [x.name for x in outputs])) for o in own]
     written = [*outputs, *own]
+    run.outputs.method = f"{places.kind_of_mean}. {run.outputs.method}"
     lines = partial(verdicts, model, written, noun="areas")
     with prediction_writer(run, "OUTPUT", lines, written, places.areas, "areas") as write:
         for batch in places.batches(run.task.part(0.1, 1), land=bool(over)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from ....core.geostat.transforms import kriging_transform_choices
@@ -110,31 +109,7 @@ class Kriging(Algorithm):
         add.result("LOGLIK", "Log-likelihood")
 
     def execute(self, run: Run) -> dict[str, Any]:
-        from ....core.models.kriging.classes import ClassFit
-        from ....core.models.kriging.kinds import fit_variable
-        from ....core.models.kriging.settings import KrigingSettings
-        from ...steps import spatial_fit
-        from ...steps.secondary import read_secondary
-        from .outputs import write_classes, write_numbers
+        from .fitting import fit_samples
+        from .outputs import write_results
 
-        settings = KrigingSettings(
-            **shared.spatial_settings(run),
-            transform=run.choice("TRANSFORM"),
-            nugget=run.optional_number("NUGGET"),
-            sill=run.optional_number("SILL"),
-            range=run.optional_number("RANGE"),
-            angle=run.optional_number("ANGLE"),
-            ratio=run.optional_number("RATIO"),
-            neighbors=run.optional_integer("NEIGHBORS"),
-            lower=run.optional_number("LOWER"),
-            upper=run.optional_number("UPPER"),
-        )
-        layer = spatial_fit.read_monitors(run, "FIELD", settings)
-        layer = replace(layer, monitors=read_secondary(run, layer.source, layer.monitors))
-        targets = spatial_fit.read_targets(run, layer.monitors)
-        settings = replace(settings, known_at_targets=targets.secondary)
-        with layer.source.blame():
-            fit = fit_variable(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)
-        if isinstance(fit, ClassFit):
-            return write_classes(run, layer, targets, fit)
-        return write_numbers(run, layer, targets, fit)
+        return write_results(run, *fit_samples(run))

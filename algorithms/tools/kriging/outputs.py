@@ -18,6 +18,19 @@ from .report import kriging_report, verdict
 from .wording import choices
 
 
+def write_results(
+    run: Run,
+    layer: MonitorLayer,
+    targets: Targets,
+    fit: KrigingFit | ClassFit,
+    shown: ReportMap | None = None,
+) -> dict[str, Any]:
+    """Write the outputs of either kind of fit."""
+    if isinstance(fit, ClassFit):
+        return write_classes(run, layer, targets, fit, shown)
+    return write_numbers(run, layer, targets, fit, shown)
+
+
 def write_numbers(
     run: Run, layer: MonitorLayer, targets: Targets, fit: KrigingFit, shown: ReportMap | None = None
 ) -> dict[str, Any]:

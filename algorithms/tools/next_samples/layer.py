@@ -12,11 +12,8 @@ from qgis.core import (
     QgsGeometry,
     QgsPalLayerSettings,
     QgsPointXY,
-    QgsTextBufferSettings,
-    QgsTextFormat,
     QgsVectorLayerSimpleLabeling,
 )
-from qgis.PyQt.QtGui import QFont
 
 from ....core.data.doubts import reliability
 from ....core.decisions.siting import Sites
@@ -27,7 +24,7 @@ from ...io.outputs.layout import Column
 from ...io.outputs.sink import RELIABILITY
 from ...steps.prediction import log_doubts
 from ...styles import palette, rules
-from ...styles.fonts import font_family
+from ...styles.fonts import haloed_format
 from .inputs import Plan, Spots
 from .report import error_label, headline
 
@@ -77,17 +74,10 @@ def _style(rank: str) -> Callable[[Any], None]:
         for entry in entries:
             entry.symbol().setSize(_MARKER_SIZE)
         rules.render(layer, entries)
-        halo = QgsTextBufferSettings()
-        halo.setEnabled(True)
-        halo.setSize(0.7)
-        text = QgsTextFormat()
-        text.setFont(QFont(font_family()))
-        text.setSize(9)
-        text.setBuffer(halo)
         labels = QgsPalLayerSettings()
         labels.fieldName = rank
         labels.dist = _MARKER_SIZE / 2
-        labels.setFormat(text)
+        labels.setFormat(haloed_format(9, 0.7))
         layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
         layer.setLabelsEnabled(True)
 

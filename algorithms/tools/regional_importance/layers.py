@@ -17,6 +17,7 @@ from ...io.outputs.outputs import Outputs
 from ...io.outputs.sink import RELIABILITY
 from ...steps.prediction import column_for
 from ...styles import palette, rules
+from ...styles.classes import Classes, round_breaks
 from ...styles.layers import MOST_CLASSES, MOST_PAIRS
 from .rival import gain_label, style_gains
 
@@ -167,11 +168,9 @@ def _style_diagnosis(result: Importance, layer: Any) -> None:
 def _style_importance(result: Importance, feature: str, layer: Any) -> None:
     """All features share one scale. A region's rows lie on top of each other."""
     top = float(np.fmax.reduce(result.matrix, axis=None, initial=0))
-    breaks = rules.rounded(top * np.array([0.03, 0.1, 0.2, 0.35, 0.55, 0.75]), top) if top else []
-    own, classes = (
-        rules.equals("feature", feature),
-        rules.graded(layer, "importance", breaks, palette.SEQUENTIAL),
-    )
+    breaks = round_breaks(top * np.linspace(0, 1) ** 2)
+    classes = rules.graded(layer, "importance", Classes.along(palette.SEQUENTIAL, breaks))
+    own = rules.equals("feature", feature)
     entries = [rules.heading(f"{feature}: {result.metric.change}", own, classes)]
     _render_regions(
         result, layer, entries, f'{own} AND "importance" IS NULL', f"{own} AND {rules.UNRELIABLE}"

@@ -85,6 +85,7 @@ class TrainModel(Algorithm):
         from ....core.models.learners.learning import Learner
         from ....core.models.learners.training import train_model
         from ...steps.captions import describe_outputs
+        from ...steps.class_colours import with_class_colours
         from ...steps.model_files import write_model
         from ...steps.samples import has_background
         from .held_out import write_held_out
@@ -108,6 +109,7 @@ class TrainModel(Algorithm):
                 folds=run.integer("FOLDS"),
                 task=run.task.part(0.1, 0.8),
             )
+        trained = with_class_colours(run, trained, trained.model.target)
         run.conclude(trained.notes, verdict(trained))
         describe_outputs(run, trained.model)
 

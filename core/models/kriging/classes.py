@@ -18,6 +18,7 @@ from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
 from ...validation.metrics import Accuracy
 from ...validation.verdict import UNTESTED, Verdict, judge_classes
+from ..colours import colours_in
 from ..protocol import Output, Prediction, Probe
 from ..spatial import SpatialModel
 from ..study import Part, Study
@@ -36,10 +37,12 @@ class ClassModel(SpatialModel):
     surfaces: Surfaces
     verdict: Verdict = UNTESTED
     transform: Transform = field(default_factory=Step)
+    colours: tuple[str, ...] = ()
 
     def outputs(self) -> tuple[Output, ...]:
         """List the likeliest class and each one's probability, as a trained model does."""
-        return (*Output.of_classes(self.variable, self.classes), *Output.errors(applies=False))
+        of_classes = Output.of_classes(self.variable, self.classes, self.colours)
+        return (*of_classes, *Output.errors(applies=False))
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         """Work out the :meth:`outputs` at each place."""
@@ -76,6 +79,7 @@ class ClassModel(SpatialModel):
         return {
             "variable": self.variable,
             "classes": self.classes,
+            "colours": self.colours,
             "verdict": self.verdict.to_record(),
             **surfaces_record(self.surfaces),
         }
@@ -87,7 +91,10 @@ class ClassModel(SpatialModel):
         classes = record.texts("classes")
         if len(classes) != len(surfaces) or len(classes) < 3:
             raise record.wrong("classes", "a list of at least three, with one for each surface")
-        return cls(record.text("variable"), classes, surfaces, Verdict.within(record))
+        colours = colours_in(record, len(classes))
+        return cls(
+            record.text("variable"), classes, surfaces, Verdict.within(record), colours=colours
+        )
 
 
 @dataclass(frozen=True)

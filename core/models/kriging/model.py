@@ -20,6 +20,7 @@ from ...geostat.transforms import TRANSFORMS, Bounds, Step, Transform, single_tr
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task
 from ...validation.verdict import UNTESTED, Verdict
+from ..colours import colours_in
 from ..protocol import Output, Prediction
 from ..spatial import Span, SpatialModel
 from ..units import units_in
@@ -57,6 +58,7 @@ class KrigingModel(SpatialModel):
     estimate: Estimate | None = None
     secondaries: Secondaries = field(default_factory=Secondaries)
     units: str = ""
+    colours: tuple[str, ...] = ()
 
     @property
     def surface(self) -> Surface:
@@ -116,7 +118,10 @@ class KrigingModel(SpatialModel):
         outputs = (value, *Output.errors(units=self.units))
         if not self.classes:
             return outputs
-        return (*outputs, Output("pred_class", "Likelier class", "class", self.classes))
+        return (
+            *outputs,
+            Output("pred_class", "Likelier class", "class", self.classes, colours=self.colours),
+        )
 
     def predict(self, places: Places, task: Task = SILENT) -> Prediction:
         """Work out the :meth:`outputs` for a new measurement at each place.
@@ -145,6 +150,7 @@ class KrigingModel(SpatialModel):
         return {
             "variable": self.variable,
             "units": self.units,
+            "colours": self.colours,
             "transform": self.transform.name,
             "bounds": bounds and bounds.to_record(),
             "spans": [span._asdict() for span in self.spans],
@@ -178,6 +184,7 @@ class KrigingModel(SpatialModel):
             limit=record.number("limit") if record.has("limit") else None,
             secondaries=Secondaries.within(record, surfaces, cls._of_secondary),
             units=units_in(record),
+            colours=colours_in(record, len(classes)),
         )
 
     @classmethod

@@ -18,6 +18,7 @@ from ...runtime.errors import DataError, InputError
 from ...runtime.record import Record
 from ...runtime.task import SILENT, Task, slices
 from ...validation.verdict import UNTESTED, Verdict
+from ..colours import colours_in
 from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
 from ..units import units_in
@@ -76,6 +77,7 @@ class LearnedModel:
     threshold: float = 0.5
     prevalence: float | None = None
     units: str = ""
+    colours: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.scorer.width != (len(self.classes) if len(self.classes) > 2 else 1):
@@ -93,7 +95,7 @@ class LearnedModel:
 
     def outputs(self) -> tuple[Output, ...]:
         if len(self.classes) > 2:
-            outputs = Output.of_classes(self.target, self.classes)
+            outputs = Output.of_classes(self.target, self.classes, self.colours)
         elif self.classes:
             above = f"Class, {self.classes[1]} above {self.threshold:.2g}"
             outputs = [
@@ -103,6 +105,7 @@ class LearnedModel:
                     "Likelier class" if self.threshold == 0.5 else above,
                     "class",
                     self.classes,
+                    colours=self.colours,
                 ),
             ]
         else:
@@ -263,6 +266,7 @@ class LearnedModel:
         return {
             "target": self.target,
             "units": self.units,
+            "colours": self.colours,
             "features": [feature.to_record() for feature in self.features],
             "classes": self.classes,
             "named": self.named,
@@ -294,6 +298,7 @@ class LearnedModel:
             TrainedRows.from_record(record.record("trained_rows")),
             verdict=Verdict.within(record),
             units=units_in(record),
+            colours=colours_in(record, len(record.texts("classes"))),
             folds=FoldModels.within(record, features),
             threshold=record.number("threshold", 0) if record.has("threshold") else 0.5,
             prevalence=record.positive("prevalence") if record.has("prevalence") else None,

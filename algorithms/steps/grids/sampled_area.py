@@ -1,0 +1,52 @@
+"""Where a model's samples lie on a grid, and the area that they cover."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsGeometry, QgsPointXY
+from scipy.spatial import cKDTree
+
+from ....core.data.space import diameter
+from ....core.data.values.misplaced import remote
+from ....core.models.protocol import Model
+from ....core.validation.area import covering_triangles
+from ...io.layers.crs import Reprojection, in_degrees, working_crs
+
+_LEAST_MARGIN = 0.02
+_MOST_MARGIN = 0.1
+"""Of the samples' extent. Between these, the margin is their usual spacing."""
+
+_SEGMENTS = 6
+"""In a quarter of a circle."""
+
+
+def samples_on_grid(model: Model, crs: Any, context: Any) -> tuple[np.ndarray, int]:
+    """Return the distinct sites in a grid's ``crs``, and how many remote ones are left out."""
+    if model.space is None:
+        return np.empty((0, 2)), 0
+    far = remote(model.space.embed(model.monitors))
+    to_grid = Reprojection(working_crs(model.space), crs, context, "the grid")
+    xy = to_grid(np.unique(model.monitors[~far], axis=0))
+    if in_degrees(crs) and np.ptp(xy[:, 0] % 360) + 1 < np.ptp(xy[:, 0]):
+        xy = np.column_stack([xy[:, 0] % 360, xy[:, 1]])
+    return xy, len(np.unique(model.monitors[far], axis=0))
+
+
+def area_around(sites: np.ndarray) -> QgsGeometry:
+    """Return the area that validation speaks for, with a margin so that no site is on its edge."""
+    extent = diameter(sites)
+    spacing = float(np.median(cKDTree(sites).query(sites, k=2)[0][:, 1]))
+    margin = min(max(spacing, _LEAST_MARGIN * extent), _MOST_MARGIN * extent)
+    triangles = [_points(corners).convexHull() for corners in covering_triangles(sites)]
+    inner = QgsGeometry.unaryUnion(triangles)
+    # Many sites are outlined by a sample of them, and a stray site is in no triangle.
+    cells = np.unique(np.round(sites / (margin / 2)), axis=0, return_index=True)[1]
+    dots = _points(sites[cells]).difference(inner)
+    parts = [shape.buffer(margin, _SEGMENTS) for shape in (inner, dots) if not shape.isEmpty()]
+    return QgsGeometry.unaryUnion(parts)
+
+
+def _points(xy: np.ndarray) -> QgsGeometry:
+    return QgsGeometry.fromMultiPointXY([QgsPointXY(x, y) for x, y in xy.tolist()])

@@ -1,0 +1,1 @@
+"""Put layers on a printed page."""

@@ -1,0 +1,12 @@
+"""A layer's custom properties: what a page needs, and where the desktop is to put the layer."""
+
+RUN = "mixatlas/run"
+TITLE = "mixatlas/title"
+"""The name of the style that is showing. A layer that is no map by itself has none."""
+HEADING = "mixatlas/heading"
+"""The same, with any units."""
+METHOD = "mixatlas/method"
+"""How the values were found, such as by a mean that is weighted by people."""
+VERDICT = "mixatlas/verdict"
+OVERLAY = "mixatlas/overlay"
+PLACE = "mixatlas/place"

@@ -1,0 +1,38 @@
+"""The contours of a predicted raster, at the breaks between its colours."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from qgis.core import QgsGeometry
+
+from ... import compat
+from ...framework import Run
+from ...io.outputs.layout import Column
+from ...io.rasters.shapes import contour_lines
+from ...steps.grids.writing import Mapped
+from ...styles.classes import classes_for
+from ...styles.context import style_contours
+
+LEVEL = Column("level", "Value along the line")
+
+
+class Contours(NamedTuple):
+    levels: list[float]
+    lines: list[QgsGeometry]
+
+    @classmethod
+    def of(cls, mapped: Mapped) -> Contours:
+        """A map of classes has none."""
+        if mapped.shown.role == "class":
+            return cls([], [])
+        return cls(*contour_lines(mapped.path, classes_for(mapped.shown, mapped.values).breaks))
+
+
+def write_contours(run: Run, mapped: Mapped, contours: Contours) -> None:
+    if run.outputs.wanted("CONTOURS"):
+        shape = {"wkb_type": compat.WKB_LINE, "crs": mapped.plan.crs}
+        with run.outputs.sink("CONTOURS", [LEVEL], **shape) as sink:
+            sink.add([(level,) for level in contours.levels], contours.lines)
+            sink.style = partial(style_contours, mapped.shown)
