@@ -24,7 +24,7 @@ class Plane:
     def about(cls, xy: np.ndarray, geographic: bool) -> Plane:
         if not geographic:
             return cls()
-        longitude, latitude = np.radians(xy.T)
+        longitude, latitude = np.radians(xy.T.copy())
         east = np.mean(np.cos(latitude) * np.exp(1j * longitude))
         middle = np.angle(east)
         middle += 2 * np.pi * np.round((np.median(longitude) - middle) / (2 * np.pi))

@@ -14,13 +14,15 @@ from qgis.core import (
     QgsRectangle,
     QgsVectorLayer,
 )
-from qgis_support import columns_of, make_layer, refusal, run
+from qgis_support import columns_of, make_layer, run
 
+from mixatlas.algorithms.io.datasets import query
 from mixatlas.algorithms.io.layers import source
-from mixatlas.algorithms.io.layers.batches import ColumnFile
+from mixatlas.algorithms.io.layers.batches import SOUND_COLUMNS, ColumnFile
 from mixatlas.algorithms.io.layers.cells import plain_cell
 from mixatlas.algorithms.io.outputs.csv_writer import CsvWriter
 from mixatlas.algorithms.io.outputs.geopackage_writer import GeoPackageWriter
+from mixatlas.core.runtime.errors import DataError
 
 ROWS = 40
 TEXTS = ["007", "1e5", "=1+1", "-3", 'a "b", c', "x;y", "two\nlines", "Zürich 北", "", None, " 5"]
@@ -33,9 +35,9 @@ FIELDS = {
     "empty": (ogr.OFTInteger, lambda row: None),
 }
 DATED = {
-    "born": (ogr.OFTDate, lambda row: None if row == 2 else f"19{row + 50}-02-28"),
-    "flag": (ogr.OFTInteger, lambda row: None if row == 7 else row % 2),
+    "born": (ogr.OFTDate, lambda row: None if row == 2 else f"19{row + 40}-02-28"),
 }
+FLAGGED = {"flag": (ogr.OFTInteger, lambda row: None if row == 7 else row % 2)}
 TIMED = {"seen": (ogr.OFTDateTime, lambda row: f"2020-01-02T03:04:{row:02}")}
 DRIVERS = {"gpkg": "GPKG", "csv": "CSV", "shp": "ESRI Shapefile"}
 
@@ -88,7 +90,12 @@ def small_chunks(monkeypatch):
 
 @pytest.mark.parametrize("output", ["gpkg", "csv", "shp", "fgb", "geojson", "xlsx", "sqlite", None])
 @pytest.mark.parametrize(
-    ("kind", "more"), [*((kind, {}) for kind in DRIVERS), ("gpkg", DATED), ("gpkg", TIMED)]
+    ("kind", "more"),
+    [
+        *((kind, {}) for kind in DRIVERS),
+        ("shp", DATED),
+        *(("gpkg", more) for more in (DATED, FLAGGED, TIMED)),
+    ],
 )
 def test_both_routes_give_the_same_output(meuse_zinc, tmp_path, monkeypatch, kind, more, output):
     gaps = output != "fgb"  # Older releases of GDAL cannot keep a row without geometry there.
@@ -109,7 +116,8 @@ def test_both_routes_give_the_same_output(meuse_zinc, tmp_path, monkeypatch, kin
 def test_plain_files_never_pass_through_features(meuse_zinc, tmp_path, monkeypatch, kind):
     places = write_source(tmp_path / f"in.{kind}", FIELDS)
     monkeypatch.delattr("mixatlas.algorithms.io.outputs.row_writers.FeatureWriter.write")
-    monkeypatch.delattr(source.Source, "_by_features")
+    if SOUND_COLUMNS:
+        monkeypatch.delattr(source.Source, "_by_features")
     found = run("predictpoints", MODEL=meuse_zinc, INPUT=places, OUTPUT=tmp_path / f"o.{kind}")
     assert found.columns()["digits"][7] == "007"
 
@@ -169,11 +177,35 @@ def test_the_named_layer_of_a_file_is_the_one_that_is_read(meuse_zinc, tmp_path)
     np.testing.assert_allclose(found["dist"], np.arange(37, 40) / 57)
 
 
-def test_a_file_that_is_cut_short_is_refused(meuse_zinc, tmp_path):
+def test_a_file_that_is_cut_short_is_refused(tmp_path):
     places = write_source(tmp_path / "in.shp", FIELDS)
+    file = ColumnFile({"path": str(places)}, frozenset(FIELDS), has_shapes=False)
     table = places.with_suffix(".dbf")
     table.write_bytes(table.read_bytes()[:-900])
-    message = refusal("predictpoints", MODEL=meuse_zinc, INPUT=places, OUTPUT=tmp_path / "o.gpkg")
-    assert "Layer 'in" in message
-    assert "cannot be read to the end" in message
-    assert not (tmp_path / "o.gpkg").exists()
+    with pytest.raises(DataError, match="cannot be read to the end"):
+        list(file.batches(["dist"], 16, geometry=False))
+
+
+def test_a_date_that_is_none_stays_empty(meuse_zinc, tmp_path):
+    places = write_source(tmp_path / "in.gpkg", {**FIELDS, **DATED})
+    query(gdal.OpenEx(str(places), gdal.OF_UPDATE), "UPDATE places SET born = '' WHERE fid = 1")
+    found = run("predictpoints", MODEL=meuse_zinc, INPUT=places, OUTPUT=tmp_path / "o.gpkg")
+    assert found.columns()["born"][:3].tolist() == [None, "1941-02-28", None]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n"])
+def test_any_line_ends_will_do(meuse_zinc, tmp_path, ending):
+    (tmp_path / "in.csv").write_bytes(ending.join(["x,y,dist", "179500,331000,0.1"]).encode())
+    found = run("predictpoints", MODEL=meuse_zinc, INPUT=tmp_path / "in.csv", OUTPUT="memory:")
+    assert found.columns()["pred"] == pytest.approx([652.5042])
+
+
+@pytest.mark.parametrize("by_columns", [True, False])
+def test_a_field_named_fid_may_stand_anywhere(meuse_zinc, tmp_path, monkeypatch, by_columns):
+    if not by_columns:
+        by_features_only(monkeypatch)
+    layer = make_layer([(179_500, 331_000)], {"dist": [0.1], "fid": [90]}, "EPSG:28992")
+    found = run(
+        "predictpoints", MODEL=meuse_zinc, INPUT=layer, OUTPUT=tmp_path / "o.gpkg"
+    ).columns()
+    assert (found["dist"][0], found["fid_in"][0]) == (0.1, 90)

@@ -26,10 +26,16 @@ _FORMATS = (".gpkg", ".csv", ".shp")
 _WHOLE_FILE = {"path", "layerName", "layerId", "openOptions"}
 """The parts of a URI that leave out no rows."""
 
-_PLAIN_TYPES = (ogr.OFTString, ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTDate)
-_PLAIN_SUBTYPES = [ogr.OFSTNone, ogr.OFSTInt16]
-if int(gdal.VersionInfo()) >= 3_090_000:  # Earlier releases can turn false into true.
-    _PLAIN_SUBTYPES.append(ogr.OFSTBoolean)
+_PLAIN_TYPES = (ogr.OFTString, ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal)
+"""Not dates. In a column, GDAL turns one that it cannot read into 1970-01-01."""
+
+_PLAIN_SUBTYPES = (ogr.OFSTNone, ogr.OFSTBoolean, ogr.OFSTInt16)
+
+SOUND_COLUMNS = int(gdal.VersionInfo()) >= 3_090_000
+"""Earlier releases can turn false into true, and give every text the room of the longest.
+
+They are trusted only with some fields of a CSV that is all text.
+"""
 
 WKB_POINT = np.dtype([("little_endian", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])
 
@@ -67,6 +73,9 @@ class ColumnFile:
         key = [table.GetFIDColumn()] if table.GetFIDColumn() else []
         if layer.fields().names() != [*key, *(field.GetName() for field in table.schema)]:
             return None
+        all_text = all(field.GetType() == ogr.OFTString for field in table.schema)
+        if not (SOUND_COLUMNS or (all_text and path.suffix.lower() == ".csv")):
+            return None
         plain = [
             field.GetName()
             for field in table.schema
@@ -79,8 +88,10 @@ class ColumnFile:
     def path(self) -> Path:
         return Path(self.parts["path"])
 
-    def serves(self, names: Sequence[str], *, geometry: bool) -> bool:
+    def serves(self, names: Sequence[str], *, geometry: bool, whole: bool) -> bool:
         """Say whether it can give these fields, and any ``geometry``: only points in a plane."""
+        if not SOUND_COLUMNS and (geometry or whole):
+            return False
         return self.plain.issuperset(names) and not (geometry and self.has_shapes)
 
     def batches(self, names: Sequence[str], size: int, *, geometry: bool) -> Iterator[Batch]:
@@ -120,7 +131,7 @@ def _next_batch(stream: Any) -> dict[str, np.ndarray] | None:
 
 
 def _cells(column: np.ndarray) -> list[Any]:
-    """Return text, numbers, or dates as ISO text, with ``None`` for NULL."""
+    """Return text or numbers, with ``None`` for NULL."""
     cells = _values(np.ma.getdata(column))
     for row in np.flatnonzero(np.ma.getmask(column)).tolist():
         cells[row] = None
@@ -131,8 +142,6 @@ def _values(column: np.ndarray) -> list[Any]:
     if column.dtype.kind == "S":
         # One call decodes them all. No text holds a NUL, since GDAL would have ended it there.
         return b"\0".join(column.tolist()).decode(errors="replace").split("\0")
-    if column.dtype.kind == "M":
-        return np.datetime_as_string(column, "D").tolist()
     return column.tolist()
 
 

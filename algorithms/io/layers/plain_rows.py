@@ -7,18 +7,15 @@ from typing import Any, Union
 
 import numpy as np
 from qgis.core import QgsFeature, QgsGeometry, QgsPointXY
-from qgis.PyQt.QtCore import QDate, Qt
 
-from ... import compat
 from .cells import plain_cells
 from .locations import location_of
 
 
 @dataclass(frozen=True)
 class PlainRows:
-    """The ``columns`` of all ``fields``, and each row's point, which is NaN if it has none."""
+    """The ``columns`` of all fields, and each row's point, which is NaN if it has none."""
 
-    fields: list[Any]
     columns: list[list[Any]]
     points: np.ndarray
 
@@ -30,14 +27,14 @@ Originals = Union[list, PlainRows]
 """Rows that are to be written out again: QGIS's features, or plain rows."""
 
 
-def as_plain(rows: Originals, fields: list[Any]) -> PlainRows:
+def as_plain(rows: Originals) -> PlainRows:
     """Return rows of points, or without geometry, by column."""
     if isinstance(rows, PlainRows):
         return rows
     by_field = zip(*(feature.attributes() for feature in rows))
     columns = [plain_cells(list(cells)) for cells in by_field]
     points = np.array([location_of(feature.geometry()) for feature in rows])
-    return PlainRows(fields, columns, points.reshape(-1, 2))
+    return PlainRows(columns, points.reshape(-1, 2))
 
 
 def as_features(rows: Originals) -> list[Any]:
@@ -45,8 +42,7 @@ def as_features(rows: Originals) -> list[Any]:
     if not isinstance(rows, PlainRows):
         return rows
     features = [QgsFeature() for _ in range(len(rows))]
-    columns = [_as_in_qgis(field, cells) for field, cells in zip(rows.fields, rows.columns)]
-    for feature, cells in zip(features, zip(*columns)):
+    for feature, cells in zip(features, zip(*rows.columns)):
         feature.setAttributes(list(cells))
     if not np.isnan(rows.points).all():
         give_points(features, rows.points)
@@ -66,9 +62,3 @@ def first_shape(rows: Originals) -> QgsGeometry | None:
         return QgsGeometry.fromPointXY(QgsPointXY(*placed[0].tolist())) if len(placed) else None
     shapes = (feature.geometry() for feature in rows)
     return next((shape for shape in shapes if not shape.isEmpty()), None)
-
-
-def _as_in_qgis(field: Any, cells: list[Any]) -> list[Any]:
-    if compat.field_kind(field) != "date":
-        return cells
-    return [cell and QDate.fromString(cell, Qt.DateFormat.ISODate) for cell in cells]

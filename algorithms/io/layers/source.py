@@ -99,7 +99,9 @@ class Source:
         if csv is None or csv.path.suffix.lower() != ".csv":
             return self.count
         with open(csv.path, "rb") as file:
-            return sum(block.count(b"\n") for block in iter(lambda: file.read(2**22), b"")) - 1
+            blocks = iter(lambda: file.read(2**22), b"")
+            lines = sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
+        return max(lines - 1, 0)
 
     def blame(self) -> AbstractContextManager[None]:
         return blame(f"Layer '{self.name}'")
@@ -196,7 +198,8 @@ class Source:
         names = [*names, *(self.coordinate_fields if locate else ())]
         geometry = self.is_spatial and not self.coordinate_fields and (locate or whole)
         file = self._column_file
-        if file and file.serves(self.fields.names() if whole else names, geometry=geometry):
+        needed = self.fields.names() if whole else names
+        if file and file.serves(needed, geometry=geometry, whole=whole):
             chunks = self._by_columns(file, names, geometry=geometry, whole=whole)
         else:
             chunks = self._by_features(names, locate=locate and geometry, whole=whole)
@@ -231,7 +234,7 @@ class Source:
         for ids, cells, points in file.batches(read, CHUNK_ROWS, geometry=geometry):
             rows = Rows(ids, {name: cells[name] for name in names}, points.copy(), [])
             if whole:
-                rows.originals = PlainRows(list(self.fields), list(cells.values()), points)
+                rows.originals = PlainRows(list(cells.values()), points)
             yield rows
 
     def first_rows(self, names: Sequence[str]) -> Rows:

@@ -38,7 +38,7 @@ class CsvWriter(RowWriter):
         self._file = path.open("a", encoding="utf-8", errors="replace", newline="")
 
     def write(self, rows: Originals, columns: list[list[Any]]) -> None:
-        plain = as_plain(rows, self._layout.input_fields)
+        plain = as_plain(rows)
         columns = [*plain.columns, *columns]
         if self._layout.has_coordinates:
             columns += [[c if c == c else None for c in axis] for axis in plain.points.T.tolist()]

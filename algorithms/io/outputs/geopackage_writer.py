@@ -69,7 +69,7 @@ class GeoPackageWriter(RowWriter):
         self._srs: int | None = geometry and geometry[1]
 
     def write(self, rows: Originals, columns: list[list[Any]]) -> None:
-        plain = as_plain(rows, self._layout.input_fields)
+        plain = as_plain(rows)
         names = self._layout.fields.names()
         columns = [*plain.columns, *columns]
         if self._geometry:

@@ -62,8 +62,7 @@ class Layout:
         self.notes: list[str] = []
         self.fields = QgsFields()
         new = self._new_names()
-        self.input_fields = self._input_fields(beside, new) if beside else []
-        for field in self.input_fields:
+        for field in self._input_fields(beside, new) if beside else ():
             self._append(field)
         self.stored = {
             column.name: self._append(compat.make_field(name, column.kind))
@@ -112,6 +111,8 @@ class Layout:
             return False
         if field.name().lower() != "fid":
             return field.name().lower() == "geom"
+        if source.fields.indexOf(field.name()) > 0:
+            return True  # QGIS would move it to the front, and leave its cells behind.
         if field.constraints().constraints() & QgsFieldConstraints.Constraint.ConstraintUnique:
             return False
         whole_numbers = "int" in field.displayType().lower()

@@ -61,7 +61,7 @@ class Sink:
     def add_columns(self, columns: Sequence[Any], points: np.ndarray | None = None) -> None:
         """Write new rows that are given by column, without geometry or with their ``points``."""
         nowhere = np.full((len(columns[0]), 2), np.nan)
-        self.extend(PlainRows([], [], nowhere if points is None else points), columns)
+        self.extend(PlainRows([], nowhere if points is None else points), columns)
 
     def extend(self, rows: Originals, columns: Sequence[Any]) -> None:
         """Write a source's rows, each with its cell of every new column."""

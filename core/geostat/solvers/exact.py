@@ -21,6 +21,9 @@ _FEWEST_AT_ONCE = 256
 
 _TILE_PLACES_AT_ONCE = 4096
 
+_FEW_MONITORS = 200
+"""With fewer, products with their matrix are a small part of the work."""
+
 _NOISY = 0.01
 """Of the variance. With so much noise, single precision gives a covariance to about 1e-5."""
 
@@ -58,7 +61,8 @@ class ExactKriging(Solver):
     def _rough_whitening(self) -> np.ndarray:
         """In single precision, which is twice as fast, unless too few digits would be left."""
         noisy = self.system.noise.min() >= _NOISY * self.system.process.total_variance
-        return self._whitening.astype(np.float32) if noisy else self._whitening
+        worth_it = len(self._monitors) > _FEW_MONITORS
+        return self._whitening.astype(np.float32) if noisy and worth_it else self._whitening
 
     @property
     def coefficients(self) -> np.ndarray:
