@@ -23,7 +23,7 @@ from mixatlas.core.models.mixtures.fit import fit_mixtures
 from mixatlas.core.models.mixtures.imputation import Imputation
 from mixatlas.core.models.mixtures.model import asked_for
 from mixatlas.core.models.mixtures.preparation import Preparation
-from mixatlas.core.models.mixtures.rotation import rotated_loadings
+from mixatlas.core.models.mixtures.rotation import rotated_loadings, varimax
 from mixatlas.core.models.mixtures.settings import MixtureSettings
 from mixatlas.core.models.mixtures.sparse_pca import reduce, sparse_loadings
 from mixatlas.core.models.mixtures.tuning import MixtureEstimator, Tuner
@@ -296,6 +296,36 @@ def test_varimax_finds_planted_groups_from_any_turn_of_them():
     (found,) = rotated_loadings(np.diag([3.0, 2, 1]) @ (groups @ turn).T, 3, np.array([0.2]))
     np.testing.assert_allclose(np.sort(found.T @ groups, axis=1), [[0, 0, 1]] * 3, atol=1e-8)
     assert np.mean(found == 0) == pytest.approx(2 / 3)
+
+
+def varimax_criterion(loadings):
+    return np.var(loadings**2, axis=0).sum()
+
+
+def turned(loadings, first, second, angle):
+    turn = np.eye(loadings.shape[1])
+    cos, sin = np.cos(angle), np.sin(angle)
+    turn[np.ix_([first, second], [first, second])] = [[cos, -sin], [sin, cos]]
+    return loadings @ turn
+
+
+@pytest.mark.parametrize("angle", [0.1, 0.5, np.pi / 4])
+def test_varimax_finds_two_equal_groups(angle):
+    """Steps along the gradient swing about this answer for ever, and stand still at 45 degrees."""
+    groups = np.kron(np.eye(2), np.ones((2, 1))) / np.sqrt(2)
+    found = varimax(turned(groups, 0, 1, angle))
+    np.testing.assert_allclose(np.sort(np.abs(found.T @ groups)), [[0, 1]] * 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (4, 2), (4, 4), (9, 3), (20, 6)])
+def test_no_turn_of_two_columns_improves_on_varimax(shape):
+    loadings = np.linalg.qr(np.random.default_rng(1).normal(size=shape))[0]
+    found = varimax(loadings)
+    np.testing.assert_allclose(found @ found.T, loadings @ loadings.T, atol=1e-12)
+    for pair in zip(*np.triu_indices(shape[1], 1)):
+        for angle in [-1e-4, 1e-4, *np.linspace(0, np.pi / 2, 30)]:
+            other = turned(found, *pair, angle)
+            assert varimax_criterion(other) <= varimax_criterion(found) + 1e-14
 
 
 @pytest.mark.slow
