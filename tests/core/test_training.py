@@ -191,7 +191,7 @@ def test_a_region_where_a_feature_acts_the_other_way_is_over_reliant():
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", [False, True])
 def test_planted_regions_get_their_diagnoses(classes):
-    assert np.mean([study.diagnosed(seed, classes=classes) for seed in range(100, 106)]) >= 0.9
+    assert np.mean([study.diagnosed(seed, classes=classes) for seed in range(100, 112)]) >= 0.9
 
 
 @pytest.mark.slow

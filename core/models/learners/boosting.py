@@ -163,7 +163,9 @@ class _Member:
 
     def __init__(self, lesson: _Lesson, held: np.ndarray, trees: int, task: Task) -> None:
         self._lesson = lesson
-        self._held = held
+        self._allowed = ~held
+        self._held = np.flatnonzero(held)
+        self._held_truth = lesson.truth[held]
         self._blocks = np.unique(lesson.clusters[held], return_inverse=True)[1] % _BLOCKS
         sizes_of_blocks = np.bincount(self._blocks, minlength=_BLOCKS)[self._blocks]
         self._weights = np.minimum(_MOST_SAY * len(held) / np.maximum(sizes_of_blocks, 1), 1)
@@ -177,7 +179,7 @@ class _Member:
         growth = replace(lesson.forest, rate=1 / trees)
         for output in list(range(lesson.outputs)) * trees:
             task.check()
-            rows = lesson.bag(~held, by_cluster=False)
+            rows = lesson.bag(self._allowed, by_cluster=False)
             tree, step = grow_tree(
                 lesson.binned, rows, gradients[:, output], hessians, growth, output
             )
@@ -188,7 +190,7 @@ class _Member:
         """Add a tree for each output."""
         lesson = self._lesson
         predicted = apply_link(lesson.link, self._margins.copy())
-        rows = lesson.bag(~self._held, by_cluster=True)
+        rows = lesson.bag(self._allowed, by_cluster=True)
         for output, (p, y) in enumerate(zip(predicted.T, lesson.truth.T)):
             hessians = None if lesson.link == "identity" else p * (1 - p)
             tree, step = grow_tree(lesson.binned, rows, p - y, hessians, lesson.boosting, output)
@@ -198,8 +200,9 @@ class _Member:
     def losses(self, share: float = 1.0) -> np.ndarray:
         """Sum the held-out rows' squared errors or log losses by block, at a ``share`` of it."""
         link = self._lesson.link
-        truth = self._lesson.truth[self._held]
-        predicted = apply_link(link, self._base + share * (self._margins[self._held] - self._base))
+        truth = self._held_truth
+        margins = self._margins.take(self._held, axis=0)
+        predicted = apply_link(link, self._base + share * (margins - self._base))
         if link == "identity":
             return np.bincount(
                 self._blocks, self._weights * (truth - predicted)[:, 0] ** 2, _BLOCKS
