@@ -17,7 +17,9 @@ from .tree import Tree
 
 TINY = float(np.float32(1e-35))
 """LightGBM reads a value of this size or less as zero."""
-_WIDE = 20
+
+_WIDE = 6
+"""Features. With fewer, it is as quick to predict each changed row afresh."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ class Forest:
     def margins_changed(self, values: np.ndarray, changes: Sequence[Change]) -> list[np.ndarray]:
         """Change one feature at a time, at a cost that does not grow with the other features."""
         split = [(j, self.as_split(new, [j] * new.shape[1]).T) for j, new in changes]
-        margins = self.margins(values)[:, None]
-        return [margins + added for added in self._evaluator.changes(self.as_split(values), split)]
+        changed = self._evaluator.sums_changed(self.as_split(values), split)
+        return [self.base + sums for sums in changed]
 
     def margins(self, values: np.ndarray) -> np.ndarray:
         """Return shape (rows, outputs)."""
