@@ -22,6 +22,33 @@ def _none() -> np.ndarray:
     return np.empty(0, dtype=np.int64)
 
 
+class Fingerprints:
+    """Some rows with these ``values`` of the features, at ``xy``. Each hash is worked out once.
+
+    :ivar of_features: Each row's hash, without its place.
+    """
+
+    def __init__(self, values: np.ndarray, xy: np.ndarray) -> None:
+        self.xy = xy
+        self._state = _mixed(np.zeros(len(values), dtype=np.uint64), values)
+        self.of_features = _shortened(self._state, _BITS)
+        self._nearby: dict[float, np.ndarray] = {}
+
+    def with_place(self, rows: np.ndarray, cell: float, bits: int) -> np.ndarray:
+        """Hash the features of the marked ``rows`` with the squares that they are in."""
+        return _shortened(_mixed(self._state[rows], _squares(self.xy[rows], cell)), bits)
+
+    def nearby(self, rows: np.ndarray, cell: float, bits: int) -> np.ndarray:
+        """Do the same for every square that a row may have been in: (4, rows)."""
+        if not rows.any():
+            return np.empty((4, 0), dtype=np.int64)
+        if cell not in self._nearby:
+            shifts = product((-cell / 4, cell / 4), repeat=2)
+            squares = (_squares(self.xy + shift, cell) for shift in shifts)
+            self._nearby[cell] = np.array([_mixed(self._state, own) for own in squares])
+        return _shortened(self._nearby[cell].compress(rows, axis=1), bits)
+
+
 @dataclass(frozen=True)
 class TrainedRows:
     """Hashes of the training rows' features.
@@ -43,52 +70,50 @@ class TrainedRows:
     cell: float = 0.0
 
     @classmethod
-    def learn(
-        cls, values: np.ndarray, xy: np.ndarray, space: Space, trained: np.ndarray
-    ) -> TrainedRows:
+    def learn(cls, rows: Fingerprints, space: Space, trained: np.ndarray) -> TrainedRows:
         """Of rows that were all ``trained`` on, features that repeat are taken to be common."""
-        prints = _hash(values, _BITS)
-        common = np.intersect1d(prints[trained], prints[~trained])
+        prints = rows.of_features
+        distinct, counts = np.unique(prints[trained], return_counts=True)
+        shared = counts > 1 if trained.all() else _among(distinct, prints[~trained])
+        common = distinct[shared]
+        is_common = _among(prints, common)
         if trained.all():
-            distinct, counts = np.unique(prints, return_counts=True)
-            common = distinct[counts > 1]
-            trained = ~(np.isin(prints, common) & np.isnan(xy).any(axis=1))
-        is_common = np.isin(prints, common)
+            trained = ~(is_common & np.isnan(rows.xy).any(axis=1))
+
         bits = int(is_common.sum()).bit_length() + _SPARE_BITS + 1
-        cell, own, held = _cell_size(xy, space), is_common & trained, is_common & ~trained
-        located = np.setdiff1d(
-            _hash(np.hstack([values[own], _squares(xy[own], cell)]), bits),
-            _nearby(values[held], xy[held], cell, bits),
-        )
-        return cls(np.unique(prints[trained & ~is_common]), common, located, bits, space, cell)
+        cell = _cell_size(rows.xy, space)
+        located = _distinct(rows.with_place(is_common & trained, cell, bits))
+        located = located[~_among(located, rows.nearby(is_common & ~trained, cell, bits))]
+        return cls(distinct[~shared], common, located, bits, space, cell)
 
-    def _placed(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
-        hashes = _nearby(values, xy, self.cell, self.located_bits)
-        return np.isin(hashes, self.located).sum(axis=0) > 0
+    def _placed(self, rows: Fingerprints, common: np.ndarray) -> np.ndarray:
+        """Mark those among the ``common`` rows that are at the place of a training row."""
+        hashes = rows.nearby(common, self.cell, self.located_bits)
+        return np.asarray(_among(hashes, self.located).any(axis=0))
 
-    def may_match(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    def may_match(self, rows: Fingerprints) -> np.ndarray:
         """Mark the rows that were trained on, and the few others that match by chance."""
-        prints = _hash(values, _BITS)
-        found = np.isin(prints, self.unique)
-        common = np.isin(prints, self.common)
-        found[common] = self._placed(values[common], xy[common])
+        found = _among(rows.of_features, self.unique)
+        common = _among(rows.of_features, self.common)
+        found[common] = self._placed(rows, common)
         return found
 
-    def are_all_of(self, values: np.ndarray) -> bool:
+    def are_all_of(self, rows: Fingerprints) -> bool:
         """Tell from the features alone whether some rows are the training rows and no others."""
-        prints = _hash(values, _BITS)
-        known = np.isin(prints, np.append(self.unique, self.common))
-        return len(self.unique) >= 20 and bool(known.all() & np.isin(self.unique, prints).all())
+        if len(self.unique) < 20:
+            return False
+        known = _among(rows.of_features, np.append(self.unique, self.common))
+        return bool(known.all() and _among(self.unique, rows.of_features).all())
 
-    def match(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
-        """Mark the rows that were trained on. ``xy`` is in ``space``, if that has a CRS."""
-        prints = _hash(values, _BITS)
-        found, common = np.isin(prints, self.unique), np.isin(prints, self.common)
-        placed = self._placed(values[common], xy[common])
+    def match(self, rows: Fingerprints) -> np.ndarray:
+        """Mark the rows that were trained on. Their places are in ``space``, if that has a CRS."""
+        found = _among(rows.of_features, self.unique)
+        common = _among(rows.of_features, self.common)
+        placed = self._placed(rows, common)
         # No more matches than chance would give means that these are other samples, or places.
         if placed.sum() > 4 * len(placed) / 2**_SPARE_BITS + 2:
             found[common] = placed
-        elif self._are_the_rows_elsewhere(prints[found], xy):
+        elif self._are_the_rows_elsewhere(rows.of_features[found], rows.xy):
             raise InputError(
                 "These samples include the model's training rows, but not at the places that it "
                 "knows them by; give them in the CRS that they were trained in, or use the "
@@ -125,8 +150,9 @@ class TrainedRows:
 
 
 def _cell_size(xy: np.ndarray, space: Space) -> float:
-    placed = xy[~np.isnan(xy).any(axis=1)]
-    extent = float(np.ptp(placed, axis=0).max()) if len(placed) else 0.0
+    x, y = xy.T
+    placed = ~(np.isnan(x) | np.isnan(y))
+    extent = float(max(np.ptp(x[placed]), np.ptp(y[placed]))) if placed.any() else 0.0
     return min(_CELL_DEGREES if space.geographic else _CELL_METRES, extent / 5000 or np.inf)
 
 
@@ -136,16 +162,30 @@ def _squares(xy: np.ndarray, cell: float) -> np.ndarray:
         return np.hstack(np.divmod(np.floor(xy / cell), 2**20)) if cell else xy
 
 
-def _nearby(values: np.ndarray, xy: np.ndarray, cell: float, bits: int) -> np.ndarray:
-    """Return (4, rows): the hashes of every square that a row may have been in."""
-    shifts = product((-cell / 4, cell / 4), repeat=2)
-    return np.array([_hash(np.hstack([values, _squares(xy + s, cell)]), bits) for s in shifts])
+def _mixed(state: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Mix each row into its hash at single precision, so that a change of format is harmless."""
+    for column in values.T:
+        rounded = np.clip(np.where(np.isnan(column), np.inf, column), -3e38, 3e38) + 0.0
+        state = scramble(state ^ rounded.astype(np.float32).view(np.uint32))
+    return state
 
 
-def _hash(values: np.ndarray, bits: int) -> np.ndarray:
-    """Hash each row at single precision, so that a change of file format is harmless."""
-    rounded = np.clip(np.nan_to_num(values, nan=np.inf, posinf=np.inf), -3e38, 3e38) + 0.0
-    state = np.zeros(len(values), dtype=np.uint64)
-    for column in rounded.astype(np.float32).view(np.uint32).T:
-        state = scramble(state ^ column)
+def _shortened(state: np.ndarray, bits: int) -> np.ndarray:
     return (state >> np.uint64(64 - bits)).astype(np.int64)
+
+
+def _distinct(hashes: np.ndarray) -> np.ndarray:
+    """Asking for the counts makes NumPy sort, which for hashes is by far its quicker way."""
+    return np.unique(hashes, return_counts=True)[0]
+
+
+def _among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Do as ``np.isin``. A table of the ``known`` hashes' last bits spares most of the search."""
+    table = np.zeros(2 ** (known.size.bit_length() + 3), dtype=bool)
+    last_bits = len(table) - 1
+    table[known & last_bits] = True
+    found = table[hashes & last_bits]
+    candidates = hashes[found]
+    known = np.sort(known, axis=None)
+    found[found] = known.take(known.searchsorted(candidates), mode="clip") == candidates
+    return found

@@ -11,7 +11,7 @@ import numpy as np
 from ...data.observations import Observations
 from ...data.table import Feature, row_groups
 from ...runtime.record import Record
-from .fingerprints import TrainedRows
+from .fingerprints import Fingerprints, TrainedRows
 from .forest import Forest
 from .linear import Linear
 from .prepared import SCORERS
@@ -37,12 +37,13 @@ class FoldModels:
     ) -> FoldModels:
         """``folds`` has the position of the scorer that did not see each of the ``samples``."""
         values = samples.covariates.values
-        xy = _with_stand_ins(values, samples.xy)
+        rows = Fingerprints(values, _with_stand_ins(values, samples.xy))
+        places = Fingerprints(values[:, :0], samples.xy)
         own = [folds == fold for fold in range(len(scorers))]
         return cls(
             scorers,
-            [TrainedRows.learn(values, xy, samples.space, rows) for rows in own],
-            [TrainedRows.learn(values[:, :0], samples.xy, samples.space, rows) for rows in own],
+            [TrainedRows.learn(rows, samples.space, marked) for marked in own],
+            [TrainedRows.learn(places, samples.space, marked) for marked in own],
         )
 
     def positions(self, values: np.ndarray, xy: np.ndarray) -> np.ndarray:
@@ -51,11 +52,14 @@ class FoldModels:
         It does no harm if one is taken for a training row, since no scorer has seen it.
         """
         positions = np.full(len(values), len(self.scorers))
-        for position, places in enumerate(self.places):
-            positions[places.match(values[:, :0], xy)] = position
-        xy = _with_stand_ins(values, xy) if self.rows else xy
-        for position, rows in enumerate(self.rows):
-            positions[rows.may_match(values, xy)] = position
+        if not self.scorers:
+            return positions
+        places = Fingerprints(values[:, :0], xy)
+        for position, known in enumerate(self.places):
+            positions[known.match(places)] = position
+        rows = Fingerprints(values, _with_stand_ins(values, xy))
+        for position, known in enumerate(self.rows):
+            positions[known.may_match(rows)] = position
         return positions
 
     def to_record(self) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ from ..glm import LINKS, apply_link
 from ..protocol import Output, Prediction, Probe
 from .applicability import UNCHECKED, Applicability
 from .errors import Errors
-from .fingerprints import TrainedRows
+from .fingerprints import Fingerprints, TrainedRows
 from .fold_models import FoldModels
 from .forest import Forest
 from .leaf_finding import Change
@@ -212,10 +212,11 @@ class LearnedModel:
     def probe(self, places: Places, task: Task = SILENT) -> Probe:
         """A row that it was trained on is answered by the model of the other folds, or left out."""
         self._require_settled(values := places.values)
-        trained = self.trained_rows.match(values, places.xy)
+        rows = Fingerprints(values, places.xy)
+        trained = self.trained_rows.match(rows)
         why_unreliable = self.verdict.why_unreliable()
         # A few training rows can escape their fingerprints.
-        flattered = bool(trained.mean() > 0.99 or self.trained_rows.are_all_of(values))
+        flattered = bool(trained.mean() > 0.99 or self.trained_rows.are_all_of(rows))
         if flattered and self.verdict.judgements:
             raise InputError(
                 "The model was trained on these very samples, and would flatter itself on "

@@ -21,7 +21,7 @@ from ...validation.verdict import THE_MODEL, Verdict, judge_classes, judge_numbe
 from ..protocol import Prediction, Probe
 from .applicability import learn_applicability
 from .boosting import boost
-from .fingerprints import TrainedRows
+from .fingerprints import Fingerprints, TrainedRows
 from .fold_models import FoldModels
 from .forest import Forest
 from .learning import Learner, as_model, folds_of
@@ -192,8 +192,8 @@ def train_model(
     unseen = replace(unseen, models=[replace(own, verdict=verdict) for own in unseen.models])
     model = unseen.models[-1]
     if holdout or not without:
-        rows = TrainedRows.learn(samples.covariates.values, samples.xy, samples.space, trained)
-        model = replace(model, trained_rows=rows)
+        rows = Fingerprints(samples.covariates.values, samples.xy)
+        model = replace(model, trained_rows=TrainedRows.learn(rows, samples.space, trained))
     else:
         scorers = [cast("Forest | Linear", own.scorer) for own in without]
         model = replace(model, folds=FoldModels.of(scorers, samples, positions))
@@ -272,5 +272,6 @@ def with_training(
     samples = located(xy[rows], space, None, estimate.reshape(len(table), -1)[:, 0], table)
     folds = make_folds(samples, count=5).numbers - 1
     applicability, _ = learn_applicability(model.estimate, table, folds, task)
-    trained = TrainedRows.learn(table.values, samples.xy, space, np.ones(len(table), dtype=bool))
+    prints = Fingerprints(table.values, samples.xy)
+    trained = TrainedRows.learn(prints, space, np.ones(len(table), dtype=bool))
     return replace(model, applicability=applicability, trained_rows=trained)
