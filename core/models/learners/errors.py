@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -74,7 +74,7 @@ class Errors:
 def learn_errors(
     table: Table,
     target: np.ndarray,
-    held_out: np.ndarray,
+    held_out: Callable[[np.ndarray], np.ndarray],
     clusters: np.ndarray,
     folds: np.ndarray,
     seed: int,
@@ -82,16 +82,15 @@ def learn_errors(
 ) -> tuple[Errors, list[Errors]]:
     """Return those of a model, and those that are learnt without each of its ``folds``.
 
-    ``held_out`` has the predictions of the folds' models. The quantiles are conformal: of
+    ``held_out`` predicts some rows by the folds' models. The quantiles are conformal: of
     residuals over scales that are both held out.
     """
     count = int(folds.max()) + 1
     rows = np.random.default_rng(seed).permutation(len(target))[:_MOST_ROWS]
-    residuals = (target - held_out)[rows]
+    predicted = held_out(rows)
+    residuals = target[rows] - predicted
     folds = folds[rows]
-    wider = Table(
-        (*table.features, Feature("")), np.column_stack([table.values[rows], held_out[rows]])
-    )
+    wider = Table((*table.features, Feature("")), np.column_stack([table.values[rows], predicted]))
     # Without the offset, residuals near 0 would have all the say in a logarithm.
     logs = np.log(np.abs(residuals) + max(np.abs(residuals).mean() / 5, 1e-150))
     whole = Forest([], logs.mean(keepdims=True), len(wider.features))

@@ -118,8 +118,11 @@ class Learner:
     def _with_errors(self, models: Models, samples: Observations, task: Task) -> Models:
         folds = folds_of(samples)
         table = samples.covariates
-        predicted = held_out(models.without, table.values, folds)[:, 0]
         target = response_of(samples).values
+
+        def predicted(rows: np.ndarray) -> np.ndarray:
+            return held_out(models.without, table.values[rows], folds[rows])[:, 0]
+
         own, others = learn_errors(
             table, target, predicted, samples.clusters, folds, self.seed, task
         )
