@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.sparse import csr_matrix
 
 from ...runtime.blas import cholesky, product
 from ..coordinates import Coordinates
@@ -148,7 +149,7 @@ class _Sites:
     def __init__(self, pairs: StretchedPairs, of_row: np.ndarray) -> None:
         self.pairs = pairs
         self._of_row = of_row
-        self._members = 1.0 * (of_row == np.arange(of_row.max() + 1)[:, None])
+        self._members = csr_matrix((np.ones(len(of_row)), (of_row, np.arange(len(of_row)))))
 
     def spread(self, by_site: np.ndarray) -> np.ndarray:
         """Give each pair of rows the entry of their pair of sites."""
@@ -156,7 +157,7 @@ class _Sites:
 
     def gather(self, by_row: np.ndarray) -> np.ndarray:
         """Give each pair of sites the sum over their pairs of rows."""
-        return product(product(self._members, by_row), self._members.T)
+        return np.asarray(self._members @ (self._members @ by_row).T).T
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,10 @@ class Matern32(Field):
 
     def elasticity(self, distance: np.ndarray) -> np.ndarray:
         x = distance * (math.sqrt(3) / self.range)
-        return x * x / (1 + x)
+        elasticity = x * x
+        x += 1
+        elasticity /= x
+        return elasticity
 
 
 @KERNELS.add
