@@ -10,8 +10,10 @@ import numpy as np
 from ..runtime import sizes
 from ..runtime.task import Task
 from .design import Design
+from .fitting.partition import compact_blocks
 from .least_squares import group_means
 from .local_variance import LocalVariance
+from .network import Network
 from .presets import Estimate, Preset, Training
 from .process import Process
 from .readings.limits import Marginal, Truncated
@@ -42,10 +44,13 @@ class Finish(NamedTuple):
 
     :param local: They follow those at the monitors nearby.
     :param widened: They allow for the uncertainty of the kernel.
+    :param by_parts: Over time, monitors are checked against those in their part of the map alone.
+        That is much quicker for many sites, and serves a fold.
     """
 
     local: bool = False
     widened: bool = False
+    by_parts: bool = False
 
 
 class _Ordinary(NamedTuple):
@@ -74,7 +79,7 @@ def fit_surface(
     first = replace(preset, effort=sizes.QUICK) if rough else preset
     ordinary, estimate = _fit_ordinary(first, readings, design, solving, near, task)
     if suspects := readings.suspects.sum():
-        readings = _judged(ordinary.surface, readings, task)
+        readings = _judged(ordinary.surface, readings, finish, task)
     if rough or readings.suspects.sum() < suspects:
         ordinary, estimate = _fit_ordinary(preset, readings, design, solving, estimate, task)
     log_likelihood = estimate.density * len(ordinary.pseudo.values) + ordinary.pseudo.log_factor
@@ -87,15 +92,52 @@ def conditioned(
     """Do :func:`fit_surface` for a ``process`` with a plain trend that is known already."""
     if readings.suspects.any():
         first = _condition_ordinary(process, readings, solving, task)
-        readings = _judged(first.surface, readings, task)
+        readings = _judged(first.surface, readings, finish, task)
     return _finished(_condition_ordinary(process, readings, solving, task), readings, finish, task)
 
 
-def _judged(surface: Surface, readings: Readings, task: Task) -> Readings:
+def _judged(surface: Surface, readings: Readings, finish: Finish, task: Task) -> Readings:
     """Clear the suspects that a ``surface`` without them explains."""
+    if _goes_by_parts(surface, finish):
+        suspects = readings.network.points[readings.suspects]
+        _, nearest = surface.network.site_tree.query(suspects, k=sizes.NEIGHBOURS)
+        surface = _at_rows(surface, surface.network.rows_at(np.unique(nearest)))
     solving = surface.solving.for_leaving_out(surface.network, exact=sizes.GRID.exact)
     quick = replace(surface, solving=solving, widening=widening_for(readings.censored))
     return replace(readings, suspects=outlying(quick, readings, task))
+
+
+def _goes_by_parts(surface: Surface, finish: Finish) -> bool:
+    """Say whether to use parts. They gain, since a smoother's cost is the cube of its sites."""
+    network = surface.network
+    over_time = network.timeline is not None
+    return finish.by_parts and over_time and network.site_count > sizes.FOLD_SITES
+
+
+def _at_rows(surface: Surface, rows: np.ndarray) -> Surface:
+    """Return the same process, given only some ``rows`` of a surface that is not yet finished."""
+    return replace(
+        surface,
+        network=surface.network.take(rows),
+        values=surface.values[rows],
+        process=surface.process.take(rows),
+        instruments=surface.instruments and surface.instruments.take(rows),
+    )
+
+
+def _leave_one_out(surface: Surface, finish: Finish, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """Do ``Surface.leave_one_out``, in compact parts of the map if the ``finish`` allows it."""
+    if not _goes_by_parts(surface, finish):
+        return surface.leave_one_out(task)
+    network = surface.network
+    sites = np.arange(network.site_count)
+    points = network.points[network.first_rows]
+    mean = np.empty(len(network))
+    variance = np.empty(len(network))
+    for part in compact_blocks(points, sites, len(sites), size=sizes.FOLD_SITES):
+        rows = network.rows_at(part)
+        mean[rows], variance[rows] = _at_rows(surface, rows).leave_one_out(task)
+    return mean, variance
 
 
 def _fit_ordinary(
@@ -181,7 +223,8 @@ def _finished(ordinary: _Ordinary, readings: Readings, finish: Finish, task: Tas
     if has_outliers:
         surface = with_outliers_aside(surface, readings)
     if finish.local:
-        local = _local_variance(surface, ordinary.pseudo, ~readings.suspects, task)
+        held_out = _leave_one_out(surface, finish, task.worker())
+        local = _local_variance(surface.network, held_out, ordinary.pseudo, ~readings.suspects)
         surface = surface.with_parts(local=local)
     if finish.widened:
         surface = surface.with_parts(widening=widening_for(ordinary.pseudo.readings.censored))
@@ -189,14 +232,18 @@ def _finished(ordinary: _Ordinary, readings: Readings, finish: Finish, task: Tas
 
 
 def _local_variance(
-    surface: Surface, pseudo: PseudoValues, ordinary: np.ndarray, task: Task
+    network: Network,
+    held_out: tuple[np.ndarray, np.ndarray],
+    pseudo: PseudoValues,
+    ordinary: np.ndarray,
 ) -> LocalVariance:
     """Learn it from the leave-one-out errors of the ``ordinary`` rows, which ``pseudo`` is of.
 
-    A limit gives the mean square of the errors beyond it.
+    ``held_out`` has every row's mean and variance. A limit gives the mean square of the errors
+    beyond it.
     """
     readings = pseudo.readings
-    mean, variance = (moment[ordinary] for moment in surface.leave_one_out(task.worker()))
+    mean, variance = (moment[ordinary] for moment in held_out)
     variance = np.maximum(variance - pseudo.of_limits, 1e-300)
     own = (readings.values - mean) ** 2 / variance
     rows = np.flatnonzero(readings.censored)
@@ -204,4 +251,4 @@ def _local_variance(
     own[rows] = cut.squares
     squares = np.ones(len(ordinary))
     squares[ordinary] = own
-    return LocalVariance.learn(surface.network, squares)
+    return LocalVariance.learn(network, squares)

@@ -41,6 +41,7 @@ EXACT_KRIGING = 2500  # Monitors. Past this, predictions are by patches.
 PATCHED_FOLDS = 20_000  # Past this, held-out monitors are too scattered to gain from them.
 SOLVED_CELLS = 40_000_000  # Of the matrices that one model keeps.
 SMOOTHED_SITES = 500  # Over time. Past this, predictions are by patches.
+FOLD_SITES = 100  # Over time. Past this, a fold checks its own monitors in parts of the map.
 SMOOTHED_CELLS = 120_000_000  # Of the matrices that such patches keep.
 JOINT_PLACES = 3000  # Of an average. Past this, its error is that of a sample of them.
 JOINT_LIMIT = 10_000  # Places in one covariance matrix, which then takes 800 MB.

@@ -23,6 +23,7 @@ from mixatlas.core.geostat.noise import Noise
 from mixatlas.core.geostat.process import Process
 from mixatlas.core.models.kriging.estimator import KrigingEstimator
 from mixatlas.core.models.kriging.settings import KrigingSettings
+from mixatlas.core.models.outliers import outlying_rows
 from mixatlas.core.runtime import sizes
 from mixatlas.core.validation.metrics import centred
 
@@ -112,6 +113,37 @@ def test_patches_of_many_sites_agree_with_one_smoother(monkeypatch):
     assert 0 < np.abs(gaps).max() < 0.25
     np.testing.assert_allclose(patched.normal_variance, whole.normal_variance, rtol=0.05)
     np.testing.assert_allclose(patched_errors, whole_errors, rtol=0.08)
+
+
+def test_a_fold_of_many_sites_finds_the_outliers_and_local_errors_of_the_whole(monkeypatch):
+    data, _ = planted_periods(np.random.default_rng(4), 220, 4, clustered=False)
+    data["v"][7] *= 200
+    rows = observations(data)
+    in_fold = KrigingEstimator(KrigingSettings(transform="log"), fold=True)
+    by_parts = in_fold.fit(rows).surface
+    monkeypatch.setattr(sizes, "FOLD_SITES", 1000)
+    whole = in_fold.fit(rows).surface
+    for surface in by_parts, whole:
+        assert np.flatnonzero(outlying_rows([surface], rows)).tolist() == [7]
+    factors = [surface.local.over_map(rows.xy) for surface in (by_parts, whole)]
+    # Holding out other quarters of the whole moves the factors by 10 to 15% too.
+    assert 0 < np.abs(factors[0] / factors[1] - 1).mean() < 0.2
+    assert factors[0].mean() == pytest.approx(factors[1].mean(), rel=0.1)
+
+
+def test_folds_keep_the_transform_but_fit_a_kernel_of_their_own(monkeypatch):
+    data, _ = planted_periods(np.random.default_rng(5), 30, 4)
+    models = []
+    fit_one = KrigingEstimator.fit
+
+    def recorded(*arguments):
+        models.append(fit_one(*arguments))
+        return models[-1]
+
+    monkeypatch.setattr(KrigingEstimator, "fit", recorded)
+    fit_kriging(data, "v", **LOCAL, time_field="year", folds=3)
+    assert [model.transform.name for model in models] == ["log"] * 4
+    assert len({tuple(model.estimate.positions.round(2)) for model in models}) == 4
 
 
 def test_levels_of_periods_alone_are_no_skill():

@@ -113,7 +113,7 @@ class KrigingEstimator:
 
         # Variances on another scale come from a report, whose model had local errors.
         from_report = settings.scale_is_open and not transform.linear
-        finish = Finish(local=automatic or from_report, widened=automatic)
+        finish = Finish(local=automatic or from_report, widened=automatic, by_parts=self.fold)
         near = self.start.estimate if self.start else None
         surface, log_likelihood, estimate = fit_surface(
             preset, readings, design, solving, finish, task, near

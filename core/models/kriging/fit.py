@@ -93,7 +93,8 @@ def fit_study(
 ) -> KrigingFit:
     """Do :func:`fit_kriging`, once :func:`plan_kriging` has made the ``study``.
 
-    See ``validate_kriging`` on ``rescale``. To go ``quickly``, the folds start from the model.
+    See ``validate_kriging`` on ``rescale``. To go ``quickly``, the folds start from the model, as
+    they do anyway for one instrument over time.
     """
     (name,) = study.monitors.measurements.names
     _check_usable(study.monitors, settings)
@@ -119,7 +120,7 @@ def fit_study(
         fold=True,
         scale=model.transform.name,
         of_chance=of_chance,
-        start=model if quickly else None,
+        start=model if quickly or _is_series(study.monitors) else None,
     )
     held = validate_kriging(in_folds, study.monitors, model, task.part(0.2, 1), rescale)
     if held.long_term is not None:
@@ -163,6 +164,15 @@ def _resolved(settings: KrigingSettings, monitors: Observations) -> KrigingSetti
             "empty."
         )
     return settings.resolved(len(monitors))
+
+
+def _is_series(monitors: Observations) -> bool:
+    """Say whether one instrument measured several periods.
+
+    A fold that starts from a model fits its kernel only once, which is too few to learn the noise
+    of several instruments beside it.
+    """
+    return monitors.timeline is not None and monitors.instruments is None
 
 
 def _with_limits(scored: Scored, monitors: Observations) -> Scored:
