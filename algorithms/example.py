@@ -1,14 +1,17 @@
-"""Open the bundled Meuse data as a new project, with the main job's results on top."""
+"""Open some bundled data as a new project, with the main job's results on top."""
 
 from __future__ import annotations
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from qgis.core import (
     QgsApplication,
+    QgsFeature,
+    QgsMapLayerStyle,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingUtils,
@@ -22,34 +25,109 @@ from ..core.models.protocol import Output
 from ..core.runtime.errors import InputError
 from .framework.base import RESOURCES
 from .framework.parameters import tr
-from .styles import rules
+from .io.outputs.styling import stored_styles
+from .styles.context import style_outline, style_samples
 from .styles.layers import value_style
 
+_SPECIES = "S;NO3;OC;EC;Si;Al;Ca;Fe;Zn;Cu"
+_PARTS_OF_THE_MASS = "S;NO3;OC;EC;Si"
 
-def open_example(iface: Any) -> None:
+
+def open_example(iface: Any, fill: Callable[[Any, Path], None]) -> None:
+    """``fill`` adds the layers to a project, from a folder that holds the data."""
     if not iface.newProject(True):
         return
     # A copy, so that nothing the user does can change the plugin's own files.
-    folder = Path(QgsProcessingUtils.generateTempFilename("meuse"))
+    folder = Path(QgsProcessingUtils.generateTempFilename("example"))
     shutil.copytree(RESOURCES / "data", folder, copy_function=shutil.copyfile)
     folder.chmod(0o755)
-    project = QgsProject.instance()
-    project.setTitle(tr("Mixatlas example: metals along the Meuse"))
-    blocks = _add_inputs(project, folder)
-    project.setCrs(blocks.crs())
     QgsApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
     try:
-        _add_results(project, folder)
+        fill(QgsProject.instance(), folder)
         hint = tr(
-            "Switch layers on and off to compare them. They are temporary: export what you keep."
+            "Switch layers on and off to compare them, and find more maps under Styles in a "
+            "layer's menu. The layers are temporary: export what you keep."
         )
         iface.messageBar().pushInfo("Mixatlas", hint)
     except InputError as error:
         iface.messageBar().pushWarning("Mixatlas", str(error))
     finally:
         QgsApplication.restoreOverrideCursor()
-    iface.mapCanvas().setExtent(blocks.extent().buffered(100))
-    iface.mapCanvas().refresh()
+    iface.mapCanvas().zoomToFullExtent()
+
+
+def air(project: Any, folder: Path) -> None:
+    """Mixtures in fine particles over the United States, and what drives their mass where."""
+    from .steps.grids.sampled_area import area_around
+
+    project.setTitle(tr("Mixatlas example: fine particles in the United States, 2020"))
+    path = folder / "epa_monitors.gpkg"
+    monitors = _add(project, path, path.stem, position=0, visible=True)
+    style_samples(monitors, tr("Monitor"))
+    project.setCrs(monitors.crs())
+
+    model = folder / "mixtures.json"
+    networks = {"INSTRUMENT_FIELD": "network", "REFERENCE": "CSN"}
+    _run(
+        "fitmixtures", INPUT=path, FIELDS=_SPECIES, **networks, UNITS="µg/m³", FOLDS=5, MODEL=model
+    )
+    points = (feature.geometry().asPoint() for feature in monitors.getFeatures())
+    outline = QgsFeature()
+    outline.setGeometry(area_around(np.array([(point.x(), point.y()) for point in points])))
+    area = QgsVectorLayer(f"MultiPolygon?crs={monitors.crs().authid()}", "area", "memory")
+    area.dataProvider().addFeatures([outline])
+    _add_mixture(project, folder, model, position=1, visible=True, MASK=area, PIXEL_SIZE=10_000)
+
+    dominant = folder / "dominant.gpkg"
+    mass = {"TARGET": "PM25", "FEATURES": _PARTS_OF_THE_MASS}
+    regions = {"REGION_FIELD": "epa_region", "MIN_SAMPLES": 20}
+    _run("regionalimportance", INPUT=path, **mass, **regions, OUTPUT=dominant)
+    _add(project, dominant, tr("What drives PM2.5 in each region"), position=1, visible=False)
+
+
+def soil(project: Any, folder: Path) -> None:
+    """Mixtures of metals along the Meuse, and what drives the first one where."""
+    project.setTitle(tr("Mixatlas example: metals along the Meuse"))
+    covariates, cells = folder / "meuse_covariates.tif", folder / "meuse_cells.gpkg"
+    for path in (covariates, cells):
+        _add(project, path, path.stem, position=0, visible=False)
+    blocks = _add(project, folder / "meuse_blocks.gpkg", "meuse_blocks", position=0, visible=True)
+    style_outline(blocks, tr("Block"))
+    samples = _add(
+        project, folder / "meuse_samples.gpkg", "meuse_samples", position=0, visible=True
+    )
+    zinc = np.array([feature["zinc"] for feature in samples.getFeatures()], dtype=float)
+    value_style(Output("zinc", tr("Zinc"), "value", units="mg/kg"), zinc)(samples)
+    project.setCrs(blocks.crs())
+
+    model = folder / "mixtures.json"
+    _run(
+        "fitmixtures",
+        INPUT=samples.source(),
+        FIELDS="cadmium;copper;lead;zinc",
+        UNITS="mg/kg",
+        COVARIATES="dist;soil;ffreq",
+        CATEGORICAL="soil;ffreq",
+        COMPONENTS=2,
+        FOLDS=5,
+        MODEL=model,
+    )
+    _add_mixture(project, folder, model, position=2, visible=False, COVARIATE_RASTERS=covariates)
+    dominant = folder / "dominant.gpkg"
+    regions = {"REGIONS": blocks.source(), "REGION_FIELD": "block"}
+    _run("regionalimportance", MODEL=model, INPUT=cells, **regions, OUTPUT=dominant)
+    _add(project, dominant, tr("What drives the first mixture"), position=1, visible=True)
+
+
+def _add_mixture(
+    project: Any, folder: Path, model: Path, *, position: int, visible: bool, **grid: Any
+) -> None:
+    raster, unreliable = folder / "mixture.tif", folder / "unreliable.gpkg"
+    _run("predictraster", MODEL=model, **grid, OUTPUT=raster, UNRELIABLE=unreliable)
+    layer = _add(project, raster, tr("Mixtures"), position=position, visible=visible)
+    for name, qml in stored_styles(layer).items():
+        layer.styleManager().addStyle(name, QgsMapLayerStyle(qml))
+    _add(project, unreliable, tr("Unreliable cells"), position=position, visible=visible)
 
 
 def _add(project: Any, path: Path, name: str, *, position: int, visible: bool) -> Any:
@@ -61,57 +139,9 @@ def _add(project: Any, path: Path, name: str, *, position: int, visible: bool) -
     return layer
 
 
-def _add_inputs(project: Any, folder: Path) -> Any:
-    for name in ("meuse_covariates.tif", "meuse_cells.gpkg"):
-        _add(project, folder / name, Path(name).stem, position=0, visible=False)
-    blocks = _add(project, folder / "meuse_blocks.gpkg", "meuse_blocks", position=0, visible=True)
-    rules.render(blocks, [rules.filled(blocks, "0,0,0,0", tr("Block"), "")])
-    samples = _add(
-        project, folder / "meuse_samples.gpkg", "meuse_samples", position=0, visible=True
-    )
-    zinc = np.array([feature["zinc"] for feature in samples.getFeatures()], dtype=float)
-    value_style(Output("zinc", tr("Zinc, mg/kg"), "value"), zinc)(samples)
-    return blocks
-
-
-def _add_results(project: Any, folder: Path) -> None:
-    def run(name: str, **parameters: Any) -> None:
-        algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"mixatlas:{name}")
-        feedback = QgsProcessingFeedback()
-        values = {key: str(value) for key, value in parameters.items()}
-        if not algorithm.run(values, QgsProcessingContext(), feedback)[1]:
-            raise InputError(feedback.textLog().strip().splitlines()[-1])
-
-    model = folder / "mixtures.json"
-    run(
-        "fitmixtures",
-        INPUT=folder / "meuse_samples.gpkg",
-        FIELDS="cadmium;copper;lead;zinc",
-        COVARIATES="dist;soil;ffreq",
-        CATEGORICAL="soil;ffreq",
-        COMPONENTS=2,
-        FOLDS=5,
-        MODEL=model,
-    )
-    raster, unreliable, dominant = (
-        folder / n for n in ("mixture.tif", "unreliable.gpkg", "dominant.gpkg")
-    )
-    run(
-        "predictraster",
-        MODEL=model,
-        COVARIATE_RASTERS=folder / "meuse_covariates.tif",
-        OUTPUT=raster,
-        UNRELIABLE=unreliable,
-    )
-    cells, blocks = folder / "meuse_cells.gpkg", folder / "meuse_blocks.gpkg"
-    run(
-        "regionalimportance",
-        MODEL=model,
-        INPUT=cells,
-        REGIONS=blocks,
-        REGION_FIELD="block",
-        OUTPUT=dominant,
-    )
-    _add(project, raster, tr("First mixture"), position=2, visible=False)
-    _add(project, unreliable, tr("Unreliable cells"), position=2, visible=False)
-    _add(project, dominant, tr("What drives the first mixture"), position=1, visible=True)
+def _run(name: str, **parameters: Any) -> None:
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"mixatlas:{name}")
+    feedback = QgsProcessingFeedback()
+    values = {k: str(v) if isinstance(v, Path) else v for k, v in parameters.items()}
+    if not algorithm.run(values, QgsProcessingContext(), feedback)[1]:
+        raise InputError(feedback.textLog().strip().splitlines()[-1])

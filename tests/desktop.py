@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from datasets import ROOT
+from datasets import DATA, ROOT
 from installing import qgis_process
 
 
@@ -20,6 +20,7 @@ def in_the_desktop(installed, folder, driver):
         **installed.environment,
         "QT_QPA_PLATFORM": "xcb",
         "MIXATLAS_DESKTOP_OUTPUT": str(folder),
+        "MIXATLAS_TEST_DATA": str(DATA),
     }
     with open(installed.folder / "profiles" / "default" / "QGIS" / "QGIS3.ini", "a") as settings:
         # The welcome page would fetch QGIS's news. Its key moved between releases.

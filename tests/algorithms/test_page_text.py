@@ -13,7 +13,7 @@ def title_of(monkeypatch):
     found = []
 
     def look_at(layout, layers):
-        (label,) = [item for item in layout.items() if hasattr(item, "currentText")]
+        label = layout.itemById("title")
         font = label.textFormat().font() if hasattr(label, "textFormat") else label.font()
         found.extend([label.currentText().replace("\N{ZERO WIDTH SPACE}", ""), font.family()])
 

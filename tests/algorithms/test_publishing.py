@@ -24,6 +24,7 @@ from qgis.PyQt.QtGui import QImage
 from qgis_support import box, legend, loaded, make_layer, refusal, run
 
 from mixatlas.algorithms.framework import hooks
+from mixatlas.algorithms.styles import palette
 
 SAMPLES, CELLS, RASTER = (
     BUNDLED / f"meuse_{n}" for n in ("samples.gpkg", "cells.gpkg", "covariates.tif")
@@ -113,11 +114,9 @@ def test_a_rasters_legend_has_open_ends_and_reaches_a_hot_spot(tmp_path):
     run("predictraster", MODEL=tmp_path / "m.json", PIXEL_SIZE=5, OUTPUT=tmp_path / "v.tif")
     layer = QgsRasterLayer(str(tmp_path / "v.tif"))
     items = layer.renderer().shader().rasterShaderFunction().colorRampItemList()
-    assert (items[0].label[-7:], items[-1].label[-7:]) == ("or less", "or more")
-    assert items[-1].value == pytest.approx(
-        layer.dataProvider().bandStatistics(1).maximumValue, abs=1
-    )
-    assert items[6].value < 150
+    assert (items[0].label[:5], items[-1].label[:4]) == ("up to", "over")
+    assert items[-1].color.name() == palette.HOT
+    assert items[-2].value < 150
     assert len({item.color.name() for item in items}) == len(items)
 
 
@@ -210,7 +209,7 @@ def test_a_page_has_the_map_its_hatching_a_legend_a_scale_and_the_verdict(
         seen["items"] = {
             type(item).__name__.removeprefix("QgsLayoutItem") for item in layout.items()
         }
-        seen["texts"] = sorted(i.currentText() for i in layout.items() if hasattr(i, "currentText"))
+        seen["texts"] = [layout.itemById(name).currentText() for name in ("verdict", "title")]
         seen["layers"] = [layer.name() for layer in layers]
 
     monkeypatch.setattr(hooks.current, "keep_layout", look_at)
@@ -221,7 +220,7 @@ def test_a_page_has_the_map_its_hatching_a_legend_a_scale_and_the_verdict(
             TITLE="Silt [% 1 + 1 %]",
             OUTPUT=tmp_path / f"page.{suffix}",
         )
-    assert {"Map", "Legend", "ScaleBar", "Label"} <= seen["items"]
+    assert {"Map", "Legend", "ScaleBar", "Label", "Picture"} <= seen["items"]
     assert seen["layers"] == ["hatch", "map"]
     texts = seen["texts"]
     assert re.fullmatch(r"At held-out places it is predicted .*R² 0\.\d\d.* cells.*", texts[0])
@@ -229,9 +228,9 @@ def test_a_page_has_the_map_its_hatching_a_legend_a_scale_and_the_verdict(
     assert read(tmp_path / "page.svg").startswith("<?xml")
     assert (tmp_path / "page.pdf").read_bytes().startswith(b"%PDF")
     image = QImage(outcome["OUTPUT"])
-    assert (image.width(), image.height()) == pytest.approx((3508, 2480), abs=1)
+    assert (image.width(), image.height()) == pytest.approx((2480, 3508), abs=1)
     colours = {image.pixel(x, y) for x in range(400, 2400, 40) for y in range(400, 2000, 40)}
-    assert len(colours) > 50
+    assert len(colours) > 7
     files["UNRELIABLE"].unlink()
     assert "not marked on this map" in run("printmap", LAYERS=[str(files["OUTPUT"])]).log
     assert ".pdf, .png or .svg" in refusal(

@@ -11,13 +11,15 @@ from pathlib import Path
 
 import processing
 import qgis.utils
+from osgeo import gdal
 from processing.core.ProcessingResults import resultsList
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QTimer
 from qgis.PyQt.QtWidgets import QAction, QMenu
 
 FOLDER = Path(os.environ["MIXATLAS_DESKTOP_OUTPUT"])
+DATA = Path(os.environ["MIXATLAS_TEST_DATA"])
 iface, registry, project = (
     qgis.utils.iface,
     QgsApplication.processingRegistry(),
@@ -90,11 +92,43 @@ def step(name, **parameters):
     layer = project.mapLayer(given["INPUT"]) if "INPUT" in given else None
     if name == "printmap":
         shutil.copy(results["OUTPUT"], FOLDER / "page.pdf")
+    if name == "makemap":
+        shutil.copy(results["PAGE"], FOLDER / f"{parameters['FIELD']}.pdf")
     return {
         "input": layer and layer.name(),
         "layers": [[node.name(), node.isVisible()] for node in nodes],
         "styles": nodes[0].layer().styleManager().styles() if nodes else [],
     }
+
+
+def maps_from_tables():
+    """Load a CSV, fill at most four fields of one dialog, and return the layers that show."""
+    epa = Path(sys.modules["mixatlas"].__file__).parent / "resources" / "data" / "epa_monitors.gpkg"
+    as_table = {"dstSRS": "EPSG:4326", "layerCreationOptions": ["GEOMETRY=AS_XY"]}
+    gdal.VectorTranslate(str(FOLDER / "epa.csv"), str(epa), **as_table)
+    points = "?xField=x&yField=y&crs=EPSG:28992"
+    seen = []
+    for layer, filled in (
+        (
+            QgsVectorLayer((DATA / "meuse.csv").as_uri() + points, "meuse", "delimitedtext"),
+            {"FIELD": "zinc", "UNITS": "mg/kg", "THRESHOLD": 500},
+        ),
+        (
+            QgsVectorLayer(str(DATA / "jura_pred.csv"), "jura"),
+            {"FIELD": "Cd", "UNITS": "mg/kg", "THRESHOLD": 0.8},
+        ),
+        (
+            QgsVectorLayer(str(FOLDER / "epa.csv"), "epa"),
+            {"FIELD": "PM25", "UNITS": "µg/m³", "INSTRUMENT_FIELD": "network", "REFERENCE": "CSN"},
+        ),
+    ):
+        project.clear()
+        iface.setActiveLayer(project.addMapLayer(layer))
+        step("makemap", **filled)
+        iface.mapCanvas().zoomToFullExtent()
+        seen.append(list(on_canvas()))
+        photograph(iface.mainWindow(), f"map of {filled['FIELD']}")
+    return seen
 
 
 def run_chain(samples):
@@ -127,7 +161,7 @@ def run_chain(samples):
 
 def run_batch(samples):
     dialog = BatchAlgorithmDialog(
-        registry.createAlgorithmById("mixatlas:kriging"), iface.mainWindow()
+        registry.createAlgorithmById("mixatlas:makemap"), iface.mainWindow()
     )
     dialog.show()
     panel, fields = dialog.mainWidget(), ("zinc", "lead")
@@ -140,19 +174,26 @@ def run_batch(samples):
                 wrapper.setParameterValue(
                     values[name], processing.tools.dataobjects.createContext()
                 )
-        panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["MODEL"]).setValue(
-            str(FOLDER / f"{field}.json")
-        )
+        for name, suffix in (("MODEL", "json"), ("PAGE", "png")):
+            cell = panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column[name])
+            cell.setValue(str(FOLDER / f"{field}.{suffix}"))
     dialog.runButton().click()
     wait_for(lambda: (FOLDER / "lead.json").exists() and dialog.runButton().isEnabled(), 60)
     dialog.close()
-    return [json.loads((FOLDER / f"{field}.json").read_text())["variable"] for field in fields]
+    printed = [field for field in fields if (FOLDER / f"{field}.png").exists()]
+    return [json.loads((FOLDER / f"{field}.json").read_text())["variable"] for field in printed]
 
 
 def drive(seen):
     iface.mainWindow().resize(1400, 900)
     seen["loaded"] = traces()
+    seen["maps"] = maps_from_tables()
+    project.clear()
     iface.mainWindow().findChild(QAction, "mixatlasOpenExample").trigger()
+    seen["air"] = on_canvas()
+    photograph(iface.mainWindow(), "air")
+    project.clear()
+    iface.mainWindow().findChild(QAction, "mixatlasOpenSoilExample").trigger()
     seen["example"] = on_canvas()
     photograph(iface.mainWindow(), "example")
     (samples,) = project.mapLayersByName("meuse_samples")

@@ -19,8 +19,18 @@ def test_the_menu_opens_the_example_styled(seen):
     )
 
 
+def test_the_main_example_shows_mixtures_under_their_monitors(seen):
+    assert list(seen["air"]) == ["epa_monitors", "Unreliable cells", "Mixtures"]
+
+
+def test_one_dialog_turns_a_table_into_a_map_under_its_samples(seen):
+    zinc, cadmium, particles = seen["maps"]
+    assert zinc == ["meuse", "zinc: contours", "zinc: unreliable areas", "zinc: map"]
+    assert (cadmium[-1], particles[-1]) == ("Cd: map", "PM25: map")
+
+
 def test_every_dialog_opens(seen):
-    assert len(seen["dialogs"]) == 25
+    assert len(seen["dialogs"]) == 26
 
 
 def test_a_run_from_the_dialog_puts_a_styled_layer_on_the_canvas(seen):

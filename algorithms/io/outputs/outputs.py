@@ -207,9 +207,7 @@ class Outputs:
         if overlay:
             self.looks[name].properties[OVERLAY] = self.file_name(overlay) or overlay
         with _blamed(name), quietly():
-            self._save_style(
-                staged, self.looks[name].as_one_qml(QgsRasterLayer(str(staged.path)))
-            )
+            self._save_style(staged, self.looks[name].as_one_qml(QgsRasterLayer(str(staged.path))))
             check_raster(staged.path, bands, crs)
 
     @contextmanager
