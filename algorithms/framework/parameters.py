@@ -132,65 +132,75 @@ class Declare:
 
     def categorical(self, label: str) -> None:
         help_ = (
-            "Those whose numbers stand for classes, such as a soil type. A field of words is taken "
-            "as classes without this."
+            "Fields whose numbers stand for classes, such as soil type 1, 2 or 3. A field of "
+            "words is read as classes anyway, so you need not list it."
         )
         self.field("CATEGORICAL", label, help_, many=True, optional=True)
 
     def covariate_rasters(self) -> None:
         help_ = (
-            "Each band is a covariate, named by its description or else by its layer. A place "
-            "takes the value of the cell that holds it."
+            "Rasters that help to predict, such as elevation. Each band is one covariate, named "
+            "after its description or else its layer. A place takes the value of the cell that "
+            "it lies in."
         )
         self.layers("COVARIATE_RASTERS", "Covariate rasters", help_, compat.RASTERS)
 
     def categorical_rasters(self) -> None:
         help_ = (
-            "The names of those whose values stand for classes, separated by semicolons. Where a "
-            "raster could hold classes or amounts, the run stops to ask."
+            "Names of the rasters whose values stand for classes, such as land cover, separated "
+            "by semicolons. If a raster could hold either classes or amounts, the run stops and "
+            "asks."
         )
-        self.text("CATEGORICAL_RASTERS", "Rasters that are codes", help_)
-        help_ = "The names of those to read as numbers, even with a palette or few values."
-        self.text("NUMERIC_RASTERS", "Rasters that are amounts", help_)
+        self.text("CATEGORICAL_RASTERS", "Rasters that hold classes", help_)
+        help_ = (
+            "Names of the rasters to read as amounts, even if they have a palette or only a few "
+            "values."
+        )
+        self.text("NUMERIC_RASTERS", "Rasters that hold amounts", help_)
 
     def coordinates(self, of: str = "INPUT") -> None:
         """Add the parameters that make points of a table."""
-        help_ = "For a table. If empty, a field named like {} is used."
+        help_ = "Only for a table without geometry. If empty, a field named like {} is used."
         self.field(
             "X_FIELD", "X or longitude", help_.format("longitude or x"), of=of, optional=True
         )
         self.field("Y_FIELD", "Y or latitude", help_.format("latitude or y"), of=of, optional=True)
         help_ = (
-            "If empty, longitudes and latitudes are WGS 84, and other coordinates take the CRS of "
-            "the model or layers that they are used with."
+            "If empty, longitudes and latitudes are read as WGS 84. Other coordinates take the "
+            "CRS of the model or of the other layers."
         )
         self.parameter(QgsProcessingParameterCrs, "CRS", "CRS of the table", help_, optional=True)
 
     def pool_fields(self) -> None:
         help_ = (
-            "The run stops if a field shows that the rows are different things, such as "
-            "pollutants, depths or years. List it here if they do belong together."
+            "The run stops if a field shows that the rows measure different things, such as two "
+            "pollutants, depths or years. If the rows do belong in one analysis, list that field "
+            "here."
         )
-        self.field("POOL_FIELDS", "Fields to pool across", help_, many=True, optional=True)
+        self.field(
+            "POOL_FIELDS", "Fields whose groups may be mixed", help_, many=True, optional=True
+        )
 
     def group_field(self) -> None:
         help_ = (
-            "Rows with the same value, such as the pixels of one polygon, are held out together "
-            "and count as one cluster."
+            "Rows with the same value, such as the pixels of one polygon, stay together when the "
+            "model is tested. They count as one cluster, not as independent samples."
         )
         self.field("GROUP_FIELD", "Field of groups to keep together", help_, optional=True)
 
     def check_field(self) -> None:
         help_ = (
-            "A field that your model filled, in some rows or all. The run stops if Mixatlas "
-            "predicts anything else. It also settles what a model file leaves open."
+            "A field with your model's predictions from its own library, for some rows or all. "
+            "The run stops if Mixatlas predicts anything else. If the model file can be read in "
+            "two ways, these values show which is right."
         )
         self.field("CHECK_FIELD", "Your own predictions", help_, optional=True)
 
     def training(self) -> None:
         help_ = (
-            "For a model from another library: the rows that it was trained on, with its features. "
-            "Without them, nothing can say where the model applies, and reliable is NULL."
+            "For a model from another library: its training rows, with the fields that it uses. "
+            "They show where the model applies. Without them that is not checked, and the field "
+            "'reliable' is NULL."
         )
         self.source(
             "TRAINING", "Rows that the model was trained on", help_, [compat.TABLES], optional=True
@@ -198,56 +208,68 @@ class Declare:
 
     def polygon_samples(self) -> None:
         help_ = (
-            "With rasters, each polygon gives all of its 'pixels', which are held out together, or "
-            "one 'point' inside it."
+            "How polygons sample the rasters. 'pixels' takes every pixel of a polygon, and keeps "
+            "them together when the model is tested. 'point' takes one point inside it."
         )
         self.choice("POLYGONS", "Samples that are polygons", help_, ("pixels", "point"))
 
     def read_as(self) -> None:
         help_ = (
-            "Only where a message asks, for XGBoost: 'best' or 'all' trees, 'dense' or 'sparse' "
-            "data, categories as 'codes'. Separate several with semicolons."
+            "Leave this empty unless a message asks for it. For XGBoost, it says whether to use "
+            "the 'best' or 'all' trees, whether the data were 'dense' or 'sparse', and whether "
+            "categories are 'codes'. Separate several words with semicolons."
         )
         self.text("READ_AS", "How the model's library predicts", help_)
 
     def pollutants(self) -> None:
         help_ = (
-            "For a mixtures model: each in its own units, or as a share under 'clr', with its "
-            "standard error."
+            "For a mixtures model: adds each pollutant in its own units, with its standard "
+            "error. If the model's transform is 'clr', each is a share of their sum."
         )
         self.flag("POLLUTANTS", "Also predict each pollutant", help_, default=False)
 
     def date_order(self) -> None:
         help_ = (
-            "For dates such as 03/04/2020. 'auto' stops if no date in the field shows the order."
+            "For dates such as 03/04/2020. 'dmy' reads that as 3 April, and 'mdy' as 4 March. "
+            "'auto' looks for a date that shows the order, such as 25/04/2020, and stops if "
+            "there is none."
         )
         self.choice("DATE_ORDER", "Order of day and month", help_, ("auto", "dmy", "mdy"))
 
     def time(self, *, by_field: bool = True) -> None:
         """Add the parameters that say when a model of several periods is to predict."""
-        help_ = "For a model of several periods: one of them, such as 2020, 2020-Q1 or a date."
+        help_ = (
+            "For a model of several periods: the period to predict, such as 2020, 2020-Q1 or a "
+            "date."
+        )
         self.advanced.text("TIME", "Time", help_)
         if by_field:
-            help_ = "Instead of one time for all rows. If empty, a field named as in the fit."
+            help_ = (
+                "Gives each row its own time. If empty, the field with the same name as the "
+                "model's time field is used."
+            )
             self.advanced.field("TIME_FIELD", "Field of times", help_, optional=True)
         self.advanced.date_order()
 
     def distribution(self, *, errors: bool = True) -> None:
         """Add the parameters that ask for more of a prediction's distribution."""
-        help_ = "Percentages separated by semicolons. 5;50;95 adds pred_q5, pred_q50 and pred_q95."
+        help_ = (
+            "Percentages, separated by semicolons. For example, 5;95 adds pred_q5 and pred_q95: "
+            "there is a 5% chance of a value below the first, and 95% below the second."
+        )
         self.advanced.text("QUANTILES", "Quantiles", help_)
-        help_ = "Adds p_over, the chance of a value above this, such as a limit in the law."
+        help_ = "A limit, such as a legal one. Adds p_over, the chance that the value is above it."
         self.number("THRESHOLD", "Threshold", help_, signed=True)
         help_ = "For a mixtures model: a mixture, such as pc1, or a pollutant."
-        self.advanced.text("VARIABLE", "What the threshold is for", help_)
+        self.advanced.text("VARIABLE", "Pollutant or mixture for the threshold", help_)
         if errors:
-            self.advanced.errors("The errors, quantiles and chance are about")
+            self.advanced.errors("Errors, quantiles and p_over describe")
 
     def errors(self, opening: str, default: str = "measurement") -> None:
         """Add ERRORS, with the ``opening`` of a sentence on what it decides."""
         help_ = (
-            f"{opening} a new 'measurement', or the 'surface' without the measurements' noise "
-            "(the nugget)."
+            f"{opening} either a new 'measurement', with its noise (the nugget), or the "
+            "'surface', which is what many measurements at the place would average."
         )
         self.choice("ERRORS", "Kind of errors", help_, ("measurement", "surface"), default)
 
@@ -258,39 +280,42 @@ class Declare:
 
     def positive_class(self) -> None:
         help_ = (
-            "Of two classes, the one whose probability the model gives. By default the one that "
-            "means yes, or else the last."
+            "With two classes, the model gives the probability of this one. By default it is the "
+            "class that means yes, or else the last."
         )
         self.text("POSITIVE_CLASS", "Positive class", help_)
 
     def feature_order(self) -> None:
         help_ = (
-            "Only for a model file that does not name its features: their names in the order of "
-            "training, separated by semicolons."
+            "Only for a model file that does not name its features (the fields or rasters that "
+            "it predicts from). List them in the order of training, separated by semicolons."
         )
-        self.text("FEATURES", "Features of a model without names", help_)
+        self.text("FEATURES", "Input fields of a model without names", help_)
 
     def value_rules(self, *, censored: bool = False) -> None:
         """Add the parameters that say how to read values, which a fit can take as ``censored``."""
         help_ = "Numbers or words to read as missing, separated by semicolons, such as -999;M."
         self.text("MISSING_CODES", "Values that mean no data", help_)
-        help_ = "Each with its value, separated by semicolons, such as T=0;BDL=0.05;ND=<0.5."
+        help_ = "Each code with its value, separated by semicolons, such as T=0;BDL=0.05;ND=<0.5."
         self.text("VALUE_CODES", "Codes that stand for a value", help_)
         label = "Values below a detection limit"
         help_ = "Read a value such as '<0.5' as half the limit, as the limit, or as missing."
         choices = ["half", "limit", "missing"]
         if censored:
-            help_ += " 'censored' makes up no value, and models it as 'below this limit'."
+            help_ += (
+                " 'censored' makes up no number: the model knows only that the value is below "
+                "the limit."
+            )
             self.choice("NONDETECTS", label, help_, [*choices, "censored"], default="censored")
-            help_ = "For cells such as ND or <LOD, which do not give their own."
+            help_ = "The limit for cells such as ND or <LOD, which do not state one."
             self.number("DETECTION_LIMIT", "Detection limit", help_)
-            help_ = "The same, where the limit differs from row to row."
+            help_ = "Instead of one detection limit, if it differs from row to row."
             self.field("LIMIT_FIELD", "Field of detection limits", help_, optional=True)
         else:
             self.choice("NONDETECTS", label, help_, choices)
         help_ = (
-            "'values' takes them as they are. 'limits' reads -10 as 'below 10'. 'auto' takes them "
-            "as they are, but stops if they look like codes."
+            "'values' keeps negative numbers as they are. 'limits' reads -10 as 'below 10'. "
+            "'auto' keeps them, but stops if they look like codes."
         )
         self.choice("NEGATIVES", "Negative measurements", help_, ("auto", "values", "limits"))
         help_ = "For a CSV or shapefile that is not UTF-8, such as windows-1252."
@@ -302,7 +327,10 @@ class Declare:
         self.parameter(QgsProcessingParameterFeatureSink, name, label, help_, **options)
 
     def model_file(self) -> None:
-        help_ = "One JSON file, for the prediction and importance algorithms."
+        help_ = (
+            "The fitted model, as one JSON file. Give it to the tools that predict, explain or "
+            "decide."
+        )
         self._file("MODEL", "Model file", help_, "Mixatlas models (*.json)")
 
     def report(self, help_: str) -> None:

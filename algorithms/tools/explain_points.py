@@ -14,29 +14,45 @@ class ExplainPoints(Algorithm):
     NAME = "explainpoints"
     TITLE = "Explain predictions"
     GROUP = "study"
-    TAGS = ("shap", "shapley", "contributions", "explain", "machine learning", "drivers")
+    TAGS = (
+        "shap",
+        "shapley",
+        "contributions",
+        "explain",
+        "machine learning",
+        "drivers",
+        "xgboost",
+        "lightgbm",
+        "random forest",
+        "feature importance",
+        "susceptibility",
+    )
     HELP = (
-        "Splits each prediction into a base value and what each feature adds or takes away.",
-        "The contributions are Shapley values: exact for trees and linear models, and sampled for "
-        "the rest. With the base they add up to pred, which for classes is the log-odds. The map "
-        "shows each row's largest, and whether it raises or lowers the prediction.",
-        "For a kriging or mixtures model, 'location' is what the covariates leave to the monitors "
-        "nearby.",
+        "Splits each prediction into a base value and what each input field or raster (feature) "
+        "adds or takes away.",
+        "The base and the contributions add up to the prediction, pred. For classes, pred is the "
+        "log-odds. The map shows each row's largest contribution, and whether it raises or "
+        "lowers the prediction. The contributions are Shapley (SHAP) values: exact for trees and "
+        "linear models, and estimated for other models.",
+        "For a kriging or mixtures model, 'location' is what nearby samples add to the effect of "
+        "the covariates.",
         "Contributions show what the model uses, not what causes the outcome.",
     )
 
     def declare(self, add: Declare) -> None:
         add.model("A Mixatlas model, XGBoost JSON, LightGBM text or ONNX.")
-        help_ = "Points, polygons or a table, and the model's features."
+        help_ = "Points, polygons or a table, with the fields that the model uses."
         add.source("INPUT", "Places to explain", help_, [compat.TABLES])
         add.covariate_rasters()
         add.training()
-        add.integer("COMPONENT", "Mixture", "Which mixture of a mixtures model.", 1, least=1)
+        add.integer(
+            "COMPONENT", "Mixture", "For a mixtures model: the mixture to explain.", 1, least=1
+        )
         help_ = (
-            "Each gets one contribution, in place of its members, as in "
+            "A group gets one contribution for all of its fields. Write groups like "
             "people=pop_5km,pop_10km;terrain=elev_m,relief_m."
         )
-        add.advanced.text("GROUPS", "Groups of features", help_)
+        add.advanced.text("GROUPS", "Groups of features (input fields)", help_)
         more = add.advanced
         more.time()
         more.feature_order()
@@ -44,7 +60,10 @@ class ExplainPoints(Algorithm):
         more.read_as()
         more.coordinates()
         more.value_rules()
-        help_ = "The input with pred, base, c_ and the name of each feature, and top."
+        help_ = (
+            "The input with pred, base and a field for each contribution, such as c_elev. The "
+            "field top names the largest."
+        )
         add.sink("OUTPUT", "Contributions", help_, compat.ANY_GEOMETRY)
 
     def execute(self, run: Run) -> dict[str, Any]:

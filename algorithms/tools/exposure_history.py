@@ -13,15 +13,30 @@ class ExposureHistory(Algorithm):
     NAME = "exposurehistory"
     TITLE = "Exposure over address histories"
     GROUP = "predict"
-    TAGS = ("cohort", "residential history", "moves", "time-weighted", "follow-up", "addresses")
+    TAGS = (
+        "cohort",
+        "residential history",
+        "moves",
+        "time-weighted",
+        "follow-up",
+        "addresses",
+        "air quality",
+        "air pollution",
+        "epidemiology",
+        "pregnancy",
+        "long-term exposure",
+    )
     HELP = (
         "Turns a row per address into a row per subject, with their mean exposure over time.",
-        "Each address counts by its days, in each of the model's periods. The standard error "
-        "allows for how the errors at a subject's addresses and periods go together.",
-        "Addresses that overlap share that time equally. An open end lasts until the next address, "
-        "or else to the end of follow-up or of the model. Gaps, and time outside the model's "
-        "periods, are left out of the mean and lower 'covered'. Under 75% is not reliable.",
-        "The output has no coordinates, and no field of the input but the subject's.",
+        "The longer a subject lived at an address, the more it counts, and each of the model's "
+        "periods has its own prediction. The standard error allows for nearby addresses and "
+        "periods having similar errors.",
+        "Addresses that overlap share that time equally. An address without an end date lasts "
+        "until the next one starts, or else until follow-up or the model's last period ends. "
+        "Gaps, and time outside the model's periods, are left out of the mean. The field "
+        "'covered' is the share of the time that remains. If that is under 75%, the mean is not "
+        "reliable.",
+        "The output has no coordinates, and copies only the subject's field from the input.",
     )
 
     def declare(self, add: Declare) -> None:
@@ -29,15 +44,15 @@ class ExposureHistory(Algorithm):
         help_ = "A point or a row with coordinates for each address, and the model's covariates."
         add.source("INPUT", "Addresses", help_, [compat.TABLES])
         add.field("SUBJECT_FIELD", "Subject", "What identifies a person. It is copied as it is.")
-        help_ = "A date, or a year or month, which then counts whole. It may be empty."
+        help_ = "A date, a month or a year. A month or year counts in full. It may be empty."
         add.field("START_FIELD", "First day at the address", help_)
         add.field("END_FIELD", "Last day at the address", help_)
-        help_ = "A date or a year, for all subjects. If empty, each one's own {}."
+        help_ = "A date or a year, for all subjects. If empty, each subject's own {} is used."
         add.text("FROM", "Start of follow-up", help_.format("first start"))
         add.text("TO", "End of follow-up", help_.format("last end"))
         help_ = (
-            "A date, or a month or year, for each subject's own window, such as a trimester. One "
-            "of a subject's rows is enough."
+            "Gives each subject a window of their own, such as a trimester. It holds a date, a "
+            "month or a year, and needs filling in only one of the subject's rows."
         )
         add.field("FROM_FIELD", "First day of the subject's window", help_, optional=True)
         add.field("TO_FIELD", "Last day of the subject's window", help_, optional=True)
@@ -49,8 +64,9 @@ class ExposureHistory(Algorithm):
         more.coordinates()
         more.value_rules()
         help_ = (
-            "A row per subject, with the fields of 'Predict at points', now about the mean over "
-            "time; then covered, the share of the time that has a prediction, and doubtful."
+            "Each subject's mean over time, in the same fields as 'Predict at points' writes. "
+            "covered is the share of the time that has a prediction, and doubtful the share that "
+            "is not reliable."
         )
         add.sink("OUTPUT", "Exposure by subject", help_, compat.TABLES)
 

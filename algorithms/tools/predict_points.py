@@ -12,14 +12,32 @@ class PredictPoints(Algorithm):
     NAME = "predictpoints"
     TITLE = "Predict at points"
     GROUP = "predict"
-    TAGS = ("addresses", "cohort", "exposure", "interpolate", "apply model", "polygons")
+    TAGS = (
+        "addresses",
+        "cohort",
+        "exposure",
+        "interpolate",
+        "apply model",
+        "polygons",
+        "threshold",
+        "limit",
+        "exceedance",
+        "probability",
+        "soil",
+        "contamination",
+        "groundwater",
+        "air quality",
+        "census",
+    )
     HELP = (
-        "Applies a model at addresses, or at a point inside each polygon.",
+        "Predicts a model's values at points, such as addresses, or at a point inside each "
+        "polygon.",
         "For the mean over a polygon, plain or weighted by people, use 'Mean over areas'.",
         "The model's covariates are matched to the layer's fields by name, in any order or letter "
         "case. The layer may be in any CRS, and of any size.",
-        "Every row is kept. One whose covariate is missing, new or out of range, or that is far "
-        "from every monitor, gets reliable = 0 and a reason, and is drawn hollow or hatched.",
+        "Every row is kept. A doubtful one gets reliable = 0 and a reason, and is drawn hollow "
+        "or hatched. That happens if it is far from every sample, or if a covariate is missing, "
+        "out of range or of a new class.",
     )
 
     def declare(self, add: Declare) -> None:
@@ -37,9 +55,10 @@ class PredictPoints(Algorithm):
         add.advanced.coordinates()
         add.advanced.value_rules()
         help_ = (
-            "The input with pc1, pc1_se and so on for mixtures, or pred, pred_se, pred_lo and "
-            "pred_hi for one variable; then any quantiles, p_over, reliable and reason. A learned "
-            "model adds dissimilarity."
+            "The input with the prediction (pred), its standard error (pred_se) and its 95% "
+            "interval (pred_lo, pred_hi). Mixtures have pc1, pc1_se and so on instead. Then come "
+            "any quantiles, p_over, reliable and reason. A machine-learning model adds "
+            "dissimilarity, which is over 1 where a place is unlike the training samples."
         )
         add.sink("OUTPUT", "Predictions", help_, compat.ANY_GEOMETRY)
 

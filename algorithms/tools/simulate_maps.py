@@ -22,6 +22,12 @@ class SimulateMaps(Algorithm):
         "monte carlo",
         "uncertainty",
         "draws",
+        "stochastic",
+        "soil",
+        "contamination",
+        "groundwater",
+        "exceedance",
+        "risk",
     )
     STACK = ("UNRELIABLE",)
     HELP = (
@@ -29,8 +35,8 @@ class SimulateMaps(Algorithm):
         "A predicted map is smoother than the truth, so it has too few high and low values. Each "
         "of these maps is as rough as the truth. Run your own model on every band, and the spread "
         "of its results shows what the map's errors do to them.",
-        "Over many draws, each cell has the mean and standard error that 'Predict a raster' "
-        "gives. The grid is chosen as it is there.",
+        "Across many maps, each cell has the mean and standard error that 'Predict a raster' "
+        "gives. The grid is chosen in the same way as in that tool.",
         "For the area over a limit, 'Mean over areas' does all of this for you.",
     )
 
@@ -45,7 +51,7 @@ class SimulateMaps(Algorithm):
         declare_grid_crs(more)
         more.seed()
         more.value_rules()
-        declare_grid_outputs(add, "Simulated maps", "A GeoTIFF with a band for each draw.")
+        declare_grid_outputs(add, "Simulated maps", "A GeoTIFF with a band for each map.")
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ...core.decisions.maps import SimulatedMaps

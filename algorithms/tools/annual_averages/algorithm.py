@@ -12,19 +12,36 @@ class AnnualAverages(Algorithm):
     NAME = "annualaverages"
     TITLE = "Annual averages from daily data"
     GROUP = "prepare"
-    TAGS = ("epa", "aqs", "airdata", "mean", "completeness", "monitors", "time series")
+    TAGS = (
+        "epa",
+        "aqs",
+        "airdata",
+        "mean",
+        "completeness",
+        "monitors",
+        "time series",
+        "air quality",
+        "air pollution",
+        "hourly",
+        "daily",
+        "monthly",
+        "aggregate",
+        "pm2.5",
+        "ozone",
+    )
     PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
-        "Turns hourly, daily or monthly values into a point per site and year, quarter or month, "
-        "with a field per pollutant.",
-        "The table can have a field per pollutant, a field per site, or one field of values and "
-        "one that names the pollutant. A day counts once, however many rows it has, and the "
-        "months weigh alike, however many days they have. A mean counts only with enough samples "
-        "in every quarter and no long gap.",
-        "EPA's daily files work as downloaded: choose State Code, County Code and Site Num as "
-        "the site, Date Local, Arithmetic Mean, and Parameter Name as the pollutant. Exceptional "
-        "events are included, a 24-hour value goes before an hourly summary, days with under 75% "
-        "of their hours are left out, and the samplers at a site are averaged.",
+        "Averages hourly, daily or monthly values by site, for each year, quarter or month.",
+        "The result has a point per site and period, with a field per pollutant. Your table can "
+        "have a field per pollutant, or a field per site. It can also be a long table, with one "
+        "field of values and one that names the pollutant. Each day counts once and each month "
+        "counts equally. A mean is NULL if a quarter has too few samples, or if there is a long "
+        "gap.",
+        "EPA's daily files work as downloaded. Choose State Code, County Code and Site Num as "
+        "the site, Date Local as the date, Arithmetic Mean as the values, and Parameter Name as "
+        "the pollutant. Exceptional events are included, and a 24-hour value is preferred to an "
+        "hourly summary. Days with under 75% of their hours are left out, and a site's samplers "
+        "are averaged.",
     )
 
     def declare(self, add: Declare) -> None:
@@ -33,11 +50,17 @@ class AnnualAverages(Algorithm):
         add.field("SITE_FIELDS", "Site", help_, many=True, optional=True)
         help_ = "Dates or text, with or without the time of day, or months such as 2020-03."
         add.field("DATE_FIELD", "Date", help_)
-        help_ = "A field per pollutant or per site, or one for a long table."
+        help_ = (
+            "The fields that hold measurements: one per pollutant, one per site, or a single one "
+            "in a long table."
+        )
         add.field("VALUE_FIELDS", "Values", help_, many=True)
         help_ = "For a long table: the field that names the pollutant."
         add.field("POLLUTANT_FIELD", "Pollutant", help_, optional=True)
-        help_ = "Quarters and months add a field 'period', such as 2020-Q1, for a fit's TIME_FIELD."
+        help_ = (
+            "What to average over. Quarters and months add a field 'period', such as 2020-Q1, "
+            "which you can use as the time field when you fit a model."
+        )
         add.choice("PERIOD", "Period", help_, ("year", "quarter", "month"))
         add.integer("YEAR", "Year", "If empty, every year gets its own rows.", least=1)
         help_ = (
@@ -48,14 +71,19 @@ class AnnualAverages(Algorithm):
         more = add.advanced
         help_ = "If the month has a field of its own. The date field then holds the year."
         more.field("MONTH_FIELD", "Month", help_, optional=True)
-        help_ = "The day of that month or, without a month, of the year."
+        help_ = (
+            "If the day has a field of its own. Without a month field, it is the day of the year."
+        )
         more.field("DAY_FIELD", "Day", help_, optional=True)
         help_ = (
-            "'months' averages each month first, so that a season with more samples has no more "
-            "weight. 'none' is the plain mean of the days."
+            "'months' averages each month first, so that a heavily sampled season does not "
+            "dominate. 'none' is the plain mean of the days."
         )
         more.choice("WEIGHTING", "Weighting", help_, ("months", "none"))
-        help_ = "The site fields as that table names them, if it has other names."
+        help_ = (
+            "The fields that name a site in the table of sites, if they are named differently "
+            "there."
+        )
         more.field(
             "SITE_KEYS", "Site in the table of sites", help_, of="SITES", many=True, optional=True
         )
@@ -64,22 +92,36 @@ class AnnualAverages(Algorithm):
         more.field("FLAG_FIELD", "Quality flag", help_, optional=True)
         help_ = "Separated by semicolons, such as 1;2;3. The word 'empty' stands for no flag."
         more.text("VALID_FLAGS", "Valid flags", help_)
-        more.integer("MIN_HOURS", "Fewest hours in a day", "For a day of hourly rows to count.", 18)
+        more.integer(
+            "MIN_HOURS",
+            "Fewest hours in a day",
+            "With hourly rows, a day that has fewer hours is left out.",
+            18,
+        )
         help_ = (
-            "For a mean to count. If empty, three quarters of those that the site's interval of "
-            "sampling gives, and at most 10. A month needs a third as many."
+            "With fewer, the mean is NULL. If empty, a site needs three quarters of its "
+            "scheduled samples, but never more than 10. A monthly mean needs a third as many."
         )
         more.integer("MIN_PER_QUARTER", "Fewest days in each quarter", help_)
-        help_ = "If empty, 45 days, or two and a half intervals of sampling if that is more."
+        help_ = (
+            "With a longer gap, the mean is NULL. If empty, it is 45 days, or 2.5 times the "
+            "site's usual time between samples if that is longer."
+        )
         more.integer("MAX_GAP", "Longest gap in days", help_, least=1)
         more.date_order()
-        help_ = "Mixed units stop the run. If empty, a field of units is found by itself."
+        help_ = (
+            "The field that names each row's units, so that mixed units stop the run. If empty, "
+            "Mixatlas looks for such a field."
+        )
         more.field("UNITS_FIELD", "Units", help_, optional=True)
         more.pool_fields()
         more.value_rules()
-        help_ = "A row per site and period. A mean that fails the rule is NULL."
+        help_ = "A row per site and period. A mean with too few days or too long a gap is NULL."
         add.sink("OUTPUT", "Annual averages", help_, compat.POINTS)
-        help_ = "A row per site, period and pollutant: its days, its longest gap and why it failed."
+        help_ = (
+            "A row per site, period and pollutant: the days measured, the longest gap, and the "
+            "reason if the mean is NULL."
+        )
         add.sink("COMPLETENESS", "Completeness", help_, compat.TABLES, default=False)
 
     def execute(self, run: Run) -> dict[str, Any]:

@@ -22,16 +22,27 @@ class AreaMeans(Algorithm):
         "polygons",
         "exceedance",
         "area over a limit",
+        "zonal statistics",
+        "threshold",
+        "limit",
+        "census",
+        "population",
+        "soil",
+        "contamination",
+        "air quality",
+        "groundwater",
+        "average",
     )
     HELP = (
         "Predicts the mean over each polygon, plain or weighted by people, with its error.",
-        "The mean is over the places that you give, such as census tracts with their population. "
-        "Or it is over the cells of rasters, or, for a model without covariates, over points "
-        "spread evenly through the polygon. Its standard error allows for how the errors at those "
-        "places go together.",
-        "With a threshold, area_over is how much land is above it, and share_over the share of "
-        "the weight that is. Both have a 95% interval. Multiply the share by weight for a number "
-        "of people. p_over is the chance that the area's mean is above it.",
+        "Give places, such as census tracts with their population, and the mean is over those. "
+        "Otherwise it is over the cells of your rasters. A model without covariates needs "
+        "neither: points are spread evenly through each polygon. The standard error allows for "
+        "nearby places having similar errors.",
+        "A threshold adds three results. area_over is how much land is above it. share_over is "
+        "the share of the people, or other weight, above it: multiply it by the field 'weight' "
+        "for their number. Both have a 95% interval. p_over is the chance that the area's mean "
+        "is above the threshold.",
         "An area is hatched where over a quarter of its weight has no reliable prediction.",
     )
 
@@ -48,9 +59,9 @@ class AreaMeans(Algorithm):
         add.advanced.seed()
         add.advanced.value_rules()
         help_ = (
-            "The areas with the fields of 'Predict at points', now about the mean; then "
-            "share_over and area_over with their intervals, weight, and doubtful, the share of "
-            "the weight that is not reliable."
+            "Each area with its mean, in the same fields as 'Predict at points' writes. It also "
+            "has share_over and area_over with their intervals, the total weight, and doubtful: "
+            "the share of that weight without a reliable prediction."
         )
         add.sink("OUTPUT", "Area means", help_, compat.POLYGONS)
 

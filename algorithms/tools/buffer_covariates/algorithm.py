@@ -13,14 +13,31 @@ class BufferCovariates(Algorithm):
     NAME = "buffercovariates"
     TITLE = "Covariates in buffers"
     GROUP = "prepare"
-    TAGS = ("land use regression", "lur", "zonal", "road length", "distance", "focal", "radius")
+    TAGS = (
+        "land use regression",
+        "lur",
+        "zonal",
+        "road length",
+        "distance",
+        "focal",
+        "radius",
+        "buffer",
+        "zonal statistics",
+        "proximity",
+        "land cover",
+        "traffic",
+        "predictors",
+        "air quality",
+    )
     HELP = (
         "Measures rasters, lines, polygons and points in circles around each place.",
-        "Each source gets a field per radius, such as roads_500 or elev_5k. Each vector layer "
-        "also gets the distance to its nearest feature, such as roads_d, and min_d is the least "
-        "of those. Radii and results are in metres, whatever the CRS.",
-        "Run it with the same sources and radii on the monitors and on the addresses or grid "
-        "cells: the fields get the same names, so a model of one applies to the other.",
+        "Each layer gets a field per radius: roads_500 is the length of road within 500 m, and "
+        "elev_5k the mean elevation within 5 km. Each vector layer also gets the distance to its "
+        "nearest feature, such as roads_d. min_d is the shortest of those distances. Radii and "
+        "results are in metres, whatever the CRS.",
+        "Run it twice with the same layers and radii: on your samples, and on the addresses or "
+        "grid cells to predict at. The fields get the same names, so a model fitted to the "
+        "samples can predict at the others.",
     )
 
     def declare(self, add: Declare) -> None:
@@ -29,19 +46,30 @@ class BufferCovariates(Algorithm):
         )
         add.source("INPUT", "Places", help_, [compat.TABLES])
         add.text("RADII", "Radii in metres", "Separated by semicolons.", "100;500;1000;5000")
-        help_ = "The mean of the cells whose centres are in the circle, or each class's share."
-        add.layers("RASTERS", "Rasters", help_, compat.RASTERS)
-        add.layers("LINES", "Line layers", "Their length in the circle.", compat.LINES)
-        add.layers(
-            "POLYGONS", "Polygon layers", "The share of the circle they cover.", compat.POLYGONS
+        help_ = (
+            "Gives the mean of the cells whose centres are in the circle. A raster of classes "
+            "gives each class's share."
         )
-        help_ = "Their count in the circle. Tables with coordinates will do."
+        add.layers("RASTERS", "Rasters", help_, compat.RASTERS)
+        add.layers(
+            "LINES", "Line layers", "Gives the length of the lines in the circle.", compat.LINES
+        )
+        add.layers(
+            "POLYGONS",
+            "Polygon layers",
+            "Gives the share of the circle that the polygons cover.",
+            compat.POLYGONS,
+        )
+        help_ = "Gives the number of points in the circle. Tables with coordinates will do."
         add.layers("POINTS", "Point layers", help_, compat.TABLES)
         more = add.advanced
         more.categorical_rasters()
-        help_ = "In point layers that have this field, it is summed instead of counting."
+        help_ = (
+            "Adds up this field, such as emissions, instead of counting the points. It applies "
+            "to each point layer that has it."
+        )
         more.text("SUM_FIELD", "Field of points to sum", help_)
-        help_ = "In metres. A feature that is further away counts as being this far."
+        help_ = "In metres. If the nearest feature is further away, the distance is set to this."
         more.number("MAX_DISTANCE", "Longest distance", help_, 10_000)
         more.coordinates()
         more.value_rules()

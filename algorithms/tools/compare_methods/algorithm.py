@@ -16,13 +16,26 @@ class CompareMethods(Algorithm):
     NAME = "comparemethods"
     TITLE = "Compare mixture methods"
     GROUP = "study"
-    TAGS = ("pca", "cross-validation", "benchmark", "sparsity", "number of components")
+    TAGS = (
+        "pca",
+        "cross-validation",
+        "benchmark",
+        "sparsity",
+        "number of components",
+        "principal components",
+        "multi-pollutant",
+        "air quality",
+        "soil",
+        "geochemistry",
+    )
     PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
-        "Compares traditional and predictive PCA under each penalty rule, on your data.",
-        "All settings are validated on the same nested folds, beside kriging each pollutant "
-        "alone. The report recommends a setting for 'Fit pollutant mixtures', says which "
-        "differences are within noise, and plots what more mixtures would add.",
+        "Tries each way of finding pollutant mixtures on your data, and recommends one.",
+        "It compares traditional and predictive principal component analysis (PCA), under each "
+        "rule for leaving pollutants out of a mixture (the penalty rule). All are tested on the "
+        "same held-out samples, and so is kriging each pollutant alone. The report recommends a "
+        "setting for 'Fit pollutant mixtures', says which differences could be chance, and plots "
+        "what more mixtures would add.",
     )
 
     def declare(self, add: Declare) -> None:

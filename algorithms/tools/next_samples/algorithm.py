@@ -12,14 +12,30 @@ class NextSamples(Algorithm):
     NAME = "nextsamples"
     TITLE = "Where to sample next"
     GROUP = "decide"
-    TAGS = ("sampling design", "monitoring network", "siting", "infill", "optimise", "delineation")
+    TAGS = (
+        "sampling design",
+        "monitoring network",
+        "siting",
+        "infill",
+        "optimise",
+        "delineation",
+        "optimize",
+        "soil",
+        "contamination",
+        "groundwater",
+        "air quality",
+        "threshold",
+        "limit",
+        "exceedance",
+        "site investigation",
+    )
     HELP = (
         "Ranks the sites where new samples would improve the map most.",
-        "By default they lower the error over the whole area. Give places with their people to "
-        "improve the exposure of those people instead. Give a threshold to find more surely where "
-        "it is passed. The two can be combined.",
-        "The sites are chosen one after another, so the first five of ten are also the five to "
-        "take. The report shows what each further sample buys.",
+        "By default the sites are chosen to lower the map's error over the whole area. Give "
+        "places with their population to lower it where people live instead. Give a threshold to "
+        "learn where a limit is exceeded. You can give both.",
+        "The sites are ranked: if you ask for ten and can afford five, take the first five. The "
+        "report shows how much each further sample helps.",
         "Give candidates if you can sample only at certain places.",
     )
 
@@ -28,25 +44,32 @@ class NextSamples(Algorithm):
         add.integer("COUNT", "Number of new samples", "At most 500.", 10, least=1)
         help_ = "Where the map matters. By default the outline of the samples and any candidates."
         add.source("AREA", "Area of the map", help_, [compat.POLYGONS], optional=True)
-        help_ = "Where you can sample. By default at any of the places, or anywhere in the area."
+        help_ = (
+            "Where you can sample. If empty, the sites are chosen among the places that matter, "
+            "or else anywhere in the area."
+        )
         add.source("CANDIDATES", "Candidate sites", help_, [compat.TABLES], optional=True)
         help_ = "Such as homes or census tracts. The errors are then lowered at these."
         add.source("PLACES", "Places that matter", help_, [compat.TABLES], optional=True)
         help_ = "Such as each place's population. If empty, all places count alike."
         add.field("WEIGHT_FIELD", "Weight of a place", help_, of="PLACES", optional=True)
         add.covariate_rasters()
-        help_ = "A limit in the law, say. The sites then go where it is unclear if it is passed."
+        help_ = (
+            "A limit, such as a legal one. The sites then go where it is unclear whether the "
+            "value is above it."
+        )
         add.number("THRESHOLD", "Threshold", help_, signed=True)
-        add.variable("By default all mixtures together, but a threshold needs one.")
+        add.variable("If empty, all mixtures count together. With a threshold, you must name one.")
         add.time(by_field=False)
         add.advanced.coordinates(of="CANDIDATES")
         add.advanced.value_rules()
         help_ = (
-            "Points with their rank; gain, the share of today's uncertainty that each takes away; "
-            "and error_left, the map's error once it and those before it are measured."
+            "The sites, with their rank. gain is the share of today's uncertainty that a site "
+            "removes. error_left is the map's error once that site and those before it are "
+            "measured."
         )
         add.sink("OUTPUT", "Next samples", help_, compat.POINTS)
-        add.report("What each further sample buys.")
+        add.report("How much each further sample improves the map.")
 
     def execute(self, run: Run) -> dict[str, Any]:
         from ....core.decisions.siting import check_count, next_sites

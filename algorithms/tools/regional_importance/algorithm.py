@@ -14,21 +14,36 @@ class RegionalImportance(Algorithm):
     NAME = "regionalimportance"
     TITLE = "Map regional importance"
     GROUP = "study"
-    TAGS = ("permutation", "feature importance", "explain", "machine learning", "drivers")
+    TAGS = (
+        "permutation",
+        "feature importance",
+        "explain",
+        "machine learning",
+        "drivers",
+        "variable importance",
+        "xgboost",
+        "lightgbm",
+        "random forest",
+        "susceptibility",
+        "landslide",
+        "zonal",
+    )
     ONE_MAP = True
     HELP = (
-        "Maps which features a model relies on in each region, and which way they push. "
-        "Without regions, it makes its own.",
-        "Each feature is shuffled among one region's samples, and its importance is how much "
-        "worse the model then scores there. The model is never refitted. A region with too few "
-        "samples, or in which the model has no skill, is kept and hatched.",
-        "Give a model file, a formula, or neither: then boosted trees are trained on the features, "
-        "in folds, so that every sample is scored by a model that has not seen it. For a model "
-        "from XGBoost, LightGBM, scikit-learn or ONNX, give held-out samples only; on its training "
-        "rows even a useless feature looks important.",
-        "For a kriging or mixtures model, the features are its covariates and 'location', the "
-        "kriged residual. A sample on a monitor is predicted without that monitor.",
-        "To learn where a change to the model helps, give the changed one as the rival.",
+        "Maps which input fields or rasters (features) a model relies on in each region, and "
+        "whether they raise or lower its prediction.",
+        "A feature's values are shuffled among one region's samples. The worse the model then "
+        "predicts there, the more important the feature is. The model is never refitted. If you "
+        "give no regions, they are made for you. A region is hatched if it has too few samples, "
+        "or if the model has no skill there.",
+        "Give a model file, a formula, or neither. With neither, boosted trees are trained for "
+        "you, and each sample is scored by a model that has not seen it. For a model from "
+        "XGBoost, LightGBM, scikit-learn or ONNX, give only samples that it was not trained on. "
+        "On its training rows, even a useless feature looks important.",
+        "For a kriging or mixtures model, the features are its covariates and 'location', which "
+        "is what nearby samples add. A sample that the model was fitted to is predicted without "
+        "its own value.",
+        "To see where a change to the model helps, give the changed model as the rival.",
         "Importance shows what the model uses, not what causes the outcome.",
     )
 
@@ -91,32 +106,36 @@ class RegionalImportance(Algorithm):
 
 
 def _declare_inputs(add: Declare) -> None:
-    help_ = "Points, polygons or a table with coordinates, and the model's features."
+    help_ = "Points, polygons or a table with coordinates, with the fields that the model uses."
     add.source("INPUT", "Samples", help_, [compat.TABLES])
     add.model(
-        "A Mixatlas model, XGBoost JSON, LightGBM text or ONNX. For any but our own, give samples "
-        "that the model was not trained on. Leave this and the formula empty to have boosted "
-        "trees trained on the features.",
+        "A Mixatlas model, XGBoost JSON, LightGBM text or ONNX. For a model from another "
+        "library, give samples that the model was not trained on. Leave this and the formula "
+        "empty to have boosted trees trained on the features.",
         optional=True,
     )
-    help_ = "The true values. Without them, importance is how far the prediction moves."
+    help_ = (
+        "The field of true values. Without it, importance is how far shuffling moves the "
+        "prediction."
+    )
     add.field("TARGET", "Target", help_, optional=True)
     help_ = (
-        "Those to shuffle; by default all that the model uses. Without a model, those to train on. "
-        "For a model file that does not name its features, all of them in the order of training."
+        "The input fields to shuffle. By default, all that the model uses. Without a model, "
+        "choose the fields to train on. If a model file does not name its inputs, list them all "
+        "in the order of training."
     )
     add.field("FEATURES", "Features", help_, many=True, optional=True)
     add.covariate_rasters()
     help_ = (
-        "Polygons; if empty, compact regions of about equal counts are made. A sample on a border "
-        "or in an overlap counts once, for the smallest region."
+        "Polygons. If empty, compact regions are made, each with about the same number of "
+        "samples. A sample on a border or in an overlap counts once, for the smallest region."
     )
     add.source("REGIONS", "Regions", help_, [compat.POLYGONS], optional=True)
     help_ = "Polygons with the same name form one region. If empty, each polygon is a region."
     add.field("REGION_FIELD", "Field of region names", help_, of="REGIONS", optional=True)
     help_ = (
-        "A second model of the same target, such as one with a further feature. Each region then "
-        "gets its gain over the first, on the same samples."
+        "A second model of the same target, such as one that uses an extra field. Each region "
+        "then shows how much better the rival predicts the same samples."
     )
     add.model(help_, optional=True, name="RIVAL", label="Rival model")
 
@@ -124,7 +143,7 @@ def _declare_inputs(add: Declare) -> None:
 def _declare_options(add: Declare) -> None:
     help_ = "For polygon samples, instead of a layer of regions: the field that names their region."
     add.field("DISSOLVE_FIELD", "Or dissolve the samples by", help_, optional=True)
-    help_ = "Instead of a layer of regions: their width from side to side, in metres."
+    help_ = "Instead of a layer of regions: the hexagons' width from side to side, in metres."
     add.number("REGION_SIZE", "Or hexagons of this size", help_)
     help_ = "A region with fewer gets no result, and is hatched."
     add.integer("MIN_SAMPLES", "Fewest samples in a region", help_, 100, least=1)
@@ -138,15 +157,17 @@ def _declare_options(add: Declare) -> None:
     )
     add.integer("COMPONENT", "Mixture", "Which mixture of a mixtures model to explain.", 1, least=1)
     help_ = (
-        "Strongly correlated features hide each other, so they are judged as a group. Name groups "
-        "of your own, as in people=pop_5km,pop_10km;terrain=elev_m,relief_m, or type none."
+        "Fields that are strongly correlated hide each other's importance, so they are shuffled "
+        "as a group. You can name your own groups, as in "
+        "people=pop_5km,pop_10km;terrain=elev_m,relief_m. Type none for no groups."
     )
-    add.text("GROUPS", "Groups of features", help_)
+    add.text("GROUPS", "Groups of features (input fields)", help_)
     add.choice(
         "METRIC",
         "Metric",
-        "'auto' is auc for two classes, logloss for more, rmse for numbers and shift without a "
-        "target. Larger always means more important.",
+        "How predictions are scored. 'auto' is auc for two classes, logloss for more, rmse for "
+        "numbers and shift without a target. With any of them, a larger importance means that "
+        "the feature matters more.",
         ("auto", "auc", "logloss", "accuracy", "rmse", "mae", "r2", "shift"),
     )
     add.positive_class()
@@ -154,25 +175,37 @@ def _declare_options(add: Declare) -> None:
     add.training()
     add.check_field()
     add.read_as()
-    add.categorical("Fields that are codes, when training")
+    add.categorical("Fields that hold classes, when training")
     add.integer(
-        "FOLDS", "Folds, when training", "Each is scored by a model of the others.", 5, least=2
+        "FOLDS",
+        "Folds, when training",
+        "The samples are split into this many parts (folds). Each part is predicted by a "
+        "model trained on the others.",
+        5,
+        least=2,
     )
     help_ = (
-        "'auto' finds whether the samples are clustered, for the folds and for the intervals. "
-        "'random' takes them as independent. 'spatial' areas or whole 'regions' show what a model "
-        "relies on where it has no training data."
+        "'auto' checks whether the samples are clustered, and allows for that in the folds and "
+        "the intervals. 'random' treats them as independent. 'spatial' holds out whole areas, "
+        "and 'regions' whole regions: these show what a model relies on where it has no training "
+        "data."
     )
     add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial", "regions", "auto"))
     add.group_field()
     add.polygon_samples()
     add.field(
-        "FOLD_FIELD", "Field of folds", "Your own folds, instead of made ones.", optional=True
+        "FOLD_FIELD",
+        "Field of folds",
+        "A field that gives each sample's fold, if you have your own.",
+        optional=True,
     )
     add.integer(
         "REPEATS", "Shuffles", "How often each feature is shuffled in a region.", 10, least=2
     )
-    help_ = "The one whose style the importance layer opens with; by default the strongest."
+    help_ = (
+        "The input field or raster that the importance layer shows when it opens. By default, "
+        "the most important."
+    )
     add.text("MAP_FEATURE", "Feature to show first", help_)
     add.seed()
     add.coordinates()
@@ -180,7 +213,10 @@ def _declare_options(add: Declare) -> None:
 
 
 def _declare_outputs(add: Declare) -> None:
-    help_ = "A row per region: its score, its dominant feature and whether that clearly leads."
+    help_ = (
+        "A row per region: how well the model scores, the input that matters most (the dominant "
+        "feature), and whether it is clearly first."
+    )
     add.sink("OUTPUT", "Dominant feature", help_, compat.POLYGONS)
     help_ = "The same rows, coloured by what matters more in the region than it does elsewhere."
     add.sink("STANDS_OUT", "What stands out", help_, compat.POLYGONS)
@@ -190,22 +226,25 @@ def _declare_outputs(add: Declare) -> None:
     add.sink("IMPORTANCE", "Importance by feature", help_, compat.POLYGONS)
     help_ = (
         "A row per region, coloured as healthy, easy, missing driver, over-reliant or no skill. "
-        "With a rival, it has gain, gain_lo and gain_hi, and a style for them."
+        "A rival adds the fields gain, gain_lo and gain_hi, and a style for them."
     )
     add.sink("DIAGNOSIS", "Diagnosis", help_, compat.POLYGONS, default=False)
     add.parameter(
         QgsProcessingParameterRasterDestination,
         "SURFACE",
         "Importance surface",
-        "A GeoTIFF with a band per feature, from each place's nearest samples. It is empty where "
-        "they are too few, or the model has no skill.",
+        "A GeoTIFF with a band per feature, showing its importance among each place's nearest "
+        "samples. It is empty where there are too few samples, or the model has no skill.",
         optional=True,
         createByDefault=False,
     )
-    help_ = "The surface's dominant feature, hatched where it should not be trusted."
+    help_ = (
+        "The input that matters most on the importance surface, hatched where it should not be "
+        "trusted."
+    )
     add.sink(
         "SURFACE_MAP", "Dominant feature, without regions", help_, compat.POLYGONS, default=False
     )
-    add.report("The global ranking beside the regional results.")
+    add.report("What matters over the whole map, and in each region.")
     add.result("N_UNASSIGNED", "Samples in no region")
     add.result("SCORE", "Score over all scored samples")

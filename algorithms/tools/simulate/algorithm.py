@@ -12,15 +12,26 @@ class Simulate(Algorithm):
     NAME = "simulate"
     TITLE = "Simulate a study"
     GROUP = "study"
-    TAGS = ("example data", "synthetic", "cohort", "test", "tutorial")
+    TAGS = (
+        "example data",
+        "synthetic",
+        "cohort",
+        "test",
+        "tutorial",
+        "sample data",
+        "demo",
+        "practice",
+    )
     HELP = (
         "Makes monitors, a cohort and regions with known answers, to try every algorithm on.",
-        "The monitors have pollutants p1 to p19 and covariates z1 to z10. The cohort has the same "
-        "covariates, its true exposures, the confounders age, race, income, education and "
-        "smoking, and endpoints: y1 depends on p1, y2 on p5 and p8, and y1_high is y1 over 130.",
-        "Each subject is followed for some years, fewer in the west, until an event whose hazard "
-        "ratio is 1.08 per standard deviation of the root of p1. The count of visits in those "
-        "years has a rate ratio of 1.1. The addresses follow the same subjects as if they moved.",
+        "The monitors have pollutants p1 to p19 and covariates z1 to z10. The cohort has the "
+        "same covariates, its true exposures, and the confounders age, race, income, education "
+        "and smoking. It also has health outcomes: y1 depends on p1, y2 depends on p5 and p8, "
+        "and y1_high says whether y1 is over 130.",
+        "Each subject is followed for some years, fewer in the west, or until an event. The "
+        "event's hazard ratio is 1.08 per standard deviation of the square root of p1. The "
+        "number of visits in those years has a rate ratio of 1.1. The layer of addresses has the "
+        "same subjects, as if they had moved house.",
         "The design follows the study of Jandarov and others (2017), with parameters of our own. "
         "Nothing in it describes a real place or person.",
     )
