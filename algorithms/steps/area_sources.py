@@ -225,8 +225,8 @@ class FromRasters:
         notes = self._reader.notes() + (self._weights.notes() if self._weights else [])
         if self._added_weight:
             notes.append(
-                f"Counted cells just outside an area for the nearest, with a weight of "
-                f"{self._added_weight:,.6g}."
+                "Counted cells just outside an area as part of the nearest one. They have a "
+                f"weight of {self._added_weight:,.6g}."
             )
         return notes
 

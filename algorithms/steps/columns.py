@@ -48,7 +48,12 @@ def group_numbers(run: Run, source: Source, rows: Rows, parameter: str) -> np.nd
                 "leave it out."
             )
         if empty := int((numbers < 0).sum()):
-            run.note([f"Field '{field}' is empty in {counted(empty, 'row')}; each stands alone."])
+            run.note(
+                [
+                    f"Field '{field}' is empty in {counted(empty, 'row')}; each is a group of its "
+                    "own."
+                ]
+            )
         return numbers
     return None
 
@@ -138,7 +143,8 @@ class FeatureReader:
 
     def notes(self) -> list[str]:
         cut = [
-            f"Took field '{field}' for '{feature.name}', as a shapefile would cut it."
+            f"Took field '{field}' for '{feature.name}', since a shapefile would shorten the name "
+            "to that."
             for feature, field in zip(self._stored, self.fields)
             if len(field) < len(feature.name.strip())
         ]

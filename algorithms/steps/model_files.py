@@ -93,7 +93,9 @@ def _note_pollutants(run: Run, model: Model, shown: Sequence[int]) -> None:
     if model.scale.transform.compositional:
         run.note(["Under TRANSFORM=clr, each pollutant is predicted as its share of their sum."])
     if poor := [model.pollutants[j] for j in shown if model.pollutant_verdict.why_unreliable(j)]:
-        run.feedback.pushWarning(f"Validation showed no skill for {listed(poor)}; do not map that.")
+        run.feedback.pushWarning(
+            f"Validation showed no skill for {listed(poor)}; do not rely on those predictions."
+        )
 
 
 def write_model(run: Run, model: Any) -> None:

@@ -94,6 +94,7 @@ def _check_one_period(model: SpatialModel, features: Sequence[Feature], places: 
     position = find_name(model.surfaces.time.name, names := places.fields.names())
     if position is not None and len(set(places.column(names[position]))) > 1:
         raise InputError(
-            f"Layer '{places.name}' has several times in field '{names[position]}', whose rows "
-            "would all be counted in the one asked for; keep one with 'Extract by attribute'."
+            f"Layer '{places.name}' has several times in field '{names[position]}', and all of "
+            "its rows would be counted in the one period that you asked for; keep one time with "
+            "'Extract by attribute'."
         )

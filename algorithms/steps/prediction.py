@@ -114,8 +114,8 @@ def check_targets(
         placed += int((~np.isnan(chunk.xy[:, 0])).sum())
     if placed >= A_WHOLE_LAYER:
         raise InputError(
-            f"Layer '{source.name}' does not overlap the monitors or lie anywhere near them, so "
-            "one of the two probably has the wrong CRS; check both."
+            f"Layer '{source.name}' does not overlap the model's samples or lie anywhere near "
+            "them, so one of the two probably has the wrong CRS; check both."
         )
 
 

@@ -58,7 +58,8 @@ def with_pixels(run: Run, source: Source, rows: Rows) -> Rows:
     run.note(
         [
             f"Took {counted(total, 'pixel')} of raster '{finest.raster.name}' from "
-            f"{counted(len(rows), 'polygon')}. Each polygon's are held out together."
+            f"{counted(len(rows), 'polygon')}. The pixels of a polygon stay together when the "
+            "model is tested."
         ]
     )
     owners = np.arange(len(rows)).repeat([len(part) for part in parts]).tolist()
@@ -107,13 +108,14 @@ def with_background(run: Run, source: Source, rows: Rows, target: str) -> Rows:
         raise InputError(f"BACKGROUND is {count:,} and the limit is {MOST_BACKGROUND:,}; lower it.")
     if run.fields_beside_bands("FEATURES", source) or not run.inputs.bands:
         raise InputError(
-            "BACKGROUND points have no fields, so all features must be COVARIATE_RASTERS; give "
-            "those, and leave FEATURES empty."
+            "BACKGROUND points have no fields, so the model can learn only from "
+            "COVARIATE_RASTERS; give those, and leave FEATURES empty."
         )
     if len(values := learn_levels(rows.cells.get(target, []))) > 1:
         raise InputError(
             f"Layer '{source.name}': field '{target}' holds {listed(values)}, but with BACKGROUND "
-            "every sample is a presence; keep only those, or leave BACKGROUND out to use absences."
+            "every sample is a presence; keep only the presences, or leave BACKGROUND out to use "
+            "absences."
         )
     source.require_geometry()
     xy = _random_cells(run, source, count)

@@ -73,7 +73,8 @@ def read_samples(run: Run, source: Source, rows: Rows, *, numbers: bool = False)
     if bands := [band for band in run.inputs.bands if not band.is_error]:
         source.require_geometry()
         notes += [
-            f"A learned model has no time, so each period of raster '{stack.name}' is a feature."
+            f"A machine-learning model ignores time, so each period of raster '{stack.name}' is a "
+            "separate input."
             for stack in as_covariates(bands, None)
             if isinstance(stack, Stack)
         ]

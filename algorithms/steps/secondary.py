@@ -24,7 +24,10 @@ def read_secondary(run: Run, source: Source, monitors: Observations) -> Observat
     names = list(dict.fromkeys(run.texts("SECONDARY")))
     if not names:
         if run.given("SECONDARY_LAYER"):
-            raise InputError("SECONDARY_LAYER is given, so name its fields that help in SECONDARY.")
+            raise InputError(
+                "SECONDARY_LAYER is given, but SECONDARY is empty; list there the fields to use "
+                "from that layer."
+            )
         return monitors
     layers = [source]
     if run.given("SECONDARY_LAYER"):
@@ -47,8 +50,8 @@ def _spelt(name: str, layers: list[Source]) -> str:
             return field
     fields = dict.fromkeys(field for layer in layers for field in layer.fields.names())
     raise InputError(
-        f"SECONDARY lists '{name}', which is no field of {listed(x.name for x in layers)}; choose "
-        f"among {listed(fields, 40)}, separated by semicolons, or give the SECONDARY_LAYER."
+        f"SECONDARY lists '{name}', which is not a field of {listed(x.name for x in layers)}; "
+        f"choose among {listed(fields, 40)}, separated by semicolons, or give the SECONDARY_LAYER."
     )
 
 

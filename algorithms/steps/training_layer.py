@@ -22,7 +22,7 @@ def is_unchecked(model: Model) -> bool:
 def with_training_layer(run: Run, model: Model) -> Model:
     """Apply any TRAINING to the MODEL, and say if it lacks them or has no need of them."""
     if run.given("TRAINING") and not is_unchecked(model):
-        run.note(["The MODEL knows what it was trained on, and does not use TRAINING."])
+        run.note(["The MODEL already records what it was trained on, so it does not use TRAINING."])
     if is_unchecked(model) and not run.given("TRAINING"):
         run.feedback.pushWarning(f"Where the model applies is {UNCHECKED}.")
     return with_training_rows(run, model)

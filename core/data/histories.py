@@ -177,7 +177,8 @@ def own_windows(
         for row in dated[days[dated] != window[subjects[dated]]][:1]:
             raise DataError(
                 f"field '{field}' differs between the rows of the subject of row {row + 1}; give "
-                "a subject one window, or name each window, such as a pregnancy, in SUBJECT_FIELD."
+                "a subject one window. For several, such as pregnancies, give each its own value "
+                "in SUBJECT_FIELD."
             )
         unknown |= np.isnan(window)
     unknown |= windows[1] <= windows[0]
@@ -210,8 +211,8 @@ def _check_overlaps(starts: np.ndarray, stops: np.ndarray, rows: np.ndarray) -> 
     if at_once.max(initial=0) > MOST_AT_ONCE:
         raise DataError(
             f"the subject of row {rows[at_once.argmax()] + 1} has {at_once.max():,} addresses at "
-            f"once, and the limit is {MOST_AT_ONCE}; check that SUBJECT_FIELD tells people apart, "
-            "or if that value stands for an unknown subject, list it in MISSING_CODES."
+            f"once, and the limit is {MOST_AT_ONCE}; check that SUBJECT_FIELD tells people apart. "
+            "If that value stands for an unknown subject, list it in MISSING_CODES."
         )
 
 

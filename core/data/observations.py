@@ -215,8 +215,10 @@ def check_size(monitors: int, covariates: int) -> None:
     """Refuse more monitors or covariates than the stated limits."""
     if monitors > MOST_MONITORS:
         raise DataError(
-            f"it has {monitors:,} monitors and the limit is {MOST_MONITORS:,}; "
-            "thin them, or split the study area."
+            f"it has {monitors:,} samples and the limit is {MOST_MONITORS:,}; thin them, or split "
+            "the study area."
         )
     if covariates > MOST_COVARIATES:
-        raise DataError(f"{covariates:,} covariates are past the limit of {MOST_COVARIATES:,}.")
+        raise DataError(
+            f"{covariates:,} covariates are past the limit of {MOST_COVARIATES:,}; choose fewer."
+        )

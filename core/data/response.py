@@ -119,7 +119,7 @@ def _read_classes(
     if len(classes) == 1:
         raise DataError(
             f"field '{name}' holds only {listed(classes)}; choose a field with at least two "
-            "classes or, if all samples are presences, train a model with BACKGROUND points."
+            "classes. If all samples are presences, train a model with BACKGROUND points."
         )
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise DataError(

@@ -87,8 +87,8 @@ def assess(
     baselines = population.people * population.rate
     if not np.nansum(population.people[~np.isnan(baselines + posterior.mean)]):
         raise DataError(
-            "no place has people, a rate, a location and all that the model needs; check those "
-            "fields, and the CRS."
+            "no place has people, a rate, a location and all of the model's covariates; check "
+            "those fields, and the CRS."
         )
     scenarios = Scenarios.for_model(variable.model, PAIRS, seed)
     found = tally(posterior, population, risk, scenarios, task.part(0.15, 1), noise=noise)

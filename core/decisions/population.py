@@ -67,8 +67,8 @@ def per_person(rates: np.ndarray, people: int, what: str) -> np.ndarray:
         each = "each person" if people == 1 else f"{people:,} people"
         raise DataError(
             f"{what} has {highest:g} cases for {each}, which is more than one each; set RATE_PER "
-            "to the people that it is for: 100000, 1000, or 100 for a percentage. For events that "
-            "recur, give the rate for a shorter time, such as a day."
+            "to the number of people that the rate refers to: 100000, 1000, or 100 for a "
+            "percentage. For events that recur, give the rate for a shorter time, such as a day."
         )
     return rates / people
 

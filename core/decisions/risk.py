@@ -41,7 +41,8 @@ class Risk:
         if not _LOWEST_RISK <= relative < math.inf:
             raise InputError(
                 f"RISK is {relative:g}, but must be a relative risk of at least {_LOWEST_RISK}; "
-                "for 8% more cases, give 1.08. For a strong protection, use a smaller INCREMENT."
+                "for 8% more cases, give 1.08. For a strongly protective exposure, use a smaller "
+                "INCREMENT."
             )
         if (low is None) != (high is None):
             raise InputError("Give both RISK_LO and RISK_HI, or neither.")

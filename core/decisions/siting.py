@@ -112,7 +112,9 @@ def next_sites(goal: Goal, candidates: Places, count: int, task: Task = SILENT) 
     stakes = goal.stakes(at_candidates)
     usable = np.flatnonzero(np.isfinite(sum(each.normal_mean for each in at_candidates)))
     if not len(usable):
-        raise DataError("no candidate has a location and all that the model needs; fill them in.")
+        raise DataError(
+            "no candidate has a location and all of the model's covariates; fill them in."
+        )
     listed = usable[_shortlist(candidates.xy[usable], stakes[usable], targets.xy, goal.model.space)]
 
     both = Places.joined([targets, candidates.take(listed)])

@@ -53,8 +53,8 @@ def learn_trend(
     sites = int(monitors.sites.max()) + 1
     if sites < 1 + _SPARE_SITES:
         raise DataError(
-            f"holding out a fold leaves only {counted(sites, 'location')} to fit on; "
-            "use more folds, or more even ones."
+            "holding out one part of the samples for testing (a fold) leaves only "
+            f"{counted(sites, 'location')} to fit on; use more folds, or more even ones."
         )
     design, notes = learn_design(
         monitors.covariates, sites, preparation=preparation, components=components, ridge=ridge
@@ -62,9 +62,9 @@ def learn_trend(
     terms = len(design.columns)
     if not ridge and terms + _SPARE_SITES > sites:
         raise DataError(
-            f"the covariates make {terms - 1} columns, too many for the {sites} monitor "
-            "locations of a training fold; use fewer covariates or categories, or set "
-            "COVARIATE_PREP=auto or a smaller COVARIATE_PCS."
+            f"the covariates make {terms - 1} columns, too many for the {sites} sample locations "
+            "that remain when some are held out for testing; use fewer covariates or categories, "
+            "or set COVARIATE_PREP=auto or a smaller COVARIATE_PCS."
         )
     return design, design.matrix(monitors.covariates.select(design.features)), notes
 
@@ -113,7 +113,7 @@ def learn_design(
     if rotation is not None:
         notes.append(
             f"Replaced {len(rotation)} numeric covariates by their {rotation.shape[1]} leading "
-            "principal components (COVARIATE_PCS sets the number)."
+            "principal components, which summarise them. COVARIATE_PCS sets the number."
         )
     design = replace(design, rotation=rotation)
     if ridge:
@@ -160,7 +160,9 @@ def _learn_scaling(
     mean = float(prepared.mean())
     sd = float(prepared.std(ddof=1))
     if strict and np.abs(prepared - mean).max() > CLIP * sd:
-        notes.append(f"Dropped covariate '{name}': a value is over 7 standard deviations out.")
+        notes.append(
+            f"Dropped covariate '{name}': a value is over 7 standard deviations from the mean."
+        )
         return None
     if offset is not None and feature.cutoff is None:
         notes.append(f"Took the logarithm of covariate '{name}', which is skewed.")
@@ -199,7 +201,8 @@ def _collinearity_notes(design: Design, independent: np.ndarray) -> list[str]:
         return []
     numeric = [feature.name for feature in design.features if feature.levels is None]
     return [
-        f"Dropped covariate '{name}' from the trend: it is a linear combination of the others."
+        f"Dropped covariate '{name}' from the trend: it adds nothing, since it is a linear "
+        "combination of the others."
         for position, name in enumerate(numeric, 1)
         if position not in independent
     ]

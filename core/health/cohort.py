@@ -98,8 +98,8 @@ def arrange(records: Records, family: str, timeline: Timeline | None = None) -> 
     notes = []
     if filled := int(empty - np.isnan(records.confounders.values).sum()):
         notes.append(
-            f"Gave {counted(filled, 'empty cell')} of confounders the subject's last value before "
-            "it, or else their first."
+            f"Filled {counted(filled, 'empty cell')} of confounders with the subject's previous "
+            "value, or else their first."
         )
     for table in filter(None, (records.follow_up, records.entry)):
         if subjects.vary(table.values[:, 0]):
@@ -144,8 +144,9 @@ def _steady(records: Records, family: str, subjects: Subjects, timeline: Timelin
     if subjects.vary(values) or (size is not None and subjects.vary(size)):
         units = Subjects(replace(records, subjects=None))
         notes.append(
-            f"Field '{records.endpoint.name}' or its offset differs between the rows of a subject, "
-            "so each row is an observation, and each subject a cluster."
+            f"Field '{records.endpoint.name}' or its offset differs between the rows of a "
+            "subject, so each row is an observation. The intervals allow for a subject's rows "
+            "being alike."
         )
     elif family in ("cox", "logistic") and (subjects.repeat or timeline):
         check_windows(records, subjects)
@@ -295,7 +296,7 @@ def _changing(
     ]
     if later:
         notes.append(
-            f"Left out the time after the first event, with any repeat, of "
+            "Left out the time after the first event, and any later events, for "
             f"{counted(later, 'subject')}."
         )
     lost.update({**stays.doubts, "none of its time is covered": np.ones(subjects.count, bool)})

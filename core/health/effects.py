@@ -306,9 +306,9 @@ def _cautions(study: HealthStudy, terms: list[Term]) -> list[str]:
         )
     if hidden := sum(term.name is None for term in terms):
         notes.append(
-            f"Adjusted for {counted(hidden, 'level')} of an address, of an identifier or of under "
-            f"{FEWEST_SHARING} subjects, but left them out of the results, where they could "
-            "identify someone."
+            f"Adjusted for {counted(hidden, 'level')} that could identify someone, but left them "
+            "out of the results. They are addresses, identifiers, or groups of under "
+            f"{FEWEST_SHARING} subjects."
         )
     if outcome.family != "linear" and _events(study) < _EVENTS_PER_TERM * count:
         notes.append(f"There are few cases for {count} terms, so the estimates are unsteady.")

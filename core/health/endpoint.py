@@ -58,14 +58,14 @@ def read_endpoint(
     if privacy.identifies(name, levels, codes):
         raise DataError(
             f"field '{name}' seems to hold addresses, coordinates or identifiers; choose another "
-            "ENDPOINT, or if it does not, code it as 0 and 1."
+            "ENDPOINT. If it really is an outcome, code it as 0 and 1."
         )
     labels = privacy.labels(name, levels, codes, subjects)
     if len(levels) != 2 and not (timed and positive) and not _is_constant_flag(levels):
         cause = "name the event in POSITIVE_CLASS" if timed else "merge some"
         raise DataError(
-            f"field '{name}' has {_described(labels)}, but an event has two; {cause}, list codes "
-            "for unknown in MISSING_CODES, or choose another ENDPOINT."
+            f"field '{name}' has {_described(labels)}, but an event has two (it happened or not); "
+            f"{cause}, list codes for unknown in MISSING_CODES, or choose another ENDPOINT."
         )
     if positive:
         event = _named_event(name, positive, levels, labels)

@@ -29,9 +29,9 @@ def choose_family(asked: str, records: Records, *, areas: bool = False) -> tuple
     _check_values(family, records)
     if asked == "auto" and _looks_like_a_rate(records):
         raise DataError(
-            f"field '{records.endpoint.name}' is not whole and hardly grows with OFFSET, so it "
-            "may be a rate, which would be divided again; choose the count as ENDPOINT, or "
-            "if these are counts, set FAMILY=poisson."
+            f"field '{records.endpoint.name}' may be a rate, which OFFSET would divide a second "
+            "time: it is not whole numbers, and hardly grows with OFFSET. Choose the count as "
+            "ENDPOINT. If these are counts, set FAMILY=poisson."
         )
     return family, f"{NAMES[family]} regression, {why}."
 
@@ -56,9 +56,9 @@ def _automatic(records: Records, areas: bool) -> tuple[str, str]:
         return "linear", f"{why} FAMILY=poisson"
     if areas or sd**2 > 3 * mean:
         raise DataError(
-            f"field '{name}' looks like counts out of populations or times that differ; set OFFSET "
-            "to the population, person-time or expected cases. If all rows are alike in that, set "
-            "FAMILY=poisson, and if it is a measurement, FAMILY=linear."
+            f"field '{name}' looks like counts from populations or times of different sizes; set "
+            "OFFSET to the population, person-time or expected cases. If that is the same for "
+            "all rows, set FAMILY=poisson. If the field is a measurement, set FAMILY=linear."
         )
     return (
         "poisson",

@@ -103,8 +103,8 @@ def check_entry(records: Records) -> None:
     if early := int((records.follow_up.values < records.entry.values).sum()):
         raise DataError(
             f"field '{records.follow_up.names[0]}' is below '{records.entry.names[0]}' in "
-            f"{counted(early, 'row')}. Beside START_FIELD, FOLLOW_UP is the exit on the same axis, "
-            "such as the age at exit; give that, or if it is a duration, leave out START_FIELD."
+            f"{counted(early, 'row')}. With a START_FIELD such as the age at entry, FOLLOW_UP "
+            "must be the age at exit. If it is a duration, leave out START_FIELD."
         )
 
 
@@ -121,10 +121,10 @@ def check_windows(records: Records, subjects: Subjects) -> None:
     if shorter_for_cases(extent, cases) or (times is not None and _grow_together(extent, times)):
         raise DataError(
             f"the rows of a subject cover less time if the event in '{records.endpoint.name}' "
-            "comes early, so their mean exposure would turn any trend over time into an effect. "
-            "Give START_FIELD and END_FIELD, with the event's date as the last end (one field of "
-            "years may be both), and leave out FOLLOW_UP and FAMILY; or keep only the rows from "
-            "before follow-up."
+            "comes early, so any trend over time in their exposure would look like an effect. "
+            "Give START_FIELD and END_FIELD, with the event's date as the last end, and leave "
+            "out FOLLOW_UP and FAMILY. One field of years may be both start and end. Or keep "
+            "only the rows from before follow-up."
         )
 
 

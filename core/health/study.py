@@ -96,7 +96,7 @@ def plan_health_study(cohort: Cohort, exposure: Exposure) -> HealthStudy:
     partial = np.isin(cohort.subjects, cohort.subjects[used])
     input_rows = {why: np.bincount(cohort.source, rows & partial) > 0 for why, rows in gaps.items()}
     if lost := tally(input_rows):
-        notes.append(f"Left out rows of subjects who have others ({lost}).")
+        notes.append(f"Left out some rows of subjects who are still in the study ({lost}).")
     if (missed := cohort.events - round(outcome.values.sum())) > 0:
         notes.append(
             f"Did not count {missed:,} of {counted(cohort.events, 'event')}, in rows that are left "

@@ -362,7 +362,7 @@ def test_a_modifier_that_is_a_confounder_too_is_not_found_falsely():
 
 def test_times_and_rates_that_mean_something_else_are_refused():
     durations = {**LAST, "stop": LAST["stop"] - LAST["entry"]}
-    assert "on the same axis" in refused(durations, START_FIELD="entry", FOLLOW_UP="stop")
+    assert "must be the age at exit" in refused(durations, START_FIELD="entry", FOLLOW_UP="stop")
     assert "holds dates" in refused({**LAST, "stop": ["2020-03-04"] * 400}, FOLLOW_UP="stop")
     rates = {**LAST, "count": (LAST["count"] + 1) / LAST["size"] / 7.1}
     assert "may be a rate" in refused(rates, ENDPOINT="count", OFFSET="size")

@@ -85,5 +85,7 @@ def test_such_a_model_is_explained_and_gives_health_effects(lead):
 
 def test_a_secondary_variable_that_no_layer_has(lead):
     message = refusal("kriging", **{**lead[2], "SECONDARY": "nickel"})
-    assert "SECONDARY lists 'nickel', which is no field of" in message
-    assert "name its fields" in refusal("kriging", **{**lead[2], "SECONDARY": ""})
+    assert "SECONDARY lists 'nickel', which is not a field of" in message
+    assert "SECONDARY is empty; list there the fields" in refusal(
+        "kriging", **{**lead[2], "SECONDARY": ""}
+    )

@@ -118,7 +118,7 @@ def test_limits_that_the_user_gives_hold_for_every_site():
     options = {**FIELDS, "VALUE_FIELDS": "no2", "MIN_PER_QUARTER": 10, "OUTPUT": "memory:"}
     outcome = run("annualaverages", INPUT=path, **options)
     assert np.isnan(outcome.columns()["no2"]).all()
-    assert "every mean is NULL. The best measured has only 3 of the 10 days" in outcome.log
+    assert "every mean is NULL. The best-measured site has only 3 of the 10 days" in outcome.log
 
 
 def test_year_and_month_in_fields_of_their_own():

@@ -127,7 +127,7 @@ def test_draws_have_the_closed_forms_mean_and_covariance(name, monkeypatch):
         np.testing.assert_allclose(np.diag(found), posterior.variance_of(noise=noise))
 
         if name == "ExactKriging over time":
-            with pytest.raises(InputError, match="cannot be drawn from"):
+            with pytest.raises(InputError, match="cannot be simulated"):
                 posterior.sample(worlds[0])
             continue
         draws = drawn(posterior, worlds, noise)

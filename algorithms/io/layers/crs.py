@@ -79,7 +79,7 @@ class Reprojection:
             raise DataError(f"it has no CRS, unlike {other}; set one with 'Assign projection'.")
         if is_known(source) and not is_known(target):
             raise DataError(
-                f"it has a CRS, unlike {other}; set one there with 'Assign projection'."
+                f"it has a CRS, unlike {other}; give that one its CRS with 'Assign projection'."
             )
         self.transform = None
         if is_known(source) and source != target:

@@ -74,7 +74,8 @@ class Strays:
         if self._far[origin]:
             self._log(
                 f"Layer '{self._name}' has {counted(int(there.sum()), 'row')} at (0, 0), far from "
-                "the others, as failed geocoding leaves them; they have no location."
+                "the others. Failed geocoding is the usual cause, so they have no location in "
+                "this run."
             )
 
 

@@ -132,8 +132,8 @@ class Source:
         names = self.fields.names()
         if any(map(looks_identifying, names)):
             return (
-                "its header is not quoted, since it may hold an address or an id. If the first "
-                "row is data, put a row of names above it"
+                "its header is not quoted here, since it may hold an address or an id. If the "
+                "first row is data, put a row of names above it"
             )
         return f"its fields are {listed(names, 40)}"
 
@@ -257,7 +257,7 @@ class Source:
                     where = f"row {done + row}" if row else "its name"
                     raise InputError(
                         f"Layer '{self.name}': field '{name}' has text in {where} that did not "
-                        f"decode; {_ENCODING_REMEDY}."
+                        f"decode as letters; {_ENCODING_REMEDY}."
                     )
 
     def read(

@@ -81,7 +81,8 @@ class TablePoints(Source):
         elif self._pair.geographic and fit_either_way(xy):
             raise InputError(
                 f"Layer '{self.name}': its fields '{self._pair.x}' and '{self._pair.y}' are not "
-                "longitudes and latitudes; they may be swapped, or else set CRS to theirs."
+                "longitudes and latitudes; they may be swapped. If they are other coordinates, "
+                "set CRS to their coordinate system."
             )
         elif partner is not None:
             self.crs = partner

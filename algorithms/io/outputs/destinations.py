@@ -132,7 +132,7 @@ class File:
             with open(path, "rb") as file:
                 if b"\0" in file.read(65_536):
                     raise InputError(
-                        f"{name} '{path.name}' is encrypted or damaged, so what else it holds "
+                        f"{name} '{path.name}' is encrypted or damaged, so its other contents "
                         "cannot be kept; choose another file, or delete this one."
                     )
 

@@ -255,7 +255,9 @@ class Outputs:
             (staged.scratch.folder / path.name).write_bytes(signed(qml, data))
         if path != usual:
             where = f"ours is in '{path.name}'" if path else "ours is not saved"
-            self._feedback.pushInfo(f"'{usual.name}' is another style, so it is kept; {where}.")
+            self._feedback.pushInfo(
+                f"'{usual.name}' is another style, so it was not overwritten; {where}."
+            )
 
     def table(self, name: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
         """Write a small table without geometry, if it is wanted."""

@@ -92,7 +92,7 @@ class Raster:
     def from_crs(self, crs: Any, transform_context: Any, owner: str) -> Reprojection:
         if is_known(crs) != is_known(self.crs):
             raise InputError(
-                f"Only one of raster '{self.name}' and {owner} has a CRS; give the other its own "
+                f"Only one of raster '{self.name}' and {owner} has a CRS; set the missing one "
                 "with 'Assign projection'."
             )
         return Reprojection(crs, self.crs, transform_context, f"raster '{self.name}'")
@@ -142,8 +142,8 @@ def _as_raster(other: Any) -> Any:
     layer = QgsRasterLayer(path, other.name(), "gdal")
     if not layer.isValid() or not layer.bandCount():
         raise InputError(
-            f"Layer '{other.name()}' is not a raster file; export it as GeoTIFF. Of a NetCDF file "
-            'with several variables, name one like NETCDF:"file.nc":variable.'
+            f"Layer '{other.name()}' is not a raster file; export it as GeoTIFF. If a NetCDF file "
+            'has several variables, name one like NETCDF:"file.nc":variable.'
         )
     if is_known(other.crs()) and not is_known(layer.crs()):
         layer.setCrs(other.crs())

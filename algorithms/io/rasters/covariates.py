@@ -175,7 +175,8 @@ class RasterReader:
                 labels = [self._time.timeline.labels[period] for period in sorted(periods)]
                 notes.append(
                     f"Raster '{stack.name}' has too few bands, or none, for "
-                    f"{counted(len(labels), 'period')}: {listed(labels)}. It is missing there."
+                    f"{counted(len(labels), 'period')}: {listed(labels)}. Its values count as "
+                    "missing there."
                 )
         return notes
 

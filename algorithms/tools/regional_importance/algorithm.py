@@ -124,7 +124,7 @@ def _declare_inputs(add: Declare) -> None:
         "choose the fields to train on. If a model file does not name its inputs, list them all "
         "in the order of training."
     )
-    add.field("FEATURES", "Features", help_, many=True, optional=True)
+    add.field("FEATURES", "Features (input fields)", help_, many=True, optional=True)
     add.covariate_rasters()
     help_ = (
         "Polygons. If empty, compact regions are made, each with about the same number of "

@@ -178,6 +178,6 @@ def why_no_mean(annual: Annual) -> str | None:
     cause = best.failure(int(np.argmax(best.days)))
     shorter = "choose a shorter PERIOD, " if annual.period != "month" else ""
     return (
-        f"No site has a complete {annual.period}, so every mean is NULL. The best measured has "
-        f"{cause}. To average what there is, {shorter}lower MIN_PER_QUARTER or raise MAX_GAP."
+        f"No site has a complete {annual.period}, so every mean is NULL. The best-measured site "
+        f"has {cause}. To average what there is, {shorter}lower MIN_PER_QUARTER or raise MAX_GAP."
     )

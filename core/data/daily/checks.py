@@ -56,8 +56,8 @@ def _refuse_repeats(records: DailyRecords) -> None:
     layout = records.layout
     if not layout.sites:
         raise DataError(
-            f"most dates of field '{layout.date}' have several rows, so the fields of values are "
-            "not a site each; set SITE_FIELDS to the field that names a row's site."
+            f"most dates of field '{layout.date}' have several rows, so each field of values "
+            "cannot be one site; set SITE_FIELDS to the field that names a row's site."
         )
     if records.row_days > 360:
         raise DataError(

@@ -173,7 +173,9 @@ class DailyRecords:
                 f"{listed(label(flag) or 'empty' for flag in flags.distinct)}; list those that "
                 "mark a valid row in VALID_FLAGS."
             )
-        self.notes.append(f"Left out {counted(int((~valid).sum()), 'row')} by their '{field}'.")
+        self.notes.append(
+            f"Left out {counted(int((~valid).sum()), 'row')} by their flag in '{field}'."
+        )
 
     def factors(self, field: str) -> list[Factor]:
         """Return how the fields that the user did not name sort the rows of a field of values."""

@@ -48,7 +48,8 @@ def with_class_codes(rows: Observations, fields: Collection[str]) -> tuple[Obser
             columns[j] = Feature(feature.name, levels), positions
             notes.append(
                 f"Field '{feature.name}' is read as {len(levels)} categories, as if it were in "
-                "CATEGORICAL, because the values jump about from one of its numbers to the next."
+                "CATEGORICAL. Its numbers act like codes: the measurements jump about from one "
+                "number to the next."
             )
     if not notes:
         return rows, []

@@ -23,10 +23,11 @@ def check_not_direction(name: str, values: np.ndarray, pairs: Callable[[], np.nd
         return
     if has_words(_NAMED, name) or _wraps(seen, np.diff(values[pairs()], axis=0)):
         raise DataError(
-            f"'{name}' holds directions in degrees, where 359 and 1 are neighbours and their mean "
-            f'is not 180; use sin(radians("{name}")) and cos(radians("{name}")) as two fields, '
-            "krige or average each, and turn them back with degrees(atan2(sine, cosine)). If it "
-            "is no direction, list its own field in POOL_FIELDS."
+            f"'{name}' holds directions in degrees, which cannot be averaged: 359 and 1 would "
+            f'give 180, not 0. Make two fields, sin(radians("{name}")) and '
+            f'cos(radians("{name}")), and krige or average each. Turn the results back with '
+            "degrees(atan2(sine, cosine)). If the values are not directions, list their field in "
+            "POOL_FIELDS."
         )
 
 

@@ -30,13 +30,13 @@ def with_distances(monitors: Observations, names: Sequence[str]) -> tuple[Observ
         column = find_name(name, table.names)
         if column is None or features[column].levels or features[column].timeline:
             raise InputError(
-                f"DISTANCE_COVARIATES lists '{name}', which is no covariate of numbers; add it to "
+                f"DISTANCE_COVARIATES lists '{name}', which is not a numeric covariate; add it to "
                 "COVARIATES too."
             )
         for row in np.flatnonzero(table.values[:, column] < 0)[:1]:
             raise DataError(
-                f"field '{name}' is below zero in row {row + 1}, so it is no distance; correct "
-                "it, or take the field out of DISTANCE_COVARIATES."
+                f"field '{name}' is below zero in row {row + 1}, so it cannot be a distance; "
+                "correct it, or take the field out of DISTANCE_COVARIATES."
             )
         units = (_METRES[word] for word in words_of(name) if word in _METRES)
         unit, metres = next(units, ("metres", 1.0))

@@ -28,14 +28,15 @@ def with_instruments(
     ((name, cells),) = field.items()
     if name in (*monitors.measurements.names, *monitors.covariates.names):
         raise InputError(
-            f"Field '{name}' is the INSTRUMENT_FIELD, so it cannot also be measured, a covariate "
-            "or the time; take it out of those."
+            f"Field '{name}' is the INSTRUMENT_FIELD, so it cannot also be a measurement, a "
+            "covariate or the time; take it out of those."
         )
     names = learn_levels(cells)
     if not 1 <= len(names) <= MOST_INSTRUMENTS:
         raise DataError(
-            f"field '{name}', the INSTRUMENT_FIELD, has {len(names):,} values and takes from 1 to "
-            f"{MOST_INSTRUMENTS}; choose the field of the network, laboratory or kind of sensor."
+            f"field '{name}', the INSTRUMENT_FIELD, has {len(names):,} values, but must have from "
+            f"1 to {MOST_INSTRUMENTS}; choose the field of the network, laboratory or kind of "
+            "sensor."
         )
     (position,) = encode([reference], names)
     if not position >= 0:

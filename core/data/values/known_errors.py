@@ -42,9 +42,10 @@ def with_known_errors(
     usual = float(np.median(stated)) if len(stated) else 0.0
 
     notes = [
-        f"Each value of '{variable}' has the standard error in field '{name}' besides the "
-        f"nugget; its median is {usual:.3g}. Predictions and variograms are of values without that "
-        "error. In R² and RMSE, a value counts less the larger its error is."
+        f"Each value of '{variable}' has the standard error in field '{name}' on top of the noise "
+        f"that all values share (the nugget); its median is {usual:.3g}. Predictions and "
+        "variograms leave that extra error out. In R² and RMSE, a value counts less the larger "
+        "its error is."
     ]
     if empty := int((measured & np.isnan(errors)).sum()):
         notes.append(
@@ -56,8 +57,8 @@ def with_known_errors(
         # A share of the value, or the root of a count, makes a zero look perfectly known.
         errors[exact] = usual
         notes.append(
-            f"Field '{name}' is 0 only where '{variable}' is 0, as a formula would make it, so "
-            "those values have the usual error."
+            f"Field '{name}' is 0 only where '{variable}' is 0, which suggests a formula and not "
+            "exact values. Those rows get the usual error."
         )
     return replace(monitors, errors=np.nan_to_num(errors)), notes
 
@@ -85,8 +86,8 @@ def check_errors_fit_values(monitors: Observations) -> None:
         (variable,) = monitors.measurements.names
         raise DataError(
             f"neighbouring values of '{variable}' differ by only {np.sqrt(ratio):.0%} of what the "
-            f"errors in ERROR_FIELD alone would make them; give one standard error in the units "
-            f"of '{variable}', and not a variance, a percentage or a 95% margin."
+            "errors in ERROR_FIELD imply, so those errors are too large; give one standard error "
+            f"in the units of '{variable}', and not a variance, a percentage or a 95% margin."
         )
 
 

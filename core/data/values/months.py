@@ -36,8 +36,8 @@ def undotted(name: str, cells: Sequence[Any]) -> list[Any]:
         as_numbers = any(isinstance(cell, float) for cell in cells)
         if as_numbers or {"9", "11"} <= months:
             raise DataError(
-                f"field '{name}' holds months as numbers, so that January and October are both "
-                "like 2020.1; write them like 2020-01 and 2020-10."
+                f"field '{name}' holds months as numbers, so January (2020.1) and October "
+                "(2020.10) look the same; write them like 2020-01 and 2020-10."
             )
     rewritten = list(cells)
     for i, match in enumerate(matches):

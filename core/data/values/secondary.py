@@ -20,7 +20,7 @@ def check_secondary_names(names: Sequence[str], monitors: Observations) -> None:
     if len(names) > MOST_SECONDARY:
         raise InputError(
             f"SECONDARY lists {len(names)} variables and the limit is {MOST_SECONDARY}; keep "
-            "those that go most closely with FIELD."
+            "those that correlate best with FIELD."
         )
     for name in names:
         if find_whole_name(name, monitors.measurements.names) is not None:
@@ -31,8 +31,8 @@ def check_secondary_names(names: Sequence[str], monitors: Observations) -> None:
             )
         if find_whole_name(name, monitors.covariates.names) is not None:
             raise InputError(
-                f"'{name}' is in SECONDARY, and also a covariate or the time; give it as a "
-                "covariate if every place has it, and else only in SECONDARY."
+                f"'{name}' is in SECONDARY, and also a covariate or the time; give it once. Make "
+                "it a covariate if every place has it, and otherwise keep it in SECONDARY."
             )
 
 

@@ -130,8 +130,8 @@ def with_time(
     """Add the TIME_FIELD of a fit, as a feature whose timeline has the periods found in it."""
     if find_whole_name(name, [*covariates.names, *measured]) is not None:
         raise DataError(
-            f"field '{name}' is the TIME_FIELD, and each period gets its own level anyway; take it "
-            "out of the covariates and measurements."
+            f"field '{name}' is the TIME_FIELD, and each period already gets its own mean; take "
+            "it out of the covariates and measurements."
         )
     column = Coded(cells)
     known = style.without_codes(column.distinct)

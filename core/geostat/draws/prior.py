@@ -62,7 +62,7 @@ class _PatternDraws:
     ) -> None:
         if pattern.others:
             raise InputError(
-                "The model's covariance has a term that cannot be drawn from; fit it again with "
+                "The model's covariance has a term that cannot be simulated; fit it again with "
                 "COVARIANCE=auto."
             )
         fields = [field for field in pattern.fields if field.variance]

@@ -80,7 +80,7 @@ def choose_neighbours(monitors: int, asked: int | None) -> int | None:
         return None
     if asked > MOST_NEIGHBOURS:
         raise InputError(
-            f"NEIGHBORS can be at most {MOST_NEIGHBOURS}; leave it empty to use all monitors, up "
+            f"NEIGHBORS can be at most {MOST_NEIGHBOURS}; leave it empty to use all samples, up "
             f"to {sizes.EXACT_KRIGING:,} of them."
         )
     return asked
