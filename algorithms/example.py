@@ -33,8 +33,8 @@ _SPECIES = "S;NO3;OC;EC;Si;Al;Ca;Fe;Zn;Cu"
 _PARTS_OF_THE_MASS = "S;NO3;OC;EC;Si"
 
 
-def open_example(iface: Any, fill: Callable[[Any, Path], None]) -> None:
-    """``fill`` adds the layers to a project, from a folder that holds the data."""
+def open_example(iface: Any, fill: Callable[[Any, Path], Any]) -> None:
+    """``fill`` adds layers to a project from a folder of data, and returns the one to zoom to."""
     if not iface.newProject(True):
         return
     # A copy, so that nothing the user does can change the plugin's own files.
@@ -43,7 +43,8 @@ def open_example(iface: Any, fill: Callable[[Any, Path], None]) -> None:
     folder.chmod(0o755)
     QgsApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
     try:
-        fill(QgsProject.instance(), folder)
+        extent = fill(QgsProject.instance(), folder).extent()
+        iface.mapCanvas().setExtent(extent.buffered(extent.height() / 20))
         hint = tr(
             "Switch layers on and off to compare them, and find more maps under Styles in a "
             "layer's menu. The layers are temporary: export what you keep."
@@ -53,10 +54,10 @@ def open_example(iface: Any, fill: Callable[[Any, Path], None]) -> None:
         iface.messageBar().pushWarning("Mixatlas", str(error))
     finally:
         QgsApplication.restoreOverrideCursor()
-    iface.mapCanvas().zoomToFullExtent()
+    iface.mapCanvas().refresh()
 
 
-def air(project: Any, folder: Path) -> None:
+def air(project: Any, folder: Path) -> Any:
     """Mixtures in fine particles over the United States, and what drives their mass where."""
     from .steps.grids.sampled_area import area_around
 
@@ -80,12 +81,13 @@ def air(project: Any, folder: Path) -> None:
 
     dominant = folder / "dominant.gpkg"
     mass = {"TARGET": "PM25", "FEATURES": _PARTS_OF_THE_MASS}
-    regions = {"REGION_FIELD": "epa_region", "MIN_SAMPLES": 20}
+    regions = {"MIN_SAMPLES": 20}
     _run("regionalimportance", INPUT=path, **mass, **regions, OUTPUT=dominant)
     _add(project, dominant, tr("What drives PM2.5 in each region"), position=1, visible=False)
+    return monitors
 
 
-def soil(project: Any, folder: Path) -> None:
+def soil(project: Any, folder: Path) -> Any:
     """Mixtures of metals along the Meuse, and what drives the first one where."""
     project.setTitle(tr("Mixatlas example: metals along the Meuse"))
     covariates, cells = folder / "meuse_covariates.tif", folder / "meuse_cells.gpkg"
@@ -117,6 +119,7 @@ def soil(project: Any, folder: Path) -> None:
     regions = {"REGIONS": blocks.source(), "REGION_FIELD": "block"}
     _run("regionalimportance", MODEL=model, INPUT=cells, **regions, OUTPUT=dominant)
     _add(project, dominant, tr("What drives the first mixture"), position=1, visible=True)
+    return blocks
 
 
 def _add_mixture(

@@ -121,7 +121,43 @@ def rasters() -> None:
         row(work, result, "5 times" * (met is not None), met)
 
 
+def rotation() -> None:
+    cases = {"the EPA case": {"INPUT": data("epa_speciation/monitors.gpkg"), **EPA_CASE, **EPA_NETWORKS}}
+    cases["four pollutants"] = {
+        "INPUT": data("slow_rotation/monitors.csv", "cases"),
+        "FIELDS": "pm;no2;ec;so4",
+        "COVARIATES": "traffic",
+        "COMPONENTS": 2,
+    }
+    for name, parameters in cases.items():
+        fit = partial(run, "fitmixtures", **parameters, MODEL=scratch("m.json"))
+        default, plain = (timed(partial(fit, ROTATION=way))[0] for way in ("auto", "none"))
+        result = f"{default:.1f} s: {default / plain:.2f} times the fit without rotation"
+        row(f"`fitmixtures` of {name}", result, "1.3 times", default <= 1.3 * plain)
+
+
+def one_step() -> None:
+    """Time ``makemap`` beside its steps, which cover the samples' box and not their area."""
+    samples = _field(500, 0)
+    model = {"MODEL": scratch("m.json")}
+    fit = {**samples, **model, "REPORT": scratch("m.html")}
+    grid = {"OUTPUT": scratch("m.tif"), "UNRELIABLE": scratch("u.gpkg"), "THRESHOLD": 2}
+
+    def in_turn() -> None:
+        run("kriging", **fit)
+        run("predictraster", **model, **grid)
+        run("printmap", LAYERS=[grid["OUTPUT"], samples["INPUT"]], OUTPUT=scratch("m.pdf"))
+
+    steps, _ = timed(in_turn, 2)
+    more = {"CONTOURS": scratch("c.gpkg"), "PAGE": scratch("m.pdf")}
+    ours, _ = timed(partial(run, "makemap", **fit, **grid, **more), 2)
+    result = f"{ours:.1f} s: {ours / steps:.2f} times `kriging`, `predictraster` and `printmap`"
+    row("`makemap` of 500 samples", result, "1.2 times", ours <= 1.2 * steps)
+
+
 def main() -> None:
     rasters()
+    one_step()
+    rotation()
     fits()
     censored_fits()

@@ -16,7 +16,7 @@ import numpy as np
 
 from .bench_exposure import write_histories
 from .cases import ROOT, Unavailable, data
-from .harness import row, scratch, write_points
+from .harness import row, scratch, write_points, write_polygons
 
 _TIMER = """
 import json, sys
@@ -54,7 +54,7 @@ def _samples(count: int) -> dict[str, Any]:
     x, y = rng.random((2, count)) * 1e5
     signal = np.where(x < 5e4, features["f0"], np.abs(features["f1"])) + features["f2"] / 2
     target = signal + rng.normal(0, 0.5, count)
-    layer = write_points(f"samples{count}", x=x, y=y, v=target, zone=x // 5000, **features)
+    layer = write_points(f"samples{count}", x=x, y=y, v=target, **features)
     return {"INPUT": layer, "TARGET": "v", "FEATURES": ";".join(features)}
 
 
@@ -77,11 +77,13 @@ def main() -> None:
     counties = {"MODEL": "pm.json", "INPUT": data("ncovr/ncovr.gpkg"), "OUTPUT": "counties.gpkg"}
     compare("`areameans` of 3,085 counties, without places", 4, "areameans", 2, **counties)
 
+    strip = np.array([(0, 0), (1e4, 0), (1e4, 1e5), (0, 1e5), (0, 0)])
+    strips = write_polygons("strips", [strip + (1e4 * k, 0) for k in range(10)])
     for count, repeats in ((1000, 3), (1_000_000, 1)):
         samples = _samples(count)
         compare(
             f"`trainmodel` of {count:,} rows", 2, "trainmodel", repeats, **samples, MODEL="t.json"
         )
-        regions = {"REGION_FIELD": "zone", "IMPORTANCE": "importance.gpkg"}
+        regions = {"REGIONS": strips, "IMPORTANCE": "importance.gpkg"}
         work = f"Cross-fitted importance of {count:,} rows"
         compare(work, 2, "regionalimportance", repeats, **samples, **regions)

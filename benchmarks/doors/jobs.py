@@ -95,6 +95,12 @@ def _of_mixtures(large: bool, function: Callable[..., object], outputs: dict[str
     return Job(f"{count:,} monitors", {**inputs, "COMPONENTS": 3}, outputs, python)
 
 
+def makemap(large: bool) -> Job:
+    count = 1500 if large else 150
+    outputs = {"OUTPUT": "tif", "CONTOURS": "gpkg", "PAGE": "pdf", "REPORT": "html"}
+    return Job(f"{count:,} samples", {"INPUT": _samples(count), "FIELD": "pm"}, outputs)
+
+
 def fitmixtures(large: bool) -> Job:
     return _of_mixtures(large, core.fit_mixtures, _FIT_OUTPUTS)
 

@@ -191,6 +191,7 @@ def drive(seen):
     project.clear()
     iface.mainWindow().findChild(QAction, "mixatlasOpenExample").trigger()
     seen["air"] = on_canvas()
+    seen["air layers"] = sorted(layer.name() for layer in project.mapLayers().values())
     photograph(iface.mainWindow(), "air")
     project.clear()
     iface.mainWindow().findChild(QAction, "mixatlasOpenSoilExample").trigger()

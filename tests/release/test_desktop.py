@@ -21,6 +21,7 @@ def test_the_menu_opens_the_example_styled(seen):
 
 def test_the_main_example_shows_mixtures_under_their_monitors(seen):
     assert list(seen["air"]) == ["epa_monitors", "Unreliable cells", "Mixtures"]
+    assert "What drives PM2.5 in each region" in seen["air layers"]
 
 
 def test_one_dialog_turns_a_table_into_a_map_under_its_samples(seen):
