@@ -30,7 +30,8 @@ from .styles.context import style_outline, style_samples
 from .styles.layers import value_style
 
 _SPECIES = "S;NO3;OC;EC;Si;Al;Ca;Fe;Zn;Cu"
-_PARTS_OF_THE_MASS = "S;NO3;OC;EC;Si"
+_SOURCES = "Si;Zn;EC;S"
+"""They stand for soil dust, industry, traffic and burning coal."""
 
 
 def open_example(iface: Any, fill: Callable[[Any, Path], Any]) -> None:
@@ -58,7 +59,7 @@ def open_example(iface: Any, fill: Callable[[Any, Path], Any]) -> None:
 
 
 def air(project: Any, folder: Path) -> Any:
-    """Mixtures in fine particles over the United States, and what drives their mass where."""
+    """Mixtures in fine particles over the United States, and what predicts their iron where."""
     from .steps.grids.sampled_area import area_around
 
     project.setTitle(tr("Mixatlas example: fine particles in the United States, 2020"))
@@ -80,10 +81,10 @@ def air(project: Any, folder: Path) -> Any:
     _add_mixture(project, folder, model, position=1, visible=True, MASK=area, PIXEL_SIZE=10_000)
 
     dominant = folder / "dominant.gpkg"
-    mass = {"TARGET": "PM25", "FEATURES": _PARTS_OF_THE_MASS}
-    regions = {"MIN_SAMPLES": 20}
-    _run("regionalimportance", INPUT=path, **mass, **regions, OUTPUT=dominant)
-    _add(project, dominant, tr("What drives PM2.5 in each region"), position=1, visible=False)
+    iron = {"TARGET": "Fe", "FEATURES": _SOURCES}
+    regions = {"REGION_SIZE": 1_300_000, "MIN_SAMPLES": 15}
+    _run("regionalimportance", INPUT=path, **iron, **regions, OUTPUT=dominant)
+    _add(project, dominant, tr("What predicts iron in each region"), position=1, visible=False)
     return monitors
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import shutil
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
-from qgis.core import QgsProject
+from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QFileDialog, QMenu
 
@@ -96,6 +97,10 @@ class Link(hooks.Desktop):
 
     def name_report(self, path: str, title: str) -> None:
         self._titles[path] = title
+
+    def list_page(self, path: str, title: str) -> None:
+        icon = QgsApplication.getThemeIcon("/mActionSaveAsPDF.svg")
+        self._post.sent.emit(partial(self._results.addResult, icon, title, time.localtime(), path))
 
     def keep_layout(self, layout: Any, layers: list[Any]) -> None:
         if not on_main_thread() or layout.project() is not self._project:

@@ -166,6 +166,8 @@ class Algorithm(QgsProcessingAlgorithm):
         for name, (destination, title, look) in delivered.items():
             if name == "REPORT":
                 hooks.current.name_report(destination, title)
+            if name == "PAGE":
+                hooks.current.list_page(destination, title)
             if name == "MODEL" and self._fitted:
                 hooks.current.keep_model(self._fitted._replace(path=destination))
             if look is None:

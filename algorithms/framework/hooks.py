@@ -40,6 +40,9 @@ class Desktop:
     def name_report(self, path: str, title: str) -> None:
         """Have the results viewer list it by this title."""
 
+    def list_page(self, path: str, title: str) -> None:
+        """Have the results viewer offer a printed page, as it does a report."""
+
     def keep_layout(self, layout: Any, layers: list[Any]) -> None:
         """Add it to the project, with the layers that it shows."""
 

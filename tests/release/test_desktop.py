@@ -21,13 +21,14 @@ def test_the_menu_opens_the_example_styled(seen):
 
 def test_the_main_example_shows_mixtures_under_their_monitors(seen):
     assert list(seen["air"]) == ["epa_monitors", "Unreliable cells", "Mixtures"]
-    assert "What drives PM2.5 in each region" in seen["air layers"]
+    assert "What predicts iron in each region" in seen["air layers"]
 
 
 def test_one_dialog_turns_a_table_into_a_map_under_its_samples(seen):
     zinc, cadmium, particles = seen["maps"]
     assert zinc == ["meuse", "zinc: contours", "zinc: unreliable areas", "zinc: map"]
     assert (cadmium[-1], particles[-1]) == ("Cd: map", "PM25: map")
+    assert {"zinc: page", "zinc: report"} <= set(seen["chain"]["reports"])
 
 
 def test_every_dialog_opens(seen):
