@@ -122,7 +122,9 @@ def rasters() -> None:
 
 
 def rotation() -> None:
-    cases = {"the EPA case": {"INPUT": data("epa_speciation/monitors.gpkg"), **EPA_CASE, **EPA_NETWORKS}}
+    cases = {
+        "the EPA case": {"INPUT": data("epa_speciation/monitors.gpkg"), **EPA_CASE, **EPA_NETWORKS}
+    }
     cases["four pollutants"] = {
         "INPUT": data("slow_rotation/monitors.csv", "cases"),
         "FIELDS": "pm;no2;ec;so4",

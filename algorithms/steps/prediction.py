@@ -18,6 +18,7 @@ from ...core.data.table import Feature, needed_names
 from ...core.models.protocol import Model, Output, Prediction
 from ...core.runtime.errors import InputError, listed
 from ...core.runtime.task import Task
+from .. import compat
 from ..framework import Run
 from ..io.layers.crs import crs_named, working_crs
 from ..io.layers.plain_rows import Originals
@@ -126,25 +127,32 @@ def write_predictions(
     source.check_copyable(task.worker())
     reader = feature_reader(run, source, model.features)
     locate = locator(source, model.space)
-    quiet = Task(None, task.cancelled, task.threads)
     lines = partial(verdicts, model, model.outputs(), noun="rows")
     with prediction_writer(run, name, lines, model.outputs(), source, "rows", style) as write:
         located = model.space is not None or reader.needs_locations
-        chunks = source.chunks(reader.fields, task, locate=located, whole=True)
-        width = len(source.fields) + len(model.outputs())
-        at_once = 1 if model.space is None else _CELLS_AT_ONCE // width
-        for batch in _batches(chunks, at_once):
+        chunks = source.chunks(reader.fields, task.worker(), locate=located, whole=True)
+        done, total = 0, max(source.rough_count, 1)
+        for batch in _batches(chunks, _rows_at_once(model, source)):
             values = np.vstack([reader.read(chunk) for chunk in batch])
             xy = locate(np.vstack([chunk.xy for chunk in batch]))
-            prediction = model.predict(Places(values, xy), quiet)
-            done = 0
+            share = task.part(done / total, (done + len(xy)) / total)
+            prediction = model.predict(Places(values, xy), share.part(0, 0.5))
+            written = 0
             for chunk in batch:
-                quiet.check()
-                write(chunk.originals, prediction.take(slice(done, done + len(chunk))))
-                done += len(chunk)
+                write(chunk.originals, prediction.take(slice(written, written + len(chunk))))
+                written += len(chunk)
+                share.part(0.5, 1).at(written / len(xy))
+            done += written
         # These concern the targets, who may be a cohort, so they stay out of the fit's report.
         for note in reader.notes():
             run.feedback.pushInfo(note)
+
+
+def _rows_at_once(model: Model, source: Source) -> int:
+    """Only kriging gains from many. Polygons and lines could be too large to hold so many of."""
+    if model.space is None or source.geometry_type != compat.POINT_GEOMETRY:
+        return 1
+    return _CELLS_AT_ONCE // (len(source.fields) + len(model.outputs()))
 
 
 def _batches(chunks: Iterable[Rows], rows: int) -> Iterator[list[Rows]]:

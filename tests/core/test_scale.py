@@ -93,6 +93,16 @@ def test_a_rough_covariance_of_one_period_keeps_three_digits(nugget):
     np.testing.assert_allclose(rough, exact, atol=1e-3 * exact.max(), rtol=0)
 
 
+def test_tiles_keep_the_digits_of_a_very_small_error():
+    rng = np.random.default_rng(0)
+    xy = rng.random((500, 2))
+    process = Process(KERNELS["matern32"](1, 4), Noise(1e-6))
+    surface = Surface(network_of(xy), np.sin(5 * xy[:, 0]) + rng.normal(0, 1e-3, 500), process)
+    places = places_for(surface.network, rng.random((20_000, 2)) / 3)
+    fast, direct = surface.predict(places, dense=True), surface.predict(places)
+    np.testing.assert_allclose(np.sqrt(fast.variance), np.sqrt(direct.variance), rtol=1e-3)
+
+
 def test_a_tile_that_is_not_good_enough_takes_more_near_monitors(monkeypatch):
     rng = np.random.default_rng(0)
     xy = rng.random((600, 2))

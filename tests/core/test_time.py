@@ -131,8 +131,10 @@ def test_a_fold_of_many_sites_finds_the_outliers_and_local_errors_of_the_whole(m
     assert factors[0].mean() == pytest.approx(factors[1].mean(), rel=0.1)
 
 
-def test_folds_keep_the_transform_but_fit_a_kernel_of_their_own(monkeypatch):
-    data, _ = planted_periods(np.random.default_rng(5), 30, 4)
+@pytest.mark.parametrize("many_sites", [True, False])
+def test_folds_fit_their_own_kernel_and_with_few_sites_their_transform(monkeypatch, many_sites):
+    monkeypatch.setattr(sizes, "FOLD_SITES", 5 if many_sites else 100)
+    data, _ = planted_periods(np.random.default_rng(0), 16, 4)
     models = []
     fit_one = KrigingEstimator.fit
 
@@ -141,9 +143,9 @@ def test_folds_keep_the_transform_but_fit_a_kernel_of_their_own(monkeypatch):
         return models[-1]
 
     monkeypatch.setattr(KrigingEstimator, "fit", recorded)
-    fit_kriging(data, "v", **LOCAL, time_field="year", folds=3)
-    assert [model.transform.name for model in models] == ["log"] * 4
-    assert len({tuple(model.estimate.positions.round(2)) for model in models}) == 4
+    fit_kriging(data, "v", **LOCAL, covariates=["z"], time_field="year", folds=4)
+    assert (len({model.transform.name for model in models}) == 1) == many_sites
+    assert len({tuple(model.estimate.positions.round(2)) for model in models}) == 5
 
 
 def test_levels_of_periods_alone_are_no_skill():

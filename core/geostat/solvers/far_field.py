@@ -30,6 +30,9 @@ The first is nearly always enough. Each further one leaves about a tenth of the 
 _TOLERANCE = 5e-6
 """In standard deviations. A tile that is further from the plain solution is not used."""
 
+_SHARE_OF_ERROR = 1e-4
+"""A tighter limit where kriging is very precise: a share of the standard error."""
+
 _SMALLEST_TILE = 400
 """Places. With fewer, making a tile costs more than it saves."""
 
@@ -207,8 +210,8 @@ class TileKriging:
 
 def _agree(ours: Kriged, plain: Kriged, total_variance: float) -> bool:
     """Say whether the means, and the standard errors, are the same within the tolerance."""
-    tolerance = _TOLERANCE * np.sqrt(total_variance)
     error = np.sqrt(np.maximum(total_variance - plain.explained, 0))
+    tolerance = np.minimum(_TOLERANCE * np.sqrt(total_variance), _SHARE_OF_ERROR * error)
     good_mean = np.abs(ours.residual - plain.residual) <= tolerance
     good_error = np.abs(ours.explained - plain.explained) <= tolerance * error
     return bool(good_mean.all() and good_error.all())

@@ -162,7 +162,8 @@ class Smoother(Solver):
 
     @property
     def cells(self) -> int:
-        return len(self._means) * (self._spreads[0].size + 2 * self._means[0].size)
+        # Predicting adds roots of the spreads, and effects that are as large as both together.
+        return len(self._means) * (3 * self._spreads[0].size + 2 * self._means[0].size)
 
     def _prior_precision(self) -> tuple[np.ndarray, np.ndarray]:
         """Return minus the blocks of u's precision beside the diagonal, and those on it.

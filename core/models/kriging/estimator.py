@@ -150,7 +150,8 @@ class KrigingEstimator:
         if settings.transform == "auto":
             candidates = candidate_transforms(measured, settings.ends)
             kept = [t for t in candidates if self.start and t.name == self.start.transform.name]
-            if kept:
+            # With few sites, the held-out ones could well have decided it.
+            if kept and network.site_count > sizes.FOLD_SITES:
                 return kept[0]
             return _likeliest_transform(candidates, preset, monitors, network, suspects, task)
         transform = TRANSFORMS[settings.transform]()
