@@ -20,7 +20,7 @@ def fits() -> None:
     gemas = points_from_csv(data("gemas/gemas.csv"), "longitude", "latitude", "EPSG:4326")
     meuse = str(ROOT / "resources" / "data" / "meuse_samples.gpkg")
     outputs = {"MODEL": scratch("m.json"), "OUTPUT": scratch("m.gpkg"), "REPORT": scratch("m.html")}
-    cases = {
+    cases: dict[str, dict[str, Any]] = {
         "Meuse zinc": {"INPUT": meuse, "FIELD": "zinc", "COVARIATES": "dist"},
         "EPA PM2.5": {**epa, **EPA_NETWORKS, "FIELD": "PM25"},
         "500 simulated monitors": _field(500, 8),
@@ -122,7 +122,7 @@ def rasters() -> None:
 
 
 def rotation() -> None:
-    cases = {
+    cases: dict[str, dict[str, Any]] = {
         "the EPA case": {"INPUT": data("epa_speciation/monitors.gpkg"), **EPA_CASE, **EPA_NETWORKS}
     }
     cases["four pollutants"] = {
