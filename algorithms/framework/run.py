@@ -10,12 +10,14 @@ from typing import Any
 
 from qgis.core import Qgis, QgsProcessingFeedback
 
+from ...core.data.values.missing import summed_up
 from ...core.geostat.surfaces import TimeInput
 from ...core.runtime.task import Task
 from .. import compat
 from ..io.layers.source import Source
 from ..io.outputs.outputs import Outputs
 from ..io.rasters.naming import find_band
+from ..reports.opening import Opening
 from ..reports.page import Page
 from .arguments import Arguments
 from .command import Command
@@ -49,14 +51,22 @@ class Run(Arguments):
         del self.inputs
 
     def note(self, notes: Iterable[str]) -> None:
-        """Log sentences about the data, and keep them for the report."""
-        for note in notes:
-            self.feedback.pushInfo(note)
-            self.notes.append(note)
+        """Log sentences about the data, and keep them for the report.
 
-    def conclude(self, notes: Iterable[str], verdict: Iterable[str]) -> None:
+        The log sums up missing values in one line, where the report names every field.
+        """
+        notes = list(notes)
+        for line in summed_up(notes):
+            self.feedback.pushInfo(line)
+        self.notes += notes
+
+    def conclude(self, notes: Iterable[str], opening: Opening) -> None:
+        """Log the last ``notes``, and what the report opens with."""
         self.note(notes)
-        self.feedback.pushInfo(" ".join(verdict))
+        for label, text in opening.lines:
+            self.feedback.pushInfo(f"{label}: {text}")
+        if opening.rest:
+            self.feedback.pushInfo(" ".join(opening.rest))
 
     def report(self, render: Callable[[], Page], methods: Callable[[], list[str]]) -> None:
         """Write REPORT if it is wanted, ending with what is needed to repeat the run."""

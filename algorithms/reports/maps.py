@@ -13,15 +13,18 @@ from ..styles import palette
 from .figures import literal
 from .page import Page
 
-_WIDTH = 8.0
+MOST_PANELS = 3
+
+_WIDTH = 10.0
 """Inches, as are the least and the greatest height."""
-_HEIGHTS = (2.6, 4.8)
+_HEIGHTS = (2.4, 4.6)
 
 _RAMP = (0.02, 0.98)
 """The quantiles that the colours span, so that one hot spot does not take them all."""
 
 _MOST_DOTS = 5000
 _MOST_CLASSES = 20
+_MOST_NUMBERED = 30
 _MOST_CELLS_ACROSS = 500
 _HATCH = "////"
 
@@ -37,6 +40,8 @@ class ReportMap:
     :param samples: (samples, 2), in the CRS of the extent.
     :param degrees: Whether that CRS is in longitude and latitude.
     :param threshold: A value to draw as a line.
+    :param reason: The commonest one for which a cell is unreliable, if that is known.
+    :param when: The end of its title, such as `` in 2020``, if it is of one of several periods.
     """
 
     values: np.ndarray
@@ -45,6 +50,8 @@ class ReportMap:
     samples: np.ndarray
     degrees: bool = False
     threshold: float | None = None
+    reason: str = ""
+    when: str = ""
 
     @property
     def unreliable_share(self) -> float:
@@ -53,50 +60,66 @@ class ReportMap:
         return float(np.sum(self.unreliable & mapped) / max(mapped.sum(), 1))
 
 
-def add_surface(page: Page, shown: ReportMap, output: Output, caption: str = "") -> None:
-    """Draw the surface of an ``output`` with its samples, hatched where it is unreliable."""
-    step = max(shown.values.shape) // _MOST_CELLS_ACROSS + 1
-    values = np.ma.masked_invalid(shown.values[::step, ::step])
-    if not values.count():
+def add_surfaces(page: Page, panels: Sequence[tuple[ReportMap, Output]]) -> None:
+    """Draw maps of one area side by side, with the samples, and hatched where unreliable."""
+    first, _ = panels[0]
+    if not np.isfinite(first.values).any():
         return
-    left, bottom, right, top = shown.extent
-    corners = np.array([[left, bottom], [right, top]])
+    corners = np.reshape(first.extent, (2, 2))
 
     def draw(figure: Any) -> None:
-        axes = figure.subplots()
-        colours = _colours(output, values.compressed())
-        edges = (left, right, bottom, top)
-        image = axes.imshow(values, extent=edges, interpolation="nearest", **colours)
-        keys = [
-            *_draw_samples(axes, shown.samples),
-            *_draw_hatching(axes, shown, step),
-            *_draw_threshold(axes, shown, values, output.units),
-        ]
-        axes.set(xlim=(left, right), ylim=(bottom, top))
-        _finish(axes, corners, degrees=shown.degrees)
-        _add_legend(figure, image, output, keys)
+        for axes, (shown, output) in zip(_panels(figure, len(panels)), panels):
+            keys = _draw_surface(axes, shown, output)
+            _finish(axes, corners, output.label + shown.when, degrees=shown.degrees)
+        _add_keys(figure.axes[len(panels) // 2], keys)
 
-    page.figure(f"{output.with_units}. {caption}".strip(), _size(corners, shown.degrees), draw)
+    caption = "The predictions, with a dot at each sample."
+    if first.unreliable_share:
+        caption += " Do not rely on the hatched parts."
+    page.figure(caption, _size(corners, len(panels), first.degrees), draw)
 
 
 def add_dots(
-    page: Page, xy: np.ndarray, values: np.ndarray, output: Output, caption: str, *, degrees: bool
+    page: Page,
+    xy: np.ndarray,
+    panels: Sequence[tuple[np.ndarray, Output]],
+    caption: str,
+    *,
+    degrees: bool,
 ) -> None:
-    """Draw the ``values`` of an ``output`` at some samples."""
-    known = np.flatnonzero(np.isfinite(values) & np.isfinite(xy).all(axis=1))
+    """Draw the values of some outputs at the same sites, side by side."""
+    known = np.flatnonzero(np.isfinite(panels[0][0]))
     rows = np.random.default_rng(0).permutation(known)[:_MOST_DOTS]
     if not len(rows):
         return
+    size = float(np.clip(9000 / len(rows), 4, 40)) / len(panels)
+
+    def draw(figure: Any) -> None:
+        for axes, (values, output) in zip(_panels(figure, len(panels)), panels):
+            dots = axes.scatter(*xy[rows].T, size, values[rows], **_colours(output, values[rows]))
+            dots.set(edgecolor="#555555", linewidth=size / 80, rasterized=True)
+            _finish(axes, xy[rows], output.label, degrees=degrees)
+            _add_colour_bar(dots, output)
+
+    page.figure(caption, _size(xy[rows], len(panels), degrees), draw)
+
+
+def add_proposed_sites(
+    page: Page, samples: np.ndarray, sites: np.ndarray, *, degrees: bool
+) -> None:
+    """Draw new ``sites`` among the ``samples``, and number the first of them."""
+    xy = np.vstack([samples, sites])
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
-        size = float(np.clip(9000 / len(rows), 4, 40))
-        dots = axes.scatter(*xy[rows].T, size, values[rows], **_colours(output, values[rows]))
-        dots.set(edgecolor="#555555", linewidth=size / 80, rasterized=True)
-        _finish(axes, xy[rows], degrees=degrees)
-        _add_legend(figure, dots, output, [])
+        keys = _draw_samples(axes, samples)
+        keys += axes.plot(*sites.T, "^", color=palette.PROPOSED, label="New samples", zorder=5)
+        for rank, site in enumerate(sites[:_MOST_NUMBERED], 1):
+            axes.annotate(str(rank), site, (4, 4), textcoords="offset points", zorder=6)
+        _finish(axes, xy, "", degrees=degrees)
+        _add_keys(axes, keys)
 
-    page.figure(caption, _size(xy[rows], degrees), draw)
+    page.figure("Where to sample. Number 1 helps most.", _size(xy, 1, degrees), draw)
 
 
 def east_west_scale(xy: np.ndarray, degrees: bool) -> float:
@@ -104,12 +127,36 @@ def east_west_scale(xy: np.ndarray, degrees: bool) -> float:
     return max(float(np.cos(np.radians(xy[:, 1].mean()))), 0.1) if degrees else 1.0
 
 
-def _size(xy: np.ndarray, degrees: bool) -> tuple[float, float]:
-    """Fit the figure to the shape of the area, with room for a legend beside it."""
+def _size(xy: np.ndarray, panels: int, degrees: bool) -> tuple[float, float]:
+    """Fit the figure to the shape of the area, with room for titles and legends."""
     width, height = np.ptp(xy, axis=0)
     shape = height / (width * east_west_scale(xy, degrees)) if width and height else 1.0
-    inches_high = float(np.clip(0.8 * _WIDTH * shape, *_HEIGHTS))
-    return float(np.clip(inches_high / shape + 1.6, 5, _WIDTH)), inches_high
+    room = _WIDTH / panels - 1
+    inches_high = float(np.clip(room * shape + 0.6, *_HEIGHTS))
+    return float(np.clip(panels * (inches_high / shape + 0.8), 5, _WIDTH)), inches_high
+
+
+def _panels(figure: Any, count: int) -> Any:
+    return figure.subplots(1, count, squeeze=False)[0]
+
+
+def _draw_surface(axes: Any, shown: ReportMap, output: Output) -> list[Any]:
+    """Return what the legend has to explain."""
+    step = max(shown.values.shape) // _MOST_CELLS_ACROSS + 1
+    values = np.ma.masked_invalid(shown.values[::step, ::step])
+    left, bottom, right, top = shown.extent
+    colours = _colours(output, shown.values[np.isfinite(shown.values)])
+    image = axes.imshow(
+        values, extent=(left, right, bottom, top), interpolation="nearest", **colours
+    )
+    _add_colour_bar(image, output)
+    keys = [
+        *_draw_samples(axes, shown.samples),
+        *_draw_hatching(axes, shown, step),
+        *_draw_threshold(axes, shown, values, output.units),
+    ]
+    axes.set(xlim=(left, right), ylim=(bottom, top))
+    return keys
 
 
 def _colours(output: Output, values: np.ndarray) -> dict[str, Any]:
@@ -170,21 +217,23 @@ def _draw_threshold(axes: Any, shown: ReportMap, values: Any, units: str) -> lis
     return [Line2D([], [], color=colour, label=literal(f"Threshold, {level:g} {units}".strip()))]
 
 
-def _finish(axes: Any, xy: np.ndarray, *, degrees: bool) -> None:
+def _finish(axes: Any, xy: np.ndarray, title: str, *, degrees: bool) -> None:
     axes.set_aspect(1 / east_west_scale(xy, degrees))
     axes.set_axis_off()
+    axes.set_title(literal(title))
 
 
-def _add_legend(figure: Any, coloured: Any, output: Output, keys: list[Any]) -> None:
-    """Explain the colours beside the map, and any other ``keys`` below it."""
+def _add_colour_bar(coloured: Any, output: Output) -> None:
     axes = coloured.axes
     ends = "neither" if output.levels else "both"
-    bar = figure.colorbar(coloured, ax=axes, shrink=0.8, extend=ends)
-    units = f" ({literal(output.units)})" if output.units else ""
-    bar.set_label(literal(output.label) + units)
+    bar = axes.figure.colorbar(coloured, ax=axes, shrink=0.7, extend=ends)
+    bar.set_label("Score" if output.role == "score" else literal(output.units))
     if output.levels:
         named = range(0, len(output.levels), (len(output.levels) - 1) // _MOST_CLASSES + 1)
         bar.set_ticks(list(named))
         bar.set_ticklabels([literal(output.levels[k]) for k in named])
-    if keys:
-        axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncol=3)
+
+
+def _add_keys(axes: Any, keys: list[Any]) -> None:
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+    axes.legend(handles=keys, ncol=3, columnspacing=1, handletextpad=0.4, **below)

@@ -14,15 +14,16 @@ from .page import Page, fixed
 
 
 def unexplained(monitors: Observations) -> list[str]:
-    """Return the warning that heads a report, if an unused field's groups read differently."""
+    """Return a warning and its remedy, if an unused field's groups read differently."""
     names = monitors.unexplained
     if not names:
         return []
     fields = f"field{'s' * (len(names) > 1)} {listed(names)}"
+    which = listed(names) if len(names) == 1 else f"one of {listed(names)}"
     return [
-        f"The groups of {fields} differ by more than place and the covariates explain. If a field "
-        "describes the places, add it to COVARIATES; if it says how they were measured, make it "
-        "the INSTRUMENT_FIELD."
+        f"The groups of {fields} differ by more than place and the covariates explain.",
+        f"If {which} describes the places, add it to COVARIATES; if it says how they were "
+        "measured, make it the INSTRUMENT_FIELD.",
     ]
 
 

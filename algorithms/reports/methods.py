@@ -154,9 +154,9 @@ def solving(surfaces: Surfaces) -> list[str]:
         ]
     choice = surfaces[0].solving
     if choice.neighbours:
-        return [f"Each prediction used the {choice.neighbours} nearest monitors."]
+        return [f"Each prediction used the {choice.neighbours} nearest samples."]
     if choice.is_patched(surfaces.network):
-        return ["Predictions were blended from overlapping patches of monitors."]
+        return ["Predictions were blended from overlapping patches of samples."]
     return []
 
 

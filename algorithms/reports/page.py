@@ -15,8 +15,9 @@ from string import Template
 from typing import Any
 
 from ...core.data.values.spelling import as_plain_text
-from ...core.runtime.errors import missing_package
+from ...core.runtime.errors import Advice, missing_package
 from .figures import as_data_url
+from .opening import Opening
 
 _TEMPLATE = Path(__file__).parents[2] / "resources" / "report.html"
 _LONGEST_CELL, _LONGEST_ITEM = 300, 3000
@@ -47,12 +48,35 @@ def significant(value: float) -> Number:
     return Number.of(value, ",.0f" if abs(value) >= 999.5 else ".3g")
 
 
-class Page:
-    """A report that opens with ``verdict``: a few sentences on how far to trust the result."""
+def with_units(value: float, units: str) -> str:
+    """Write a value such as ``209 mg/kg``."""
+    return f"{significant(value)} {units}".rstrip()
 
-    def __init__(self, title: str, verdict: Iterable[str]) -> None:
-        self._title, self._saved = title, Counter[str]()
-        self._parts = [f'<p class="verdict">{escape(" ".join(verdict))}</p>']
+
+def titled(name: str, units: str) -> str:
+    """Head a column or an axis, such as ``RMSE (mg/kg)``."""
+    return f"{name} ({units})" if units else name
+
+
+class Page:
+    """A report. After its ``opening`` comes the main figure, and then :meth:`details`."""
+
+    def __init__(self, title: str, opening: Opening) -> None:
+        self._title = title
+        self._opening = opening
+        self._saved = Counter[str]()
+        lines = (
+            f"<dt>{label}</dt><dd>{escape(_shortened(text, _LONGEST_ITEM))}</dd>"
+            for label, text in opening.lines
+        )
+        self._parts = [f'<dl class="verdict">{"".join(lines)}</dl>']
+
+    def details(self) -> None:
+        """List what the opening had no room for. Advice is for the log alone."""
+        rest = [sentence for sentence in self._opening.rest if not isinstance(sentence, Advice)]
+        if rest:
+            self.heading("In more detail")
+            self.bullets(rest)
 
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{escape(text)}</h2>")

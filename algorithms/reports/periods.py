@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...core.data.space import Space
-from ...core.geostat.summary import Scale, Summary
+from ...core.geostat.summary import Summary
 from ...core.models.study import Study
 from ...core.validation.long_term import LongTerm
 from ..styles import palette
 from .figures import literal
-from .page import Page, fixed, significant
+from .page import Page, fixed, with_units
 from .plots import BLUE
+from .shares import whole_percentages
 
 _MOST_TICKS = 8
 _NOTABLY_WIDER = 1.05
@@ -26,27 +27,25 @@ def over_time(summary: Summary, space: Space) -> str:
         return ""
     persistent, transient, correlation = summary.over_time
 
-    def describe(part: Scale) -> str:
-        return f"{part.variance / summary.total:.0%} (over about {space.describe(part.range)})"
-
-    others = sum(part.variance for part in summary.others)
-    noise = 1 - (persistent.variance + transient.variance + others) / summary.total
+    parts = [persistent.variance, transient.variance, *(part.variance for part in summary.others)]
+    noise, lasting, changing, *_ = whole_percentages([max(summary.total - sum(parts), 0), *parts])
     text = (
-        f"Each period has its own level. Of the residual variance, {describe(persistent)} is a "
-        f"pattern that lasts, {describe(transient)} one that changes, and {noise:.0%} is noise."
+        f"Each period has its own level. Of the variation that is left, {lasting}% is a pattern "
+        f"that lasts (over about {space.describe(persistent.range)}), {changing}% is one that "
+        f"changes (over about {space.describe(transient.range)}), and {noise}% is noise."
     )
     if correlation is None:
         return f"{text} The periods are names, so no two are taken as closer than others."
-    return f"{text} What changes correlates {correlation:.2f} with the next period."
+    return f"{text} The changing pattern has a correlation of {correlation:.2f} with the next one."
 
 
-def long_term_verdict(found: LongTerm | None) -> list[str]:
+def long_term_verdict(found: LongTerm | None, units: str) -> list[str]:
     """Say how well the held-out sites' means over time were predicted."""
     if found is None:
         return []
     text = (
         f"The long-term means of {found.sites} unseen sites, which is what a cohort study uses, "
-        f"are predicted with R² {found.r2:.2f} and an RMSE of {significant(found.rmse)}."
+        f"are predicted with R² {found.r2:.2f} and an RMSE of {with_units(found.rmse, units)}."
     )
     if found.wider < _NOTABLY_WIDER:
         return [text]
@@ -61,7 +60,7 @@ def long_term_methods(found: Sequence[LongTerm | None]) -> list[str]:
     if not any(own and own.lasting for own in found):
         return []
     return [
-        "Away from the monitors, an error that lasts over time was added, so that errors matched "
+        "Away from the samples, an error that lasts over time was added, so that errors matched "
         "those of the held-out sites' long-term means."
     ]
 
@@ -77,7 +76,7 @@ def add_long_term(page: Page, titles: Sequence[str], found: Sequence[LongTerm | 
         return
     page.paragraph(
         "Each held-out site's mean over time. Where the model's errors are too small for those, an "
-        "error that lasts is added away from the monitors. Only the last count, which is of the "
+        "error that lasts is added away from the samples. Only the last count, which is of the "
         "same sites, includes it."
     )
     page.table(
@@ -118,7 +117,8 @@ def add_periods(
         counts.set_xticklabels([literal(timeline.labels[t]) for t in ticks])
 
     page.figure(
-        "Each period's mean, with bars that span four values in five, and how many it has.",
+        "Each period's mean, as measured and as predicted. A pale bar spans the middle 80% of that "
+        "period's measurements. The grey bars count them.",
         (10, 1.4 + 1.7 * len(titles)),
         draw,
     )

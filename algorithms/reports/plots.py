@@ -14,9 +14,18 @@ from ...core.geostat.surfaces import Surfaces
 from ...core.geostat.variogram import Variogram, residual_variogram
 from ..styles import palette
 from .figures import grid, grid_size, literal, name_rows
-from .page import Page
+from .page import Page, titled
 
 BLUE, RED = palette.DIVERGING[0], palette.DIVERGING[-1]
+VARIOGRAM_CAPTION = (
+    "A variogram shows how much two samples differ as they get further apart, once the trend is "
+    "taken out. Larger dots rest on more pairs. The line is the model, which follows short "
+    "distances most closely."
+)
+COVARIANCE_TERMS = (
+    "The nugget is the variance of noise between samples at one spot. The partial sill is the "
+    "variance of the pattern on the map, and the range says over what distance that changes."
+)
 _MOST_DOTS = 3000
 
 
@@ -26,6 +35,7 @@ def add_scatter(
     observed: np.ndarray,
     predicted: np.ndarray,
     below: np.ndarray | None = None,
+    units: str = "",
 ) -> None:
     """Plot (rows, panels) of held-out predictions. An observed value may be ``below`` a limit."""
     limits = np.zeros(observed.shape, dtype=bool) if below is None else below
@@ -41,9 +51,11 @@ def add_scatter(
                 )
             centre = float(np.nanmean(x))
             axes.axline((centre, centre), slope=1, color=palette.INK, lw=0.8)
-            axes.set(title=literal(title), xlabel="Predicted, held out", ylabel="Observed")
+            axes.set_title(literal(title))
+            axes.set_xlabel(titled("Predicted, held out", literal(units)))
+            axes.set_ylabel(titled("Measured", literal(units)))
 
-    caption = "Observed against predicted. Perfect predictions would lie on the line."
+    caption = "Each dot is a sample that the model had not seen. Perfect ones lie on the line."
     if limits.any():
         caption += " A triangle is a detection limit, and is right anywhere left of the line."
     page.figure(caption, grid_size(len(titles)), draw)
@@ -69,11 +81,11 @@ def add_variograms(page: Page, titles: Sequence[str], surfaces: Surfaces) -> Non
             axes.set_ylim(bottom=0)
 
     page.figure(
-        "Variogram of the residuals from the trend (larger dots have more pairs), with the fitted "
-        "curve. The curve maximises the likelihood, so it follows short distances most closely.",
+        VARIOGRAM_CAPTION,
         grid_size(len(titles)),
         draw,
     )
+    page.paragraph(COVARIANCE_TERMS)
     page.table(
         ("", "Covariance", "Nugget", "Partial sill", "Range"),
         [

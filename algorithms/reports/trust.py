@@ -15,7 +15,7 @@ from ...core.validation.coverage import OVERALL, Coverage
 from ...core.validation.folds import Folds
 from ...core.validation.metrics import FEWEST_TO_SCORE
 from ...core.validation.verdict import THE_MODEL, WEAK_R2, Judgement, Verdict
-from .page import significant
+from .page import with_units
 
 _FEW_CLUSTERS = 50
 _MOST_NAMED = 3
@@ -29,7 +29,7 @@ def quality(judgement: Judgement) -> str:
     if skill is None or not (skill.shown or skill.lacking):
         return "at too few separate places to be judged"
     if skill.lacking:
-        return "with no skill" if skill.ruled_out else "with skill not shown"
+        return f"{'no' if skill.ruled_out else 'not clearly'} better than the average"
     for least, words in ((0.7, "well"), (WEAK_R2, "moderately well"), (0.15, "poorly")):
         if round(skill.score, 2) >= least:
             return words
@@ -69,15 +69,27 @@ def _opening(text: str) -> str:
     return text[0].upper() + text[1:] if text.startswith((THE_MODEL, "skill not shown")) else text
 
 
+def is_weak(judgement: Judgement) -> bool:
+    """Say whether it beats the mean, and yet misses most of the differences between places."""
+    skill = judgement.skill
+    return bool(skill and skill.shown and skill.measure == "r2" and round(skill.score, 2) < WEAK_R2)
+
+
+def accuracy(r2: float, rmse: float | None, units: str = "") -> str:
+    """Give the two figures of a validation, and say what they mean."""
+    error = "" if rmse is None else f"the typical error (RMSE) is {with_units(rmse, units)}, and "
+    return f"{error}R² is {r2:.2f}, where 1 is perfect and 0 is no better than the average"
+
+
 def reservations(verdict: Verdict) -> list[str]:
     """Say what the fit doubted, short of calling it unreliable."""
     sentences = []
     for judgement in verdict.judgements:
         skill, subject = judgement.skill, _opening(judgement.subject)
-        if skill and skill.shown and skill.measure == "r2" and round(skill.score, 2) < WEAK_R2:
+        if skill and is_weak(judgement):
             sentences.append(
-                f"{subject} is weak (R² {skill.score:.2f}): its maps and exposures miss most of "
-                "the real differences between places."
+                f"{subject} is weak (R² {skill.score:.2f}): its predictions miss most of the "
+                "real differences between places."
             )
         if judgement.carries:
             others = listed(judgement.carries)
@@ -88,7 +100,7 @@ def reservations(verdict: Verdict) -> list[str]:
             )
         if not judgement.stable:
             sentences.append(
-                f"{subject} is unstable: leaving out a few monitors changes what it is made of, "
+                f"{subject} is unstable: leaving out a few samples changes what it is made of, "
                 "so its loadings and R² are not to be relied on."
             )
     return sentences
@@ -96,7 +108,12 @@ def reservations(verdict: Verdict) -> list[str]:
 
 def cautions(verdict: Verdict) -> list[str]:
     """Return all that someone who uses the model later should be told."""
-    return [*unreliable_parts(verdict), *reservations(verdict), *_faults(verdict, "too narrow")]
+    return [*unreliable_parts(verdict), *reservations(verdict), *small_errors(verdict)]
+
+
+def small_errors(verdict: Verdict) -> list[str]:
+    """Say where the standard errors claim too much."""
+    return _faults(verdict, "too narrow")
 
 
 _FAULTS = {
@@ -113,9 +130,11 @@ def _faults(verdict: Verdict, finding: str) -> list[str]:
         found.sort(key=lambda c: (c.where != OVERALL, -abs(c.share - 0.95)))
         if found:
             whose = "" if judgement.subject == THE_MODEL else f" of {judgement.subject}"
-            *first, last = (f"{c.where} ({c.share:.0%} held)" for c in found[:_MOST_NAMED])
-            where = f"{', '.join(first)} and {last}" if first else last
-            sentences.append(f"The standard errors{whose} {_FAULTS[finding]} {where}.")
+            *first, last = (f"{c.share:.0%} of the values {c.where}" for c in found[:_MOST_NAMED])
+            held = f"{', '.join(first)} and {last}" if first else last
+            sentences.append(
+                f"The standard errors{whose} {_FAULTS[finding]}: the 95% intervals held {held}."
+            )
     return sentences
 
 
@@ -152,7 +171,7 @@ def units(clusters: Clusters, whole: str, otherwise: str) -> str:
     return whole.format("clusters" if clusters.spatial else "groups")
 
 
-def folds_chosen(folds: Folds, space: Space, noun: str = "monitors") -> list[str]:
+def folds_chosen(folds: Folds, space: Space, noun: str = "samples") -> list[str]:
     """Say which folds were used, why, and for which places their figures hold."""
     count = len(np.unique(folds.numbers))
     if folds.kind == "auto" or (folds.kind == "random" and folds.clusters.grouped):
@@ -189,23 +208,27 @@ def clusters_found(clusters: Clusters, space: Space, noun: str) -> list[str]:
     places = "the places to predict at" if clusters.for_targets else "most places in their area"
     distances = f"The {noun} lie about {space.describe(matching.spacing)} apart"
     if not clusters.for_targets:
-        distances += f", and a place in their area about {space.describe(matching.wanted)} from one"
+        wanted = space.describe(matching.wanted)
+        distances += f", and a typical place in their area is {wanted} from the nearest"
     short = matching.wanted > _WELL_MATCHED * matching.achieved
     if clusters.spatial:
         sentences.append(
-            f"{distances}, so a neighbour would be too easy a test for {places}. They count as "
-            f"{count}, which puts a held-out one about {space.describe(matching.achieved)} from "
-            "the rest."
+            f"The {noun} are clustered, so whole clusters were held out, as a fair test for "
+            f"{places}. {distances}. They form {count}, and a held-out sample was about "
+            f"{space.describe(matching.achieved)} from the rest."
         )
     else:
-        sentences.append(distances + f", which is a fair test for {places}" * (not short) + ".")
+        sentences.append(f"{distances}." + f" So the test is fair for {places}." * (not short))
     if matching.whole_clumps:
         sentences.append(
             "Values differ more between tracks or plots than within one, so none was cut. "
             "Standard errors close to one can be too small."
         )
     if short:
-        sentences.append(f"No folds reach as far as {places}, so expect larger errors there.")
+        sentences.append(
+            f"No test could be as far from the {noun} as {places} are, so expect larger errors "
+            "there."
+        )
     return sentences
 
 
@@ -213,10 +236,11 @@ def failing_parts(parts: Sequence[Part]) -> list[str]:
     labels = list(dict.fromkeys(part.label for part in parts if part.accuracy.r2 == 0))
     if not labels:
         return []
-    return [f"Where {parts[0].field} is {listed(labels, 5)}, the mean there does as well."]
+    where = f"Where {parts[0].field} is {listed(labels, 5)}"
+    return [f"{where}, the model is no better than the average there."]
 
 
-def over_the_map(study: Study, errors: np.ndarray) -> list[str]:
+def over_the_map(study: Study, errors: np.ndarray, in_units: str) -> list[str]:
     """Monitors often crowd where values are high, and so do not have the map's typical error."""
     if (weights := study.folds.clusters.weights) is None:
         return []
@@ -227,27 +251,37 @@ def over_the_map(study: Study, errors: np.ndarray) -> list[str]:
         return []
     places = "the places to predict at" if study.folds.clusters.for_targets else "the area"
     return [
-        f"With each monitor weighted by its share of {places}, the RMSE is {significant(weighted)}."
+        f"The samples are spread unevenly. Weighted to stand for {places}, their typical error "
+        f"(RMSE) is {with_units(weighted, in_units)}."
     ]
 
 
 def reach(surfaces: Surfaces) -> str:
     """Say how far from the monitors a prediction is still trusted."""
     distance = surfaces.space.describe(surfaces.reach)
-    return f"Predictions further than {distance} from every monitor are marked unreliable."
+    return f"Predictions further than {distance} from every sample are marked unreliable."
+
+
+def sample_count(study: Study) -> str:
+    """Count the samples, and also their sites if those are fewer."""
+    rows = len(study.monitors)
+    sites = int(study.monitors.sites.max()) + 1
+    if timeline := study.monitors.timeline:
+        periods = f"{counted(len(timeline), 'period')} ({timeline.describe()})"
+        return f"{rows:,} values at {sites:,} sites in {periods}"
+    return f"{rows:,} samples" + f" at {sites:,} sites" * (sites < rows)
 
 
 def scope(study: Study) -> list[str]:
     """Say what the figures rest on, and where they hold."""
-    sentences = [f"These figures rest on {len(study.monitors):,} monitors."]
-    if timeline := study.monitors.timeline:
-        sentences = [
-            f"These figures rest on {len(study.monitors):,} values at "
-            f"{study.monitors.sites.max() + 1:,} sites in {counted(len(timeline), 'period')} "
-            f"({timeline.describe()}). A site was held out in all of its periods at once."
-        ]
+    sentences = [
+        f"These figures rest on {sample_count(study)}. They were split into groups (folds). Each "
+        "fold was held out in turn, and predicted from the others."
+    ]
+    if study.monitors.timeline:
+        sentences.append("A site was held out in all of its periods at once.")
     if not study.used.all():
-        sentences.append(f"Another {(~study.used).sum():,} could not be used.")
+        sentences.append(f"Another {counted(int((~study.used).sum()), 'row')} could not be used.")
     if study.periods is not None:
         sentences.append(
             f"R² is measured against the mean of each {study.periods.name}, since telling those "

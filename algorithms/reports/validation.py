@@ -24,7 +24,10 @@ def add_coverage(page: Page, verdict: Verdict) -> None:
             for c in cells
         ]
         rows.append((where.capitalize(), max(c.count for c in cells if c), *texts))
-    page.paragraph("The share of held-out values inside their 95% interval:")
+    page.paragraph(
+        "If the standard errors are right, about 95% of the held-out values lie inside their 95% "
+        "interval:"
+    )
     titles = ("Inside" if j.subject == THE_MODEL else j.subject for j in tested)
     page.table(("Where", "Values", *titles), rows)
 
@@ -32,9 +35,9 @@ def add_coverage(page: Page, verdict: Verdict) -> None:
 def add_parts(page: Page, parts: Sequence[Part]) -> None:
     if not parts:
         return
-    page.paragraph(f"For each {parts[0].field}, against its own mean:")
+    page.paragraph(f"For each {parts[0].field}. An R² of 0 is no better than the average there.")
     page.table(
-        (parts[0].field, "Variable", "Monitors", "R²", "RMSE", "In the 95% interval"),
+        (parts[0].field, "Variable", "Samples", "R²", "RMSE", "In the 95% interval"),
         [
             (label, a.name, count, fixed(a.r2), a.mse**0.5, percent(a.coverage))
             for _, label, count, a in parts
@@ -42,4 +45,4 @@ def add_parts(page: Page, parts: Sequence[Part]) -> None:
         ],
     )
     if few := len({part.label for part in parts if part.monitors < FEWEST_TO_SCORE}):
-        page.paragraph(f"Another {few:,} have under {FEWEST_TO_SCORE} monitors, too few to score.")
+        page.paragraph(f"Another {few:,} have under {FEWEST_TO_SCORE} samples, too few to score.")

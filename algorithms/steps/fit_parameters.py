@@ -11,7 +11,12 @@ from ..framework import Declare, Run
 
 
 def declare_monitors(add: Declare) -> None:
-    add.source("INPUT", "Monitors", "Points, or a table with coordinates.", [compat.TABLES])
+    add.source(
+        "INPUT",
+        "Samples",
+        "Samples or monitors: points, or a table with coordinates.",
+        [compat.TABLES],
+    )
 
 
 def declare_units(add: Declare, of: str = "the variable") -> None:
@@ -29,7 +34,7 @@ def declare_covariates(add: Declare) -> None:
     )
     add.field("COVARIATES", "Covariates", help_, many=True, optional=True)
     add.covariate_rasters()
-    add.categorical("Covariates that are codes")
+    add.categorical("Covariates that hold classes")
     help_ = (
         "For several periods in one model: years, quarters, months, dates, or names such as "
         "seasons. Sites may come and go."
@@ -49,7 +54,7 @@ def declare_covariates(add: Declare) -> None:
 def declare_targets(add: Declare) -> None:
     help_ = (
         "Points, polygons or a table with coordinates, to predict at in the same run. Validation "
-        "imitates their distances from the monitors. They enter neither the model nor the report."
+        "imitates their distances from the samples. They enter neither the model nor the report."
     )
     add.source("TARGETS", "Places to predict at", help_, [compat.TABLES], optional=True)
 
@@ -64,7 +69,7 @@ def declare_spatial_options(add: Declare, *, covariance: str = "exponential") ->
     help_ = (
         "'auto' takes logarithms of skewed covariates, clips at 7 standard deviations and "
         "condenses many into principal components. 'strict' drops a covariate instead of clipping "
-        "it, and one that is the same at over 85% of the monitors. 'none' only standardises. "
+        "it, and one that is the same at over 85% of the samples. 'none' only standardises. "
         "'published' drops as 'strict' does, takes no logarithms, and always condenses."
     )
     add.choice(
@@ -72,21 +77,23 @@ def declare_spatial_options(add: Declare, *, covariance: str = "exponential") ->
     )
     help_ = (
         "How many to keep. If empty, covariates are condensed only when there is more than one for "
-        "every 15 monitor locations, and never by the automatic model."
+        "every 15 sample locations, and never by the automatic model."
     )
     add.integer("COVARIATE_PCS", "Principal components of the covariates", help_, least=1)
     help_ = (
-        "'auto' learns two spatial scales, anisotropy, a trend that can curve and vary over the "
-        "map, and local errors. A named one gives plain universal kriging. The Matérn forms and "
-        "the Gaussian give smoother surfaces than the other two."
+        "How alike samples are at each distance. 'auto' learns a fine and a broad pattern, their "
+        "direction, a trend that can curve, and where errors are larger. A named one gives plain "
+        "universal kriging. The Matérn forms and the Gaussian give the smoother surfaces."
     )
     add.choice("COVARIANCE", "Covariance model", help_, covariance_choices(), default=covariance)
-    add.integer(
-        "FOLDS", "Cross-validation folds", "Rows at one location share a fold.", 10, least=2
-    )
     help_ = (
-        "'auto' holds out monitors as far from the rest as the places to predict are: the targets, "
-        "or else the monitors' area. 'random' tests prediction next to a monitor. 'spatial' holds "
+        "The samples are split into so many groups, and each is predicted from the others as a "
+        "test. Rows at one location stay together."
+    )
+    add.integer("FOLDS", "Cross-validation folds", help_, 10, least=2)
+    help_ = (
+        "'auto' holds out samples as far from the rest as the places to predict are: the targets, "
+        "or else the samples' area. 'random' tests prediction next to a sample. 'spatial' holds "
         "out a whole part of the map at a time."
     )
     add.choice("VALIDATION", "Kind of folds", help_, ("random", "spatial", "auto"))
@@ -102,15 +109,18 @@ def declare_spatial_options(add: Declare, *, covariance: str = "exponential") ->
 
 def declare_fit_outputs(add: Declare, monitors_help: str) -> None:
     add.model_file()
-    add.sink("OUTPUT", "Validated monitors", monitors_help, compat.POINTS)
+    add.sink("OUTPUT", "Validated samples", monitors_help, compat.POINTS)
     help_ = (
         "The places to predict at, with the fields that 'Predict at points' adds. Made only if "
         "such places are given."
     )
     add.sink("PREDICTIONS", "Predictions", help_, compat.ANY_GEOMETRY)
-    help_ = "Held-out R², mean squared error, coverage of the 95% intervals and CRPS."
+    help_ = (
+        "How well held-out samples were predicted: R², mean squared error, the share inside the "
+        "95% intervals, and CRPS."
+    )
     add.sink("METRICS", "Validation metrics", help_, compat.TABLES, default=False)
-    add.report("How far to trust the fit, with plots and what was dropped.")
+    add.report("The map, how far to trust it, and what was dropped.")
     add.result("CV_R2", "Cross-validated R²")
 
 
@@ -154,7 +164,7 @@ def _declare_method(add: Declare) -> None:
 
 def declare_mixture_options(add: Declare, *, compared: bool = False) -> None:
     """Where methods and rules are ``compared``, there is no choosing among them."""
-    add.integer("COMPONENTS", "Number of mixtures", "How many components to find.", 3, least=1)
+    add.integer("COMPONENTS", "Number of mixtures", "How many mixtures to find.", 3, least=1)
     add = add.advanced
     if not compared:
         _declare_method(add)
@@ -169,10 +179,10 @@ def declare_mixture_options(add: Declare, *, compared: bool = False) -> None:
     help_ = "How much smooth spatial pattern a predictive mixture may follow; 0 for none."
     add.integer("SPLINE_RANK", "Rank of the spatial spline", help_, 10)
     help_ = (
-        "'impute' keeps a monitor that has at least half of them, and estimates the rest from "
-        "those and from the monitors nearby. 'drop' keeps complete monitors only."
+        "'impute' keeps a sample that has at least half of them, and estimates the rest from "
+        "those and from the samples nearby. 'drop' keeps complete samples only."
     )
-    add.choice("MISSING", "Monitors with missing pollutants", help_, ("impute", "drop"))
+    add.choice("MISSING", "Samples with missing pollutants", help_, ("impute", "drop"))
 
 
 def mixture_settings(run: Run) -> dict[str, Any]:

@@ -137,8 +137,7 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
     with source.blame():
         for name in time_field:
             table = with_time(table, measured, name, rows.cells[name], date_style(source, rules))
-    run.note(notes + more)
-    table = _with_rasters(run, source, rows.xy, table)
+    table = _with_rasters(run, source, rows.xy, table, notes + more)
     space = space_of(source.crs)
     folds = fold_numbers(rows.cells[fold_field[0]]) if fold_field else None
     xy, groups = locator(source, space)(rows.xy), group_numbers(run, source, rows, "GROUP_FIELD")
@@ -170,8 +169,13 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
     return MonitorLayer(source, rows.ids, monitors)
 
 
-def _with_rasters(run: Run, source: Source, xy: np.ndarray, fields: Table) -> Table:
-    """Add COVARIATE_RASTERS to the covariates in some ``fields``. Any time stays the last."""
+def _with_rasters(
+    run: Run, source: Source, xy: np.ndarray, fields: Table, notes: list[str]
+) -> Table:
+    """Add COVARIATE_RASTERS to the covariates in some ``fields``. Any time stays the last.
+
+    The ``notes`` on the fields are logged with those on the rasters, to be summed up together.
+    """
     timeline = timeline_of(fields.features)
     bands = as_covariates(run.inputs.bands, timeline)
     time = TimeInput(fields.names[-1], timeline) if timeline else None
@@ -180,7 +184,7 @@ def _with_rasters(run: Run, source: Source, xy: np.ndarray, fields: Table) -> Ta
     sampler = raster_reader(source, bands, run.value_rules(), time)
     times = fields.values[:, -1] if time else None
     sampled = sampler.learn(xy, categorical_bands(run, bands), run.task, times)
-    run.note(sampler.notes())
+    run.note([*notes, *sampler.notes()])
     if maps := [band.name for band in bands if isinstance(band, Band) and band.is_prediction]:
         warning = (
             f"Took the predictions in {listed(maps)} as exact. If they rest on samples at these "

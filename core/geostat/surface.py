@@ -160,18 +160,25 @@ class Surface:
         return np.append(0, self.coefficients[1 - self.instruments.count :])
 
     def offset_errors(self, task: Task = SILENT) -> np.ndarray:
-        """Return the standard errors of the :attr:`offsets`.
+        """Return the standard errors of the :attr:`offsets`."""
+        others = len(self.offsets) - 1
+        width = self.system.network.trend.shape[1]
+        return np.append(0, self.contrast_errors(np.eye(width)[width - others :], task))
 
-        They are those of the difference between two instruments' predictions at one place.
+    def contrast_errors(self, contrasts: np.ndarray, task: Task = SILENT) -> np.ndarray:
+        """Return the standard error of each row of ``contrasts`` times the :attr:`coefficients`.
+
+        It is that of the difference between two predictions at one place, whose trend's columns
+        differ by that row.
         """
-        count = len(self.offsets)
-        middle = self.for_solver(self.network.coordinates.take(np.zeros(count, dtype=np.intp)))
-        trend = middle.trend.copy()
-        trend[:, trend.shape[1] + 1 - count :] = np.eye(count)[:, 1:]
-        one_set = replace(middle, trend=trend).reshaped(1, count)
+        count = len(contrasts) + 1
+        place = self.for_solver(self.network.coordinates.take(np.zeros(count, dtype=np.intp)))
+        trend = place.trend.copy()
+        trend[1:] += contrasts
+        one_set = replace(place, trend=trend).reshaped(1, count)
         (covariance,) = self.solve(task).covariance(one_set, task)
         variances = np.diag(covariance) + covariance[0, 0] - 2 * covariance[0]
-        return np.sqrt(np.maximum(variances * self.widening, 0))
+        return np.sqrt(np.maximum(variances[1:] * self.widening, 0))
 
     @lazy
     def residuals(self) -> np.ndarray:

@@ -69,6 +69,40 @@ def directional_variograms(surface: Surface) -> dict[float, Variogram]:
     return variograms
 
 
+class VariogramRow(NamedTuple):
+    """One bin. Its ``direction`` is in degrees clockwise from north, or ``None`` for all."""
+
+    lag: float
+    direction: float | None
+    pairs: int
+    empirical: float
+    fitted: float
+
+
+def variogram_table(surface: Surface) -> list[VariogramRow]:
+    """List the bins of all directions together, and then those of each direction."""
+    by_angle = directional_variograms(surface)
+    rows = overall_rows(surface, by_angle)
+    for angle, variogram in by_angle.items():
+        rows += _rows(variogram, float(angle), variogram.model(variogram.distances))
+    return rows
+
+
+def overall_rows(surface: Surface, by_angle: dict[float, Variogram]) -> list[VariogramRow]:
+    """List the bins of all directions together. The model is the mean of those ``by_angle``."""
+    overall = residual_variogram(surface)
+    fitted = np.mean([own.model(overall.distances) for own in by_angle.values()], axis=0)
+    return _rows(overall, None, fitted)
+
+
+def _rows(variogram: Variogram, angle: float | None, fitted: np.ndarray) -> list[VariogramRow]:
+    bins = zip(variogram.distances, variogram.pairs, variogram.semivariances, fitted)
+    return [
+        VariogramRow(float(lag), angle, int(pairs), float(empirical), float(model))
+        for lag, pairs, empirical, model in bins
+    ]
+
+
 def _sample(surface: Surface) -> np.ndarray:
     """Only pairs within a period count, so whole periods are taken."""
     rng = np.random.default_rng(0)

@@ -14,11 +14,11 @@ def approximation_notes(surface: Surface, *, automatic: bool) -> list[str]:
     notes = []
     monitors = len(network)
     if automatic and monitors > sizes.BLOCK * sizes.FINAL.blocks:
-        notes.append(f"With {monitors:,} monitors, the likelihood is of a sample of blocks.")
+        notes.append(f"With {monitors:,} samples, the likelihood is of a sample of blocks.")
     if not automatic and monitors > sizes.FINAL.size.exact:
-        notes.append(f"With {monitors:,} monitors, the likelihood is by nearest neighbours.")
+        notes.append(f"With {monitors:,} samples, the likelihood is by nearest neighbours.")
     if surface.solving.neighbours:
-        notes.append(f"Each prediction uses its {surface.solving.neighbours} nearest monitors.")
+        notes.append(f"Each prediction uses its {surface.solving.neighbours} nearest samples.")
     elif surface.solving.is_patched(network):
-        notes.append("Predictions blend overlapping patches of a few hundred monitors.")
+        notes.append("Predictions blend overlapping patches of a few hundred samples.")
     return notes

@@ -32,7 +32,7 @@ def outlier_notes(rows: np.ndarray, values: np.ndarray | None = None) -> list[st
         named = [f"{value:g} in {row}" for row, value in zip(named, values)]
     more = " and more" * (len(rows) > _MOST_NAMED)
     return [
-        f"Found {counted(len(rows), 'row')} far unlike the monitors around: "
+        f"Found {counted(len(rows), 'row')} far unlike the samples around: "
         f"{', '.join(named[:_MOST_NAMED])}{more}. Each is predicted as it was measured, and "
         "changes the map only up to its nearest neighbour. That far, the map is marked unreliable. "
         "If one is an error, correct it."

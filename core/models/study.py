@@ -203,8 +203,7 @@ def plan_study(
         usable = with_measured_periods(usable)
     usable = with_instruments_in_use(usable)
 
-    noun = "rows" if monitors.timeline else "monitors"
-    notes = [f"Left {(~used).sum():,} of {len(used):,} {noun} out ({causes})."] if causes else []
+    notes = [f"Left {(~used).sum():,} of {len(used):,} rows out ({causes})."] if causes else []
     if copies := int((~usable.originals).sum()):
         notes.append(f"Found {counted(copies, 'row')} repeating another exactly; each counts once.")
     spikes = {} if settings.finds_outliers else _spikes(usable, np.flatnonzero(used), notes)

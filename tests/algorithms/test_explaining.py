@@ -83,7 +83,7 @@ def test_what_matters_more_in_a_region_is_mapped_where_one_feature_leads_everywh
     assert set(found["dominant"]) == {"a"}
     assert set(found["stands_out"][north > 8000]) == {"b"}
     assert set(found["stands_out"][north < 5500]) == {None}
-    assert "a feature stands out" in outcome.log
+    assert "a predictor stands out" in outcome.log
     assert "More than elsewhere: b" in legend(outcome.layer("STANDS_OUT"))
 
 

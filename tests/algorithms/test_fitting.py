@@ -28,7 +28,7 @@ def test_fitmixtures_writes_scores_loadings_and_metrics_that_agree(meuse_mixture
 
 def test_the_report_is_self_contained_and_opens_with_a_verdict(meuse_mixtures):
     html = Path(meuse_mixtures["REPORT"]).read_text(encoding="utf-8")
-    assert html.count('src="data:image') == html.count("src=") == 4
+    assert html.count('src="data:image') == html.count("src=") == 5
     assert html.index("is predicted well") < html.index("<h2>")
 
 
@@ -82,7 +82,7 @@ def test_unusable_monitors_stay_in_the_output_and_clashing_fields_are_renamed():
         "left out of the fit: zinc is missing",
     ]
     np.testing.assert_array_equal(columns["fold"][2:], columns["FOLD_in"][2:])
-    assert "Left 2 of 155 monitors out" in outcome.log
+    assert "Left 2 of 155 rows out" in outcome.log
     assert "Renamed the input's field 'FOLD'" in outcome.log
 
 

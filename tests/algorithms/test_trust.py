@@ -64,7 +64,7 @@ def test_every_later_step_reads_the_verdict(tmp_path):
     ):
         assert len(reasons)
         assert [reason for reason in reasons if "the model has no skill" not in reason] == []
-    assert '"verdict">The model has no skill' in report.read_text()
+    assert "Weak spots</dt><dd>The model has no skill" in report.read_text()
 
 
 def test_exposures_that_are_mostly_unreliable_head_the_report(meuse_zinc, tmp_path):
@@ -76,7 +76,7 @@ def test_exposures_that_are_mostly_unreliable_head_the_report(meuse_zinc, tmp_pa
         "healtheffects", **common, BOOTSTRAP=20, OUTPUT="memory:", REPORT=report
     ).columns()
     assert effects["reliable"].tolist() == [1, 0]
-    assert '"verdict">The exposure is not reliable for 100%' in report.read_text()
+    assert "Weak spots</dt><dd>The exposure is not reliable for 100%" in report.read_text()
     assert "2 clusters" in refusal("healtheffects", **common, CLUSTER_FIELD="arm")
 
 

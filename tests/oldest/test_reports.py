@@ -2,12 +2,14 @@
 
 import importlib
 import sys
+from dataclasses import replace
 from unittest.mock import MagicMock
 
 import pytest
 from datasets import DATA, METALS, ROOT, read_csv
 
 from mixatlas import core
+from mixatlas.algorithms.reports.opening import Opening
 
 TOOLS = {
     "kriging": "kriging",
@@ -47,6 +49,14 @@ def test_the_reports_of_fits_have_their_plots():
         assert "<img" in report(name)(fit, "meuse", []).html()
 
 
+def test_the_surface_is_drawn_with_its_hatching_and_threshold():
+    overview = importlib.import_module("mixatlas.algorithms.reports.overview")
+    fit = core.fit_kriging(read_csv(DATA / "meuse.csv"), "zinc", **{**OPTIONS, "covariates": []})
+    (shown,) = overview.coarse_maps(fit.model)
+    shown = replace(shown, unreliable=shown.values > 900, threshold=500)
+    assert "Do not rely on the hatched parts" in report("kriging")(fit, "meuse", [], shown).html()
+
+
 def test_the_importance_report_has_its_plots():
     meuse = read_csv(DATA / "meuse.csv")
     data = {name: meuse[name] for name in ("dist", "elev")}
@@ -59,6 +69,6 @@ def test_the_importance_report_has_its_plots():
         min_samples=20,
     )
     regions = MagicMock(geometries=[None] * 3)
-    page = report("importance")(result, ["A summary."], "A line", regions, None, []).html()
+    page = report("importance")(result, Opening("A summary."), "A line", regions, None, []).html()
     assert "<h2>Which way</h2>" in page
     assert page.count("<img") >= 3

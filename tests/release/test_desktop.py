@@ -25,7 +25,7 @@ def test_every_dialog_opens(seen):
 
 def test_a_run_from_the_dialog_puts_a_styled_layer_on_the_canvas(seen):
     assert seen["canvas"][seen["run"]["name"]] == "RuleRenderer"
-    assert seen["run"]["name"] == "zinc: validated monitors"
+    assert seen["run"]["name"] == "zinc: validated samples"
     assert seen["run"]["alias"] == "pred_cv: Held-out prediction"
     assert seen["run"]["sill"] < 10
     assert len(seen["run"]["known_noise"]) == 155

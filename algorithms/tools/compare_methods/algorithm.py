@@ -41,13 +41,13 @@ class CompareMethods(Algorithm):
         from ....core.models.mixtures.comparison import compare_methods
         from ....core.models.mixtures.settings import MixtureSettings
         from ...steps.spatial_fit import read_monitors
-        from .report import comparison_report, methods, verdict
+        from .report import comparison_report, methods, opening
 
         settings = MixtureSettings(**shared.spatial_settings(run), **shared.mixture_settings(run))
         layer = read_monitors(run, "FIELDS", settings)
         with layer.source.blame():
             result = compare_methods(layer.monitors, settings, run.task.part(0.02, 0.97))
-        run.conclude(result.notes, verdict(result))
+        run.conclude(result.notes, opening(result))
         _write_metrics(run, result)
         run.outputs.subject = f"Mixtures in {layer.source.name}"
         run.report(

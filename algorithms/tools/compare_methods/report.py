@@ -11,22 +11,51 @@ from ....core.runtime.errors import counted
 from ...reports import trust
 from ...reports.measurements import unexplained
 from ...reports.methods import cross_validation, pollutants
+from ...reports.opening import Opening
 from ...reports.page import Page, fixed, percent
 from ...styles import palette
 
 _AUTOMATIC = "an anisotropic covariance of several scales"
+_USEFUL_R2 = 0.15
 _COLOURS = palette.category_colours(["predictive", "traditional"])
 
 
-def verdict(result: Comparison) -> list[str]:
-    best, contenders = result.recommended, result.contenders
+def opening(result: Comparison) -> Opening:
+    """Return the report's first lines."""
+    best = result.recommended
     scores = ", ".join(fixed(score.r2) for score in best.scores)
-    sentences = [
-        *unexplained(result.study.monitors),
-        f"Recommended: METHOD={best.method} with SPARSITY={best.rule}. It predicts the pollutants "
-        f"with R² {best.r2:.3f} and its scores with R² {scores}, and {best.zero_share:.0%} of its "
-        "loadings are zero.",
-    ]
+    advice = f"Run 'Fit pollutant mixtures' with METHOD={best.method} and SPARSITY={best.rule}."
+    warnings = unexplained(result.study.monitors)
+    weakness = warnings[:1]
+    if max(contender.r2 for contender in result.contenders) < _USEFUL_R2:
+        weakness.append("No setting predicts these pollutants usefully.")
+        advice = "Add covariates or samples before you fit mixtures."
+    if best.drawback:
+        weakness.append(f"Every setting has a drawback; of this one, that {best.drawback}.")
+    ranking, *reasons = _ranking(result)
+    return Opening(
+        result=f"Recommended: METHOD={best.method} with SPARSITY={best.rule}. {ranking}",
+        quality=(
+            f"It predicts the pollutants with R² {best.r2:.3f}, where 1 is perfect. Kriging each "
+            f"pollutant alone gives R² {result.own_surfaces_r2:.3f}."
+        ),
+        weakness=" ".join(weakness),
+        advice=advice,
+        details=[
+            *warnings,
+            f"The recommended setting predicts its own mixtures with R² {scores}, and "
+            f"{best.zero_share:.0%} of their loadings (the pollutants' weights) are zero.",
+            *reasons,
+            *trust.scope(result.study),
+        ],
+    )
+
+
+def _ranking(result: Comparison) -> list[str]:
+    """Say whether any setting is clearly best, and then why another was chosen."""
+    best = result.recommended
+    contenders = result.contenders
+    sentences = []
     if len(result.tied) == 1:
         sentences.append(
             f"The setting '{result.tied[0].name}' predicts the pollutants clearly best."
@@ -34,20 +63,17 @@ def verdict(result: Comparison) -> list[str]:
     else:
         which = "all" if len(result.tied) == len(contenders) else f"the top {len(result.tied)} of"
         sentences.append(
-            f"In pollutant R², the differences between {which} {len(contenders)} settings are "
-            "within noise."
+            f"The differences in accuracy between {which} {len(contenders)} settings are within "
+            "noise."
         )
     if best.drawback:
-        sentences.append(f"Every setting has a drawback; of this one, that {best.drawback}.")
-    elif not any(best is other for other in result.tied):
+        return sentences
+    if not any(best is other for other in result.tied):
         leader = max(result.tied, key=lambda contender: contender.r2)
         sentences.append(f"The highest, '{leader.name}', was passed over: {leader.drawback}.")
     elif len(result.tied) > 1:
-        sentences.append("Predictable, distinct and sparse scores decided among them.")
-    if max(contender.r2 for contender in contenders) < 0.15:
-        sentences.append("No setting predicts these pollutants usefully.")
-    sentences.append(f"Kriging each pollutant alone gives R² {result.own_surfaces_r2:.3f}.")
-    return sentences + trust.scope(result.study)
+        sentences.append("Of the tied settings, it has the most predictable and simple mixtures.")
+    return sentences
 
 
 def methods(result: Comparison, settings: MixtureSettings) -> list[str]:
@@ -67,7 +93,8 @@ def methods(result: Comparison, settings: MixtureSettings) -> list[str]:
 
 
 def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> Page:
-    page = Page(f"Mixture methods compared in {layer}", verdict(result))
+    page = Page(f"Mixture methods compared in {layer}", opening(result))
+    page.details()
     page.heading("The settings")
     page.table(
         (
@@ -104,8 +131,8 @@ def comparison_report(result: Comparison, layer: str, notes: Sequence[str]) -> P
     )
     page.heading("Where the error comes from")
     page.figure(
-        "Held-out error of the standardised pollutants. The representation error would remain "
-        "even if the scores were known exactly.",
+        "The error in the standardised pollutants at held-out samples. One part comes from summing "
+        "them up in a few mixtures, and would remain even if those were mapped perfectly.",
         (8, 1.3 + 0.28 * len(result.contenders)),
         lambda figure: _draw_errors(figure.add_subplot(), result),
     )
@@ -125,9 +152,9 @@ def _draw_errors(axes: Any, result: Comparison) -> None:
     names = [c.name for c in result.contenders] + ["each pollutant alone"]
     representation = [c.representation_error for c in result.contenders] + [0]
     prediction = [c.prediction_error for c in result.contenders] + [result.own_surfaces_error]
-    axes.barh(names, representation, color=palette.SEQUENTIAL[2], label="Representation")
+    axes.barh(names, representation, color=palette.SEQUENTIAL[2], label="From summing up")
     axes.barh(
-        names, prediction, left=representation, color=palette.SEQUENTIAL[5], label="Prediction"
+        names, prediction, left=representation, color=palette.SEQUENTIAL[5], label="From mapping"
     )
     axes.invert_yaxis()
     axes.set_xlabel("Mean squared error")

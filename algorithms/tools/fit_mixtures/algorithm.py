@@ -17,16 +17,30 @@ class FitMixtures(Algorithm):
     NAME = "fitmixtures"
     TITLE = "Fit pollutant mixtures"
     GROUP = "fit"
-    TAGS = ("pca", "principal components", "sparse", "air pollution", "exposure", "kriging")
+    TAGS = (
+        "pca",
+        "principal components",
+        "sparse",
+        "air pollution",
+        "exposure",
+        "kriging",
+        "air quality",
+        "soil",
+        "contamination",
+        "metals",
+        "groundwater",
+        "multipollutant",
+        "sources",
+        "interpolate",
+    )
     PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
         "Finds a few mixtures of pollutants that can be predicted where nobody measured.",
         "Each mixture is a weighted sum of some of the pollutants (predictive sparse PCA). Its "
-        "score is kriged from the monitors and the covariates. Save the model to predict at "
+        "score is kriged from the samples and the covariates. Save the model to predict at "
         "addresses or on a grid.",
-        "Every figure comes from cross-validation in which the whole method, the choice of "
-        "penalty included, is learnt again without the monitors that it is tested on. Read the "
-        "first lines of the report before you use the result.",
+        "The whole method is tested on samples that it has not seen. Read the first lines of the "
+        "report before you use the result.",
     )
 
     def declare(self, add: Declare) -> None:
@@ -41,7 +55,7 @@ class FitMixtures(Algorithm):
         )
         add.text("NAMES", "Names of the mixtures", help_)
         help_ = (
-            "The method of Jandarov et al. (2017): complete monitors, square roots, its rules for "
+            "The method of Jandarov et al. (2017): complete samples, square roots, its rules for "
             "covariates and for the penalty, and plain kriging. It overrules the advanced settings."
         )
         add.flag("AS_PUBLISHED", "Use the method as published", help_, default=False)
@@ -56,7 +70,7 @@ class FitMixtures(Algorithm):
         shared.declare_by_field(add.advanced)
         shared.declare_fit_outputs(
             add,
-            "The monitors with each score (pc1), its held-out prediction (pc1_cv), their "
+            "The samples with each score (pc1), its held-out prediction (pc1_cv), their "
             "difference (pc1_res), the held-out standard error (pc1_cv_se) and the fold.",
         )
         help_ = "The weight of each pollutant in each mixture, and its 95% interval."
@@ -67,9 +81,10 @@ class FitMixtures(Algorithm):
         from ....core.models.mixtures.settings import MixtureSettings
         from ...io.outputs.layout import Column
         from ...steps.captions import describe_outputs
+        from ...steps.report_maps import report_maps
         from ...steps.spatial_fit import read_monitors, read_targets, write_fit
         from .methods import methods
-        from .report import mixtures_report, verdict
+        from .report import mixtures_report, opening
 
         settings = MixtureSettings(
             **shared.spatial_settings(run),
@@ -86,7 +101,7 @@ class FitMixtures(Algorithm):
         targets = read_targets(run, layer.monitors)
         with layer.source.blame():
             fit = fit_mixtures(layer.monitors, settings, run.task.part(0.02, 0.85), targets.sample)
-        run.conclude(fit.notes, verdict(fit))
+        run.conclude(fit.notes, opening(fit))
         describe_outputs(run, fit.model)
 
         model = fit.model
@@ -113,7 +128,7 @@ class FitMixtures(Algorithm):
             fit.score_accuracy + fit.pollutant_accuracy,
             fit.parts,
             targets,
-            lambda: mixtures_report(fit, layer.source.name, run.notes),
+            lambda: mixtures_report(fit, layer.source.name, run.notes, report_maps(run, model)),
             lambda: methods(fit),
         )
         return {"CV_R2": fit.cv_r2}

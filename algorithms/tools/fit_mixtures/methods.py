@@ -41,7 +41,7 @@ def methods(fit: MixtureFit) -> list[str]:
         *pollutants(fit.study, settings),
         f"We found {counted(settings.components, 'mixture')} by {method}{rotated}.",
         _RULES[settings.sparsity].format(share=fit.penalty.shares[0]),
-        f"The loadings' intervals are from {DRAWS} bootstrap draws of the monitors' clusters.",
+        f"The loadings' intervals are from {DRAWS} bootstrap draws of the samples' clusters.",
         f"Scores were kriged (Cressie 1993) with {trend(surfaces)} and {covariance}.",
         *measurements.methods_for(fit.study.monitors, surfaces),
         *likelihood(surfaces[0], settings.covariance),
@@ -62,7 +62,7 @@ def _own_models(fit: MixtureFit) -> list[str]:
     largest = max(models, key=lambda model: len(model.monitors))
     approximations = likelihood(largest.surface, "auto")
     return [
-        "Each pollutant was also kriged by itself, from all of its monitors, with a covariance of "
+        "Each pollutant was also kriged by itself, from all of its samples, with a covariance of "
         "two scales and a penalised trend.",
         *(f"For the larger networks, t{sentence[1:]}" for sentence in approximations[:1]),
     ]

@@ -12,9 +12,13 @@ from ....core.models.mixtures.model import MixtureModel
 from ....core.models.mixtures.penalty import Penalty
 from ....core.runtime.errors import counted
 from ....core.validation.metrics import centred
-from ...reports import measurements, trust
+from ....core.validation.verdict import Verdict
+from ...reports import fits, measurements, trust
 from ...reports.figures import grid, grid_size, literal, name_rows
-from ...reports.methods import other_parts
+from ...reports.maps import ReportMap
+from ...reports.methods import in_words, other_parts
+from ...reports.opening import Opening
+from ...reports.overview import add_overview
 from ...reports.page import Page, fixed, percent
 from ...reports.periods import add_long_term, add_periods, over_time
 from ...reports.plots import BLUE, RED, add_scatter, add_variograms
@@ -24,37 +28,71 @@ from ...styles import palette
 _SIGNS = "#f4a582", "#92c5de"
 
 
-def verdict(fit: MixtureFit) -> list[str]:
-    found = fit.model.verdict
+def opening(fit: MixtureFit, shown: ReportMap | None = None) -> Opening:
+    """Return the report's first lines. They also speak of any map that is ``shown``."""
+    model = fit.model
+    verdict = model.verdict
     judged = [
         f"{name} is predicted {trust.quality(judgement)}"
         + (f" (R² {max(judgement.skill.score, 0):.2f})" if judgement.skill else "")
-        for name, judgement in zip(fit.model.terms.values(), found.judgements)
+        for name, judgement in zip(model.terms.values(), verdict.judgements)
     ]
+    outliers = int(fit.outliers.sum())
     aside = (
-        f"That leaves aside {counted(int(fit.outliers.sum()), 'row')} far unlike the monitors "
-        "around, which the tables below count."
+        f"The R² of the mixtures leaves aside {counted(outliers, 'row')} far unlike the samples "
+        "around. The tables below count every row."
     )
-    return [
-        *measurements.unexplained(fit.study.monitors),
-        f"At monitors that the model had not seen, {'; '.join(judged)}.",
-        *[aside] * bool(fit.outliers.any()),
-        *measurements.how_scored(fit.study.monitors),
-        *trust.unreliable_parts(found),
-        *trust.reservations(found),
-        f"The mixtures hold {fit.explained:.0%} of the pollutants' variance, and predict "
-        f"{fit.cv_r2:.0%} of it; the pollutants' own surfaces predict {fit.own_surfaces.r2:.0%}.",
-        *trust.intervals(found),
-        *trust.scope(fit.study),
-        *["Those without a score still count for the pollutants that they measure."]
-        * any(len(table) > len(fit.study.monitors) for table in fit.measured),
-    ]
+    return Opening(
+        result=(
+            f"{counted(len(judged), 'mixture')} of {len(model.pollutants)} pollutants, from "
+            f"{trust.sample_count(fit.study)}. A mixture is a weighted sum of pollutants, and its "
+            "value is called a score."
+        ),
+        quality=f"At samples that the model had not seen, {'; '.join(judged)}.",
+        weakness=fits.weakness(verdict, fit.study, (), shown, outliers),
+        advice=_advice(fit),
+        details=[
+            *measurements.unexplained(fit.study.monitors),
+            "An R² of 1 is perfect, and one of 0 is no better than the average.",
+            *[aside] * bool(outliers),
+            *measurements.how_scored(fit.study.monitors),
+            *trust.unreliable_parts(verdict),
+            *trust.reservations(verdict),
+            f"The mixtures hold {fit.explained:.0%} of the pollutants' variance. At new places "
+            f"they predict {fit.cv_r2:.0%} of it, and kriging each pollutant by itself predicts "
+            f"{fit.own_surfaces.r2:.0%}.",
+            *trust.intervals(verdict),
+            *trust.scope(fit.study),
+            *["Rows without a score still count for the pollutants that they measure."]
+            * any(len(table) > len(fit.study.monitors) for table in fit.measured),
+        ],
+    )
 
 
-def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> Page:
+def _doubted(verdict: Verdict) -> list[str]:
+    """Name the mixtures that are weak or unstable, or that may stand in for another."""
+    return [j.subject for j in verdict.judgements if trust.is_weak(j) or j.carries or not j.stable]
+
+
+def _advice(fit: MixtureFit) -> str:
+    verdict = fit.model.verdict
+    failed = [judgement.subject for judgement in verdict.judgements if judgement.why_unreliable]
+    if 0 < len(failed) < len(verdict.judgements):
+        return f"Do not use {in_words(failed, 'mixture')}. Fit fewer mixtures, or add covariates."
+    if not failed and (doubted := _doubted(verdict)):
+        return f"Use {in_words(doubted, 'mixture')} with care. More samples or covariates may help."
+    return fits.advice(verdict, fit.study, int(fit.outliers.sum()))
+
+
+def mixtures_report(
+    fit: MixtureFit, layer: str, notes: Sequence[str], maps: Sequence[ReportMap] = ()
+) -> Page:
+    """Return the whole report. Without ``maps`` of the scores, it maps the samples' predictions."""
     model, settings = fit.model, fit.settings
     titles = [model.describe(k) for k in range(len(model.components))]
-    page = Page(f"Pollutant mixtures in {layer}", verdict(fit))
+    page = Page(f"Pollutant mixtures in {layer}", opening(fit, maps[0] if maps else None))
+    add_overview(page, model, maps, fit.study, fit.validation.scores.predicted)
+    page.details()
 
     page.heading("The mixtures")
     page.paragraph(
@@ -65,7 +103,7 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> Page:
     )
     _add_loadings(page, model, fit.intervals)
     if len(titles) > 1:
-        page.paragraph("The correlations of the scores at the monitors:")
+        page.paragraph("The correlations of the scores at the samples:")
         correlations = zip(
             titles, np.corrcoef(centred(fit.scores, fit.study.period_codes), rowvar=False)
         )
@@ -74,7 +112,7 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> Page:
 
     page.heading("Validation of the scores")
     page.table(
-        ("Mixture", "Penalty", "R²", "MSE", "In the 95% interval"),
+        ("Mixture", "Penalty", "R²", "Mean squared error", "In the 95% interval"),
         [
             (title, fixed(share), fixed(a.r2), a.mse, percent(a.coverage))
             for title, share, a in zip(titles, fit.penalty.shares, fit.score_accuracy)
@@ -108,9 +146,10 @@ def mixtures_report(fit: MixtureFit, layer: str, notes: Sequence[str]) -> Page:
 
 def _add_pollutants(page: Page, fit: MixtureFit) -> None:
     page.heading("The pollutants")
+    units = fit.model.units or "each pollutant's own units"
     page.paragraph(
-        "Summaries are in each pollutant's own units, and R² is held out, on the transformed "
-        "scale. Predictions of a pollutant come from a surface of its own, of all these monitors"
+        f"Summaries are in {units}. R² is at held-out samples, on the transformed scale. "
+        "Predictions of a pollutant come from a surface of its own, of all these samples"
         + (", and are its share of their sum." if fit.model.scale.transform.compositional else ".")
     )
     rows = []
@@ -128,7 +167,7 @@ def _add_pollutants(page: Page, fit: MixtureFit) -> None:
             + (fixed(through.r2), fixed(a.r2), percent(a.coverage))
             + tuple(fixed(loading, 2 if loading else 0) for loading in loadings)
         )
-    header = ("Pollutant", "Monitors", "Mean", "SD", "Min", "Max", "R² by mixtures")
+    header = ("Pollutant", "Samples", "Mean", "SD", "Min", "Max", "R² by mixtures")
     page.table((*header, "R² as predicted", "In the 95% interval", *fit.model.components), rows)
 
 
@@ -147,8 +186,8 @@ def _add_loadings(page: Page, model: MixtureModel, intervals: np.ndarray) -> Non
             axes.set_xlim(-limit if intervals.min() < 0 else 0, limit)
 
     caption = (
-        "Loadings: each pollutant's weight in each mixture, with its 95% interval. No bar means a "
-        "weight of zero."
+        "Loadings: each pollutant's weight in each mixture, with a line for its 95% interval. No "
+        "bar means a weight of zero."
     )
     page.figure(caption, grid_size(components, 1.1 + 0.17 * count), draw)
 
@@ -170,8 +209,8 @@ def _add_penalty_curve(page: Page, penalty: Penalty, components: Sequence[str]) 
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncol=2)
 
     page.figure(
-        "The penalty's validation curve. The figures above come from nested folds, so they do not "
-        "profit from this choice.",
+        "A larger penalty leaves fewer pollutants in each mixture. This shows what that costs in "
+        "accuracy. Each test above chose its own penalty, so the choice does not flatter it.",
         grid_size(len(titles)),
         draw,
     )

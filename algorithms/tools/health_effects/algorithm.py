@@ -82,7 +82,7 @@ class HealthEffects(Algorithm):
         from .report import health_report
         from .tables import write_effects, write_replicates
         from .timing import timing
-        from .wording import verdict
+        from .wording import opening
 
         check_replicates(replicates := run.integer("BOOTSTRAP"))
         inputs = read_study(run)
@@ -99,14 +99,14 @@ class HealthEffects(Algorithm):
                 task=run.task.part(0.3, stop),
             )
         when = timing(fit.study.cohort, run.time)
-        opening = verdict(fit, when)
-        run.conclude(fit.notes, opening)
+        first_lines = opening(fit, when)
+        run.conclude(fit.notes, first_lines)
         write_effects(run, fit)
         write_replicates(run, inputs, run.task.part(stop, 0.97))
         areas = inputs.source.geometry_type == compat.POLYGON_GEOMETRY
         run.outputs.subject = fit.study.outcome.name
         run.report(
-            lambda: health_report(fit, opening, inputs.choice, run.notes),
+            lambda: health_report(fit, first_lines, inputs.choice, run.notes),
             lambda: methods(
                 fit,
                 when,

@@ -96,8 +96,8 @@ def add_curves(page: Page, fit: HealthFit) -> None:
 
     page.figure(
         "The effect against the median exposure, from its 1st to its 99th percentile: a natural "
-        "spline with four knots, and dashed, the straight line of the results. The 95% band takes "
-        "the exposures as exact.",
+        "spline with four knots, and dashed, the straight line of the results. The band is the 95% "
+        "interval of the curve, and takes the exposures as exact.",
         grid_size(len(fit.curves)),
         draw,
     )

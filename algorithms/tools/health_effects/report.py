@@ -5,20 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....core.health.results import HealthFit
+from ...reports.opening import Opening
 from ...reports.page import Page, significant
 from .plots import add_curves, add_forest, measure
 from .wording import p_is, p_value, step_name, written
 
 
-def health_report(
-    fit: HealthFit, verdict: Sequence[str], choice: str, notes: Sequence[str]
-) -> Page:
-    page = Page(f"Effects on {fit.study.outcome.name}", verdict)
+def health_report(fit: HealthFit, opening: Opening, choice: str, notes: Sequence[str]) -> Page:
+    page = Page(f"Effects on {fit.study.outcome.name}", opening)
+    add_forest(page, fit)
+    page.details()
     _add_subjects(page, fit)
     page.heading("Effects")
     page.paragraph(f"{choice} {_design(fit)}")
-    add_forest(page, fit)
     per = step_name(fit)
+    page.paragraph(
+        "The 95% interval is in brackets. The 'ordinary' columns are what a plain regression gives."
+        + " An IQR (interquartile range) is the step from a fairly low exposure to a fairly high "
+        "one: it spans the middle half of the subjects." * (per == "IQR")
+    )
     page.table(
         (
             "Exposure",
@@ -135,7 +140,7 @@ def _design(fit: HealthFit) -> str:
             f" The counts vary {significant(fit.dispersion)} times as much as Poisson counts "
             "would, which all intervals allow for."
         )
-    return text + f" The monitors were drawn again {fit.replicates:,} times." * bool(fit.replicates)
+    return text + f" The samples were drawn again {fit.replicates:,} times." * bool(fit.replicates)
 
 
 def _add_hazards(page: Page, fit: HealthFit) -> None:

@@ -9,6 +9,8 @@ from ....core.health.intervals import Interval
 from ....core.health.results import MOSTLY, Effect, HealthFit
 from ....core.runtime.errors import counted
 from ...reports import trust
+from ...reports.methods import in_words
+from ...reports.opening import Opening
 from ...reports.page import Number, significant
 
 RATIOS = {"logistic": "odds ratio", "poisson": "rate ratio", "cox": "hazard ratio"}
@@ -52,10 +54,30 @@ def events(fit: HealthFit) -> str:
     return f", with {counted(count, 'event')} in {significant(study.person_time)} {unit}"
 
 
-def verdict(fit: HealthFit, timing: list[str]) -> list[str]:
-    """Return the sentences that open the report. ``timing`` says what the window is."""
-    study, model = fit.study, fit.study.exposure.verdict
-    sentences = [*trust.unreliable_parts(model), *trust.reservations(model)]
+def opening(fit: HealthFit, timing: list[str]) -> Opening:
+    """Return the report's first lines. ``timing`` says what the window is."""
+    grave = _grave_doubts(fit)
+    reservations = trust.reservations(fit.study.exposure.verdict)
+    findings = _findings(fit)
+    details = [*grave, *reservations, *findings, *timing]
+    if not any(np.isfinite(effect.interval.p) for effect in fit.exposures):
+        advice = "Do not report these effects. The details below say why."
+        return Opening(findings[0], weakness=" ".join(grave[:1]), advice=advice, details=details)
+    failed = _failed_checks(fit)
+    allowances = _allowances(fit)
+    confounders = "No interval allows for a confounder that you left out."
+    return Opening(
+        result=" ".join(findings[:2]),
+        quality=allowances[-1] if fit.neighbourhoods is None else allowances[0],
+        weakness=[*grave, *reservations, *failed, confounders][0],
+        advice=_advice(fit),
+        details=[*details, *_modification(fit), *failed, *allowances, confounders],
+    )
+
+
+def _grave_doubts(fit: HealthFit) -> list[str]:
+    study = fit.study
+    sentences = trust.unreliable_parts(study.exposure.verdict)
     if study.doubtful > MOSTLY:
         sentences.append(
             f"The exposure is not reliable for {study.doubtful:.0%} of the subjects "
@@ -63,15 +85,16 @@ def verdict(fit: HealthFit, timing: list[str]) -> list[str]:
         )
     if fit.neighbourhoods and (why_unreliable := fit.neighbourhoods.why_unreliable):
         sentences.append(f"No effect is reliable, because {why_unreliable}.")
-    sentences += _findings(fit) + timing
-    if not any(np.isfinite(effect.interval.p) for effect in fit.exposures):
-        return sentences
-    return [
-        *sentences,
-        *_checks(fit),
-        _allowances(fit),
-        "They do not allow for missing confounders.",
-    ]
+    return sentences
+
+
+def _advice(fit: HealthFit) -> str:
+    doubted = [effect.label for effect in fit.exposures if effect.reason]
+    if len(doubted) == len(fit.exposures):
+        return "Do not report these effects until that weak spot is mended."
+    if doubted:
+        return f"Leave out {in_words(doubted, 'exposure')}. Report the others with their intervals."
+    return "Report each effect with its interval, as an association. It does not prove a cause."
 
 
 def _findings(fit: HealthFit) -> list[str]:
@@ -131,15 +154,17 @@ def step_name(fit: HealthFit) -> str:
     return f"{increments.pop():g} units" if len(increments) == 1 else "increment"
 
 
-def _checks(fit: HealthFit) -> list[str]:
+def _modification(fit: HealthFit) -> list[str]:
+    if fit.study.modifier is None or not np.isfinite(fit.modifier_p):
+        return []
+    differ = "differ" if fit.modifier_p < 0.05 else "do not clearly differ"
+    return [f"The effects {differ} by {fit.study.modifier.names[0]} ({p_is(fit.modifier_p)})."]
+
+
+def _failed_checks(fit: HealthFit) -> list[str]:
     """With several exposures, a check must fail at 5% over all of them."""
-    sentences, level = [], 0.05 / len(fit.exposures)
-    if fit.study.modifier is not None and np.isfinite(fit.modifier_p):
-        differ = "differ" if fit.modifier_p < 0.05 else "do not clearly differ"
-        sentences.append(
-            f"The effects {differ} by {fit.study.modifier.names[0]} ({p_is(fit.modifier_p)})."
-        )
-    sentences += [
+    level = 0.05 / len(fit.exposures)
+    sentences = [
         f"The effect of {c.effect.label} is not a straight line ({p_is(c.p_curved)}); see its "
         "curve."
         for c in fit.curves
@@ -153,10 +178,10 @@ def _checks(fit: HealthFit) -> list[str]:
     ]
 
 
-def _allowances(fit: HealthFit) -> str:
+def _allowances(fit: HealthFit) -> list[str]:
     allowed, ignored = [], []
     if places := fit.neighbourhoods:
-        seen = "which the residuals show" if places.shared else "of which the residuals show none"
+        seen = "which the data show" if places.shared else "though the data show none"
         allowed.append(f"risk that neighbours share, {seen} ({places.count} areas)")
     else:
         ignored.append("the risk that neighbours share")
@@ -172,7 +197,7 @@ def _allowances(fit: HealthFit) -> str:
         if np.isfinite(e.interval.p + e.naive.p)
     ]
     if allowed and widths and np.mean(widths) > 1.005:
-        sentences.append(f"They are {np.mean(widths):.2f} times as wide as the ordinary ones.")
+        sentences.append(f"The intervals are {np.mean(widths):.2f} times as wide as ordinary ones.")
     if places is None:
         cause = (
             "the rows have no places"
@@ -184,5 +209,5 @@ def _allowances(fit: HealthFit) -> str:
             "narrow."
         )
     elif ignored:
-        sentences.append("They take your exposures as exact.")
-    return " ".join(sentences)
+        sentences.append("The intervals take your exposures as exact.")
+    return sentences

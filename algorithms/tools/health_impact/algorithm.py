@@ -82,7 +82,7 @@ class HealthImpact(Algorithm):
         from ...steps.model_files import open_model, open_variable
         from .inputs import read_study
         from .layers import write_cases, write_groups
-        from .report import impact_report, methods, slips, verdict
+        from .report import impact_report, methods, opening, slips
 
         study = read_study(run, open_variable(run, open_model(run)))
         with study.layer.source.blame():
@@ -94,7 +94,7 @@ class HealthImpact(Algorithm):
                 run.task.part(0.15, 0.8),
                 noise=study.noise,
             )
-        run.conclude([], verdict(study, impact))
+        run.conclude([], opening(study, impact))
         for line in slips(impact):
             run.feedback.pushWarning(line)
         if run.outputs.wanted("OUTPUT"):

@@ -14,7 +14,8 @@ from ....core.decisions.scenarios import Interval
 from ....core.runtime.errors import counted, listed
 from ...reports import trust
 from ...reports.figures import literal, name_rows
-from ...reports.page import Number, Page, significant
+from ...reports.opening import Opening
+from ...reports.page import Number, Page, significant, titled
 from ...reports.plots import BLUE
 from ...styles import palette
 from .inputs import Study
@@ -39,34 +40,48 @@ def _count(value: float) -> Number:
 def total_in_words(study: Study, impact: Impact) -> str:
     """Finish the sentence "In all, ..."."""
     estimate, low, high = (_count(float(part)) for part in impact.total)
-    above = f" above {study.risk.counterfactual:g}" if study.risk.counterfactual else ""
+    level = f"{study.risk.counterfactual:g} {study.variable.output.units}".rstrip()
+    above = f" above {level}" if study.risk.counterfactual else ""
     subject = study.variable.output.subject
     when = f" over {study.periods} periods" if study.periods > 1 else ""
     return f"{estimate} cases{when} are due to {subject}{above} (95% interval {low} to {high})"
 
 
-def verdict(study: Study, impact: Impact) -> list[str]:
+def opening(study: Study, impact: Impact) -> Opening:
     """Return the report's first lines."""
-    groups = impact.groups
-    lines = [f"In all, {total_in_words(study, impact)}."]
+    variable = study.variable
+    result = [f"In all, {total_in_words(study, impact)}."]
     if impact.baseline:
         share = impact.total.estimate / impact.baseline
-        lines.append(
+        result.append(
             f"That is {share:.1%} of the {_count(impact.baseline)} cases from all causes among "
-            f"{groups.counted[0]:,.0f} people, in the time that the rate is for."
+            f"{impact.groups.counted[0]:,.0f} people, in the time that the rate is for."
         )
+    details = []
     if study.periods > 1:
-        lines.append("People count once in each period that they have a row for.")
-    lines += slips(impact)
-    if not study.risk.uncertain:
-        lines.append("The interval takes the risk as certain, since it was given without one.")
+        details.append("People count once in each period that they have a row for.")
     if study.risk.relative < 1:
-        lines.append("The risk is below 1, so the cases are negative: they were prevented.")
-    lines += _disparities(study, impact)
-    lines += _left_out(study, impact)
-    variable = study.variable
-    skill = trust.one_line(variable.judgement, variable.output.subject)
-    return [*lines, skill, *trust.cautions(variable.verdict)]
+        details.append("The risk is below 1, so the cases are negative: they were prevented.")
+    doubts = [*trust.cautions(variable.verdict), *_left_out(study, impact)]
+    if not study.risk.uncertain:
+        doubts.append("The interval takes the risk as certain, since it was given without one.")
+    return Opening(
+        result=" ".join(result),
+        quality=trust.one_line(variable.judgement, variable.output.subject),
+        weakness=doubts[0] if doubts else "The people and their rates are taken as exact.",
+        advice=_advice(study, impact),
+        details=[*slips(impact), *details, *_disparities(study, impact), *doubts],
+    )
+
+
+def _advice(study: Study, impact: Impact) -> str:
+    if questions := slips(impact):
+        return questions[0]
+    if trust.unreliable_parts(study.variable.verdict):
+        return "Do not quote these cases. Improve the map of the exposure first."
+    if not study.risk.uncertain:
+        return "Give RISK_LO and RISK_HI, so that the interval allows for the risk as well."
+    return "Quote the cases with their interval, and name the study that the risk comes from."
 
 
 def slips(impact: Impact) -> list[str]:
@@ -116,7 +131,8 @@ def _left_out(study: Study, impact: Impact) -> list[str]:
 
 def impact_report(study: Study, impact: Impact, notes: Sequence[str]) -> Page:
     """It names no place, since those may be people's homes."""
-    page = Page(f"Health impact of {study.variable.output.subject}", verdict(study, impact))
+    page = Page(f"Health impact of {study.variable.output.subject}", opening(study, impact))
+    page.details()
     _add_sources(page, study, impact)
     _add_groups(page, study, impact)
     places = impact.places
@@ -148,7 +164,7 @@ def _add_sources(page: Page, study: Study, impact: Impact) -> None:
         [(label, *(_count(float(part)) for part in interval)) for label, interval in rows],
     )
     page.paragraph(
-        "More monitors would narrow only the map's part. The people and their rates are taken as "
+        "More samples would narrow only the map's part. The people and their rates are taken as "
         "exact, and the risk as true of these people at every level of exposure."
     )
 
@@ -164,8 +180,10 @@ def _add_groups(page: Page, study: Study, impact: Impact) -> None:
     names = [EVERYONE, *study.groups]
     why = reasons(groups.doubts, len(names))
     ends = "95% interval"
+    units = study.variable.output.units
+    exposure = titled("Exposure", units)
     page.table(
-        ("Group", "People", "Exposure", ends, "Difference", ends, "Cases", ends, "Per 100,000", ""),
+        ("Group", "People", exposure, ends, "Difference", ends, "Cases", ends, "Per 100,000", ""),
         [
             (
                 name,
@@ -196,7 +214,8 @@ def _add_groups(page: Page, study: Study, impact: Impact) -> None:
         axes.plot(shown.estimate, rows, "o", color=BLUE)
         name_rows(axes, [literal(name) for name in study.groups[:_MOST_PLOTTED]])
         subject = literal(study.variable.output.subject)
-        axes.set(xlabel=f"Difference in {subject}", ylim=(len(rows) - 0.5, -0.5))
+        label = titled(f"Difference in {subject}", literal(units))
+        axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
 
     caption = "Each group's mean exposure less everyone's, with its 95% interval."
     page.figure(caption, (6, 1 + 0.3 * len(shown.estimate)), draw)

@@ -24,13 +24,26 @@ class Kriging(Algorithm):
         "regression",
         "co-kriging",
         "cokriging",
+        "interpolate",
+        "heat map",
+        "heatmap",
+        "soil",
+        "contamination",
+        "pollution",
+        "groundwater",
+        "air quality",
+        "rainfall",
+        "exceedance",
+        "uncertainty",
+        "idw",
     )
     PERSONAL = ("TARGETS",)  # Its INPUT holds monitors.
     HELP = (
-        "Fits and cross-validates kriging of one variable, with nothing to set.",
-        "The variable is a trend in the covariates plus a spatially correlated residual. The "
-        "transform, the scales and direction of the correlation, the trend's shape and the size of "
-        "the errors in each part of the map are all learnt, and the report says what was found.",
+        "Interpolates one variable between samples, and tests how well that works. There is "
+        "nothing to set.",
+        "A prediction rests on the samples nearby, and on any covariates, such as elevation. The "
+        "tool learns how far a sample's influence reaches and in which direction, what each "
+        "covariate does, and how large the errors are. The report says what it found.",
         "Secondary variables help where they are measured at more places than the variable is.",
         "For plain universal kriging, as in gstat, name a covariance model and a transform.",
         "Predictions come back in the variable's own units, with the standard error of a new "
@@ -49,7 +62,7 @@ class Kriging(Algorithm):
         )
         add.text("SECONDARY", "Secondary variables", help_)
         help_ = (
-            "More points that have any of those fields. Not needed if the monitors have them all."
+            "More points that have any of those fields. Not needed if the samples have them all."
         )
         add.source(
             "SECONDARY_LAYER", "Layer of secondary variables", help_, [compat.TABLES], optional=True
@@ -74,8 +87,8 @@ class Kriging(Algorithm):
         )
         more.field("ERROR_FIELD", "Field of standard errors", help_, optional=True)
         help_ = (
-            "'auto' takes the likeliest. With a nugget, sill or range it is 'none', unless the "
-            "nugget and sill clearly belong to the square root or the logarithm."
+            "'auto' takes the scale that fits best. With a nugget, sill or range it is 'none', "
+            "unless the nugget and sill clearly belong to the square root or the logarithm."
         )
         more.choice("TRANSFORM", "Transform", help_, kriging_transform_choices())
         help_ = (
@@ -93,16 +106,22 @@ class Kriging(Algorithm):
         more.number("ANGLE", "Direction of the longest range", help_, signed=True)
         help_ = "Above 0 and at most 1. The range is then the longest, as in gstat."
         more.number("RATIO", "Shortest range over the longest", help_)
-        help_ = "For each prediction, at most 300. If empty: all, or patches past 2,500 monitors."
-        more.integer("NEIGHBORS", "Nearest monitors to use", help_)
+        help_ = "For each prediction, at most 300. If empty: all, or patches past 2,500 samples."
+        more.integer("NEIGHBORS", "Nearest samples to use", help_)
         shared.declare_spatial_options(more, covariance="auto")
         shared.declare_by_field(more)
         shared.declare_fit_outputs(
             add,
-            "The monitors with the held-out prediction (pred_cv), its standard error (pred_cv_se), "
+            "The samples with the held-out prediction (pred_cv), its standard error (pred_cv_se), "
             "measured less predicted (pred_res) and the fold.",
         )
-        add.result("CV_RMSE", "Cross-validated RMSE")
+        help_ = (
+            "A row for each distance (lag) and direction, with the number of pairs and the "
+            "semivariance of the samples (empirical) and of the model (fitted). It is of what the "
+            "trend leaves, on the transformed scale. An empty direction stands for all of them."
+        )
+        add.sink("VARIOGRAM", "Variogram", help_, compat.TABLES, default=False)
+        add.result("CV_RMSE", "Typical error at held-out samples (RMSE)")
         add.result("TRANSFORM", "The transform, on whose scale the next four are", text=True)
         add.result("NUGGET", "Nugget")
         add.result("SILL", "Partial sill")

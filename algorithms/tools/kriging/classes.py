@@ -10,10 +10,12 @@ import numpy as np
 from ....core.models.kriging.classes import ClassFit
 from ....core.models.kriging.fit import KrigingFit
 from ....core.models.protocol import Output
-from ...reports import measurements, trust
+from ...reports import fits, measurements, trust
 from ...reports.figures import literal
-from ...reports.maps import ReportMap, add_surface
+from ...reports.maps import ReportMap
 from ...reports.methods import cross_validation, solving, trend
+from ...reports.opening import Opening
+from ...reports.overview import add_overview
 from ...reports.page import Page, fixed, percent
 from ...reports.plots import BLUE
 from ...reports.validation import add_parts
@@ -34,7 +36,7 @@ def _chances(fit: KrigingFit | ClassFit) -> tuple[tuple[str, ...], np.ndarray, n
 
 
 def held_out_columns(fit: ClassFit) -> list[tuple[Output, np.ndarray]]:
-    """Return the fields that the validated monitors get."""
+    """Return the fields that the validated samples get."""
     of_own = fit.predicted[np.arange(len(fit.observed)), fit.observed]
     likeliest = 1.0 * fit.predicted.argmax(axis=1)
     return [
@@ -43,25 +45,38 @@ def held_out_columns(fit: ClassFit) -> list[tuple[Output, np.ndarray]]:
     ]
 
 
-def verdict(fit: KrigingFit | ClassFit) -> list[str]:
-    """Return the sentences that open the report."""
-    found = fit.model.verdict
-    sentences = measurements.unexplained(fit.study.monitors)
-    if skill := found.judgements[0].skill:
-        _, seen, predicted = _chances(fit)
+def opening(fit: KrigingFit | ClassFit, shown: ReportMap | None = None) -> Opening:
+    """Return the report's first lines. They also speak of any map that is ``shown``."""
+    verdict = fit.model.verdict
+    classes, seen, predicted = _chances(fit)
+    what = f"The probability that {fit.model.variable} is {classes[1]}"
+    if len(classes) > 2:
+        what = f"The likeliest of {len(classes)} classes of {fit.model.variable}"
+    quality = "It is untested: it rests on too few samples."
+    details = []
+    if skill := verdict.judgements[0].skill:
         right = seen[np.arange(len(seen)), predicted.argmax(axis=1)].mean()
-        sentences.append(
-            f"At monitors that the model had not seen, the probabilities of {fit.model.variable} "
-            f"have an AUC of {skill.score:.2f}, where chance has 0.50. The likeliest class is "
-            f"right at {right:.0%} of them, and the commonest one would be at "
-            f"{seen.mean(axis=0).max():.0%}."
+        quality = (
+            f"The likeliest class is right at {right:.0%} of the samples that the model had not "
+            f"seen. Always naming the commonest would be right at {seen.mean(axis=0).max():.0%}."
         )
-    return [
-        *sentences,
-        *trust.unreliable_parts(found),
-        *measurements.how_scored(fit.study.monitors),
-        *trust.scope(fit.study),
-    ]
+        details.append(
+            f"The probabilities have an AUC of {skill.score:.2f}, where 0.5 is chance and 1 is "
+            "perfect."
+        )
+    return Opening(
+        result=f"{what}, from {trust.sample_count(fit.study)}.",
+        quality=quality,
+        weakness=fits.weakness(verdict, fit.study, (), shown),
+        advice=fits.advice(verdict, fit.study),
+        details=[
+            *measurements.unexplained(fit.study.monitors),
+            *details,
+            *trust.unreliable_parts(verdict),
+            *measurements.how_scored(fit.study.monitors),
+            *trust.scope(fit.study),
+        ],
+    )
 
 
 def classes_report(
@@ -71,16 +86,18 @@ def classes_report(
     model = fit.model
     classes, seen, predicted = _chances(fit)
     picked = predicted.argmax(axis=1)[:, None] == np.arange(len(classes))
-    page = Page(f"Kriging of {model.variable} in {layer}", verdict(fit))
-    if shown:
-        add_surface(page, shown, model.outputs()[0])
+    page = Page(f"Kriging of {model.variable} in {layer}", opening(fit, shown))
+    held_out = predicted[:, 1] if len(classes) == 2 else 1.0 * predicted.argmax(axis=1)
+    add_overview(page, model, [shown] if shown else [], fit.study, held_out[:, None])
+    page.details()
     page.heading("Validation")
     page.paragraph(
         "A class's mean probability should be close to its share. A rare class can be mapped well "
-        "by its probability, and still be the likeliest nowhere."
+        "by its probability, and still be the likeliest nowhere. The Brier score is the mean "
+        "squared error of the probabilities; lower is better."
     )
     page.table(
-        ("Class", "Monitors", "Share", "Mean probability", "Found as the likeliest", "Brier score"),
+        ("Class", "Samples", "Share", "Mean probability", "Found as the likeliest", "Brier score"),
         [
             (name, int(own.sum()), percent(own.mean()), percent(chances.mean()))
             + (percent(found[own].mean()), fixed(np.mean((own - chances) ** 2), 3))

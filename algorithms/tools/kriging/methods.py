@@ -45,7 +45,7 @@ def methods(fit: KrigingFit) -> list[str]:
     if monitors.errors is not None:
         sentences.append("The variance of each value's known error was added to its nugget.")
     if model.surface.local is not None:
-        sentences.append("Standard errors were scaled by the errors at nearby monitors.")
+        sentences.append("Standard errors were scaled by the errors at nearby samples.")
     if not model.transform.linear:
         sentences.append("Predictions are means on the original scale.")
     folds = cross_validation(fit.study.folds)

@@ -8,13 +8,16 @@ from typing import Any
 from ....core.models.kriging.classes import ClassFit
 from ....core.models.kriging.fit import KrigingFit
 from ....core.models.protocol import Output
+from ....core.models.spatial import SpatialModel
 from ...framework import Run
 from ...reports.maps import ReportMap
 from ...steps.captions import describe_outputs
+from ...steps.report_maps import report_maps
 from ...steps.spatial_fit import MonitorLayer, Targets, write_fit, write_monitors
 from . import classes
 from .methods import methods
-from .report import kriging_report, verdict
+from .report import kriging_report, opening
+from .tables import write_variogram
 from .wording import choices
 
 
@@ -27,7 +30,7 @@ def write_numbers(
     """
     model = fit.model
     report = classes.classes_report if model.of_chance else kriging_report
-    run.conclude(fit.notes, classes.verdict(fit) if model.of_chance else verdict(fit))
+    run.conclude(fit.notes, classes.opening(fit) if model.of_chance else opening(fit))
     describe_outputs(run, model)
     if not model.of_chance:
         run.feedback.pushInfo(" ".join(choices(fit)))
@@ -39,13 +42,14 @@ def write_numbers(
         (in_units("pred_cv_se", "Held-out standard error", "error"), fit.errors),
     ]
     write_monitors(run, layer, fit.study, model, columns, ("pred_res", "pred_cv"), fit.outliers)
+    write_variogram(run, None if model.of_chance else model)
     write_fit(
         run,
         model,
         [fit.accuracy],
         fit.parts,
         targets,
-        lambda: report(fit, layer.source.name, run.notes, shown),
+        lambda: report(fit, layer.source.name, run.notes, shown or _own_map(run, model)),
         lambda: classes.methods(fit) if model.of_chance else methods(fit),
     )
     return {
@@ -63,17 +67,20 @@ def write_classes(
     run: Run, layer: MonitorLayer, targets: Targets, fit: ClassFit, shown: ReportMap | None = None
 ) -> dict[str, Any]:
     """For three or more classes. Each has a covariance of its own, so the results name none."""
-    run.conclude(fit.notes, classes.verdict(fit))
+    run.conclude(fit.notes, classes.opening(fit))
     describe_outputs(run, fit.model)
     columns = classes.held_out_columns(fit)
     write_monitors(run, layer, fit.study, fit.model, columns, ("p_cv", "pred_cv"))
+    write_variogram(run, None)
     write_fit(
         run,
         fit.model,
         fit.accuracies,
         fit.parts,
         targets,
-        lambda: classes.classes_report(fit, layer.source.name, run.notes, shown),
+        lambda: classes.classes_report(
+            fit, layer.source.name, run.notes, shown or _own_map(run, fit.model)
+        ),
         lambda: classes.methods(fit),
     )
     return {
@@ -82,3 +89,7 @@ def write_classes(
         "TRANSFORM": fit.model.transform.name,
         **dict.fromkeys(("NUGGET", "SILL", "RANGE", "LOGLIK")),
     }
+
+
+def _own_map(run: Run, model: SpatialModel) -> ReportMap | None:
+    return next(iter(report_maps(run, model)), None)

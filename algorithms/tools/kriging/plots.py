@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from ....core.geostat.surfaces import Surfaces
-from ....core.geostat.variogram import directional_variograms
+from ....core.geostat.variogram import Variogram
 from ....core.models.kriging.effects import covariate_effects
 from ....core.models.kriging.fit import KrigingFit
 from ...reports.figures import grid, grid_size, literal, name_rows
-from ...reports.page import Page
-from ...reports.plots import BLUE, draw_variogram
+from ...reports.maps import east_west_scale
+from ...reports.page import Page, titled, with_units
+from ...reports.plots import BLUE, VARIOGRAM_CAPTION, draw_variogram
 from ...styles import palette
 from .wording import direction
 
 _MOST_EFFECTS, _MOST_DOTS = 12, 5000
+
+_LONG_TAIL = 20
+"""Times the median. On a plain axis, a larger value would leave nearly all in the first bar."""
 
 
 def add_errors(page: Page, fit: KrigingFit) -> None:
@@ -34,28 +38,67 @@ def add_errors(page: Page, fit: KrigingFit) -> None:
         left, right = figure.subplots(1, 2, gridspec_kw={"width_ratios": [1, 2]})
         left.plot([0, 100], [0, 100], color=palette.INK, lw=0.8)
         left.plot(*100 * fit.held_out.calibration, "o-", ms=3, color=BLUE)
-        left.set(title="Calibration", xlabel="Interval (%)", ylabel="Held-out values inside (%)")
+        left.set(
+            title="Do the intervals hold?",
+            xlabel="Interval (%)",
+            ylabel="Held-out values inside (%)",
+        )
         colours = LinearSegmentedColormap.from_list("errors", palette.DIVERGING)
         size = float(np.clip(6000 / len(rows), 3, 24))
         dots = right.scatter(x, y, size, errors[order], cmap=colours, vmin=-limit, vmax=limit)
         dots.set(edgecolor="#777777", linewidth=size / 80, rasterized=True)
-        across = max(np.cos(np.radians(y.mean())), 0.1) if network.space.geographic else 1
+        across = east_west_scale(np.column_stack([x, y]), network.space.geographic)
         right.set_aspect(1 / across, "datalim")
         right.set_title("Held-out errors, by site")
         right.set_axis_off()
-        figure.colorbar(dots, ax=right, label="Measured less predicted", extend="both")
+        label = titled("Measured less predicted", literal(fit.model.units))
+        figure.colorbar(dots, ax=right, label=label, extend="both")
 
     page.figure(
-        "Left: intervals of every width should hold their share, and so lie on the line; below it "
-        "they are too narrow. Right: a patch of one colour is an area that the model gets wrong.",
+        "Left: an 80% interval should hold 80% of the values, and so on. Dots below the line mean "
+        "that the intervals are too narrow. Right: a patch of red is an area where the model "
+        "predicts too little, and a patch of blue one where it predicts too much.",
         (10, 3.6),
         draw,
     )
 
 
-def add_directional_variograms(page: Page, surfaces: Surfaces) -> None:
-    variograms = directional_variograms(surfaces[0])
+def add_histogram(page: Page, fit: KrigingFit) -> None:
+    """Show the values that were measured. A non-detect is drawn apart, at its limit."""
+    values = fit.observed
+    below = fit.held_out.scored.below
+    median = float(np.median(values))
+    logarithmic = values.min() > 0 and values.max() > _LONG_TAIL * median
+    count = int(np.clip(2 * np.sqrt(len(values)), 5, 40))
+    edges = np.histogram_bin_edges(values, count)
+    if logarithmic:
+        edges = np.geomspace(values.min(), values.max(), count + 1)
 
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        labels = ["Measured", "Below this detection limit"]
+        colours = [palette.SEQUENTIAL[4], palette.NEUTRAL]
+        parts = [values[~below], values[below]]
+        axes.hist(parts, edges, stacked=True, color=colours, label=labels, ec="white", lw=0.5)
+        axes.set_xlabel(titled(literal(fit.model.variable), literal(fit.model.units)))
+        axes.set_ylabel("Samples")
+        if logarithmic:
+            axes.set_xscale("log")
+            axes.get_xaxis().set_major_formatter("{x:g}")
+        if below.any():
+            axes.legend()
+
+    caption = "How many samples have each value."
+    if not below.any():
+        caption += f" Half are below {with_units(median, fit.model.units)}."
+    if logarithmic:
+        caption += " The axis is logarithmic, because a few values are far above the rest."
+    page.figure(caption, (6, 2.4), draw)
+
+
+def add_directional_variograms(
+    page: Page, surfaces: Surfaces, variograms: dict[float, Variogram]
+) -> None:
     def draw(figure: Any) -> None:
         panels = figure.subplots(1, len(variograms), sharex=True, sharey=True)
         for axes, (angle, variogram) in zip(panels, variograms.items()):
@@ -65,8 +108,7 @@ def add_directional_variograms(page: Page, surfaces: Surfaces) -> None:
         panels[0].set_ylim(bottom=0)
 
     page.figure(
-        "Variograms of the residuals from the trend, on the modelled scale, in four directions "
-        "(larger dots have more pairs). The model's curve follows short distances most closely.",
+        f"{VARIOGRAM_CAPTION} There is one for each of four directions, on the modelled scale.",
         (10, 2.9),
         draw,
     )
@@ -79,7 +121,7 @@ def add_effects(page: Page, fit: KrigingFit) -> None:
     def draw(figure: Any) -> None:
         from matplotlib.ticker import EngFormatter
 
-        label = f"Change in {literal(fit.model.variable)}"
+        label = titled(f"Change in {literal(fit.model.variable)}", literal(fit.model.units))
         for axes, effect in zip(grid(figure, len(shown)), shown):
             axes.set_title(literal(effect.feature.name), y=1)
             axes.locator_params(nbins=4)
@@ -106,7 +148,9 @@ def add_effects(page: Page, fit: KrigingFit) -> None:
 
     page.figure(
         "How the variable changes with each covariate while the others stay as they are, strongest "
-        "first. The shade spans four monitors in five. Covariates that are alike share one effect."
+        "first. The line or dot is the average over the samples. The band around it shows how the "
+        "effect differs from place to place: it holds the middle 80% of the samples, and is not "
+        "a confidence interval. Covariates that are alike share one effect."
         + f" Only {len(shown)} of {len(effects)} are shown."
         * (len(shown) < len(effects)),
         grid_size(len(shown), 2.3),

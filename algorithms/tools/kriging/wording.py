@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....core.data.space import Space
-from ....core.geostat.summary import Summary
 from ....core.geostat.surface import Surface
 from ....core.models.kriging.fit import KrigingFit
 from ....core.models.kriging.model import KrigingModel
 from ...reports.methods import in_words, other_parts
 from ...reports.page import significant
 from ...reports.periods import over_time
+from ...reports.shares import whole_percentages
 
 _SCALES = {"none": "its own scale", "sqrt": "the scale of its square root", "log": "the log scale"}
 _DIRECTIONS = ("north–south", "north-east to south-west", "east–west", "north-west to south-east")
@@ -40,7 +39,7 @@ def choices(fit: KrigingFit) -> list[str]:
         _transform(fit),
         _trend(model),
         " ".join(secondary(fit)),
-        over_time(model.summary, model.space) or _scales(model.summary, model.space),
+        over_time(model.summary, model.space) or _scales(model),
         *other_parts(model.summary),
         _anisotropy(fit),
         _errors(model.surface),
@@ -48,10 +47,15 @@ def choices(fit: KrigingFit) -> list[str]:
     return [part for part in parts if part]
 
 
+def scale_of(model: KrigingModel) -> str:
+    """Finish the sentence "It is modelled on ..."."""
+    name = model.transform.name
+    return _SCALES.get(name, f"the {name} scale")
+
+
 def _transform(fit: KrigingFit) -> str:
-    name = fit.model.transform.name
     bounds = fit.model.transform.bounds
-    text = f"{fit.model.variable} is modelled on {_SCALES.get(name, f'the {name} scale')}"
+    text = f"{fit.model.variable} is modelled on {scale_of(fit.model)}"
     if bounds and bounds.shift:
         text += f", after adding {significant(bounds.shift)} to make room for zeros"
     text += ", which suits it best." if fit.settings.transform == "auto" else "."
@@ -76,7 +80,11 @@ def _trend(model: KrigingModel) -> str:
     share, parts = model.surface.trend_shares()
     shapes = [words for part, words in _SHAPES.items() if parts[part] > _NOTABLE_SHAPE]
     shape = " and ".join(shapes) if shapes and share >= _NOTABLE_TREND else "is close to linear"
-    return f"The trend in {names} holds about {share:.0%} of the variance, and {shape}."
+    explained, left = whole_percentages([share, 1 - share])
+    return (
+        f"The trend in {names} explains about {explained}% of the variation, and leaves {left}%. "
+        f"It {shape}."
+    )
 
 
 def secondary(fit: KrigingFit) -> list[str]:
@@ -95,21 +103,26 @@ def secondary(fit: KrigingFit) -> list[str]:
     ]
 
 
-def _scales(summary: Summary, space: Space) -> str:
+def _scales(model: KrigingModel) -> str:
+    summary = model.summary
     if not summary.sill:
-        return "The residuals show no spatial structure."
-    noise = f"{summary.nugget / summary.total:.0%} is noise (the nugget)"
+        return "Beyond any trend, nearby samples are no more alike than distant ones."
+    fields = [field for field in summary.fields if field.variance >= _NOTABLE_SCALE * summary.sill]
+    fields.sort(key=lambda field: field.range)
+    variances = [part.variance for part in (*fields, *summary.others)]
+    noise, *shares = whole_percentages([summary.nugget, *variances])
+    whole = "the variation that the trend leaves" if model.features else "the variation"
+    opening = f"Of {whole}, {noise}% is noise (the nugget)"
     if len(summary.fields) == 1:
         return (
-            f"Of the residual variance, {noise}. The rest is {summary.family}, with a range of "
-            f"{space.describe(summary.range)}."
+            f"{opening}, and {shares[0]}% is a pattern on the map. Its covariance is "
+            f"{summary.family}, with a range of {model.space.describe(summary.range)}."
         )
     *first, last = (
-        f"{field.variance / summary.total:.0%} varies over about {space.describe(field.range)}"
-        for field in sorted(summary.fields, key=lambda field: field.range)
-        if field.variance >= _NOTABLE_SCALE * summary.sill
+        f"{share}% changes over about {model.space.describe(field.range)}"
+        for share, field in zip(shares, fields)
     )
-    return f"Of the residual variance, {', '.join([noise, *first])}, and {last}."
+    return f"{', '.join([opening, *first])}, and {last}."
 
 
 def _anisotropy(fit: KrigingFit) -> str:
@@ -117,10 +130,10 @@ def _anisotropy(fit: KrigingFit) -> str:
     if anisotropy is None:
         return ""
     if anisotropy.ratio > _NOTABLE_RATIO and fit.settings.ratio is None:
-        return "The ranges are much the same in every direction."
+        return "The pattern is much the same in every direction."
     return (
-        f"The longest ranges run {direction(anisotropy.angle)} ({anisotropy.angle:.0f}° from "
-        f"north). Across that they are {anisotropy.ratio:.2f} times as long."
+        f"The pattern is stretched {direction(anisotropy.angle)} ({anisotropy.angle:.0f}° from "
+        f"north). Across that direction, its ranges are {anisotropy.ratio:.2f} times as long."
     )
 
 
@@ -131,8 +144,8 @@ def _errors(surface: Surface) -> str:
     factors = surface.local.over_map(xy[:: len(xy) // _SAMPLE + 1])
     low, high = np.sqrt(np.quantile(factors, [0.05, 0.95]))
     if high < _NOTABLE_SPREAD * low:
-        return "The monitors are about as hard to predict everywhere."
+        return "The samples are about as hard to predict everywhere."
     return (
-        f"Standard errors follow how well the monitors nearby are predicted: they are {low:.1f} "
-        f"times the usual in the calmest parts of the map, and {high:.1f} times in the roughest."
+        f"Some parts of the map are harder to predict. The standard errors are {low:.1f} times "
+        f"the usual size in the easiest parts, and {high:.1f} times in the hardest."
     )

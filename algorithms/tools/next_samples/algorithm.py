@@ -53,14 +53,14 @@ class NextSamples(Algorithm):
         from ...steps.model_files import open_model
         from .inputs import read_plan
         from .layer import write_sites
-        from .report import methods, siting_report, verdict
+        from .report import methods, opening, siting_report
 
         count = run.integer("COUNT")
         check_count(count)
         plan = read_plan(run, open_model(run))
         with plan.candidates.blame():
             sites = next_sites(plan.goal, plan.candidates.places, count, run.task.part(0.2, 0.95))
-        run.conclude(plan.notes(sites, count), verdict(plan, sites))
+        run.conclude(plan.notes(sites, count), opening(plan, sites))
         if run.outputs.wanted("OUTPUT"):
             write_sites(run, plan, sites)
         run.report(lambda: siting_report(plan, sites, run.notes), lambda: methods(plan, sites))

@@ -10,17 +10,27 @@ import numpy as np
 from ....core.decisions.siting import Sites
 from ....core.runtime.errors import counted
 from ...reports import trust
-from ...reports.page import Number, Page, significant
+from ...reports.figures import literal
+from ...reports.maps import add_proposed_sites
+from ...reports.opening import Opening
+from ...reports.page import Number, Page, significant, titled
 from ...reports.plots import BLUE
 from .inputs import Plan
 
 _ALL_BUT_SURE = 0.0005
 
 
+def _units(plan: Plan) -> str:
+    """Return those of the errors. A share has none, and nor have scores."""
+    if plan.goal.threshold is not None:
+        return ""
+    return next(o.units for o in plan.goal.model.outputs() if o.name in plan.goal.outputs)
+
+
 def error_label(plan: Plan) -> str:
     """Name what ``Sites.errors`` holds."""
     if plan.goal.threshold is None:
-        return "Typical error of the map"
+        return titled("Typical error of the map", _units(plan))
     return f"Share on the wrong side of {plan.goal.threshold:g}"
 
 
@@ -36,41 +46,56 @@ def headline(plan: Plan, sites: Sites) -> str:
     if plan.goal.threshold is not None:
         what = f"the share that is mapped on the wrong side of {plan.goal.threshold:g}"
     first, last = (_error(plan, value) for value in sites.errors[[0, -1]])
+    fall = f"from {first} to {last} {_units(plan)}".rstrip()
     samples = counted(len(sites.rows), "new sample")
-    return f"With {samples}, expect {what} to fall from {first} to {last}, {plan.where}."
+    return f"With {samples}, expect {what} to fall {fall}, {plan.where}."
 
 
-def verdict(plan: Plan, sites: Sites) -> list[str]:
+def opening(plan: Plan, sites: Sites) -> Opening:
     """Return the report's first lines."""
-    lines = [headline(plan, sites)]
+    doubts = trust.cautions(plan.verdict)
+    if plan.goal.threshold is not None and sites.errors[0] < _ALL_BUT_SURE:
+        doubts.append("Nearly nowhere is it in doubt; check that THRESHOLD is in the right units.")
+    if not any(surface.summary.sill for surface in plan.goal.model.surfaces):
+        doubts.append("The model found no pattern between samples, so one gap is as good as any.")
+    if plan.in_hull:
+        doubts.append(
+            "The sites may lie anywhere among the samples, even at sea, unless you give an AREA."
+        )
+    advice = "Sample in the order of the ranks, and then fit the model again."
     falls = sites.errors[0] - sites.errors
     if len(sites.rows) > 3 and falls[-1] > 0:
         half = int(np.argmax(falls >= falls[-1] / 2))
-        lines.append(f"Half of that fall comes with the first {counted(half, 'sample')}.")
-    if plan.goal.threshold is not None and sites.errors[0] < _ALL_BUT_SURE:
-        lines.append("Nearly nowhere is it in doubt; check that THRESHOLD is in the right units.")
-    if plan.in_hull:
-        lines.append(
-            "The sites may lie anywhere among the samples, even at sea, unless you give an AREA."
-        )
-    summaries = [surface.summary for surface in plan.goal.model.surfaces]
-    if not any(summary.sill for summary in summaries):
-        lines.append(
-            "The model found no pattern between samples, so one gap is as good as another."
-        )
-    return [*lines, *trust.cautions(plan.verdict)]
+        advice += f" Half of the gain comes with the first {counted(half, 'sample')}."
+    quality = "These are the model's own expectations, and are as good as it is."
+    if len(plan.verdict.judgements) == 1:
+        quality += f" {trust.one_line(plan.verdict.judgements[0], plan.subject)}"
+    return Opening(headline(plan, sites), quality, " ".join(doubts[:1]), advice, doubts)
+
+
+def _add_map(page: Page, plan: Plan, sites: Sites) -> None:
+    """Only sites on our own lattice are drawn, since the user's places may be people's homes."""
+    if plan.candidates.source or plan.of_places:
+        return
+    network = plan.goal.model.surfaces.network
+    proposed = network.unwrapped(plan.candidates.places.xy[sites.rows])
+    samples = network.unwrapped(network.xy[network.first_rows])
+    add_proposed_sites(page, samples, proposed, degrees=network.space.geographic)
 
 
 def siting_report(plan: Plan, sites: Sites, notes: Sequence[str]) -> Page:
     """It gives no coordinates, since the places may be people's homes."""
-    page = Page(f"Where to sample {plan.subject} next", verdict(plan, sites))
+    page = Page(f"Where to sample {plan.subject} next", opening(plan, sites))
+    _add_map(page, plan, sites)
+    page.details()
     page.heading("What each sample buys")
 
     def draw(figure: Any) -> None:
         axes = figure.add_subplot()
         percent = plan.goal.threshold is not None
         axes.plot(sites.errors * (100 if percent else 1), "o-", color=BLUE, ms=3)
-        axes.set(xlabel="New samples", ylabel=error_label(plan) + " (%)" * percent)
+        label = error_label(plan) + " (%)" if percent else "Typical error of the map"
+        axes.set(xlabel="New samples", ylabel=titled(label, literal(_units(plan))))
         axes.locator_params(axis="x", integer=True)
 
     page.figure("Stop where the curve flattens, or where it is low enough for you.", (6, 3.2), draw)
@@ -84,8 +109,7 @@ def siting_report(plan: Plan, sites: Sites, notes: Sequence[str]) -> Page:
         ],
     )
     page.paragraph(
-        "A gain is the share of today's uncertainty, as a variance, that one sample takes away. "
-        "These are the model's expectations. Fit it again with the new samples before a next round."
+        "A gain is the share of today's uncertainty, as a variance, that one sample takes away."
     )
     page.notes(notes)
     return page

@@ -45,7 +45,7 @@ class RegionalImportance(Algorithm):
         from .inputs import map_feature, read_inputs, read_settings
         from .layers import write_importances, write_regions
         from .methods import methods
-        from .report import importance_report, one_line, verdict
+        from .report import importance_report, one_line, opening
         from .surface import map_surface, write_surface
 
         inputs, outputs, task = read_inputs(run), run.outputs, run.task
@@ -66,8 +66,8 @@ class RegionalImportance(Algorithm):
             map_surface(scoring, result, inputs.area, task.part(0.75, 0.95)) if smooth else None
         )
         run.note(note for note in (inputs.area.notes if smooth else ()) if note not in run.notes)
-        summary = verdict(result, inputs.scope, surface)
-        run.conclude(result.notes, summary)
+        first_lines = opening(result, inputs.scope, surface)
+        run.conclude(result.notes, first_lines)
         outputs.subject, outputs.verdict = inputs.subject, one_line(result)
 
         for name in ("OUTPUT", "STANDS_OUT", "DIAGNOSIS"):
@@ -77,7 +77,7 @@ class RegionalImportance(Algorithm):
             write_surface(outputs, surface)
         run.report(
             lambda: importance_report(
-                result, summary, inputs.model, region_map, surface, run.notes
+                result, first_lines, inputs.model, region_map, surface, run.notes
             ),
             lambda: methods(
                 result,

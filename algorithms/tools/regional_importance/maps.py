@@ -17,7 +17,12 @@ from ...reports.page import Page
 from ...styles import palette
 
 _MOST_OUTLINES, _MOST_VERTICES, _MOST_LABELS = 3000, 10_000, 64
-_LABEL = {"fontsize": 6, "ha": "center", "va": "center"}
+_LABEL = {
+    "fontsize": 7,
+    "ha": "center",
+    "va": "center",
+    "bbox": {"facecolor": "white", "alpha": 0.85, "lw": 0, "boxstyle": "round,pad=0.15"},
+}
 
 
 def add_dominant_map(page: Page, result: Importance, region_map: RegionMap, caption: str) -> None:
@@ -26,12 +31,14 @@ def add_dominant_map(page: Page, result: Importance, region_map: RegionMap, capt
     def look(region: RegionImportance) -> tuple[str, str]:
         if region.dominant is None:
             return (
-                ("No result", "white") if region.reason else ("No feature matters", palette.NEUTRAL)
+                ("No result", "white")
+                if region.reason
+                else ("No predictor matters", palette.NEUTRAL)
             )
         name = region.dominant.name
         if region.clear:
             return literal(name), colours[name]
-        return f"{literal(name)} (lead not clear)", palette.paler(colours[name])
+        return f"{literal(name)} (not clearly first)", palette.paler(colours[name])
 
     _add_map(page, result.regions, region_map, look, caption)
 
@@ -47,6 +54,17 @@ def add_contrast_map(page: Page, result: Importance, region_map: RegionMap) -> N
     if any(region.stands_out for region in result.regions):
         caption = "What matters more in each region than in the others, beyond sampling error."
         _add_map(page, result.regions, region_map, look, caption)
+
+
+def add_diagnosis_map(page: Page, result: Importance, region_map: RegionMap) -> None:
+    def look(region: RegionImportance) -> tuple[str, str]:
+        if not region.diagnosis:
+            return "No result", "white"
+        colour, _ = palette.DIAGNOSIS[region.diagnosis]
+        return region.diagnosis, colour
+
+    caption = "Where the model works, and where it does not. The table explains each diagnosis."
+    _add_map(page, result.regions, region_map, look, caption)
 
 
 def _add_map(
@@ -93,12 +111,13 @@ def _add_map(
         handles = [
             Patch(facecolor=colour, edgecolor="#555555", label=text) for text, colour in entries
         ]
-        handles.append(
-            Patch(facecolor="white", edgecolor="#555555", hatch="///", label="Not reliable")
-        )
+        if hatched:
+            handles.append(
+                Patch(facecolor="white", edgecolor="#555555", hatch="///", label="Not reliable")
+            )
         key.legend(handles=handles, loc="center left")
 
-    page.figure(caption, (10, 5), draw)
+    page.figure(caption, (9, 4.5), draw)
 
 
 def _outlines(region_map: RegionMap) -> dict[int, Any]:

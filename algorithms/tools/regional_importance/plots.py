@@ -67,10 +67,10 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
 
     cut = len(result.features) > len(order) or len(scored) == _MOST_REGIONS
     page.figure(
-        "Left: each feature shuffled across all regions, with its 95% interval. Right: shuffled "
-        "within each region that has a result. A dot marks the dominant feature, hollow where its "
+        "Left: each predictor shuffled across all regions, with its 95% interval. Right: shuffled "
+        "within each region that has a result. A dot marks the leading predictor, hollow where its "
         "lead is not clear; a star marks a region that is not reliable."
-        + (" Only the largest regions and strongest features fit." if cut else ""),
+        + (" Only the largest regions and strongest predictors fit." if cut else ""),
         (10, 2.2 + 0.26 * len(order)),
         draw,
     )
@@ -113,8 +113,8 @@ def add_curves(page: Page, result: Importance) -> None:
         which = f"the {len(regions)} reliable regions that have the most samples"
     page.heading("Which way")
     page.figure(
-        f"What each leading feature does to the prediction in {which}, over the values that occur "
-        "there (accumulated local effects). Each line is centred on 0, and named on the right.",
+        f"What each leading predictor does to the prediction in {which}, over the values that "
+        "occur there (accumulated local effects). Each line is centred on 0, and named beside it.",
         (4.9 * across, max(2.6, 0.6 + 0.13 * len(regions)) * down),
         draw,
     )

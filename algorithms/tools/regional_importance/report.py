@@ -12,15 +12,17 @@ from ....core.explain.result import Importance
 from ....core.explain.summary import Cause, RegionImportance
 from ....core.runtime.errors import Advice, counted
 from ...io.layers.regions import RegionMap
+from ...reports.opening import Opening
 from ...reports.page import Page, significant
 from ...styles import palette
-from .maps import add_contrast_map, add_dominant_map
+from .maps import add_contrast_map, add_diagnosis_map, add_dominant_map
 from .plots import add_curves, add_ranking_and_heat_map
 from .rival import add_gains
 from .rival import sentences as on_the_rival
 from .surface import MappedSurface
 
 _MOST_ROWS = 500
+_POOR = ("missing driver", "over-reliant")
 _WAYS: dict[str | None, str] = {"raises": "is upward", "lowers": "is downward", "mixed": "is mixed"}
 _REMEDIES = {
     Cause.FEW_SAMPLES: "Use larger regions, or lower MIN_SAMPLES.",
@@ -30,52 +32,87 @@ _REMEDIES = {
 }
 
 
-def verdict(result: Importance, scope: Sequence[str], surface: MappedSurface | None) -> list[str]:
-    regions, causes = result.regions, result.causes
-    scored = [region for region in regions if region.reason is None]
-    sentences = [_reliable(result)]
-    if result.why_unreliable:
-        sentences.append(f"Nothing can be read into this map, because {result.why_unreliable}.")
-    if causes:
-        counts = "; ".join(f"{count:,} for {cause.value}" for cause, count in causes.items())
-        sentences.append(f"Hatched: {counts}.")
-    if not scored and not result.why_unreliable and (remedy := _REMEDIES.get(next(iter(causes)))):
-        sentences.append(remedy)
-    leaders = Counter(region.dominant.name for region in scored if region.dominant)
-    if leaders:
-        counts = ", ".join(f"{name} in {count}" for name, count in leaders.most_common(3))
-        clear = sum(bool(region.clear) for region in scored)
-        sentences.append(
-            f"The model relies most on {counts}. The lead is beyond sampling error in "
-            f"{counted(clear, 'region')}."
-        )
-    sentences += [
+def opening(result: Importance, scope: Sequence[str], surface: MappedSurface | None) -> Opening:
+    """Return the report's first lines."""
+    scored = [region for region in result.regions if region.reason is None]
+    leaders = _leaders(scored)
+    weaknesses = _weaknesses(result)
+    details = [
+        *leaders,
+        *weaknesses,
         *_directions(scored, result.groups),
         *_contrasts(scored),
         *(surface.sentences if surface else ()),
     ]
-    if math.isfinite(result.score):
-        label, score = result.metric.label, significant(result.score)
-        sentences.append(f"Over all scored samples its {label} is {score}.")
-    elif result.skill is None:
-        sentences.append("Without a target, this shows what moves the prediction, right or wrong.")
-    diagnoses = Counter(region.diagnosis for region in regions)
-    if poor := [
-        f"'{d}' in {diagnoses[d]}" for d in ("missing driver", "over-reliant") if diagnoses[d]
-    ]:
-        sentences.append(f"Where it works poorly, the diagnosis is {' and '.join(poor)}.")
     if result.groups:
-        sentences.append(
-            "Strongly correlated features are judged together, in "
-            f"{counted(len(result.groups), 'group')}."
-        )
-    sentences += [*on_the_rival(result), *scope]
+        groups = counted(len(result.groups), "group")
+        details.append(f"Strongly correlated predictors are judged together, in {groups}.")
+    rival = on_the_rival(result)
+    details += [*rival, *scope]
     if result.correlated:
         hint = f"to shuffle them together, set GROUPS to {result.groups_hint}"
+        details.append(
+            Advice(f"Some predictors are strongly correlated, and hide each other; {hint}")
+        )
+    return Opening(
+        result=" ".join([*leaders[:1], *rival[:1]]) or "No predictor leads in any region.",
+        quality=" ".join([_reliable(result), *_score(result)]),
+        weakness=" ".join(weaknesses[:2]),
+        advice=_advice(result),
+        details=details,
+    )
+
+
+def _leaders(regions: Sequence[RegionImportance]) -> list[str]:
+    leaders = Counter(region.dominant.name for region in regions if region.dominant)
+    if not leaders:
+        return []
+    counts = ", ".join(f"{name} in {counted(n, 'region')}" for name, n in leaders.most_common(3))
+    clear = counted(sum(bool(region.clear) for region in regions), "region")
+    return [
+        f"The model relies most on {counts}.",
+        f"In {clear}, the leading predictor is clearly first: chance could not explain its lead.",
+    ]
+
+
+def _score(result: Importance) -> list[str]:
+    if math.isfinite(result.score):
+        score = significant(result.score)
+        return [f"Over all scored samples, the model's {result.metric.label} is {score}."]
+    if result.skill is None:
+        return ["Without a target, this shows what moves the prediction, right or wrong."]
+    return []
+
+
+def _poor_regions(result: Importance) -> int:
+    return sum(region.diagnosis in _POOR for region in result.regions)
+
+
+def _weaknesses(result: Importance) -> list[str]:
+    sentences = []
+    if result.why_unreliable:
+        sentences.append(f"Nothing can be read into this map, because {result.why_unreliable}.")
+    if result.causes:
+        counts = "; ".join(f"{n:,} for {cause.value}" for cause, n in result.causes.items())
+        sentences.append(f"Hatched: {counts}.")
+    if poor := _poor_regions(result):
+        diagnoses = Counter(region.diagnosis for region in result.regions)
+        found = " and ".join(f"'{name}' in {diagnoses[name]}" for name in _POOR if diagnoses[name])
         sentences.append(
-            Advice(f"Some features are strongly correlated, and hide each other; {hint}")
+            f"The model works poorly in {counted(poor, 'region')}: the diagnosis is {found}."
         )
     return sentences
+
+
+def _advice(result: Importance) -> str:
+    if result.why_unreliable:
+        return "Do not use this map. It needs a model that predicts samples it has not seen."
+    if all(region.reason for region in result.regions):
+        cause = next(iter(result.causes))
+        return _REMEDIES.get(cause, "Do not use this map. The table of regions says why.")
+    if _poor_regions(result):
+        return "Look at the map of diagnoses below. Its table says what to try in the poor regions."
+    return "Read the map as what the model uses in each region. It does not show causes."
 
 
 def _reliable(result: Importance) -> str:
@@ -110,72 +147,77 @@ def _contrasts(regions: Sequence[RegionImportance]) -> list[str]:
         return []
     found = Counter(region.stands_out.name for region in regions if region.stands_out)
     if not found:
-        return ["No feature clearly matters more in one region than in the others."]
+        return ["No predictor clearly matters more in one region than in the others."]
     counts = ", ".join(f"{name} in {count}" for name, count in found.most_common(4))
     return [
-        f"In {counted(sum(found.values()), 'region')} a feature stands out, mattering more than it "
-        f"does elsewhere: {counts}."
+        f"In {counted(sum(found.values()), 'region')} a predictor stands out, mattering more than "
+        f"it does elsewhere: {counts}."
     ]
 
 
 def importance_report(
     result: Importance,
-    summary: Sequence[str],
+    first_lines: Opening,
     model: str,
     region_map: RegionMap,
     surface: MappedSurface | None,
     notes: Sequence[str],
 ) -> Page:
-    page = Page("Regional importance", [s for s in summary if not isinstance(s, Advice)])
+    """Return the whole report."""
+    page = Page("Regional importance", first_lines)
+    caption = "The predictor that the model relies on most in each region."
+    add_dominant_map(page, result, region_map, caption)
     page.paragraph(
-        f"Model: {model}. Importance is the {result.metric.change} when a feature is shuffled. It "
-        "shows what the model uses, not what causes the outcome."
+        f"Model: {model}. A predictor, or feature, is a field or raster that the model uses. Its "
+        f"importance is the {result.metric.change} when its values are shuffled. That shows what "
+        "the model uses, not what causes the outcome."
     )
+    page.details()
     if result.groups or result.correlated:
-        page.heading("Correlated features")
+        page.heading("Correlated predictors")
     if result.groups:
         page.paragraph(
-            f"Rank correlations of {STRONG_CORRELATION} or more link the features of each group "
+            f"Rank correlations of {STRONG_CORRELATION} or more link the predictors of each group "
             "below. One at a time they hide each other, so the group competes in their place. "
             "Their own importances are kept, without a rank."
         )
-        page.table(("Group", "Features"), [(g, ", ".join(m)) for g, m in result.groups.items()])
+        page.table(("Group", "Predictors"), [(g, ", ".join(m)) for g, m in result.groups.items()])
     if result.correlated:
         page.paragraph(
-            f"These features have rank correlations of {STRONG_CORRELATION} or more. Shuffled one "
-            "at a time they hide each other, so do not read much into their order."
+            f"These predictors have rank correlations of {STRONG_CORRELATION} or more. Shuffled "
+            "one at a time they hide each other, so do not read much into their order."
         )
         page.bullets(", ".join(names) for names in result.correlated)
         page.paragraph("To shuffle them together, paste this as GROUPS:")
         page.code(result.groups_hint)
     add_gains(page, result)
-    page.heading("Global beside regional importance")
+    page.heading("Importance overall, and in each region")
     add_ranking_and_heat_map(page, result)
-    add_dominant_map(page, result, region_map, "The dominant feature of each region.")
     add_contrast_map(page, result, region_map)
     if surface:
-        caption = "The dominant feature among each place's nearest samples."
+        caption = "The leading predictor among each place's nearest samples."
         add_dominant_map(page, surface.classes, surface.shapes, caption)
     add_curves(page, result)
-    _add_diagnoses(page, result)
+    _add_diagnoses(page, result, region_map)
     _add_regions(page, result)
     page.notes(notes)
     return page
 
 
-def _add_diagnoses(page: Page, result: Importance) -> None:
+def _add_diagnoses(page: Page, result: Importance, region_map: RegionMap) -> None:
     counts = Counter(region.diagnosis for region in result.regions if region.diagnosis)
     if not counts:
         return
     advice = {
-        "healthy": "The model works here, through its features.",
-        "easy": "The errors are small, and no one feature matters much.",
-        "missing driver": "Look for a feature that the model lacks. If a driver may act "
-        "differently here, add the coordinates as features. Try the new model as the RIVAL.",
-        "over-reliant": "The model leans on a feature that serves it badly here.",
+        "healthy": "The model works here, through its predictors.",
+        "easy": "The errors are small, and no one predictor matters much.",
+        "missing driver": "Look for a predictor that the model lacks. If a driver may act "
+        "differently here, add the coordinates as predictors. Try the new model as the RIVAL.",
+        "over-reliant": "The model leans on a predictor that serves it badly here.",
         "no skill": "The model has none anywhere, so its importances say nothing.",
     }
     page.heading("Diagnosis")
+    add_diagnosis_map(page, result, region_map)
     page.paragraph(
         f"The model works in a region where its AUC is at least {REAL_SKILL['auc']}, or its R² "
         f"{REAL_SKILL['r2']}, or its errors are small beside the spread in most regions. An error "
@@ -212,7 +254,15 @@ def _add_regions(page: Page, result: Importance) -> None:
             )
             + (region.diagnosis, region.reason or "")
         )
-    header = ("Region", "Samples", "Score", "Dominant", "Importance", "95% interval", "Clear lead")
+    header = (
+        "Region",
+        "Samples",
+        "Score",
+        "Leading predictor",
+        "Importance",
+        "95% interval",
+        "Clearly first",
+    )
     page.table((*header, "Diagnosis", "Why it is not reliable"), rows)
     if len(result.regions) > _MOST_ROWS:
         page.paragraph(f"These are the first {_MOST_ROWS}; the output layer has them all.")

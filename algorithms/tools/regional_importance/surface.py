@@ -62,7 +62,11 @@ class MappedSurface:
         return [
             f"The surface is reliable on {sum(sound.values()) / shares:.0%} of the samples' area, "
             f"from windows of at least {self.surface.window:,} samples, usually {self.width} wide. "
-            + (f"A feature clearly leads there: {leads}." if leads else "No feature clearly leads.")
+            + (
+                f"A predictor clearly leads there: {leads}."
+                if leads
+                else "No predictor clearly leads."
+            )
         ]
 
 

@@ -13,16 +13,29 @@ class TrainModel(Algorithm):
     NAME = "trainmodel"
     TITLE = "Train a model"
     GROUP = "fit"
-    TAGS = ("machine learning", "gradient boosting", "regression", "classification", "logistic")
+    TAGS = (
+        "machine learning",
+        "gradient boosting",
+        "regression",
+        "classification",
+        "logistic",
+        "random forest",
+        "land cover",
+        "species distribution",
+        "susceptibility",
+        "digital soil mapping",
+        "land use regression",
+    )
     HELP = (
-        "Trains boosted trees or a linear model on labelled samples, and tests it by folds.",
+        "Trains boosted trees or a linear model on labelled samples, and tests it on samples "
+        "that it has not seen.",
         "A target of words or of two values is taken as classes; list any other target in the "
-        "fields that are codes to have it taken so. The score is AUC for two classes, log loss "
+        "fields that hold classes to have it taken so. The score is AUC for two classes, log loss "
         "for more, and RMSE for numbers.",
         "With rasters, a training polygon gives all of its pixels. If you have only places where "
         "something is present, ask for background points.",
-        "Numbers are predicted with 95% intervals. A place whose features are unlike those of the "
-        "samples, alone or in combination, is marked as not reliable.",
+        "Numbers are predicted with 95% intervals. A place whose fields and rasters are unlike "
+        "those of the samples is marked as not reliable.",
         "The model learns from every sample. It also keeps the model of each fold, so 'Map "
         "regional importance' can explain it on these same samples without flattering it.",
     )
@@ -33,9 +46,9 @@ class TrainModel(Algorithm):
         add.field("TARGET", "Target", help_, optional=True)
         declare_units(add, "the target")
         help_ = "The fields that it may predict from, beside any rasters."
-        add.field("FEATURES", "Features", help_, many=True, optional=True)
+        add.field("FEATURES", "Fields to predict from (features)", help_, many=True, optional=True)
         add.covariate_rasters()
-        add.categorical("Fields that are codes")
+        add.categorical("Fields that hold classes")
         help_ = (
             "For samples that are all presences: so many random cells of the rasters to set them "
             "against. 10,000 is usual."
@@ -47,7 +60,7 @@ class TrainModel(Algorithm):
         )
         add.number("PREVALENCE", "True share of the positive class", help_)
         help_ = (
-            "'boosting' finds curves and interactions, and predicts through missing features. "
+            "'boosting' finds curves and interactions, and predicts through missing values. "
             "'linear' is least squares or logistic regression."
         )
         more = add.advanced
@@ -89,7 +102,7 @@ class TrainModel(Algorithm):
         from ...steps.samples import has_background
         from .held_out import write_held_out
         from .inputs import read_training
-        from .report import methods, training_report, verdict
+        from .report import methods, opening, training_report
 
         source, rows, samples = read_training(run)
         learner = Learner(
@@ -108,7 +121,7 @@ class TrainModel(Algorithm):
                 folds=run.integer("FOLDS"),
                 task=run.task.part(0.1, 0.8),
             )
-        run.conclude(trained.notes, verdict(trained))
+        run.conclude(trained.notes, opening(trained))
         describe_outputs(run, trained.model)
 
         if run.outputs.wanted("HELD_OUT"):

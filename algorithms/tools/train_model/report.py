@@ -11,11 +11,13 @@ from ....core.explain.regional import measure_importance
 from ....core.explain.scoring import ImportanceSettings, Regions
 from ....core.models.learners.forest import Forest
 from ....core.models.learners.training import LearnerFit
+from ....core.runtime.errors import counted
 from ....core.runtime.task import Task
 from ....core.validation.clusters import Clusters
 from ....core.validation.metrics import FEWEST_TO_SCORE, reported_r2
 from ...reports import trust
 from ...reports.methods import in_words
+from ...reports.opening import Opening
 from ...reports.page import Page, significant
 from ...reports.plots import add_scatter, draw_ranking
 from ...reports.validation import add_coverage
@@ -25,30 +27,47 @@ _FEWEST_FOR_IMPORTANCE, _IMPORTANCE_SAMPLE = 20, 5000
 _MOST_FEATURES = 30
 
 
-def verdict(trained: LearnerFit) -> list[str]:
+def opening(trained: LearnerFit) -> Opening:
     """Return the report's first lines."""
+    model = trained.model
+    verdict = model.verdict
+    result = (
+        f"A model of {model.target} from {counted(len(model.features), 'predictor')}, trained on "
+        f"{trained.trained.sum():,} samples."
+    )
+    weakness = [
+        *trust.unreliable_parts(verdict),
+        *trust.small_errors(verdict),
+        "Places unlike the samples are marked as not reliable when you predict.",
+    ]
+    quality = "Too few samples could be held out to test the model."
+    details = []
+    if len(trained.tested) >= FEWEST_TO_SCORE:
+        found, *more = result_in_words(trained) if model.classes else [_accuracy(trained)]
+        quality = f"At {len(trained.tested):,} samples that the model had not seen, {found}"
+        details = [*more, *trust.intervals(verdict), *_scope(trained)]
+    return Opening(result, quality, weakness[0], _advice(trained), details)
+
+
+def _accuracy(trained: LearnerFit) -> str:
     model = trained.model
     tested = trained.tested
     (judgement,) = model.verdict.judgements
-    if len(tested) < FEWEST_TO_SCORE:
-        return [
-            "Too few samples could be held out to test the model.",
-            *trust.unreliable_parts(model.verdict),
-        ]
-    if model.classes:
-        result, *more = result_in_words(trained)
-    else:
-        r2 = reported_r2(tested.target, tested.predicted)
-        score = f"{trained.metric.label} {significant(tested.score(trained.metric))}"
-        result = f"{model.target} is predicted {trust.quality(judgement)}: R² {r2:.2f}, {score}."
-        more = []
-    return [
-        f"At {len(tested):,} samples that the model had not seen, {result}",
-        *trust.unreliable_parts(model.verdict),
-        *more,
-        *trust.intervals(model.verdict),
-        *_scope(trained),
-    ]
+    r2 = reported_r2(tested.target, tested.predicted)
+    figures = trust.accuracy(r2, tested.score(trained.metric), model.units)
+    return f"{model.target} is predicted {trust.quality(judgement)}: {figures}."
+
+
+def _advice(trained: LearnerFit) -> str:
+    (judgement,) = trained.model.verdict.judgements
+    if judgement.why_unreliable:
+        return "Do not use this model. Add samples, or fields and rasters that say more."
+    if trust.is_weak(judgement):
+        return "Use it for the broad pattern only. Other fields or rasters may sharpen it."
+    return (
+        "Apply it with 'Predict at points' or 'Predict a raster'. 'Map regional importance' "
+        "shows where it works, and why."
+    )
 
 
 def _scope(trained: LearnerFit) -> list[str]:
@@ -90,7 +109,7 @@ def methods(trained: LearnerFit) -> list[str]:
     if trained.by_folds:
         test = f"{len(np.unique(folds.numbers))}-fold cross-validation"
         test += ", in folds that we gave" if folds.kind == "given" else f" of {units}"
-    features = in_words([feature.name for feature in model.features], "feature")
+    features = in_words([feature.name for feature in model.features], "predictor")
     return [
         f"We modelled {model.target} from {features} by {kind}, on {trained.trained.sum():,} "
         "samples.",
@@ -107,31 +126,36 @@ def methods(trained: LearnerFit) -> list[str]:
 
 def training_report(trained: LearnerFit, layer: str, notes: Sequence[str], task: Task) -> Page:
     model = trained.model
-    page = Page(f"A model of {model.target} in {layer}", verdict(trained))
+    page = Page(f"A model of {model.target} in {layer}", opening(trained))
+    if len(trained.tested) > 1:
+        _add_held_out(page, trained)
+    page.details()
+    page.heading("The model")
     kind = (
         f"{len(model.scorer.trees):,} trees"
         if isinstance(model.scorer, Forest)
         else "A linear model"
     )
     page.paragraph(
-        f"{kind}, trained on {trained.trained.sum():,} samples. Features: "
+        f"{kind}, trained on {trained.trained.sum():,} samples. Its predictors (features) are: "
         f"{', '.join(feature.name for feature in model.features)}."
     )
     if len(trained.tested) > 1:
-        page.heading("The held-out samples")
-        if model.classes:
-            add_classes(page, trained)
-        else:
-            add_scatter(
-                page,
-                [model.target],
-                trained.tested.target[:, None],
-                trained.tested.predicted[:, None],
-            )
         add_coverage(page, model.verdict)
         _add_importance(page, trained, task)
     page.notes(notes)
     return page
+
+
+def _add_held_out(page: Page, trained: LearnerFit) -> None:
+    """There is no map, because the samples may be people's homes."""
+    model = trained.model
+    tested = trained.tested
+    if model.classes:
+        add_classes(page, trained)
+        return
+    observed = tested.target[:, None]
+    add_scatter(page, [model.target], observed, tested.predicted[:, None], units=model.units)
 
 
 def _add_importance(page: Page, trained: LearnerFit, task: Task) -> None:
@@ -153,7 +177,7 @@ def _add_importance(page: Page, trained: LearnerFit, task: Task) -> None:
 
     if ranked:
         caption = (
-            "Importance over the held-out samples, with 95% intervals. Strongly correlated "
-            "features are judged together."
+            "How much worse the model does when each predictor's values are shuffled. A line is a "
+            "95% interval. Strongly correlated predictors are judged together."
         )
         page.figure(caption, (6, 1 + 0.26 * len(ranked)), draw)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...runtime.errors import DataError, counted
 from .codes import Code, CodesFound, find_codes, find_negative_limit, find_own_codes
+from .missing import MissingNote
 from .rules import ValueRules, parse_cell
 from .spelling import ParsedNumber
 
@@ -163,7 +164,7 @@ class NumberReader:
         """Say how many of the cells read so far were missing or below a limit."""
         notes, subject = [], f"{'Field' if self._in_rows else 'Raster'} '{self.name}'"
         if self._missing:
-            notes.append(f"{subject}: {self._missing:,} of {self._rows:,} missing.")
+            notes.append(MissingNote.of(subject, self.name, self._missing, self._rows))
         if self._below_limit:
             notes.append(
                 f"{subject}: {counted(self._below_limit, 'value')} "

@@ -234,7 +234,7 @@ def _notes(model: KrigingModel, settings: KrigingSettings) -> list[str]:
         notes.append(
             f"The NUGGET or SILL that you gave fits the {model.transform.name} of "
             f"'{model.variable}' and not its own scale, so it is used there, and the errors are "
-            "fitted to the monitors. Name a TRANSFORM to have it taken as it is."
+            "fitted to the samples. Name a TRANSFORM to have it taken as it is."
         )
     if names_percentage(model.variable) and settings.upper is None and not settings.as_in_gstat:
         notes.append(

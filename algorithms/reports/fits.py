@@ -1,0 +1,63 @@
+"""The opening lines that the reports of all spatial fits share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...core.models.study import Part, Study
+from ...core.runtime.errors import counted
+from ...core.validation.verdict import Verdict
+from . import measurements, trust
+from .maps import ReportMap
+
+
+def weakness(
+    verdict: Verdict,
+    study: Study,
+    parts: Sequence[Part],
+    shown: ReportMap | None,
+    outliers: int = 0,
+) -> str:
+    """Name the two gravest weak spots. The details have them all."""
+    if grave := trust.unreliable_parts(verdict):
+        return grave[0]
+    findings = [
+        *measurements.unexplained(study.monitors)[:1],
+        *trust.reservations(verdict)[:1],
+        *_hatched(shown),
+        *[f"There may be more hot spots than the {outliers:,} found."] * bool(outliers),
+        *trust.small_errors(verdict)[:1],
+        *trust.failing_parts(parts),
+    ]
+    return " ".join(findings[:2]) or (
+        "Validation found none. Places far from the samples, or unlike them, are marked as not "
+        "reliable when you predict."
+    )
+
+
+def _hatched(shown: ReportMap | None) -> list[str]:
+    if shown is None or not shown.unreliable_share:
+        return []
+    share = shown.unreliable_share
+    amount = "Under 1%" if share < 0.01 else f"{share:.0%}"
+    reason = f" (commonest reason: {shown.reason})" if shown.reason else ""
+    return [f"{amount} of the map is hatched as not reliable{reason}."]
+
+
+def advice(verdict: Verdict, study: Study, outliers: int = 0) -> str:
+    """Say the one thing that is most worth doing."""
+    remedy = " ".join(measurements.unexplained(study.monitors)[1:])
+    if trust.unreliable_parts(verdict):
+        return f"Do not use this map. {remedy or 'Add covariates, or take more samples.'}"
+    if remedy:
+        return remedy
+    if outliers:
+        return (
+            f"Check the {counted(outliers, 'value')} far unlike the samples nearby, listed at the "
+            "end of the report. Correct any errors, and sample around any real hot spot."
+        )
+    if any(map(trust.is_weak, verdict.judgements)):
+        return "Use it for the broad pattern only. More samples or covariates may sharpen it."
+    if trust.small_errors(verdict):
+        return "Use the predictions, but allow for larger errors than the standard errors say."
+    return "Use the predictions, except where they are hatched or marked as not reliable."
