@@ -18,18 +18,18 @@ def weakness(
     shown: ReportMap | None,
     outliers: int = 0,
 ) -> str:
-    """Name the two gravest weak spots. The details have them all."""
+    """Name the gravest weak spots, and say how much is hatched. The details have the rest."""
     if grave := trust.unreliable_parts(verdict):
         return grave[0]
     findings = [
         *measurements.unexplained(study.monitors)[:1],
         *trust.reservations(verdict)[:1],
-        *_hatched(shown),
         *[f"There may be more hot spots than the {outliers:,} found."] * bool(outliers),
         *trust.small_errors(verdict)[:1],
         *trust.failing_parts(parts),
     ]
-    return " ".join(findings[:2]) or (
+    hatched = _hatched(shown)
+    return " ".join(findings[: 2 - len(hatched)] + hatched) or (
         "Validation found none. Places far from the samples, or unlike them, are marked as not "
         "reliable when you predict."
     )
@@ -50,7 +50,7 @@ def advice(verdict: Verdict, study: Study, outliers: int = 0) -> str:
     if trust.unreliable_parts(verdict):
         return f"Do not use this map. {remedy or 'Add covariates, or take more samples.'}"
     if remedy:
-        return remedy
+        return f"Use the map with care. {remedy}"
     if outliers:
         return (
             f"Check the {counted(outliers, 'value')} far unlike the samples nearby, listed at the "

@@ -11,6 +11,7 @@ import numpy as np
 from ...core.models.protocol import Output
 from ..styles import palette
 from .figures import literal
+from .outlines import outlines
 from .page import Page
 
 MOST_PANELS = 3
@@ -23,6 +24,7 @@ _RAMP = (0.02, 0.98)
 """The quantiles that the colours span, so that one hot spot does not take them all."""
 
 _MOST_DOTS = 5000
+_MOST_OUTLINES = 3000
 _MOST_CLASSES = 20
 _MOST_NUMBERED = 30
 _MOST_CELLS_ACROSS = 500
@@ -102,6 +104,52 @@ def add_dots(
             _add_colour_bar(dots, output)
 
     page.figure(caption, _size(xy[rows], len(panels), degrees), draw)
+
+
+def add_areas(
+    page: Page,
+    geometries: Sequence[Any],
+    values: np.ndarray,
+    unreliable: np.ndarray,
+    output: Output,
+    *,
+    degrees: bool,
+) -> None:
+    """Colour polygons by their ``values`` of an ``output``, and hatch the ``unreliable`` ones."""
+    known = np.isfinite(values)
+    boxes = [shape.boundingBox() for shape in geometries if not shape.isEmpty()]
+    if not (known.any() and boxes):
+        return
+    corners = np.reshape(
+        [(b.xMinimum(), b.yMinimum(), b.xMaximum(), b.yMaximum()) for b in boxes], (-1, 2)
+    )
+
+    def draw(figure: Any) -> None:
+        from matplotlib.collections import PathCollection
+        from matplotlib.path import Path
+
+        axes = figure.subplots()
+        paths = outlines(geometries)
+        width = 0.3 * min(_MOST_OUTLINES / len(paths), 1)
+        look = {"edgecolors": "#555555", "linewidths": width, "rasterized": True}
+        colours = _colours(output, values[known])
+        areas = PathCollection(list(paths.values()), cmap=colours["cmap"], **look)
+        areas.set_array(np.ma.masked_invalid(values[list(paths)]))
+        areas.set_clim(colours["vmin"], colours["vmax"])
+        axes.add_collection(areas)
+        if hatched := [path for i, path in paths.items() if unreliable[i] and known[i]]:
+            together = [Path.make_compound_path(*hatched)]
+            axes.add_collection(PathCollection(together, facecolors="none", hatch=_HATCH, **look))
+        axes.autoscale_view()
+        _finish(axes, corners, "", degrees=degrees)
+        _add_colour_bar(areas, output)
+
+    caption = f"{output.with_units}."
+    if not known.all():
+        caption += " A blank area has no result."
+    if (unreliable & known).any():
+        caption += " Do not rely on the hatched areas."
+    page.figure(caption, _size(corners, 1, degrees), draw)
 
 
 def add_proposed_sites(

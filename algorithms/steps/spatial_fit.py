@@ -110,7 +110,7 @@ def read_monitors(run: Run, parameter: str, settings: SpatialSettings) -> Monito
     first = source.first_rows(
         [n for n in source.fields.names() if n not in source.coordinate_fields]
     ).cells
-    free = [name for name in first if name not in modelled]
+    free = [name for name in first if name not in modelled and not find_band(name, bands)]
     others = [*(name for name in free if could_separate(name, first[name])), *pooled]
     rows = source.read([*named, *others], run.task.part(0, 0.02), lenient={*others} - {*named})
     source.check_units(rows.xy)

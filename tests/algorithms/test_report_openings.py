@@ -164,3 +164,11 @@ def test_new_sites_are_mapped_only_if_they_are_not_the_users_places(tmp_path):
     for name in ("PLACES", "CANDIDATES"):
         page = report(tmp_path, "nextsamples", MODEL=model, COUNT=2, **{name: homes})
         assert "<img" not in top(page)
+
+
+def test_a_health_impact_maps_its_areas_and_never_its_places(meuse_zinc, tmp_path):
+    given = {"MODEL": meuse_zinc, "INPUT": SAMPLES, "WEIGHT_FIELD": "lead", "RATE": 0.01}
+    given.update(RISK=1.02, INCREMENT=100)
+    assert "<img" not in report(tmp_path, "healthimpact", **given)
+    page = report(tmp_path, "healthimpact", **given, AREAS=BUNDLED / "meuse_blocks.gpkg")
+    assert "<figcaption>Cases due to zinc, per 100,000 people." in top(page)

@@ -11,9 +11,12 @@ import numpy as np
 from ....core.data.doubts import any_doubt, reasons
 from ....core.decisions.impact import Impact
 from ....core.decisions.scenarios import Interval
+from ....core.models.protocol import Output
 from ....core.runtime.errors import counted, listed
+from ...io.layers.crs import in_degrees
 from ...reports import trust
 from ...reports.figures import literal, name_rows
+from ...reports.maps import add_areas
 from ...reports.opening import Opening
 from ...reports.page import Number, Page, significant, titled
 from ...reports.plots import BLUE
@@ -21,6 +24,9 @@ from ...styles import palette
 from .inputs import Study
 
 EVERYONE = "everyone"
+
+_MOST_AREAS = 5000
+"""More would be slow to draw, and too small to see."""
 
 _MOST_PLOTTED = 40
 _NOTABLE = 0.001
@@ -132,6 +138,7 @@ def _left_out(study: Study, impact: Impact) -> list[str]:
 def impact_report(study: Study, impact: Impact, notes: Sequence[str]) -> Page:
     """It names no place, since those may be people's homes."""
     page = Page(f"Health impact of {study.variable.output.subject}", opening(study, impact))
+    _add_map(page, study, impact)
     page.details()
     _add_sources(page, study, impact)
     _add_groups(page, study, impact)
@@ -152,6 +159,23 @@ def impact_report(study: Study, impact: Impact, notes: Sequence[str]) -> Page:
         )
     page.notes(notes)
     return page
+
+
+def _add_map(page: Page, study: Study, impact: Impact) -> None:
+    """Only AREAS are drawn, and never the places."""
+    if not (study.areas and study.assigned) or study.areas.count > _MOST_AREAS:
+        return
+    by_id = {area.id(): area.geometry() for area in study.areas.features()}
+    geometries = [by_id[id_] for id_ in study.assigned.members]
+    label = f"Cases due to {study.variable.output.subject}, per 100,000 people"
+    add_areas(
+        page,
+        geometries,
+        impact.areas.per_100k,
+        any_doubt(impact.areas.doubts, len(geometries)),
+        Output("per_100k", label, "amount"),
+        degrees=in_degrees(study.areas.crs),
+    )
 
 
 def _add_sources(page: Page, study: Study, impact: Impact) -> None:

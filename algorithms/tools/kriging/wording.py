@@ -109,7 +109,7 @@ def _scales(model: KrigingModel) -> str:
         return "Beyond any trend, nearby samples are no more alike than distant ones."
     fields = [field for field in summary.fields if field.variance >= _NOTABLE_SCALE * summary.sill]
     fields.sort(key=lambda field: field.range)
-    variances = [part.variance for part in (*fields, *summary.others)]
+    variances = [field.variance for field in fields] + [part.variance for part in summary.others]
     noise, *shares = whole_percentages([summary.nugget, *variances])
     whole = "the variation that the trend leaves" if model.features else "the variation"
     opening = f"Of {whole}, {noise}% is noise (the nugget)"

@@ -66,7 +66,7 @@ class RegionalImportance(Algorithm):
             map_surface(scoring, result, inputs.area, task.part(0.75, 0.95)) if smooth else None
         )
         run.note(note for note in (inputs.area.notes if smooth else ()) if note not in run.notes)
-        first_lines = opening(result, inputs.scope, surface)
+        first_lines = opening(result, inputs.scope, surface, inputs.units)
         run.conclude(result.notes, first_lines)
         outputs.subject, outputs.verdict = inputs.subject, one_line(result)
 

@@ -72,6 +72,7 @@ class Inputs:
     scope: Sequence[str] = ()
     validation: str | None = None
     rival: Rival | None = None
+    units: str = ""
 
     @property
     def subject(self) -> str:
@@ -163,7 +164,8 @@ def _with_model(run: Run, source: Source, model: Model) -> Inputs:
         # A prediction has the first, and HELD_OUT the second.
         ours = [model.estimate(values), predict_all(probe, run.task.worker())]
     threshold = getattr(model, "threshold", 0.5)
-    return _lined_up(run, source, rows, output.label, probe, region_map, ours, threshold)
+    inputs = _lined_up(run, source, rows, output.label, probe, region_map, ours, threshold)
+    return replace(inputs, units=output.units)
 
 
 def _space_of_places(model: Model, source: Source) -> Space | None:

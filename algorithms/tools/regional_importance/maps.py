@@ -13,6 +13,7 @@ from ....core.runtime.task import slices
 from ...io.layers.crs import in_degrees
 from ...io.layers.regions import RegionMap
 from ...reports.figures import literal
+from ...reports.outlines import outlines
 from ...reports.page import Page
 from ...styles import palette
 
@@ -83,7 +84,7 @@ def _add_map(
 
         axes, key = figure.subplots(1, 2, gridspec_kw={"width_ratios": [7, 3]})
         key.set_axis_off()
-        paths = _outlines(region_map)
+        paths = outlines(region_map.geometries)
         looks = {i: look(regions[i]) for i in paths}
         faces = [colour for _, colour in looks.values()]
         # Many outlines go in as pixels, and thinner, so that they do not hide the colours.
@@ -118,24 +119,3 @@ def _add_map(
         key.legend(handles=handles, loc="center left")
 
     page.figure(caption, (9, 4.5), draw)
-
-
-def _outlines(region_map: RegionMap) -> dict[int, Any]:
-    """Return each region's path, thinned to what a page can show."""
-    from matplotlib.path import Path
-
-    shapes = {i: g for i, g in enumerate(region_map.geometries) if g is not None}
-    boxes = [shape.boundingBox() for shape in shapes.values()]
-    width = max((b.xMaximum() for b in boxes), default=0) - min(
-        (b.xMinimum() for b in boxes), default=0
-    )
-    paths = {}
-    for i, shape in shapes.items():
-        thinned = shape.simplify(width / 1500)
-        thinned = (shape if thinned.isEmpty() else thinned).forceRHR()
-        thinned.convertToMultiType()
-        rings = [
-            [(p.x(), p.y()) for p in ring] for part in thinned.asMultiPolygon() for ring in part
-        ]
-        paths[i] = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
-    return paths

@@ -31,7 +31,7 @@ def methods(
         sentences.insert(0, trained)
     if result.groups:
         sentences.append(
-            f"Features with rank correlations of {STRONG_CORRELATION} or more were shuffled "
+            f"Predictors with rank correlations of {STRONG_CORRELATION} or more were shuffled "
             "together."
         )
     if any(feature.direction for region in result.regions for feature in region.features):

@@ -37,7 +37,7 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
         left, right = figure.subplots(1, 2, sharey=True, gridspec_kw={"width_ratios": [1, 3.2]})
         unscored = [FeatureImportance(name) for name in result.features]
         draw_ranking(left, [(overall or unscored)[j] for j in order], result.metric.change)
-        left.set_title("Global ranking")
+        left.set_title("Overall")
         if not scored:
             right.set_axis_off()
             return
@@ -48,15 +48,8 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
         )
         for column, region in enumerate(result.regions[i] for i in scored):
             if region.dominant and (j := result.features.index(region.dominant.name)) in order:
-                face = "black" if region.clear else "white"
-                right.plot(
-                    column,
-                    order.index(j),
-                    "o",
-                    ms=4,
-                    mfc=face,
-                    mec="white" if region.clear else "black",
-                )
+                size = 8 if region.clear else 3.5
+                right.plot(column, order.index(j), "o", ms=size, mfc="white", mec="black", mew=0.7)
         labels = [
             literal(r.name) + " *" * bool(r.reason) for r in (result.regions[i] for i in scored)
         ]
@@ -68,8 +61,8 @@ def add_ranking_and_heat_map(page: Page, result: Importance) -> None:
     cut = len(result.features) > len(order) or len(scored) == _MOST_REGIONS
     page.figure(
         "Left: each predictor shuffled across all regions, with its 95% interval. Right: shuffled "
-        "within each region that has a result. A dot marks the leading predictor, hollow where its "
-        "lead is not clear; a star marks a region that is not reliable."
+        "within each region that has a result. A dot marks the leading predictor, and is small "
+        "if that is not clearly first. A star marks a region that is not reliable."
         + (" Only the largest regions and strongest predictors fit." if cut else ""),
         (10, 2.2 + 0.26 * len(order)),
         draw,

@@ -13,7 +13,7 @@ from ....core.explain.summary import Cause, RegionImportance
 from ....core.runtime.errors import Advice, counted
 from ...io.layers.regions import RegionMap
 from ...reports.opening import Opening
-from ...reports.page import Page, significant
+from ...reports.page import Page, significant, with_units
 from ...styles import palette
 from .maps import add_contrast_map, add_diagnosis_map, add_dominant_map
 from .plots import add_curves, add_ranking_and_heat_map
@@ -32,8 +32,10 @@ _REMEDIES = {
 }
 
 
-def opening(result: Importance, scope: Sequence[str], surface: MappedSurface | None) -> Opening:
-    """Return the report's first lines."""
+def opening(
+    result: Importance, scope: Sequence[str], surface: MappedSurface | None, units: str
+) -> Opening:
+    """Return the report's first lines. The ``units`` are those of what is predicted."""
     scored = [region for region in result.regions if region.reason is None]
     leaders = _leaders(scored)
     weaknesses = _weaknesses(result)
@@ -56,7 +58,7 @@ def opening(result: Importance, scope: Sequence[str], surface: MappedSurface | N
         )
     return Opening(
         result=" ".join([*leaders[:1], *rival[:1]]) or "No predictor leads in any region.",
-        quality=" ".join([_reliable(result), *_score(result)]),
+        quality=" ".join([_reliable(result), *_score(result, units)]),
         weakness=" ".join(weaknesses[:2]),
         advice=_advice(result),
         details=details,
@@ -75,10 +77,14 @@ def _leaders(regions: Sequence[RegionImportance]) -> list[str]:
     ]
 
 
-def _score(result: Importance) -> list[str]:
+def _score(result: Importance, units: str) -> list[str]:
     if math.isfinite(result.score):
-        score = significant(result.score)
-        return [f"Over all scored samples, the model's {result.metric.label} is {score}."]
+        name = result.metric.label
+        score: str = significant(result.score)
+        if result.metric.name in ("rmse", "mae"):
+            name = f"typical error ({name})"
+            score = with_units(result.score, units)
+        return [f"Over all scored samples, the model's {name} is {score}."]
     if result.skill is None:
         return ["Without a target, this shows what moves the prediction, right or wrong."]
     return []

@@ -162,7 +162,8 @@ class NumberReader:
 
     def notes(self) -> list[str]:
         """Say how many of the cells read so far were missing or below a limit."""
-        notes, subject = [], f"{'Field' if self._in_rows else 'Raster'} '{self.name}'"
+        notes: list[str] = []
+        subject = f"{'Field' if self._in_rows else 'Raster'} '{self.name}'"
         if self._missing:
             notes.append(MissingNote.of(subject, self.name, self._missing, self._rows))
         if self._below_limit:
