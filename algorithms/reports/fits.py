@@ -24,7 +24,7 @@ def weakness(
     findings = [
         *measurements.unexplained(study.monitors)[:1],
         *trust.reservations(verdict)[:1],
-        *[f"There may be more hot spots than the {outliers:,} found."] * bool(outliers),
+        *["There may be more hot spots between the samples."] * bool(outliers),
         *trust.small_errors(verdict)[:1],
         *trust.failing_parts(parts),
     ]

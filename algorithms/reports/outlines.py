@@ -21,6 +21,7 @@ def outlines(geometries: Sequence[Any]) -> dict[int, Any]:
     for i, shape in shapes.items():
         thinned = shape.simplify((right - left) / _STEPS_ACROSS)
         thinned = (shape if thinned.isEmpty() else thinned).forceRHR()
+        thinned.convertToStraightSegment()
         thinned.convertToMultiType()
         rings = [
             [(p.x(), p.y()) for p in ring] for part in thinned.asMultiPolygon() for ring in part

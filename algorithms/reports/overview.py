@@ -117,9 +117,10 @@ def add_overview(
     for output, column in zip(outputs, held_out.T):
         means = np.bincount(samples.sites, column) / np.bincount(samples.sites)
         panels.append((column[first_rows] if output.levels else means, output))
-    caption = (
-        "The prediction at each site, made without that site's own samples. To see a whole "
-        "surface here, give the covariates as rasters."
-    )
+    caption = "The prediction at each site, made without that site's own samples."
+    if model.surfaces.time is None:
+        caption += " To see a whole surface here, give the covariates as rasters."
+    elif not outputs[0].levels:
+        caption += " It is the mean over that site's periods."
     xy = model.surfaces.network.unwrapped(samples.xy[first_rows])
     add_dots(page, xy, panels, caption, degrees=model.space.geographic)

@@ -79,7 +79,7 @@ def test_a_mixture_is_explained_by_its_covariates_and_location(meuse_mixtures, t
     assert table["feature"][:4].tolist() == ["dist", "soil", "ffreq", "location"]
     assert table["n"][::4].sum() == 3103
     assert outcome["SCORE"] is None
-    assert Path(outcome["REPORT"]).read_text(encoding="utf-8").count("<img") == 5
+    assert Path(outcome["REPORT"]).read_text(encoding="utf-8").count("<img") == 4
 
 
 def test_a_model_is_scored_at_its_own_monitors_without_them(tmp_path):

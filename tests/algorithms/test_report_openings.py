@@ -172,3 +172,11 @@ def test_a_health_impact_maps_its_areas_and_never_its_places(meuse_zinc, tmp_pat
     assert "<img" not in report(tmp_path, "healthimpact", **given)
     page = report(tmp_path, "healthimpact", **given, AREAS=BUNDLED / "meuse_blocks.gpkg")
     assert "<figcaption>Cases due to zinc, per 100,000 people." in top(page)
+
+
+def test_importance_opens_with_its_map_and_also_maps_the_diagnoses(tmp_path):
+    given = {"TARGET": "zinc", "FORMULA": '750 - 1100 * "dist"', "MIN_SAMPLES": 15}
+    page = report(tmp_path, "regionalimportance", INPUT=SAMPLES, **given)
+    assert "relies most on dist" in opening(page)["Result"]
+    assert "<img" in top(page)
+    assert "<h2>Diagnosis</h2>\n<figure>" in page
