@@ -274,7 +274,7 @@ def _finish(axes: Any, xy: np.ndarray, title: str, *, degrees: bool) -> None:
 def _add_colour_bar(coloured: Any, output: Output) -> None:
     axes = coloured.axes
     ends = "neither" if output.levels else "both"
-    bar = axes.figure.colorbar(coloured, ax=axes, shrink=0.7, extend=ends)
+    bar = axes.get_figure().colorbar(coloured, ax=axes, shrink=0.7, extend=ends)
     bar.set_label("Score" if output.role == "score" else literal(output.units))
     if output.levels:
         named = range(0, len(output.levels), (len(output.levels) - 1) // _MOST_CLASSES + 1)

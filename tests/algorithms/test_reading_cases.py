@@ -84,7 +84,7 @@ def test_a_table_in_a_text_file_equals_a_csv(tmp_path, name, delimiter):
 @pytest.mark.slow
 def test_qgis_process_opens_a_text_file():
     done = command_line("mixatlas:kriging", INPUT=PLOTS, FIELD="psi")
-    assert "R² 0.98" in done.stdout, done.stderr
+    assert "R² is 0.98" in done.stdout, done.stderr
 
 
 def test_points_to_count_can_be_a_text_file():

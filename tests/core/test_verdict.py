@@ -69,7 +69,8 @@ def test_errors_are_vouched_for_only_where_every_part_passes():
     assert np.mean(["face value" in words(0.95) for _ in range(100)]) >= 0.85
     corner = words(np.where(xy.max(axis=1) < 1 / 3, 0.69, 0.98))
     assert "too small: the 95% intervals held 75% of the values in the south-west" in corner
-    assert "too small at high predictions" in words(np.where(predicted > 2 / 3, 0.87, 0.99))
+    high = words(np.where(predicted > 2 / 3, 0.87, 0.99))
+    assert "too small: the 95% intervals held 87% of the values at high predictions" in high
     assert "too little evidence" in words(1.0, rows=15)
     assert "face value" not in corner + words(1.0)
 
