@@ -46,7 +46,7 @@ class Mapped:
 
     :param path: Where it is until the run ends.
     :param shown: Its first band, of which ``values`` are a sample.
-    :param unreliable: The shapes that hatch it.
+    :param unreliable: The shapes that hatch it, most of them for that ``reason``.
     """
 
     plan: Plan
@@ -54,6 +54,7 @@ class Mapped:
     shown: Output
     values: np.ndarray
     unreliable: list[Any]
+    reason: str
     look: Look
 
 
@@ -147,7 +148,8 @@ def write_grid(
         overlaid = "UNRELIABLE" * bool(marked)
         run.outputs.finish_raster("OUTPUT", len(outputs), plan.crs, styles, lines, overlaid)
     look = run.outputs.look("OUTPUT", {}, styles, lines)
-    return Mapped(plan, path, outputs[0], values[0], unreliable, look)
+    reason = next((why for why, _ in (+doubted).most_common(1)), "")
+    return Mapped(plan, path, outputs[0], values[0], unreliable, reason, look)
 
 
 def style_overlay(grid: Grid, layer: Any) -> None:

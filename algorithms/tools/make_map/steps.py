@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 from osgeo import gdal
 
+from ....core.models.spatial import SpatialModel
 from ....core.runtime.errors import InputError
 from ...framework import Run
 from ...io.datasets import open_dataset
@@ -52,11 +53,11 @@ def make_map(run: Run) -> dict[str, Any]:
     write_page(run, mapped, contours, sites)
 
     run.task = whole.part(0.85, 1)
-    results = write_results(run, layer, targets, fit, _for_report(mapped, sites))
+    results = write_results(run, layer, targets, fit, _for_report(mapped, sites, cast(SpatialModel, model).when))
     return {name: results[name] for name in ("CV_R2", "CV_RMSE")}
 
 
-def _for_report(mapped: Mapped, sites: np.ndarray) -> ReportMap:
+def _for_report(mapped: Mapped, sites: np.ndarray, when: str) -> ReportMap:
     grid = mapped.plan.grid
     step = max(grid.columns, grid.rows) // _CELLS_IN_THE_REPORT + 1
     columns, rows = max(grid.columns // step, 1), max(grid.rows // step, 1)
@@ -74,4 +75,6 @@ def _for_report(mapped: Mapped, sites: np.ndarray) -> ReportMap:
         samples=sites,
         degrees=in_degrees(mapped.plan.crs),
         threshold=mapped.shown.threshold,
+        reason=mapped.reason,
+        when=when,
     )

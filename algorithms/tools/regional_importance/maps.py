@@ -13,11 +13,17 @@ from ....core.runtime.task import slices
 from ...io.layers.crs import in_degrees
 from ...io.layers.regions import RegionMap
 from ...reports.figures import literal
+from ...reports.outlines import outlines
 from ...reports.page import Page
 from ...styles import palette
 
 _MOST_OUTLINES, _MOST_VERTICES, _MOST_LABELS = 3000, 10_000, 64
-_LABEL = {"fontsize": 6, "ha": "center", "va": "center"}
+_LABEL = {
+    "fontsize": 7,
+    "ha": "center",
+    "va": "center",
+    "bbox": {"facecolor": "white", "alpha": 0.85, "lw": 0, "boxstyle": "round,pad=0.15"},
+}
 
 
 def add_dominant_map(page: Page, result: Importance, region_map: RegionMap, caption: str) -> None:
@@ -26,12 +32,14 @@ def add_dominant_map(page: Page, result: Importance, region_map: RegionMap, capt
     def look(region: RegionImportance) -> tuple[str, str]:
         if region.dominant is None:
             return (
-                ("No result", "white") if region.reason else ("No feature matters", palette.NEUTRAL)
+                ("No result", "white")
+                if region.reason
+                else ("No predictor matters", palette.NEUTRAL)
             )
         name = region.dominant.name
         if region.clear:
             return literal(name), colours[name]
-        return f"{literal(name)} (lead not clear)", palette.paler(colours[name])
+        return f"{literal(name)} (not clearly first)", palette.paler(colours[name])
 
     _add_map(page, result.regions, region_map, look, caption)
 
@@ -47,6 +55,17 @@ def add_contrast_map(page: Page, result: Importance, region_map: RegionMap) -> N
     if any(region.stands_out for region in result.regions):
         caption = "What matters more in each region than in the others, beyond sampling error."
         _add_map(page, result.regions, region_map, look, caption)
+
+
+def add_diagnosis_map(page: Page, result: Importance, region_map: RegionMap) -> None:
+    def look(region: RegionImportance) -> tuple[str, str]:
+        if not region.diagnosis:
+            return "No result", "white"
+        colour, _ = palette.DIAGNOSIS[region.diagnosis]
+        return region.diagnosis, colour
+
+    caption = "Where the model works, and where it does not. The table explains each diagnosis."
+    _add_map(page, result.regions, region_map, look, caption)
 
 
 def _add_map(
@@ -65,7 +84,7 @@ def _add_map(
 
         axes, key = figure.subplots(1, 2, gridspec_kw={"width_ratios": [7, 3]})
         key.set_axis_off()
-        paths = _outlines(region_map)
+        paths = outlines(region_map.geometries)
         looks = {i: look(regions[i]) for i in paths}
         faces = [colour for _, colour in looks.values()]
         # Many outlines go in as pixels, and thinner, so that they do not hide the colours.
@@ -93,30 +112,10 @@ def _add_map(
         handles = [
             Patch(facecolor=colour, edgecolor="#555555", label=text) for text, colour in entries
         ]
-        handles.append(
-            Patch(facecolor="white", edgecolor="#555555", hatch="///", label="Not reliable")
-        )
+        if hatched:
+            handles.append(
+                Patch(facecolor="white", edgecolor="#555555", hatch="///", label="Not reliable")
+            )
         key.legend(handles=handles, loc="center left")
 
-    page.figure(caption, (10, 5), draw)
-
-
-def _outlines(region_map: RegionMap) -> dict[int, Any]:
-    """Return each region's path, thinned to what a page can show."""
-    from matplotlib.path import Path
-
-    shapes = {i: g for i, g in enumerate(region_map.geometries) if g is not None}
-    boxes = [shape.boundingBox() for shape in shapes.values()]
-    width = max((b.xMaximum() for b in boxes), default=0) - min(
-        (b.xMinimum() for b in boxes), default=0
-    )
-    paths = {}
-    for i, shape in shapes.items():
-        thinned = shape.simplify(width / 1500)
-        thinned = (shape if thinned.isEmpty() else thinned).forceRHR()
-        thinned.convertToMultiType()
-        rings = [
-            [(p.x(), p.y()) for p in ring] for part in thinned.asMultiPolygon() for ring in part
-        ]
-        paths[i] = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
-    return paths
+    page.figure(caption, (9, 4.5), draw)
