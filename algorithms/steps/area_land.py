@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from scipy.spatial import cKDTree
-
 from ...core.data.observations import Places
 from ...core.data.table import Feature, timeline_of
+from ...core.models.area_land import borrow, in_periods
+from ...core.models.area_members import Found
 from ...core.models.spatial import SpatialModel
 from ..framework import Run
 from ..io.layers.crs import working_crs
 from ..io.layers.source import Source
 from ..io.rasters.covariates import FeatureRasters
-from .area_sources import Found, FromRasters, Spread
+from .area_sources import FromRasters, Spread
 from .prediction import rasters_lack
-
-_MOST_POINTS = 20_000
-"""Of one area, over all of its periods."""
 
 
 class Land:
@@ -52,21 +48,7 @@ class Land:
     def __call__(self, feature: Any, places: Places) -> Found:
         """Return the land of an area that has these ``places``."""
         land = self._source(feature)
-        times = np.unique(places.values[:, -1]) if self._timed else np.empty(0)
-        times = times[~np.isnan(times)]
-        if len(times) < 2:
-            return self._filled(land, places)
-        # Places in several periods give the mean over those. Each takes its turn at the points.
-        step = -(-len(times) * len(land.weights) // _MOST_POINTS) or 1
-        parts = []
-        for turn, time in enumerate(times):
-            rows = np.arange(turn % step, len(land.weights), step)
-            own = Found(land.places.take(rows), land.weights[rows])
-            parts.append(self._filled(own, places.take(places.values[:, -1] == time)))
-        return Found(
-            Places.joined([part.places for part in parts]),
-            np.concatenate([part.weights for part in parts]),
-        )
+        return in_periods(land, places, self._filled) if self._timed else self._filled(land, places)
 
     def _filled(self, land: Found, places: Places) -> Found:
         values = land.places.values
@@ -74,8 +56,5 @@ class Land:
             values[:, self._sampled] = self._rasters.values(land.places.xy, self._task)[
                 :, self._sampled
             ]
-        if self._borrowed and len(places.xy) and len(values):
-            tree = cKDTree(np.nan_to_num(self._space.embed(places.xy)), balanced_tree=False)
-            _, nearest = tree.query(np.nan_to_num(self._space.embed(land.places.xy)))
-            values[:, self._borrowed] = places.values[np.ix_(nearest, self._borrowed)]
+        borrow(land.places, places, self._borrowed, self._space)
         return land

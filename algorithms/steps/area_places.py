@@ -11,20 +11,18 @@ import numpy as np
 
 from ...core.data.doubts import Doubts
 from ...core.data.names import find_name
-from ...core.data.observations import Places
-from ...core.models.averaging import MUCH, Weighted
+from ...core.models.area_members import Found, area_doubts, gathered, places_at_once
+from ...core.models.averaging import Weighted
 from ...core.runtime.errors import InputError
 from ...core.runtime.task import Task
 from ..framework import Run
 from ..io.layers.source import Source
 from .area_land import Land
-from .area_members import cut_off, require_polygons
-from .area_sources import Found, FromLayer, FromRasters, Spread
+from .area_members import require_polygons
+from .area_sources import FromLayer, FromRasters, Spread
 from .area_weights import open_weights
 from .changing_covariates import ChangingCovariates
 from .prediction import feature_reader
-
-_CELLS_AT_ONCE = 1_000_000  # Places times variables.
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ class AreaPlaces:
         self._is_land = not (listed or run.given("WEIGHT_RASTER"))
         self._open_land = partial(Land, run, model, features, areas)
         self._changing = ChangingCovariates(run, model)
-        self._most = _CELLS_AT_ONCE // max(len(model.outputs()) // 2, 4)
+        self._most = places_at_once(model)
         self.weight_label: str = self._source.weight_label
 
     def batches(self, task: Task, *, land: bool = False) -> Iterator[Batch]:
@@ -98,7 +96,8 @@ class AreaPlaces:
                 features = chunk.features[start:stop]
                 weighted = self._weighted(found, times[start:stop])
                 of_land = self._weighted(lands, times[start:stop]) if lands else None
-                doubts = _doubts(features, found, weighted)
+                shapeless = np.array([own.geometry().isEmpty() for own in features])
+                doubts = area_doubts(shapeless, found, weighted)
                 yield Batch(features, weighted, doubts, task.part(*ends.tolist()), of_land)
                 start = stop
                 size = 0
@@ -107,24 +106,9 @@ class AreaPlaces:
             done += len(chunk)
 
     def _weighted(self, found: list[Found], times: np.ndarray) -> Weighted:
-        groups = np.arange(len(found)).repeat([len(own.weights) for own in found])
-        weights = np.concatenate([own.weights for own in found])
-        joined = Places.joined([own.places for own in found])
-        places = Places(np.hstack([joined.values, times[groups]]), joined.xy)
-        weighted = Weighted(places, groups, weights, len(found)).take(np.flatnonzero(weights))
+        weighted = gathered(found, times)
         return weighted.completed(self._changing) if self._times.fields else weighted
 
     def notes(self) -> list[str]:
         """Call it after the last batch."""
         return list(dict.fromkeys(self._source.notes() + self._changing.notes()))
-
-
-def _doubts(features: list[Any], found: list[Found], weighted: Weighted) -> Doubts:
-    shapeless = np.array([feature.geometry().isEmpty() for feature in features])
-    beyond = np.array([own.beyond for own in found])
-    return {
-        "no shape": shapeless,
-        f"over {MUCH:.0%} of it is outside the WEIGHT_RASTER": beyond > MUCH,
-        **cut_off(weighted.sums(), np.array([own.fringe for own in found])),
-        "no place with any weight lies in it": (weighted.sums() == 0) & ~shapeless,
-    }

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ...core.data.membership import membership, moved_edges
 from ...core.data.observations import Places
 from ...core.data.polygons import Cells, area_of, contains
 from ...core.data.table import Feature, needed_names
 from ...core.geostat.averages import thinned
+from ...core.models.area_land import EvenPoints
+from ...core.models.area_members import Found
 from ...core.models.spatial import SpatialModel
 from ...core.runtime.errors import InputError, listed
 from ..framework import Run
-from ..io.layers.crs import Reprojection, working_crs
+from ..io.layers.crs import Reprojection, in_degrees, working_crs
 from ..io.layers.ground import ground_weights
 from ..io.layers.locations import location_of
-from ..io.layers.outlines import membership, moved_edges, rings_of, valid_polygons
+from ..io.layers.outlines import rings_of, valid_polygons
 from ..io.layers.source import Source
 from ..io.rasters.bands import Raster
 from ..io.rasters.covariates import FeatureRasters
@@ -29,26 +32,6 @@ from .prediction import check_targets, locator
 MOST_CELLS_IN_AN_AREA = 500_000_000
 _MOST_PREDICTED_CELLS = 250_000
 _FEWEST_CELLS, _FINEST_CUT = 16, 16
-_FEWEST_POINTS, _MOST_POINTS, _POINTS_PER_MONITOR = 400, 2500, 10
-
-_POINTS_IF_EVEN = 100
-"""For an area without monitors that is small beside the range, where the surface is nearly even."""
-
-
-class Found(NamedTuple):
-    """An area's places and their weights. ``beyond`` is its share outside the WEIGHT_RASTER.
-
-    ``fringe`` is the weight that lies just outside it, and was not counted.
-    """
-
-    places: Places
-    weights: np.ndarray
-    beyond: float = 0.0
-    fringe: float = 0.0
-
-
-def _nothing(features: Sequence[Feature]) -> Found:
-    return Found(Places(np.empty((0, len(features))), np.empty((0, 2))), np.empty(0))
 
 
 class FromLayer:
@@ -183,7 +166,7 @@ class FromRasters:
         raster = self._raster
         edges = self._edges(feature)
         if edges is None:
-            return _nothing(self._features)
+            return Found.nothing(len(self._features))
         (cells, cut), parts = self._cells(edges), []
         beyond, size = 0.0, np.array([raster.columns, raster.rows]) * cut
         for centres in cells.centres():
@@ -254,13 +237,8 @@ class Spread:
         check_targets(run, areas, (), model.space, model.monitors)
         self._crs, self._to_model = areas.crs, locator(areas, model.space)
         self._features = features
-        self._space = model.space
-        self._range = min(surface.summary.range for surface in model.surfaces)
-        network = model.surfaces.network
         back = Reprojection(working_crs(model.space), areas.crs, areas.transform_context, "")
-        self._monitors = back(
-            network.xy[network.first_rows[:: len(network.first_rows) // 20_000 + 1]]
-        )
+        self._lattice = EvenPoints(model, self._to_model, back, degrees=in_degrees(areas.crs))
 
     def __call__(self, feature: Any) -> Found:
         shape = feature.geometry()
@@ -269,24 +247,8 @@ class Spread:
             sum(p.area() for p in valid_polygons(shape)),
         )
         if edges is None or area <= 0:
-            return _nothing(self._features)
-        low, high = edges.reshape(-1, 2).min(axis=0), edges.reshape(-1, 2).max(axis=0)
-        wanted = self._points_for(low, high)
-        steps = (high - low) / np.clip(np.round((high - low) / np.sqrt(area / wanted)), 1, 1e5)
-        cells = Cells((edges - np.tile(low, 2)) / np.tile(steps, 2))
-        xy = low + steps * np.vstack(list(cells.centres()))[:: len(cells) // (2 * _MOST_POINTS) + 1]
-        xy = xy if len(xy) else np.array([location_of(shape)])
-        weights = ground_weights(xy, self._crs)
-        places = Places(np.full((len(xy), len(self._features)), np.nan), self._to_model(xy))
-        return Found(places, weights * len(xy) / max(weights.sum(), 1e-300))
-
-    def _points_for(self, low: np.ndarray, high: np.ndarray) -> int:
-        """Return how many points an area needs, from the corners of its box."""
-        monitors = int(((self._monitors >= low) & (self._monitors <= high)).all(axis=1).sum())
-        corners = self._space.embed(self._to_model(np.array([low, high])))
-        if not monitors and np.linalg.norm(corners[1] - corners[0]) < self._range:
-            return _POINTS_IF_EVEN
-        return min(max(_POINTS_PER_MONITOR * monitors, _FEWEST_POINTS), _MOST_POINTS)
+            return Found.nothing(len(self._features))
+        return self._lattice.over(edges, area, location_of(shape), len(self._features))
 
     def notes(self) -> list[str]:
         return []

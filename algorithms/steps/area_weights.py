@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from ...core.data.values.amounts import check_not_negative
 from ...core.data.values.rules import ValueRules
 from ...core.runtime.errors import DataError, InputError, blame
 from ...core.runtime.task import Task
@@ -24,15 +25,6 @@ _CUSTOMARY_CODES = {
 _WINDOW = 2048
 # Past these, finding the cells outside the areas would take longer than the means.
 _MOST_SEARCHED_CELLS, _MOST_INHABITED_CELLS = 100_000_000, 10_000_000
-
-
-def check_not_negative(amounts: np.ndarray, what: str) -> None:
-    """Refuse a negative weight, count or rate."""
-    if (amounts < 0).any():
-        raise DataError(
-            f"{what} holds the negative number {amounts[amounts < 0][0]:.7g}; correct it, or list "
-            "it in MISSING_CODES."
-        )
 
 
 class WeightRaster:

@@ -10,24 +10,21 @@ from typing import Any
 import numpy as np
 
 from ...core.data.names import find_name
+from ...core.data.space import A_WHOLE_LAYER
 from ...core.data.table import Feature, Table, timeline_of
-from ...core.data.values.categories import name_codes
-from ...core.data.values.columns import learn_table, read_column
+from ...core.data.values.columns import learn_table, read_column, read_groups
 from ...core.data.values.numbers import NumberReader
 from ...core.data.values.rules import ValueRules
 from ...core.data.values.times import DateStyle, TimeReader
 from ...core.geostat.surfaces import TimeInput
 from ...core.models.timing import time_wanted
-from ...core.runtime.errors import InputError, counted, listed
+from ...core.runtime.errors import listed
 from ...core.runtime.task import SILENT, Task
 from ..framework import Run
 from ..io.layers.source import Rows, Source
 from ..io.rasters.bands import Band
 from ..io.rasters.covariates import FeatureRasters, RasterReader
 from ..io.rasters.stacks import Stack
-
-A_WHOLE_LAYER = 10
-"""A few rows far from everything are predicted and flagged. This many are a mistake."""
 
 
 def read_table(
@@ -41,24 +38,11 @@ def read_table(
 def group_numbers(run: Run, source: Source, rows: Rows, parameter: str) -> np.ndarray | None:
     """Number the values of the field that a parameter names; -1 where a cell is empty."""
     for field in run.fields(parameter, source):
-        numbers = name_codes(rows.cells[field])[1]
-        if (numbers < 0).all():
-            raise InputError(
-                f"Layer '{source.name}': field '{field}', the {parameter}, is empty; fill it or "
-                "leave it out."
-            )
-        if empty := int((numbers < 0).sum()):
-            run.note([f"Field '{field}' is empty in {counted(empty, 'row')}; each stands alone."])
+        with source.blame():
+            numbers, notes = read_groups(field, rows.cells[field], parameter)
+        run.note(notes)
         return numbers
     return None
-
-
-def check_among(chosen: Sequence[str], parameter: str, among: Sequence[str], owner: str) -> None:
-    for name in chosen:
-        if name not in among:
-            raise InputError(
-                f"{parameter} lists '{name}', which is not in {owner}; add it there too."
-            )
 
 
 class FeatureReader:

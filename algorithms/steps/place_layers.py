@@ -11,13 +11,13 @@ import numpy as np
 from ...core.data.names import find_name
 from ...core.data.observations import Places
 from ...core.data.table import Feature, timeline_of
+from ...core.data.values.amounts import check_not_negative
 from ...core.data.values.numbers import NumberReader
 from ...core.models.spatial import SpatialModel
 from ...core.runtime.errors import InputError
 from ...core.runtime.task import Task
 from ..framework import Run
 from ..io.layers.source import Source
-from .area_weights import check_not_negative
 from .prediction import feature_reader, locator
 
 MOST_PLACES = 10_000_000

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.data.doubts import any_doubt, reliability
 from ...core.data.observations import Places
-from ...core.data.space import Space, diameter
+from ...core.data.space import A_WHOLE_LAYER, Space, Vicinity
 from ...core.data.table import Feature, needed_names
 from ...core.models.protocol import Model, Output, Prediction
 from ...core.runtime.errors import InputError, listed
@@ -30,7 +30,7 @@ from ..io.rasters.naming import find_band
 from ..io.rasters.stacks import Stack
 from ..styles.layers import Styler, prediction_style
 from .captions import verdicts
-from .columns import A_WHOLE_LAYER, FeatureReader
+from .columns import FeatureReader
 
 _STYLE_SAMPLE = 50_000
 
@@ -103,13 +103,11 @@ def check_targets(
     feature_reader(run, source, features)
     if space is None:
         return
-    locate, points = locator(source, space), space.embed(monitors)
-    extent = diameter(points)
-    low, high = points.min(axis=0) - extent, points.max(axis=0) + extent
+    locate = locator(source, space)
+    vicinity = Vicinity(space, monitors)
     placed = 0
     for chunk in source.chunks([], run.task.worker()):
-        targets = space.embed(locate(chunk.xy))
-        if ((targets >= low) & (targets <= high)).all(axis=1).any():
+        if vicinity.holds_any(locate(chunk.xy)):
             return
         placed += int((~np.isnan(chunk.xy[:, 0])).sum())
     if placed >= A_WHOLE_LAYER:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.data.membership import moved_edges
 from ...core.data.polygons import Cells, area_of
 from ...core.data.values.categories import learn_levels
 from ...core.runtime.errors import InputError, counted, listed
@@ -14,7 +15,7 @@ from .. import compat
 from ..framework import Run
 from ..io.layers.crs import Reprojection
 from ..io.layers.ground import ground_weights
-from ..io.layers.outlines import moved_edges, rings_of
+from ..io.layers.outlines import rings_of
 from ..io.layers.source import Rows, Source
 from ..io.rasters.bands import Raster
 from ..io.rasters.covariates import RasterReader

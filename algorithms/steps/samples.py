@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...core.data.names import check_among
 from ...core.data.observations import Observations
 from ...core.data.response import read_response
 from ...core.data.space import Space
@@ -18,7 +19,7 @@ from ..io.layers.crs import space_of
 from ..io.layers.source import Rows, Source
 from ..io.rasters.naming import as_covariates, find_band
 from ..io.rasters.stacks import Stack
-from .columns import check_among, group_numbers, raster_reader, read_table
+from .columns import group_numbers, raster_reader, read_table
 from .prediction import categorical_bands, locator
 from .sample_rows import MOST_SAMPLES, PRESENT
 

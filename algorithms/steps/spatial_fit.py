@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.data.doubts import reliability
 from ...core.data.measurements import read_measurements
+from ...core.data.names import check_among
 from ...core.data.observations import Observations, check_size
 from ...core.data.pooling.factors import could_separate, owners_of
 from ...core.data.pooling.monitors import check_monitors
@@ -49,7 +50,7 @@ from ..io.rasters.naming import as_covariates, find_band
 from ..reports.page import Page
 from ..styles.layers import prediction_style
 from .captions import verdicts
-from .columns import check_among, date_style, group_numbers, raster_reader, read_table
+from .columns import date_style, group_numbers, raster_reader, read_table
 from .model_files import write_model
 from .prediction import (
     categorical_bands,

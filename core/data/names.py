@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 
-from ..runtime.errors import DataError, listed
+from ..runtime.errors import DataError, InputError, listed
 
 SHAPEFILE_NAME_LENGTH = 10
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -39,6 +39,15 @@ def find_name(name: str, available: Sequence[str], rivals: Collection[str] = ())
     if position is None and _cut_is_safe(name, available, rivals):
         return find_whole_name(_cut(name), available)
     return position
+
+
+def check_among(chosen: Sequence[str], parameter: str, among: Sequence[str], owner: str) -> None:
+    """Refuse a name in one ``parameter`` that the parameter ``owner`` must list too."""
+    for name in chosen:
+        if name not in among:
+            raise InputError(
+                f"{parameter} lists '{name}', which is not in {owner}; add it there too."
+            )
 
 
 def words_of(name: str) -> list[str]:

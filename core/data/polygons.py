@@ -26,6 +26,12 @@ def area_of(edges: np.ndarray) -> float:
     return float(step * np.sum(np.diff(_spans(edges, low + step * (np.arange(400) + 0.5))[1])))
 
 
+def ring_area(ring: np.ndarray) -> float:
+    """Return the exact area within a closed ring."""
+    x, y = (ring - ring[0]).T
+    return abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
+
+
 def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Join the ranges of whole numbers. Return which range each number is from, and the numbers."""
     counts = np.maximum(stops - starts, 0)

@@ -10,9 +10,13 @@ from scipy.cluster.vq import kmeans2, vq
 
 from ..runtime import sizes
 from ..runtime.record import Record
+from .polygons import ring_area
 from .table import row_groups
 
 SAME_PLACE = 1e-5
+A_WHOLE_LAYER = 10
+"""A few rows far from everything are predicted and flagged. This many are a mistake."""
+
 _MOST_SPELLINGS = 8
 _WGS84_RADIUS = 6378137.0
 _WGS84_ECCENTRICITY_SQUARED = 0.00669437999014
@@ -72,6 +76,42 @@ class Space:
     @classmethod
     def from_record(cls, record: Record) -> Space:
         return cls(record.flag("geographic"), record.text("crs"), record.text("unit"))
+
+
+class Vicinity:
+    """The box around some samples, widened on every side by their whole extent."""
+
+    def __init__(self, space: Space, xy: np.ndarray) -> None:
+        points = space.embed(xy)
+        extent = diameter(points)
+        self._space = space
+        self._low = points.min(axis=0) - extent
+        self._high = points.max(axis=0) + extent
+
+    def holds_any(self, xy: np.ndarray) -> bool:
+        """Say whether at least one of some places is in it."""
+        points = self._space.embed(xy)
+        return bool(((points >= self._low) & (points <= self._high)).all(axis=1).any())
+
+
+def area_on_ellipsoid(ring: np.ndarray) -> float:
+    """Return the square metres within a closed ring of longitudes and latitudes.
+
+    The ring is drawn on a cylindrical equal-area map. Its edges curve there, so they are cut up.
+    """
+    along = np.append(0, np.hypot(*np.diff(ring, axis=0).T).cumsum())
+    steps = np.union1d(along, np.linspace(0, along[-1], 1000))
+    longitude = np.radians(np.interp(steps, along, ring[:, 0]))
+    sine = np.sin(np.radians(np.interp(steps, along, ring[:, 1])))
+    squared = _WGS84_ECCENTRICITY_SQUARED
+    eccentricity = np.sqrt(squared)
+    height = sine / (1 - squared * sine**2) + np.arctanh(eccentricity * sine) / eccentricity
+    return ring_area(np.column_stack([longitude, height])) * _WGS84_RADIUS**2 * (1 - squared) / 2
+
+
+def ground_covered(xy: np.ndarray, *, degrees: bool) -> np.ndarray:
+    """Weigh the points of a lattice. Equal steps in degrees cover less ground towards the poles."""
+    return np.maximum(np.cos(np.radians(xy[:, 1])), 0) if degrees else np.ones(len(xy))
 
 
 def diameter(points: np.ndarray) -> float:

@@ -41,6 +41,17 @@ class Burden:
     doubtful: np.ndarray
     doubts: Doubts
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """Return its fields in a table, by name."""
+        return {
+            **dict(zip(("cases", "cases_lo", "cases_hi"), self.cases)),
+            "per_100k": self.per_100k,
+            "exposure": self.exposure,
+            "people": self.people,
+            "counted": self.counted,
+            "doubtful": self.doubtful,
+        }
+
 
 @dataclass(frozen=True)
 class Impact:

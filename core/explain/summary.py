@@ -96,6 +96,27 @@ class RegionImportance:
     squared_error: float = np.nan
     gain: Gain | None = None
 
+    def row(self) -> dict[str, object]:
+        """Return its fields in the table of regions, by name."""
+        first = self.dominant
+        return {
+            "region": self.name,
+            "n": self.n,
+            "score": self.score,
+            "error": self.error,
+            "dominant": first.name if first else None,
+            "dom_imp": first.importance if first else None,
+            "runner_up": self.runner_up.name if self.runner_up else None,
+            "clear": self.clear,
+            "diagnosis": self.diagnosis,
+            "reliable": int(self.reason is None),
+            "reason": self.reason,
+            "direction": first.direction if first else None,
+            "stands_out": self.stands_out.name if self.stands_out else None,
+            "out_imp": self.stands_out.importance if self.stands_out else None,
+            "elsewhere": self.elsewhere,
+        }
+
     def with_features(self, features: Iterable[FeatureImportance]) -> RegionImportance:
         new = {feature.name: feature for feature in features}
         first, second = (f and new[f.name] for f in (self.dominant, self.runner_up))

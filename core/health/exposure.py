@@ -63,6 +63,12 @@ class Exposure:
         points = moving.means(self.points)
         return replace(self, values=values, points=points, doubts=doubts, moving=moving)
 
+    def doubted(self, batches: Iterable[Doubts]) -> Exposure:
+        """Add the doubts of the ``batches`` of rows that it was predicted in."""
+        parts = list(batches)
+        own = {why: np.concatenate([part[why] for part in parts]) for why in parts[0]}
+        return replace(self, doubts={**self.doubts, **own})
+
     def pooled(self, groups: np.ndarray, rows: np.ndarray) -> Exposure:
         """Give each of the ``groups``, in rising order, the plain mean of its ``rows``."""
         each = Weighted(

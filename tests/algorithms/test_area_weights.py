@@ -130,7 +130,7 @@ def test_small_areas_need_few_points(tmp_path, monkeypatch):
     shapes = [f"POLYGON(({x} {y},{x + 150} {y},{x + 40} {y + 170},{x} {y}))" for x, y in corners]
     areas = make_layer(shapes, {"id": range(20)}, "EPSG:28992", "Polygon")
     few = run("areameans", MODEL=model, INPUT=areas, OUTPUT="memory:").columns()
-    monkeypatch.setattr("mixatlas.algorithms.steps.area_sources._POINTS_IF_EVEN", 1500)
+    monkeypatch.setattr("mixatlas.core.models.area_land._POINTS_IF_EVEN", 1500)
     many = run("areameans", MODEL=model, INPUT=areas, OUTPUT="memory:").columns()
     assert (few["weight"] < 200).any()
     assert (np.abs(few["pred"] - many["pred"]) < 0.05 * many["pred_se"]).all()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from qgis.core import QgsCsException, QgsDistanceArea, QgsGeometry, QgsUnitTypes
 
+from ....core.data.space import ground_covered
 from ... import compat
 from .crs import in_degrees, is_known, space_of
 from .outlines import valid_polygons
@@ -14,8 +15,8 @@ from .source import Source
 
 
 def ground_weights(xy: np.ndarray, crs: Any) -> np.ndarray:
-    """Weigh the points of a lattice. Equal steps in degrees cover less ground towards the poles."""
-    return np.maximum(np.cos(np.radians(xy[:, 1])), 0) if in_degrees(crs) else np.ones(len(xy))
+    """Weigh the points of a lattice in a ``crs`` by the ground that each stands for."""
+    return ground_covered(xy, degrees=in_degrees(crs))
 
 
 class AreaMeter:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ....core.data.values.durations import Duration
 from ....core.health.cohort import Cohort, arrange
 from ....core.health.exposure import Exposure, own_exposure, predicted_exposure
 from ....core.health.families import choose_family
+from ....core.health.reading import CohortReader
 from ....core.health.study import HealthStudy, complete_rows, plan_health_study
 from ....core.health.windows import Window
 from ....core.models.averaging import Weighted
@@ -32,14 +33,7 @@ from ...steps.changing_covariates import ChangingCovariates
 from ...steps.model_files import at_time
 from ...steps.prediction import check_targets, feature_reader, locator, open_targets
 from ...steps.samples import check_sample_count
-from .records import (
-    Fields,
-    check_other_fields,
-    read_numbers,
-    read_records,
-    subject_like,
-    with_window,
-)
+from .records import check_other_fields, cohort_reader, read_fields, subject_like
 
 MOST_REPLICATE_ROWS = 50_000_000
 _ONLY_WITH_A_MODEL = ("PLACES", "WEIGHT_RASTER", "TIME", "TIME_FIELD", "COVARIATE_RASTERS")
@@ -61,7 +55,7 @@ def read_study(run: Run) -> Inputs:
         raise InputError("REPLICATES needs a MODEL, and a BOOTSTRAP above 0; or skip that output.")
     source = run.inputs.points() if model is None else open_targets(run, model)
     check_sample_count(source)
-    fields = Fields(run, source)
+    fields = read_fields(run, source)
     window = Window(*(Duration.read(name, run.text(name)) for name in ("WINDOW", "LAG")))
     dated = bool(fields["END_FIELD"] or window)
     timeline = dated_timeline(model) if model is not None and dated else None
@@ -75,11 +69,12 @@ def read_study(run: Run) -> Inputs:
     rows = source.read([*named, *more], run.task.part(0, 0.15), lenient={*more} - {*named})
     if not len(rows):
         raise InputError(f"Layer '{source.name}' is empty; give a row for each subject.")
-    records, names = read_records(run, source, rows, fields, calendar=timeline is not None)
-    if window:
-        records = with_window(run, source, rows, records, window, visit_field)
+    cohort_fields = cohort_reader(run, source, rows, fields)
     polygons = source.geometry_type == compat.POLYGON_GEOMETRY
     with source.blame():
+        records, names = cohort_fields.records(calendar=timeline is not None)
+        if window:
+            records = cohort_fields.with_window(records, window, visit_field)
         family, choice = choose_family(run.choice("FAMILY"), records, areas=polygons)
         guessed = (run.choice("FAMILY"), family) == ("auto", "logistic")
         check_other_fields(
@@ -91,7 +86,7 @@ def read_study(run: Run) -> Inputs:
         _check_replicate_rows(run, cohort)
     task = run.task.part(0.15, 0.3)
     if model is None:
-        exposure = _own(run, source, rows, fields, cohort)
+        exposure = _own(source, rows, cohort_fields, cohort)
     elif areas:
         exposure = _of_areas(run, model, source, cohort, task)
     else:
@@ -178,8 +173,10 @@ def _takes_means(run: Run, model: SpatialModel, source: Source, dated: bool) -> 
     return False
 
 
-def _own(run: Run, source: Source, rows: Rows, fields: Fields, cohort: Cohort) -> Exposure:
-    table, space = read_numbers(run, source, rows, fields["EXPOSURES"]), space_of(source.crs)
+def _own(source: Source, rows: Rows, reader: CohortReader, cohort: Cohort) -> Exposure:
+    with source.blame():
+        table = reader.numbers(reader.fields["EXPOSURES"])
+    space = space_of(source.crs)
     xy = locator(source, space)(rows.xy) if space.geographic and source.is_spatial else rows.xy
     weighted = cohort.weighted(Places(table.values, xy))
     return own_exposure(table.names, weighted, space.embed(weighted.places.xy))
@@ -197,10 +194,8 @@ def _of_areas(
             doubts.append(batch.doubts)
             yield batch.weighted, batch.task
 
-    exposure = predicted_exposure(model, batches())
+    exposure = predicted_exposure(model, batches()).doubted(doubts)
     run.note(places.notes())
-    own = {why: np.concatenate([part[why] for part in doubts]) for why in doubts[0]}
-    exposure = replace(exposure, doubts={**exposure.doubts, **own})
     # A layer need not give its rows in the order of their ids.
     members = cohort.members
     return exposure.pooled(members.groups, np.argsort(ids)[members.rows])

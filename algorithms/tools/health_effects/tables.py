@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ....core.health.effect_rows import effect_rows
 from ....core.health.privacy import names_address
-from ....core.health.results import ALL_EXPOSURES, HealthFit
+from ....core.health.results import HealthFit
 from ....core.runtime.task import Task, slices
 from ...framework import Run
 from ...io.outputs.layout import Column, column_like
@@ -57,28 +58,7 @@ def write_effects(run: Run, fit: HealthFit) -> None:
             Column("ratio_inc", f"{ratio} per increment"),
             *(Column(f"r_inc_{name}", _PARTS[name]) for name in ends),
         ]
-    rows = []
-    for e in fit.effects:
-        logs = np.outer(
-            [1, e.step, e.increment or np.nan], [e.estimate, e.interval.low, e.interval.high]
-        )
-        ratios = np.exp(np.minimum(logs, 700)) * (1 if fit.family in RATIOS else np.nan)
-        odds = ratios[:2, 0] if fit.family == "logistic" else [None, None]
-        iqr = None if e.term == ALL_EXPOSURES else e.step
-        effects = [e.estimate, *e.interval, *e.naive, iqr, *logs[1], *odds]
-        rows.append(
-            [
-                e.term,
-                *effects,
-                e.label,
-                e.reason is None,
-                e.reason,
-                *ratios[:2].ravel(),
-                e.level,
-                e.p_diff,
-                *[e.increment, *logs[2], *ratios[2]] * by_increment,
-            ]
-        )
+    rows = [[row[column.name] for column in columns] for row in effect_rows(fit)]
     run.outputs.table("OUTPUT", columns, rows)
 
 

@@ -17,10 +17,11 @@ from ....core.decisions.population import (
 )
 from ....core.decisions.risk import Risk
 from ....core.decisions.variable import Variable
+from ....core.models.area_members import Assignment
 from ....core.runtime.errors import InputError, counted
 from ...framework import Run
 from ...io.layers.source import Source
-from ...steps.area_members import Assignment, assign, require_polygons
+from ...steps.area_members import assign, require_polygons
 from ...steps.place_layers import PlaceLayer, read_places
 from ...steps.prediction import check_targets, open_targets
 

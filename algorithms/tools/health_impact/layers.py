@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ....core.data.doubts import reliability
-from ....core.decisions.impact import Burden, Impact
+from ....core.decisions.impact import Impact
+from ....core.models.area_members import cut_off
 from ....core.models.protocol import Output, Prediction
 from ....core.runtime.task import Task
 from ...framework import Run
 from ...io.outputs.layout import Column
 from ...io.outputs.sink import RELIABILITY
-from ...steps.area_members import cut_off
 from ...steps.captions import verdict_of
 from ...steps.prediction import column_for, prediction_writer
 from ...styles.layers import Named, Shown, prediction_style
@@ -33,17 +33,6 @@ def _outputs(study: Study) -> list[Output]:
     ]
 
 
-def _columns(burden: Burden) -> list[np.ndarray]:
-    return [
-        *burden.cases,
-        burden.per_100k,
-        burden.exposure,
-        burden.people,
-        burden.counted,
-        burden.doubtful,
-    ]
-
-
 def _rate_first(shown: Shown) -> Named:
     """A map of the cases themselves would show little but where people live."""
     return prediction_style(sorted(shown, key=lambda pair: pair[0].name != "per_100k"))
@@ -58,7 +47,7 @@ def write_cases(run: Run, study: Study, impact: Impact, task: Task) -> None:
     if study.assigned:
         doubts.update(cut_off(burden.people, np.array(list(study.assigned.just_outside.values()))))
     outputs = _outputs(study)
-    columns = {output.name: column for output, column in zip(outputs, _columns(burden))}
+    columns = burden.columns()
     if not study.assigned:
         outputs = [output for output in outputs if output.name not in ("counted", "doubtful")]
     noun = "areas" if study.assigned else "places"

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ....core.data.membership import moved_edges, points_within
 from ....core.data.observations import Places
 from ....core.data.table import needed_names
+from ....core.decisions.lattice import around_sites, over_polygons
 from ....core.decisions.siting import Goal, Sites
 from ....core.decisions.variable import Variable
 from ....core.models.averaging import spatial
@@ -21,14 +23,13 @@ from ....core.validation.verdict import Verdict
 from ...framework import Run
 from ...io.layers.crs import Reprojection, crs_named, in_degrees, working_crs
 from ...io.layers.ground import ground_weights
-from ...io.layers.outlines import moved_edges, points_within, rings_of
+from ...io.layers.outlines import rings_of
 from ...io.layers.source import Source
 from ...io.rasters.covariates import FeatureRasters
 from ...steps.area_members import require_polygons
 from ...steps.model_files import open_variable
 from ...steps.place_layers import PlaceLayer, read_places
 from ...steps.prediction import check_targets, rasters_lack
-from .lattice import around_sites, over_polygons
 
 
 @dataclass(frozen=True)
@@ -155,13 +156,16 @@ def _read_layer(run: Run, model: SpatialModel, name: str) -> Spots | None:
     return Spots.of(layer, weights)
 
 
+def _polygons(area: Source) -> list[np.ndarray | None]:
+    return [moved_edges(rings_of(each.geometry()), np.asarray) for each in area.features()]
+
+
 def _inside(run: Run, spots: Spots, area: Source | None) -> Spots:
     """Keep those in the ``area``, if there is one."""
     if area is None or spots.source is None:
         return spots
-    polygons = [moved_edges(rings_of(each.geometry()), np.asarray) for each in area.features()]
     xy = spots.source.reprojection(area.crs, f"layer '{area.name}'")(spots.xy)
-    found = points_within(polygons, xy, run.task.worker(), degrees=in_degrees(area.crs))
+    found = points_within(_polygons(area), xy, run.task.worker(), degrees=in_degrees(area.crs))
     rows = np.unique(np.concatenate([np.empty(0, dtype=np.intp), *found]))
     if not spots.weights[rows].any():
         raise InputError(
@@ -174,7 +178,8 @@ def _inside(run: Run, spots: Spots, area: Source | None) -> Spots:
 def _lattice(run: Run, model: SpatialModel, area: Source | None, candidates: Spots | None) -> Spots:
     task = run.task.worker()
     if area:
-        xy = over_polygons(area, task)
+        with area.blame():
+            xy = over_polygons(_polygons(area), task)
     else:
         xy = around_sites(model, candidates.places.xy if candidates else np.empty((0, 2)), task)
     crs = area.crs if area else working_crs(model.space)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ....core.explain.result import Importance
-from ....core.explain.summary import RegionImportance
 from ....core.models.protocol import Output
 from ... import compat
 from ...io.layers.regions import RegionMap
@@ -44,7 +43,7 @@ def write_regions(outputs: Outputs, name: str, result: Importance, region_map: R
         Column("out_imp", "Its importance here"),
         Column("elsewhere", "Its mean importance in the other regions"),
     ]
-    rows = [_region_row(region) for region in result.regions]
+    rows = [list(region.row().values()) for region in result.regions]
     if result.gain:
         columns += map(column_for, Output("gain", gain_label(result), "amount").with_interval())
         rows = [[*row, *(r.gain or [None] * 3)] for row, r in zip(rows, result.regions)]
@@ -55,27 +54,6 @@ def write_regions(outputs: Outputs, name: str, result: Importance, region_map: R
         sink.style = own
         if result.gain:
             sink.style = {outputs.title(name): own, "Where the rival helps": style_gains}
-
-
-def _region_row(region: RegionImportance) -> list[Any]:
-    first, second = region.dominant, region.runner_up
-    return [
-        region.name,
-        region.n,
-        region.score,
-        region.error,
-        first.name if first else None,
-        first.importance if first else None,
-        second.name if second else None,
-        region.clear,
-        region.diagnosis,
-        region.reason is None,
-        region.reason,
-        first.direction if first else None,
-        region.stands_out.name if region.stands_out else None,
-        region.stands_out.importance if region.stands_out else None,
-        region.elsewhere,
-    ]
 
 
 def write_importances(

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import DataError
+from ...runtime.errors import DataError, counted
 from ...runtime.task import SILENT, Task
 from ..table import Feature, Table
-from .categories import encode, holds_words, learn_levels
+from .categories import encode, holds_words, learn_levels, name_codes
 from .codes import is_total, read_each
 from .numbers import NumberReader
 from .rules import ValueRules
@@ -77,3 +77,13 @@ def by_table(name: str, cells: Sequence[Any]) -> Table:
             f"{MOST_BY_VALUES:,}; choose a coarser field."
         )
     return Table.of([(Feature(name, labels), encode(cells, labels, names=True))], len(cells))
+
+
+def read_groups(name: str, cells: Sequence[Any], parameter: str) -> tuple[np.ndarray, list[str]]:
+    """Number the values of the field that a ``parameter`` names, with -1 where a cell is empty."""
+    numbers = name_codes(cells)[1]
+    empty = int((numbers < 0).sum())
+    if empty == len(numbers):
+        raise DataError(f"field '{name}', the {parameter}, is empty; fill it or leave it out.")
+    note = f"Field '{name}' is empty in {counted(empty, 'row')}; each stands alone."
+    return numbers, [note] if empty else []

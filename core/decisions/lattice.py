@@ -8,30 +8,23 @@ from typing import Any
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from ....core.data.polygons import Cells, area_of, edges_of
-from ....core.data.values.misplaced import remote
-from ....core.models.spatial import SpatialModel
-from ....core.runtime.errors import InputError
-from ....core.runtime.task import Task
-from ...io.layers.outlines import moved_edges, rings_of
-from ...io.layers.source import Source
+from ..data.polygons import Cells, area_of, edges_of
+from ..data.values.misplaced import remote
+from ..models.spatial import SpatialModel
+from ..runtime.errors import DataError, InputError
+from ..runtime.task import Task
 
 _POINTS = 40_000
 _MOST_ROWS = 100_000
 """Of the lattice, across one long and thin polygon."""
 
 
-def over_polygons(areas: Source, task: Task) -> np.ndarray:
-    """Return points in the layer's CRS. Where polygons overlap, they are there once."""
-    polygons = []
-    for feature in areas.features():
-        task.check()
-        edges = moved_edges(rings_of(feature.geometry()), np.asarray)
-        if edges is not None and np.ptp(edges[:, 1::2]) > 0:
-            polygons.append(edges)
-    if not polygons:
-        raise InputError(f"Layer '{areas.name}', the AREA, has no polygons; give one that has.")
-    return _lattice(polygons, task)
+def over_polygons(polygons: Sequence[np.ndarray | None], task: Task) -> np.ndarray:
+    """Return points in the polygons' CRS. Where polygons overlap, they are there once."""
+    usable = [edges for edges in polygons if edges is not None and np.ptp(edges[:, 1::2]) > 0]
+    if not usable:
+        raise DataError("it is the AREA, but has no polygons; give one that has.")
+    return _lattice(usable, task)
 
 
 def around_sites(model: SpatialModel, others: np.ndarray, task: Task) -> np.ndarray:
