@@ -16,6 +16,16 @@ from typing import Any
 
 _HOMES = {
     "InputError": "runtime.errors",
+    "Boosting": "api.estimators.boosting",
+    "Kriging": "api.estimators.kriging",
+    "Mixtures": "api.estimators.mixtures",
+    "SpatialFolds": "api.estimators.folds",
+    "area_means": "api.areas",
+    "exposure_history": "api.histories",
+    "health_effects": "api.health",
+    "health_impact": "api.impact",
+    "next_samples": "api.siting",
+    "simulate_maps": "api.maps",
     "compare_methods": "api.fitting",
     "fit_kriging": "api.fitting",
     "fit_mixtures": "api.fitting",

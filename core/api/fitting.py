@@ -7,15 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ..data.doubts import reliability
 from ..data.measurements import read_measurements
 from ..data.names import find_name
 from ..data.observations import Observations
 from ..data.pooling.factors import could_separate, owners_of
 from ..data.pooling.monitors import check_monitors
-from ..data.space import Space
 from ..data.values.categories import fold_numbers
 from ..data.values.class_codes import with_class_codes
 from ..data.values.coded import Coded
@@ -25,7 +21,6 @@ from ..data.values.detection_limits import detection_limits
 from ..data.values.distances import with_distances
 from ..data.values.instruments import with_instruments
 from ..data.values.known_errors import with_known_errors
-from ..data.values.misplaced import check_slips
 from ..data.values.secondary import check_secondary_names, with_secondary
 from ..data.values.times import DateStyle, with_time
 from ..models.foreign.settling import answered
@@ -46,26 +41,34 @@ from ..runtime.errors import InputError, listed
 from ..runtime.task import Task
 from .frames import (
     cells_of,
+    checked_locations,
     columns_named,
     group_numbers,
-    locations,
     model_inputs,
+    require_locations,
     row_count,
     take_rules,
     trained_on,
+    uses_shapes,
 )
-
-_DEGREES = ("EPSG:4326", "EPSG:4269", "EPSG:4258")
+from .geo import attribute_keys, space_of_columns, space_of_shapes
+from .options import items_in, model_in, settings_from
+from .results import Columns, beside, columns_of
 
 
 def fit_mixtures(
-    data: Any, pollutants: Sequence[str], *, xy: Sequence[str], crs: str, **options: Any
+    data: Any,
+    pollutants: Sequence[str],
+    *,
+    xy: Sequence[str] | None = None,
+    crs: Any = None,
+    **options: Any,
 ) -> mixtures.MixtureFit:
     """Find mixtures of pollutants that can be predicted, krige them, and cross-validate it all.
 
-    :param data: A data frame or a dictionary of columns, with a row per monitor.
+    :param data: A GeoDataFrame, a data frame or a dictionary of columns, with a row per sample.
     :param pollutants: The columns to find mixtures of.
-    :param xy: The two columns of coordinates.
+    :param xy: The two columns of coordinates. A GeoDataFrame needs neither these nor a CRS.
     :param crs: Theirs, such as ``"EPSG:4326"``; ``""`` for a local grid.
     :param options: The parameters of ``fitmixtures`` in lower case, and ``threads``.
 
@@ -78,12 +81,17 @@ def fit_mixtures(
     distances = options.pop("distance_covariates", ())
     monitors, task = _monitors(data, pollutants, xy, crs, options)
     monitors, _ = with_distances(monitors, distances)
-    settings = MixtureSettings(**options)
+    settings = settings_from(MixtureSettings, options)
     return mixtures.fit_mixtures(_with_classes(monitors, settings), settings, task)
 
 
 def compare_methods(
-    data: Any, pollutants: Sequence[str], *, xy: Sequence[str], crs: str, **options: Any
+    data: Any,
+    pollutants: Sequence[str],
+    *,
+    xy: Sequence[str] | None = None,
+    crs: Any = None,
+    **options: Any,
 ) -> comparison.Comparison:
     """Compare the methods and penalty rules of :func:`fit_mixtures` on the same folds.
 
@@ -96,12 +104,12 @@ def compare_methods(
 
     check_pollutant_count(len(pollutants))
     monitors, task = _monitors(data, pollutants, xy, crs, options)
-    settings = MixtureSettings(**options)
+    settings = settings_from(MixtureSettings, options)
     return comparison.compare_methods(_with_classes(monitors, settings), settings, task)
 
 
 def fit_kriging(
-    data: Any, variable: str, *, xy: Sequence[str], crs: str, **options: Any
+    data: Any, variable: str, *, xy: Sequence[str] | None = None, crs: Any = None, **options: Any
 ) -> KrigingFit | ClassFit:
     """Krige one variable, and cross-validate that.
 
@@ -121,7 +129,7 @@ def fit_kriging(
     secondary = secondary.split(";") if isinstance(secondary, str) else list(secondary)
     rules = take_rules({"nondetects": "censored", **options})
     monitors, task = _monitors(data, [variable], xy, crs, options, error_field, kind)
-    settings = KrigingSettings(**options)
+    settings = settings_from(KrigingSettings, options)
     monitors = _with_classes(monitors, settings)
     if secondary:
         check_secondary_names(secondary, monitors)
@@ -132,7 +140,7 @@ def fit_kriging(
 
 
 def predict(
-    model: Model,
+    model: Any,
     data: Any,
     *,
     xy: Sequence[str] | None = None,
@@ -140,12 +148,14 @@ def predict(
     check_field: str | None = None,
     training: Any = None,
     **options: Any,
-) -> dict[str, np.ndarray]:
+) -> Any:
     """Apply a model, and return the columns that ``predictpoints`` adds, by name.
 
-    :param model: That of a fit, or from :func:`load_model`.
+    A GeoDataFrame without ``xy`` comes back as a GeoDataFrame, with those columns after its own.
+
+    :param model: A model, a fit, or a fitted estimator.
     :param data: A data frame or a dictionary of columns, with the model's covariates.
-    :param xy: The two columns of coordinates, in the model's CRS: nothing is reprojected here.
+    :param xy: The two columns of coordinates, in the model's CRS. Only shapes are reprojected.
     :param pollutants: Whether a mixtures model also predicts each pollutant.
     :param check_field: A column of your own predictions, which ours must equal.
     :param training: The rows that a model from another library was trained on.
@@ -154,7 +164,20 @@ def predict(
     >>> predict(zinc_model, {"x": [179_500, 0], "y": [331_000, 9]}, xy=("x", "y"))["reliable"]
     array([1, 0])
     """
-    rules, words = take_rules(options), options.pop("read_as", ())
+    options.update(pollutants=pollutants, check_field=check_field, training=training)
+    columns = predicted_columns(model_in(model), data, xy, options)
+    return beside(data, columns) if uses_shapes(data, xy) else columns
+
+
+def predicted_columns(
+    model: Model, data: Any, xy: Sequence[str] | None, options: dict[str, Any]
+) -> Columns:
+    """Do :func:`predict`, and return only the new columns."""
+    rules = take_rules(options)
+    words = options.pop("read_as", ())
+    pollutants = options.pop("pollutants", False)
+    check_field = options.pop("check_field", None)
+    training = options.pop("training", None)
     asked = {
         k: options.pop(k) for k in ("quantiles", "threshold", "variable", "errors") if k in options
     }
@@ -165,18 +188,7 @@ def predict(
     model = timed(model, *when, DateStyle.of(rules))
     model, places = model_inputs(model, data, xy, rules, check_field)
     model = requested(trained_on(model, training, xy, rules), **asked)
-    prediction = model.predict(places)
-    columns = dict(prediction.columns)
-    for output in model.outputs():
-        if output.role == "class":
-            codes = np.nan_to_num(columns[output.name], nan=-1).astype(int)
-            columns[output.name] = np.array([*output.levels, None], dtype=object)[codes]
-    reliable, texts = reliability(prediction.doubts, row_count(data), prediction.unchecked)
-    return {
-        **columns,
-        "reliable": np.array(reliable, dtype=float if prediction.unchecked else int),
-        "reason": np.array(texts, dtype=object),
-    }
+    return columns_of(model.predict(places), row_count(data), model.outputs())
 
 
 def _with_classes(monitors: Observations, settings: SpatialSettings) -> Observations:
@@ -188,8 +200,8 @@ def _with_classes(monitors: Observations, settings: SpatialSettings) -> Observat
 def _monitors(
     data: Any,
     measured: Sequence[str],
-    xy: Sequence[str],
-    crs: str,
+    xy: Sequence[str] | None,
+    crs: Any,
     options: dict[str, Any],
     error_field: str | None = None,
     kind: str = "numbers",
@@ -206,31 +218,19 @@ def _monitors(
     limit = options.pop("detection_limit", None)
     limits = detection_limits(row_count(data), limit, limit_field, rules)
 
-    # Without a projection library, a CRS is known by its name alone.
-    if crs.upper() == "EPSG:3857":
-        raise InputError("Web Mercator distorts distances; pass longitude and latitude instead.")
-    space = (
-        Space(True, crs.upper(), "m")
-        if crs.upper() in _DEGREES
-        else Space(False, crs.upper() if crs[:5].upper() == "EPSG:" else crs)
-    )
-    coordinates = locations(data, xy, rules, crs)
-    check_slips(coordinates, degrees=space.geographic)
-    if space.geographic and (np.abs(coordinates) > [360, 90]).any():
-        raise InputError(f"With {crs}, xy must name the longitude and then the latitude.")
-    if crs and not space.geographic and not (np.abs(coordinates) > 360).any():
-        raise InputError(
-            "xy looks like degrees; pass crs='EPSG:4326' for those, or crs='' for a local grid."
-        )
+    require_locations(data, xy)
+    space = space_of_shapes(data, crs) if uses_shapes(data, xy) else space_of_columns(crs)
+    coordinates = checked_locations(data, xy, rules, space)
+    data = {key: data[key] for key in attribute_keys(data)}
     (measurements, _), (covariates, _) = read_each(
         [
             partial(read_measurements, cells_in(*measured), rules, limits, kind),
             partial(
                 learn_table,
-                cells_in(*options.pop("covariates", ())),
+                cells_in(*items_in(options.pop("covariates", ()))),
                 row_count(data),
                 rules,
-                categorical=options.pop("categorical", ()),
+                categorical=items_in(options.pop("categorical", ())),
             ),
         ]
     )
@@ -249,7 +249,7 @@ def _monitors(
     monitors = with_instruments(monitors, instrument_field, options.pop("reference", None))
     names, pooled = [str(key) for key in data], options.pop("pool_fields", ())
     pooled = pooled.split(";") if isinstance(pooled, str) else pooled
-    named = (*measured, *covariates.names, *xy, *pooled, *limit_field, *instrument_field)
+    named = (*measured, *covariates.names, *(xy or ()), *pooled, *limit_field, *instrument_field)
     used = {find_name(name, names) for name in named}
     if error_field:
         (cells,) = columns_named(data, [error_field])

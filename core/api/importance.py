@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -22,28 +22,52 @@ from ..models.protocol import Probe
 from ..runtime.errors import InputError
 from ..runtime.task import Task
 from ..validation.clusters import find_clusters
-from .frames import cells_of, group_numbers, locations, model_inputs, take_rules, trained_on
+from .frames import (
+    cells_of,
+    columns_named,
+    group_numbers,
+    locations,
+    model_inputs,
+    own_space,
+    take_rules,
+    trained_on,
+    uses_shapes,
+)
+from .geo import is_geo, space_of_shapes
+from .options import settings_from
+from .regions import regions_containing
+from .results import beside, from_rows, table_like
+
+
+@dataclass(frozen=True)
+class RegionalImportance(Importance):
+    """Importances with a ``table`` of the regions, which has their shapes if they have any."""
+
+    table: Any = None
 
 
 def regional_importance(
     model: Any,
     data: Any,
-    regions: Sequence[Any],
-    target: Sequence[Any] | None = None,
+    regions: Any,
+    target: Any = None,
     *,
+    region_field: str | None = None,
     xy: Sequence[str] | None = None,
     component: int = 1,
     positive_class: str = "",
     training: Any = None,
     threads: int = 1,
     **settings: Any,
-) -> Importance:
+) -> RegionalImportance:
     """Measure which features a model relies on in each region. Give it rows it has not seen.
 
     :param model: Ours, a function, or any object with ``predict_proba`` or ``predict``.
     :param data: A data frame, a dictionary of columns or an array. ``model`` gets the same form.
-    :param regions: Each row's region.
-    :param target: The true values. Without them, importance is how far the prediction moves.
+    :param regions: A GeoDataFrame of polygons, or each row's region.
+    :param target: The true values, or their column's name. Without them, importance is how far
+        the prediction moves.
+    :param region_field: The column that names the polygons. Those of one name are merged.
     :param xy: The two columns of coordinates: for a spatial model, and to find clustered rows.
     :param component: Which mixture to explain, from 1.
     :param positive_class: Of two classes, the one whose probability the model gives.
@@ -60,16 +84,27 @@ def regional_importance(
     validation, group_field = settings.pop("validation", "auto"), settings.pop("group_field", None)
     if isinstance(settings.get("groups"), str):
         settings["groups"] = parse_groups(settings["groups"])
+    if isinstance(target, str):
+        (target,) = columns_named(data, [target])
+    if hasattr(getattr(model, "model_", None), "probe"):
+        model = model.model_
     if hasattr(model, "probe"):
         model = asked_for(answered(model, settings.pop("read_as", ())), component=component)
         model, places = model_inputs(model, data, xy, rules, check_field)
         probe = trained_on(model, training, xy, rules).probe(places, task)
     else:
         probe = _probe(model, data)
-    cells = cells_of(regions)
-    if len(cells) != len(probe.values) or (target is not None and len(target) != len(cells)):
+    space = getattr(model, "space", None) or _space_of_rows(data, xy, regions)
+    where = np.full((len(probe.values), 2), np.nan)
+    if xy or is_geo(data):
+        where = locations(data, xy, rules, space)
+    shapes = None
+    if is_geo(regions):
+        found, shapes = regions_containing(regions, region_field, where, space, task)
+    else:
+        found = Regions(*name_codes(cells_of(regions)))
+    if len(found.codes) != len(where) or (target is not None and len(target) != len(where)):
         raise InputError("data, regions and target must have the same number of rows.")
-    names, codes = name_codes(cells)
     truth = None
     if target is not None:
         metric = settings.get("metric", "auto")
@@ -83,12 +118,22 @@ def regional_importance(
             metric,
         )
         probe, truth = replace(probe, classes=read.classes), read.values
-    space = getattr(model, "space", None) or Space()
-    where = locations(data, xy, rules, space.crs) if xy else np.full((len(codes), 2), np.nan)
-    chosen = ImportanceSettings(**settings)
+    chosen = settings_from(ImportanceSettings, settings)
     rows = located(where, space, group_numbers(data, group_field), truth, probe.table)
     clusters = find_clusters(rows, validation, seed=chosen.seed)
-    return measure_importance(probe, truth, Regions(names, codes), chosen, task, clusters)
+    result = measure_importance(probe, truth, found, chosen, task, clusters)
+    columns = from_rows([region.row() for region in result.regions])
+    table = table_like(data, columns) if shapes is None else beside(shapes, columns)
+    return RegionalImportance(
+        **{f.name: getattr(result, f.name) for f in fields(result)}, table=table
+    )
+
+
+def _space_of_rows(data: Any, xy: Sequence[str] | None, regions: Any) -> Space:
+    """If the model has no CRS, coordinate columns are taken to be in that of any polygons."""
+    if uses_shapes(data, xy):
+        return space_of_shapes(data)
+    return own_space(data, xy, regions.crs if is_geo(regions) else None)
 
 
 def _probe(model: Any, data: Any) -> Probe:

@@ -6,7 +6,7 @@ from datasets import ROOT
 
 from mixatlas import core
 
-FUNCTIONS = [name for name in core.__all__ if inspect.isfunction(getattr(core, name))]
+FUNCTIONS = [name for name in core.__all__ if name != "InputError"]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -1,0 +1,1 @@
+"""Estimators and a splitter that follow scikit-learn's conventions, without needing it."""
