@@ -160,7 +160,9 @@ def model_inputs(
 ) -> tuple[Model, Places]:
     """Return the model, settled and checked by ``check_field``, and where it is to predict."""
     if model.space is not None and xy is None and not is_geo(data):
-        raise InputError("This model uses location; pass xy, the two coordinate columns.")
+        raise InputError(
+            "This model uses location; pass xy, the two coordinate columns, or a GeoDataFrame."
+        )
     check = None
     if check_field:
         classes = getattr(model, "classes", ())

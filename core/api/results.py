@@ -63,7 +63,9 @@ def beside(data: Any, columns: Columns) -> Any:
     if is_geo(data) and not hasattr(data, "columns"):
         data = data.to_frame("geometry")
     is_frame = hasattr(data, "assign")
-    if not is_frame and (not isinstance(data, Mapping) or "coordinates" in data):
+    # One shape in GeoJSON is a dictionary too, but its type is a text and not a column.
+    is_dictionary = isinstance(data, Mapping) and not isinstance(data.get("type"), str)
+    if not (is_frame or is_dictionary):
         return columns
     taken = [*columns, *map(str, data)]
     renamed = {name: unique_name(name, taken) for name in columns if name in data}

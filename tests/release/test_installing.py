@@ -112,7 +112,7 @@ def test_pip_gives_the_core_and_models_pass_both_ways(installed, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True, env=clean)
     source = f"git+{repository(tmp_path / 'origin').as_uri()}"
     subprocess.run(
-        [python, "-m", "pip", "install", "--quiet", source, "pandas", "scikit-learn"],
+        [python, "-m", "pip", "install", "--quiet", source, "geopandas", "scikit-learn"],
         check=True,
         env=clean,
     )
@@ -120,15 +120,17 @@ def test_pip_gives_the_core_and_models_pass_both_ways(installed, tmp_path):
         "mixatlas:kriging", INPUT=SAMPLES, FIELD="zinc", FOLDS=2, MODEL=tmp_path / "from_qgis.json"
     )
     (tmp_path / "tests").symlink_to(ROOT / "tests")
+    (tmp_path / "resources").symlink_to(ROOT / "resources")
     script = code_blocks("docs/python.md", "python") + (
         "import importlib.util, pkgutil, mixatlas.core as core\n"
         "assert importlib.util.find_spec('qgis') is None\n"
         "print(len(list(pkgutil.walk_packages(core.__path__, 'mixatlas.core.'))))\n"
-        "print(predict(load_model('from_qgis.json'), cells, xy=('x', 'y'))['pred'].mean())\n"
-        "print(predicted['pc1'][0])\n"
+        "print(predict(load_model('from_qgis.json'), cells)['pred'].mean())\n"
+        "print(scores['pc1'][0])\n"
     )
-    released = code_blocks("tests/data/manual-0.1.0.md", "python")
-    subprocess.run([python, "-c", released], cwd=tmp_path, env=clean, check=True)
+    for release in ("0.1.0", "0.2.0"):
+        released = code_blocks(f"tests/data/manual-{release}.md", "python")
+        subprocess.run([python, "-c", released], cwd=tmp_path, env=clean, check=True)
     output = subprocess.check_output([python, "-c", script], cwd=tmp_path, env=clean, text=True)
     modules, zinc, score = map(float, output.split()[-3:])
     assert modules == len(list((ROOT / "core").rglob("*.py"))) - 1
