@@ -125,7 +125,7 @@ def test_pip_gives_the_core_and_models_pass_both_ways(installed, tmp_path):
         "import importlib.util, pkgutil, mixatlas.core as core\n"
         "assert importlib.util.find_spec('qgis') is None\n"
         "print(len(list(pkgutil.walk_packages(core.__path__, 'mixatlas.core.'))))\n"
-        "print(predict(load_model('from_qgis.json'), cells)['pred'].mean())\n"
+        "print(predict(core.load_model('from_qgis.json'), cells)['pred'].mean())\n"
         "print(scores['pc1'][0])\n"
     )
     for release in ("0.1.0", "0.2.0"):
