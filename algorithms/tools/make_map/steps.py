@@ -53,7 +53,9 @@ def make_map(run: Run) -> dict[str, Any]:
     write_page(run, mapped, contours, sites)
 
     run.task = whole.part(0.85, 1)
-    results = write_results(run, layer, targets, fit, _for_report(mapped, sites, cast(SpatialModel, model).when))
+    results = write_results(
+        run, layer, targets, fit, _for_report(mapped, sites, cast(SpatialModel, model).when)
+    )
     return {name: results[name] for name in ("CV_R2", "CV_RMSE")}
 
 
