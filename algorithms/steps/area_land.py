@@ -35,7 +35,7 @@ class Land:
         # Where each place has a time of its own, a point takes all covariates with it.
         bands = [] if by_cells or self._timed else run.inputs.bands
         context = areas.transform_context
-        owner = "the model's monitors"
+        owner = "the model's samples"
         self._rasters = FeatureRasters(
             features, bands, run.value_rules(), crs, context, owner, run.time
         )

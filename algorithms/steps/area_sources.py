@@ -104,7 +104,7 @@ class FromRasters:
         self._cut = int(np.clip(round(sides[raster] / min(sides.values())), 1, _FINEST_CUT))
         self._to_raster = raster.from_crs(areas.crs, context, f"layer '{areas.name}'")
         self._to_model = Reprojection(
-            raster.crs, working_crs(model.space), context, "the model's monitors"
+            raster.crs, working_crs(model.space), context, "the model's samples"
         )
         self._reader = reader_in(raster.crs)
         self._features, self._task, self._areas = features, run.task.worker(), areas
@@ -226,12 +226,10 @@ class FromRasters:
 def _cell_side(raster: Raster, model: SpatialModel, context: Any) -> float:
     """Measure a cell among the monitors, in the model's own units."""
     crs = working_crs(model.space)
-    centre = raster.from_crs(crs, context, "the model's monitors")(model.monitors[:1])
+    centre = raster.from_crs(crs, context, "the model's samples")(model.monitors[:1])
     column, row = raster.to_pixels(centre)
     corners = raster.from_pixels(column + np.array([0, 1]), row + np.array([0, 1]))
-    ends = model.space.embed(
-        Reprojection(raster.crs, crs, context, "the model's monitors")(corners)
-    )
+    ends = model.space.embed(Reprojection(raster.crs, crs, context, "the model's samples")(corners))
     return float(np.nan_to_num(np.linalg.norm(ends[1] - ends[0]), nan=1e30))
 
 

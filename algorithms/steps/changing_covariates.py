@@ -34,7 +34,7 @@ class ChangingCovariates:
             run.value_rules(),
             working_crs(model.space),
             run.context.transformContext(),
-            "the model's monitors",
+            "the model's samples",
             run.time,
         )
 

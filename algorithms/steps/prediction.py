@@ -94,7 +94,7 @@ def locator(source: Source, space: Space | None) -> Callable[[np.ndarray], np.nd
     if space is None:
         return lambda xy: xy
     source.require_geometry()
-    return source.reprojection(working_crs(space), "the model's monitors")
+    return source.reprojection(working_crs(space), "the model's samples")
 
 
 def check_targets(

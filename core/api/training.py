@@ -34,6 +34,7 @@ def fit_learner(
         kind=take_choice(options, "learner", ("boosting", "linear")),
         seed=options.pop("seed", 0),
         prevalence=options.pop("prevalence", None),
+        units=options.pop("units", ""),
     )
     validation = take_choice(options, "validation", ("auto", "random", "spatial"))
     holdout = options.pop("holdout", 0.0)

@@ -80,7 +80,7 @@ def assign_places(
         members = [np.append(own, more) for own, more in zip(members, found.fringe)]
         added = np.unique(np.concatenate(found.fringe))
         outside[added] = False
-        note("Counted {} just outside an area for the nearest", added)
+        note("Counted {} just outside an area as part of the nearest one", added)
     else:
         just_outside = {id_: weights[rows].sum() for id_, rows in zip(polygons, found.fringe)}
     note(strays, np.flatnonzero(outside))

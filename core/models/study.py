@@ -255,6 +255,6 @@ def _check_enough(usable: Observations, rows: int, causes: str, fewest: int) -> 
     if sites < fewest:
         why = f" (left out, {causes})" if causes else ""
         raise DataError(
-            f"too few monitors: at least {fewest} at different locations are needed, but "
+            f"too few samples: at least {fewest} at different locations are needed, but "
             f"its {counted(rows, 'row')} give {counted(sites, 'usable location')}{why}."
         )

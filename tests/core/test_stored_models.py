@@ -14,7 +14,7 @@ FILES = sorted((DATA / "models").glob("v*/*.model.json"))
 def test_every_kind_of_model_has_a_stored_file():
     documents = [json.loads(path.read_text()) for path in FILES]
     kinds = {document.get("scorer", document)["kind"] for document in documents}
-    assert kinds == {"kriging", "mixtures", "trees", "linear", "prepared"}
+    assert kinds == {"kriging", "classes", "mixtures", "trees", "linear", "prepared"}
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.name}")

@@ -52,7 +52,7 @@ def choose_grid(
         xy, remote = samples_on_grid(model, crs, transform_context)
         if remote and not (extent or mask):
             log(f"The grid leaves out {counted(remote, 'remote sample')}; an EXTENT can widen it.")
-        monitors = _bounds(xy, "the monitors", _MARGIN)
+        monitors = _bounds(xy, "the samples", _MARGIN)
     chosen = extent or mask or monitors
     if chosen is None:
         raise InputError("Nothing says where to predict; give COVARIATE_RASTERS or an EXTENT.")

@@ -56,7 +56,7 @@ def plan_grid(run: Run, model: Model, *, of_samples: bool = False) -> Plan:
     locate: Callable[[np.ndarray], np.ndarray] = np.asarray
     if model.space is not None:
         with blame("The grid cannot be placed"):
-            locate = Reprojection(crs, working_crs(model.space), context, "the model's monitors")
+            locate = Reprojection(crs, working_crs(model.space), context, "the model's samples")
     source = run.optional_source("MASK")
     mask = Mask.read(source, crs, run.task) if source else None
     if of_samples and not (mask or run.given("EXTENT")):

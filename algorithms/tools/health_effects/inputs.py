@@ -134,7 +134,7 @@ def _open_model(run: Run) -> Any:
     model = at_time(run, load_model(run.file("MODEL")))
     if not isinstance(model, SpatialModel):
         raise InputError(
-            "MODEL has no monitors to resample; give a mixtures or kriging model, or predict with "
+            "MODEL has no samples to draw again; give a mixtures or kriging model, or predict with "
             "it and give the result as EXPOSURES."
         )
     if run.names("END_FIELD") and run.names("TIME_FIELD"):

@@ -191,5 +191,5 @@ def _lattice(run: Run, model: SpatialModel, area: Source | None, candidates: Spo
     values = rasters.values(xy, task)
     rasters.check_overlap()
     run.note(rasters.notes())
-    to_model = Reprojection(crs, working_crs(model.space), context, "the model's monitors")
+    to_model = Reprojection(crs, working_crs(model.space), context, "the model's samples")
     return Spots(Places(values, to_model(xy)), ground_weights(xy, crs), xy, crs)

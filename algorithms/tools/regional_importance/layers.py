@@ -101,7 +101,7 @@ def style_dominant(result: Importance, layer: Any) -> None:
         if (feature, True) in leads:
             entries.append(rules.filled(layer, colour, feature, f'{leader} AND "clear" = 1'))
         if (feature, False) in leads:
-            label = f"{feature} (lead not clear)"
+            label = f"{feature} (not clearly first)"
             entries.append(
                 rules.filled(layer, palette.paler(colour), label, f'{leader} AND "clear" = 0')
             )

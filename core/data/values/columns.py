@@ -85,5 +85,5 @@ def read_groups(name: str, cells: Sequence[Any], parameter: str) -> tuple[np.nda
     empty = int((numbers < 0).sum())
     if empty == len(numbers):
         raise DataError(f"field '{name}', the {parameter}, is empty; fill it or leave it out.")
-    note = f"Field '{name}' is empty in {counted(empty, 'row')}; each stands alone."
+    note = f"Field '{name}' is empty in {counted(empty, 'row')}; each is a group of its own."
     return numbers, [note] if empty else []

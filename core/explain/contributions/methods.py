@@ -112,7 +112,7 @@ class SpatialShares:
     which raises a mean that is transformed back.
     """
 
-    against = "the average monitor"
+    against = "the average sample"
 
     def __init__(self, model: SpatialModel) -> None:
         self._model = model

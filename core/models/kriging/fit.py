@@ -215,7 +215,7 @@ def _check_usable(monitors: Observations, settings: KrigingSettings) -> None:
         )
     if np.ptp(observed) == 0:
         raise DataError(
-            f"field '{name}' is {observed[0]:g} at every monitor, so there is nothing to "
+            f"field '{name}' is {observed[0]:g} in every sample, so there is nothing to "
             "interpolate; choose another field."
         )
     if settings.given == NOTHING_GIVEN:

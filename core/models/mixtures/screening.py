@@ -65,7 +65,7 @@ def _check_enough_sites(monitors: Observations, components: int) -> None:
     sites = monitors.sites.max() + 1
     if sites < needed:
         raise DataError(
-            f"too few monitors: COMPONENTS={components} needs at least {needed} "
+            f"too few samples: COMPONENTS={components} needs at least {needed} "
             f"locations, but there are {sites}; lower COMPONENTS."
         )
 
