@@ -55,7 +55,7 @@ def test_the_file_is_tiled_compressed_and_styled(meuse_mixtures, tmp_path):
     assert [band["description"] for band in info["bands"]][:6] == ["pc1", "pc2", *METALS]
     layer = QgsRasterLayer(str(path))
     stops = layer.renderer().shader().rasterShaderFunction().colorRampItemList()
-    assert layer.renderer().classificationMin() == stops[0].value == -stops[6].value < 0
+    assert layer.renderer().classificationMin() < stops[0].value == -stops[5].value < 0
 
 
 def test_rasters_are_sampled_at_monitors_as_qgis_samples_them(tmp_path):

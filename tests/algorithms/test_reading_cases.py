@@ -52,7 +52,7 @@ def test_a_remote_monitor_leaves_the_grid_as_it_is(tmp_path):
         assert run("kriging", INPUT=path, FIELD="F", FOLDS=3, MODEL=model)["CV_R2"] > 0.85
         outcome = run("predictraster", MODEL=model, PIXEL_SIZE=0.1, OUTPUT=raster)
         grids.append(gdal.Open(str(raster)).ReadAsArray()[0])
-    assert "leaves out 1 remote monitor" in outcome.log
+    assert "leaves out 1 remote sample" in outcome.log
     np.testing.assert_allclose(*grids, atol=0.05)
 
 

@@ -131,10 +131,8 @@ def test_training_tells_another_librarys_model_where_it_applies(tmp_path):
     assert np.sum(bands_of(tmp_path / "p.tif")["dissimilarity"] > 1) == np.sum(
         found["reliable"] == 0
     )
-    assert (
-        outcome.layer("UNRELIABLE").renderer().rootRule().children()[0].symbol().symbolLayerCount()
-        == 2
-    )
+    symbol = outcome.layer("UNRELIABLE").renderer().rootRule().children()[0].symbol()
+    assert {part.layerType() for part in symbol.symbolLayers()} == {"LinePatternFill", "SimpleFill"}
 
 
 @pytest.mark.parametrize("target", ["y", "slide"])
