@@ -18,12 +18,11 @@ def unexplained(monitors: Observations) -> list[str]:
     names = monitors.unexplained
     if not names:
         return []
-    fields = f"field{'s' * (len(names) > 1)} {listed(names)}"
-    which = listed(names) if len(names) == 1 else f"one of {listed(names)}"
+    which = " or ".join(f"'{name}'" for name in names)
     return [
-        f"The groups of {fields} differ by more than place and the covariates explain.",
-        f"If {which} describes the places, add it to COVARIATES; if it says how they were "
-        "measured, make it the INSTRUMENT_FIELD.",
+        f"Samples with different values of {which} read differently, even near each other.",
+        f"If {which} describes the place, use it as a covariate, which would improve the map. If "
+        "it says how the samples were measured, make it the INSTRUMENT_FIELD.",
     ]
 
 

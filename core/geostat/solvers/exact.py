@@ -19,7 +19,7 @@ from .solver import HeldOut, KrigingSystem, Solver, row_squares, set_products
 _FEWEST_AT_ONCE = 256
 """Places. With fewer, a product with the monitors' matrix waits on the memory."""
 
-_TILE_PLACES_AT_ONCE = 4096
+_TILE_PLACES_AT_ONCE = 1024
 
 _FEW_MONITORS = 200
 """With fewer, products with their matrix are a small part of the work."""
@@ -98,12 +98,11 @@ class ExactKriging(Solver):
             mean[rows], variance[rows] = self._moments(own, self._krige(own))
 
         def by_tile(rows: np.ndarray) -> None:
-            in_tile = places.take(rows)
             basis = self._trend.basis
-            tile = TileKriging.over(in_tile.xy, self.system, self.weights, whitening, basis)
+            tile = TileKriging.over(places.xy[rows], self.system, self.weights, whitening, basis)
             for piece in slices(len(rows), self._at_once if tile is None else _TILE_PLACES_AT_ONCE):
                 task.check()
-                own = in_tile.take(piece)
+                own = places.take(rows[piece])
                 kriged = self._krige(own) if tile is None else tile.krige(own.xy)
                 mean[rows[piece]], variance[rows[piece]] = self._moments(own, kriged)
 
