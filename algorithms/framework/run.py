@@ -37,6 +37,9 @@ class Run(Arguments):
             feedback.isCanceled,
             compat.allowed_threads(context),
         )
+        for name in parameters.keys() - self.parameters.keys():
+            if self.has(name):
+                feedback.pushWarning(f"This algorithm has no {name}, so that is left out.")
         self.notes: list[str] = []
         self.fitted: Fitted | None = None
         self.time: TimeInput | None = None

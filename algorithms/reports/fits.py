@@ -10,6 +10,8 @@ from ...core.validation.verdict import Verdict
 from . import measurements, trust
 from .maps import ReportMap
 
+_MOST_OF_THE_MAP = 0.5
+
 
 def weakness(
     verdict: Verdict,
@@ -44,11 +46,16 @@ def _hatched(shown: ReportMap | None) -> list[str]:
     return [f"{amount} of the map is hatched as not reliable{reason}."]
 
 
-def advice(verdict: Verdict, study: Study, outliers: int = 0) -> str:
+def advice(verdict: Verdict, study: Study, shown: ReportMap | None, outliers: int = 0) -> str:
     """Say the one thing that is most worth doing."""
     remedy = " ".join(measurements.unexplained(study.monitors)[1:])
     if trust.unreliable_parts(verdict):
         return f"Do not use this map. {remedy or 'Add covariates, or take more samples.'}"
+    if shown is not None and shown.unreliable_share > _MOST_OF_THE_MAP:
+        return (
+            "Most of this map is not reliable. Check that its boundary and CRS fit the samples, or "
+            "take samples in the hatched parts."
+        )
     if remedy:
         return f"Use the map with care. {remedy}"
     if outliers:

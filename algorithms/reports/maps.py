@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.models.protocol import Output
 from ..styles import palette
+from ..styles.classes import level_colours
 from .figures import literal
 from .outlines import outlines
 from .page import Page
@@ -212,7 +213,7 @@ def _colours(output: Output, values: np.ndarray) -> dict[str, Any]:
     from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
     if output.levels:
-        own = list(palette.category_colours(output.levels).values())
+        own = list(level_colours(output, output.levels).values())
         return {"cmap": ListedColormap(own), "vmin": -0.5, "vmax": len(own) - 0.5}
     low, high = np.quantile(values, _RAMP)
     ramp: Sequence[str] = palette.SEQUENTIAL

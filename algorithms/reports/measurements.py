@@ -9,7 +9,7 @@ import numpy as np
 from ...core.data.observations import Observations
 from ...core.geostat.surfaces import Surfaces
 from ...core.models.instruments import Offset, instrument_names
-from ...core.runtime.errors import counted, listed
+from ...core.runtime.errors import counted
 from .page import Page, fixed
 
 
@@ -21,7 +21,7 @@ def unexplained(monitors: Observations) -> list[str]:
     which = " or ".join(f"'{name}'" for name in names)
     return [
         f"Samples with different values of {which} read differently, even near each other.",
-        f"If {which} describes the place, use it as a covariate, which would improve the map. If "
+        f"If {which} describes the place, a raster of it in COVARIATE_RASTERS would improve the map. If "
         "it says how the samples were measured, make it the INSTRUMENT_FIELD.",
     ]
 

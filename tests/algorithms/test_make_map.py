@@ -111,6 +111,18 @@ def test_rasters_are_mapped_only_over_the_samples(tmp_path):
     assert QgsRasterLayer(found["OUTPUT"]).extent().width() < 3500
 
 
+def test_a_boundary_far_from_the_samples_is_not_recommended(tmp_path):
+    far = make_layer([box(279e3, 330e3, 280e3, 331e3)], {}, "EPSG:28992", "Polygon")
+    log = run("makemap", **ZINC, MASK=far, PIXEL_SIZE=50, COVARIATES="dist").log
+    assert "Most of this map is not reliable" in log
+    assert "has no COVARIATES" in log
+
+
+def test_classes_have_no_limit():
+    classes = {**ZINC, "FIELD": "soil", "KIND": "classes"}
+    assert "holds classes" in refusal("makemap", **classes, THRESHOLD=2)
+
+
 def test_one_period_of_several_is_mapped(tmp_path):
     rng = np.random.default_rng(0)
     xy = np.tile(rng.random((40, 2)) * 1000, (2, 1))

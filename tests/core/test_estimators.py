@@ -201,3 +201,17 @@ def test_no_other_library_is_needed(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert float(printed) == pytest.approx(1, abs=0.02)
+
+
+def test_a_target_named_like_a_coordinate_leaves_that_alone():
+    meuse = pd.read_csv(DATA / "meuse.csv")
+    where = meuse[["x", "y"]]
+    estimator = Kriging(xy=("x", "y"), crs="EPSG:28992", folds=2)
+    np.testing.assert_array_equal(
+        estimator.fit(where, meuse["zinc"].rename("y")).model_.monitors, where
+    )
+    with pytest.raises(InputError, match="would predict itself"):
+        estimator.fit(meuse[["x", "y", "zinc"]], meuse["zinc"])
+    pollutants = meuse[["zinc", "lead"]].set_axis(["zinc", "y"], axis=1)
+    with pytest.raises(InputError, match="both have a column 'y'"):
+        Mixtures(xy=("x", "y"), crs="EPSG:28992").fit(where, pollutants)

@@ -46,7 +46,7 @@ class Look:
 
     def _show(self, layer: Any, name: str) -> None:
         layer.setCustomProperty(TITLE, name)
-        layer.setCustomProperty(HEADING, name)
+        layer.removeCustomProperty(HEADING)
         layer.setCustomProperty(VERDICT, self.verdicts[name])
         self.styles[name](layer)
 

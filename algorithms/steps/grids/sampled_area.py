@@ -8,9 +8,11 @@ import numpy as np
 from qgis.core import QgsGeometry, QgsPointXY
 from scipy.spatial import cKDTree
 
+from ....core.data.grid import Grid
 from ....core.data.space import diameter
 from ....core.data.values.misplaced import remote
 from ....core.models.protocol import Model
+from ....core.models.spatial import SpatialModel
 from ....core.validation.area import covering_triangles
 from ...io.layers.crs import Reprojection, in_degrees, working_crs
 
@@ -32,6 +34,16 @@ def samples_on_grid(model: Model, crs: Any, context: Any) -> tuple[np.ndarray, i
     if in_degrees(crs) and np.ptp(xy[:, 0] % 360) + 1 < np.ptp(xy[:, 0]):
         xy = np.column_stack([xy[:, 0] % 360, xy[:, 1]])
     return xy, len(np.unique(model.monitors[far], axis=0))
+
+
+def all_sites(model: SpatialModel, grid: Grid, crs: Any, context: Any) -> np.ndarray:
+    """Return every site to draw over a ``grid``, on its own side of any date line."""
+    to_grid = Reprojection(working_crs(model.space), crs, context, "the grid")
+    xy = np.array(to_grid(np.unique(model.monitors, axis=0)))
+    if in_degrees(crs):
+        opposite = (grid.box[0] + grid.box[2]) / 2 - 180
+        xy[:, 0] = opposite + (xy[:, 0] - opposite) % 360
+    return xy[np.isfinite(xy).all(axis=1)]
 
 
 def area_around(sites: np.ndarray) -> QgsGeometry:

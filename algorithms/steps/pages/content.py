@@ -21,7 +21,7 @@ from ... import compat
 from ...framework import Run
 from ...io.datasets import open_dataset
 from ...io.layers.crs import LONGITUDE_LATITUDE, crs_named, is_known, space_of
-from ...styles.properties import HEADING, METHOD, OVERLAY, RUN, TITLE, VERDICT
+from ...styles.properties import METHOD, OVERLAY, RUN, TITLE, VERDICT, heading_of
 
 _STRIPS = 150
 
@@ -78,7 +78,7 @@ def arrange(layers: list[Any], project: Any, words: Words) -> Content:
     in_degrees = crs is None
     if crs is None:
         crs = _equal_area_crs(first, project)
-    titles = (words.title, str(first.customProperty(HEADING) or ""), first.name())
+    titles = (words.title, heading_of(first))
     return Content(
         layers=sorted(layers, key=_depth),
         crs=crs,

@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import QSizeF
 
 from ... import compat
 from ...styles.fonts import font
-from ...styles.properties import HEADING, RUN
+from ...styles.properties import RUN, heading_of
 from ...styles.rules import inert
 
 _LETTERS = 30
@@ -61,6 +61,6 @@ def _add_entries(model: Any, layer: Any) -> None:
     for i, entry in enumerate(model.layerLegendNodes(node)):
         text = re.sub(r" \(see (the )?reason( field)?\)", "", str(entry.data(0) or ""))
         if hasattr(layer, "bandCount") and not i:
-            text = str(layer.customProperty(HEADING))  # In place of "Band 1".
+            text = heading_of(layer)  # In place of "Band 1".
         node.setCustomProperty(f"legend/label-{i}", "\n".join(textwrap.wrap(inert(text), _LETTERS)))
     model.refreshLayerLegend(node)

@@ -81,7 +81,7 @@ def _advice(fit: MixtureFit) -> str:
         return f"Do not use {in_words(failed, 'mixture')}. Fit fewer mixtures, or add covariates."
     if not failed and (doubted := _doubted(verdict)):
         return f"Use {in_words(doubted, 'mixture')} with care. More samples or covariates may help."
-    return fits.advice(verdict, fit.study, int(fit.outliers.sum()))
+    return fits.advice(verdict, fit.study, None, int(fit.outliers.sum()))
 
 
 def mixtures_report(

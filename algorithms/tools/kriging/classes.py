@@ -68,7 +68,7 @@ def opening(fit: KrigingFit | ClassFit, shown: ReportMap | None = None) -> Openi
         result=f"{what}, from {trust.sample_count(fit.study)}.",
         quality=quality,
         weakness=fits.weakness(verdict, fit.study, (), shown),
-        advice=fits.advice(verdict, fit.study),
+        advice=fits.advice(verdict, fit.study, shown),
         details=[
             *measurements.unexplained(fit.study.monitors),
             *details,

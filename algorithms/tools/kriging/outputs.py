@@ -43,7 +43,7 @@ def write_numbers(
     """
     model = fit.model
     report = classes.classes_report if model.of_chance else kriging_report
-    run.conclude(fit.notes, classes.opening(fit) if model.of_chance else opening(fit))
+    run.conclude(fit.notes, (classes.opening if model.of_chance else opening)(fit, shown))
     describe_outputs(run, model)
     if not model.of_chance:
         run.feedback.pushInfo(" ".join(choices(fit)))
@@ -80,7 +80,7 @@ def write_classes(
     run: Run, layer: MonitorLayer, targets: Targets, fit: ClassFit, shown: ReportMap | None = None
 ) -> dict[str, Any]:
     """For three or more classes. Each has a covariance of its own, so the results name none."""
-    run.conclude(fit.notes, classes.opening(fit))
+    run.conclude(fit.notes, classes.opening(fit, shown))
     describe_outputs(run, fit.model)
     columns = classes.held_out_columns(fit)
     write_monitors(run, layer, fit.study, fit.model, columns, ("p_cv", "pred_cv"))

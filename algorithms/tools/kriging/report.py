@@ -29,7 +29,7 @@ def opening(fit: KrigingFit, shown: ReportMap | None = None) -> Opening:
         result=_result(fit),
         quality=quality,
         weakness=fits.weakness(verdict, fit.study, fit.parts, shown, outliers),
-        advice=fits.advice(verdict, fit.study, outliers),
+        advice=fits.advice(verdict, fit.study, shown, outliers),
         details=[
             *measurements.unexplained(fit.study.monitors),
             *more,

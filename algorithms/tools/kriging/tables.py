@@ -53,6 +53,12 @@ def add_coefficients(page: Page, fit: KrigingFit) -> None:
     coefficients = trend_coefficients(model, fit.study.monitors)
     if not coefficients:
         return
+    if model.surfaces.design.rotation is not None:
+        page.paragraph(
+            "The covariates were condensed into a few principal components. Their own effects "
+            "cannot be told apart, so no coefficients are given."
+        )
+        return
     page.paragraph(
         f"How {model.variable} changes at a typical sample when one covariate goes from a low "
         "value to a high one (its quartiles), or from its commonest class to another. If the "

@@ -18,7 +18,7 @@ from ...io.rasters.shapes import Mask
 from ...reports.maps import ReportMap
 from ...steps.captions import describe_outputs
 from ...steps.grids.plan import plan_grid
-from ...steps.grids.sampled_area import samples_on_grid
+from ...steps.grids.sampled_area import all_sites
 from ...steps.grids.writing import Mapped, write_prediction
 from ...steps.model_files import at_time, with_requests
 from ...steps.pages.page import check_page_name
@@ -40,6 +40,11 @@ def make_map(run: Run) -> dict[str, Any]:
 
     run.task = whole.part(0, 0.55)
     layer, targets, fit = fit_samples(run)
+    if fit.model.classes and (run.given("THRESHOLD") or run.given("QUANTILES")):
+        raise InputError(
+            f"Field '{fit.model.variable}' holds classes, which have no THRESHOLD or QUANTILES; "
+            "leave those empty, or choose a field of numbers."
+        )
     model = at_time(run, fit.model, by_field=False)
     describe_outputs(run, model)
     model = with_requests(run, model)
@@ -49,7 +54,7 @@ def make_map(run: Run) -> dict[str, Any]:
     mapped = cast(Mapped, write_prediction(run, model, plan, kept=True))
     contours = Contours.of(mapped)
     write_contours(run, mapped, contours)
-    sites, _ = samples_on_grid(model, plan.crs, run.context.transformContext())
+    sites = all_sites(fit.model, plan.grid, plan.crs, run.context.transformContext())
     write_page(run, mapped, contours, sites)
 
     run.task = whole.part(0.85, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...models.mixtures.model import asked_for
 from ...models.mixtures.settings import MixtureSettings
-from ...runtime.errors import InputError
+from ...runtime.errors import InputError, listed
 from ..fitting import fit_mixtures
 from ..frames import cells_of, columns_named
 from .base import Estimator, defaults_of
@@ -46,6 +46,10 @@ class Mixtures(Estimator):
         else:
             own = _pollutants_in(y)
             names = list(own)
+            if shared := [name for name in names if name in list(table)]:
+                raise InputError(
+                    f"X and y both have a column {listed(shared)}; drop it from X, or rename one."
+                )
             table = with_columns(table, own)
         self._given = names
         self._keep(fit_mixtures(table, names, **options), X)

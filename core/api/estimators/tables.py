@@ -70,9 +70,14 @@ def one_column(y: Any) -> list[Any]:
 
 
 def target_name(y: Any, table: Any) -> str:
-    """Name the variable after a Series, so that QGIS shows that name."""
+    """Name the variable after a Series, so that QGIS shows that name, unless X has taken it."""
     name = getattr(y, "name", None) or next(iter(getattr(y, "columns", ())), None)
-    return name if isinstance(name, str) else unique_name("target", [str(key) for key in table])
+    name = name if isinstance(name, str) else "target"
+    if name in list(table) and cells_of(table[name]) == one_column(y):
+        raise InputError(
+            f"X also holds y, as '{name}', which would predict itself; drop it from X."
+        )
+    return unique_name(name, [str(key) for key in table])
 
 
 def with_columns(table: Any, columns: Mapping[str, list[Any]]) -> Any:

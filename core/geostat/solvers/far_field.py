@@ -212,6 +212,6 @@ def _agree(ours: Kriged, plain: Kriged, total_variance: float) -> bool:
     """Say whether the means, and the standard errors, are the same within the tolerance."""
     error = np.sqrt(np.maximum(total_variance - plain.explained, 0))
     tolerance = np.minimum(_TOLERANCE * np.sqrt(total_variance), _SHARE_OF_ERROR * error)
-    good_mean = np.abs(ours.residual - plain.residual).T <= tolerance
+    good_mean = tolerance >= np.abs(ours.residual - plain.residual).T
     good_error = np.abs(ours.explained - plain.explained) <= tolerance * error
     return bool(good_mean.all() and good_error.all())
