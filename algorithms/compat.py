@@ -66,6 +66,9 @@ ALONG_LINE = _moved("LabelPlacement.Line", "QgsPalLayerSettings.Placement.Line")
 ON_LINE = _moved("LabelLinePlacementFlag.OnLine", "QgsLabeling.LinePlacementFlag.OnLine")
 DISCRETE_COLOURS = _moved("ShaderInterpolationMethod.Discrete", "QgsColorRampShader.Type.Discrete")
 SVG_PICTURE = _moved("PictureFormat.SVG", "QgsLayoutItemPicture.Format.FormatSVG")
+FIXED_WIDTH = _moved(
+    "ScaleBarSegmentSizeMode.Fixed", "QgsScaleBarSettings.SegmentSizeMode.SegmentSizeFixed"
+)
 FIT_WIDTH = _moved(
     "ScaleBarSegmentSizeMode.FitWidth", "QgsScaleBarSettings.SegmentSizeMode.SegmentSizeFitWidth"
 )

@@ -43,6 +43,7 @@ class ReportMap:
     :param samples: (samples, 2), in the CRS of the extent.
     :param degrees: Whether that CRS is in longitude and latitude.
     :param threshold: A value to draw as a line.
+    :param share_over: The mean chance of a value above it.
     :param reason: The commonest one for which a cell is unreliable, if that is known.
     :param when: The end of its title, such as `` in 2020``, if it is of one of several periods.
     """
@@ -53,6 +54,7 @@ class ReportMap:
     samples: np.ndarray
     degrees: bool = False
     threshold: float | None = None
+    share_over: float | None = None
     reason: str = ""
     when: str = ""
 
@@ -263,7 +265,7 @@ def _draw_threshold(axes: Any, shown: ReportMap, values: Any, units: str) -> lis
     colour = palette.PROPOSED
     edges = (left, right, bottom, top)
     axes.contour(values, [level], colors=colour, linestyles="solid", extent=edges, origin="upper")
-    return [Line2D([], [], color=colour, label=literal(f"Threshold, {level:g} {units}".strip()))]
+    return [Line2D([], [], color=colour, label=literal(f"Limit, {level:g} {units}".strip()))]
 
 
 def _finish(axes: Any, xy: np.ndarray, title: str, *, degrees: bool) -> None:

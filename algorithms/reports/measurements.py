@@ -21,8 +21,8 @@ def unexplained(monitors: Observations) -> list[str]:
     which = " or ".join(f"'{name}'" for name in names)
     return [
         f"Samples with different values of {which} read differently, even near each other.",
-        f"If {which} describes the place, a raster of it in COVARIATE_RASTERS would improve the map. If "
-        "it says how the samples were measured, make it the INSTRUMENT_FIELD.",
+        f"If {which} describes the place, a raster of it in COVARIATE_RASTERS would improve the "
+        "map. If it says how the samples were measured, make it the INSTRUMENT_FIELD.",
     ]
 
 

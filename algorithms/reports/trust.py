@@ -43,15 +43,18 @@ def one_line(judgement: Judgement | None, subject: str = "it") -> str:
     if judgement.skill is None or judgement.why_unreliable:
         return f"Do not rely on this: {judgement.why_unreliable}."
     if judgement.skill.measure == "auc":
-        return f"On held-out samples the AUC is {judgement.skill.score:.2f}."
+        score = f"{judgement.skill.score:.2f}"
+        return (
+            f"Tested on samples left out, it has an AUC of {score} (0.5 is chance, 1 is perfect)."
+        )
     line = (
-        f"At held-out places {subject} is predicted {quality(judgement)} "
+        f"Tested on samples left out, {subject} is predicted {quality(judgement)} "
         f"(R² {judgement.skill.score:.2f})"
     )
     if judgement.coverage:
-        line += f", and 95% intervals held {judgement.coverage[0].share:.0%}"
+        line += f", and {judgement.coverage[0].share:.0%} of them lay within their 95% interval"
     if any(coverage.finding == "too narrow" for coverage in judgement.coverage):
-        line += ", but are too narrow in places"
+        line += ". In places, the intervals are too narrow"
     return line + ("." if judgement.stable else ". The mixture is unstable.")
 
 

@@ -62,6 +62,13 @@ def _of_learned(model: Any) -> str:
     return f" Probabilities assume that {100 * model.prevalence:.3g}% are '{model.classes[1]}'."
 
 
+def _of_hot_spots(model: Any) -> str:
+    """A model's score leaves them aside, so its line must not."""
+    if model.space is None or all(surface.hot_spots is None for surface in model.surfaces):
+        return ""
+    return " That leaves aside the hot spots. There may be more of them between the samples."
+
+
 def verdict_of(variable: Variable, doubtful: float, noun: str) -> str:
     """Return the line for a result that rests on one ``variable``."""
     several = isinstance(variable.model, MixtureModel)
@@ -77,7 +84,7 @@ def verdicts(model: Any, outputs: Sequence[Output], doubtful: float, noun: str) 
         own = model.pollutant_verdict.judgements
         judgements += [own[j] if own else None for j in model.shown]
     marked = _marked(model, doubtful, noun, several=len(judgements) > 1)
-    marked = _of_learned(model) + marked
+    marked = _of_learned(model) + _of_hot_spots(model) + marked
     names = [output.name for output in outputs if output.role in ("value", "score")]
     lines = {}
     for position, output in enumerate(outputs):

@@ -28,6 +28,7 @@ class Classes(NamedTuple):
     breaks: Sequence[float]
     colours: Sequence[str]
     threshold: float | None = None
+    percent: bool = False
 
     @classmethod
     def along(cls, ramp: Sequence[str], breaks: Sequence[float]) -> Classes:
@@ -39,14 +40,16 @@ class Classes(NamedTuple):
         """What a legend says of each."""
         if not self.breaks:
             return ["all values"]
-        ends = [number_label(end) + " (limit)" * (end == self.threshold) for end in self.breaks]
+        ends = [f"{end:.0%}" if self.percent else number_label(end) for end in self.breaks]
+        if self.threshold is not None:
+            ends[list(self.breaks).index(self.threshold)] += " (limit)"
         between = [f"{low} to {high}" for low, high in zip(ends, ends[1:])]
         return [f"up to {ends[0]}", *between, f"over {ends[-1]}"]
 
 
 def number_label(value: float) -> str:
     """Write a break as a legend does."""
-    return f"{value + 0.0:,.10g}"
+    return f"{value:,.0f}" if abs(value) >= 1e9 else f"{value + 0.0:,.10g}"
 
 
 def level_colours(output: Output, levels: Sequence[str]) -> dict[str, str]:
@@ -60,8 +63,10 @@ def level_colours(output: Output, levels: Sequence[str]) -> dict[str, str]:
 def classes_for(output: Output, values: np.ndarray) -> Classes:
     """Return the classes of an ``output`` of numbers, from some of its ``values``."""
     values = values[np.isfinite(values)].astype(float)
-    if output.role == "chance":
-        return Classes.along(palette.SEQUENTIAL, _CHANCES)
+    # The probability of something rare needs finer classes than these.
+    likely = output.is_probability and values.max(initial=0) > _CHANCES[-2]
+    if output.role == "chance" or (likely and output.threshold is None):
+        return Classes.along(palette.SEQUENTIAL, _CHANCES)._replace(percent=True)
     if output.role == "distance":
         return Classes.along(palette.ERRORS, _DISTANCES)
     if output.role == "score" and output.threshold is None:
@@ -69,7 +74,10 @@ def classes_for(output: Output, values: np.ndarray) -> Classes:
     breaks = round_breaks(values, _BREAKS - (output.threshold is not None))
     hot = _hot_break(values, breaks)
     if output.threshold is not None:
-        return _about_threshold([*breaks, *hot], output.threshold)
+        classes = _about_threshold([*breaks, *hot], output.threshold)
+        if hot and hot[0] == classes.breaks[-1] > output.threshold:
+            return classes._replace(colours=[*classes.colours[:-1], palette.HOT])
+        return classes
     plain = Classes.along(palette.ERRORS if output.role == "error" else palette.SEQUENTIAL, breaks)
     return Classes([*breaks, *hot], [*plain.colours, *[palette.HOT] * len(hot)])
 
@@ -114,7 +122,7 @@ def _hot_break(values: np.ndarray, breaks: list[float]) -> list[float]:
     if len(breaks) < 2:
         return []
     low, high = np.quantile(values, [0.02, 0.98]).tolist()
-    start = max(high + (high - low) / 4, breaks[-1])
+    start = max(high + (high - low), breaks[-1])
     step = breaks[-1] - breaks[-2]
     hot = _multiples(step, start, start + 2 * step)[0]
     return [hot] if hot < values.max() else []

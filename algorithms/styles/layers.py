@@ -50,8 +50,8 @@ def contribution_style(shown: Shown) -> Named:
             rules.filled(layer, shade, f"{name} {verb}", f"{rules.equals('top', name)} AND {test}")
             for name, colour in palette.category_colours(names[:MOST_PAIRS]).items()
             for shade, verb, test in (
-                (colour, "raises", f"{size} > 0"),
-                (palette.paler(colour), "lowers", f"{size} < 0"),
+                (colour, "pushes the prediction up", f"{size} > 0"),
+                (palette.paler(colour), "pushes it down", f"{size} < 0"),
             )
         ]
         # The codes are a sample, which may miss a rare one.

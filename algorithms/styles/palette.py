@@ -13,8 +13,8 @@ SEQUENTIAL = ("#ffffcc", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", 
 ERRORS = ("#fff7ec", "#fee8c8", "#fdd49e", "#fdbb84", "#fc8d59", "#d7301f", "#7f0000")
 """From ColorBrewer's OrRd, so that a map of errors is not taken for one of values."""
 
-UNDER_LIMIT = ("#4f8fc4", "#92c5de", "#e0f0f6")
-OVER_LIMIT = ("#fdc571", "#f46d43", "#a50026")
+UNDER_LIMIT = ("#f2f9d9", "#b5e2b8", "#5fc0c3")
+OVER_LIMIT = ("#fdae61", "#e8553a", "#99000d")
 """From low to high. Cool colours meet warm ones at a threshold."""
 
 HOT = "#ff2fb3"

@@ -150,7 +150,8 @@ def checked_locations(
         raise InputError("With a CRS in degrees, xy must name the longitude and then the latitude.")
     if like_degrees:
         raise InputError(
-            "xy looks like degrees; pass crs='EPSG:4326' for those, or crs='' for a local grid."
+            "xy looks like degrees; pass crs='EPSG:4326' or a pyproj CRS for those, or crs='' for "
+            "a local grid."
         )
     return coordinates
 

@@ -56,6 +56,11 @@ class Output:
         return f"{self.label} ({self.units})" if self.units else self.label
 
     @property
+    def is_probability(self) -> bool:
+        """Whether it is that of a class."""
+        return self.label.startswith("Probability ")
+
+    @property
     def subject(self) -> str:
         """What it is of, such as ``zinc``."""
         return self.label.removeprefix("Predicted ").removeprefix("Mixture ")

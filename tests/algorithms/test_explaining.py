@@ -147,7 +147,7 @@ def test_a_model_trained_on_rasters_is_explained_at_points(tmp_path):
         found["base"] + found["c_dist"] + found["c_land"], expected, atol=1e-9
     )
     assert np.corrcoef(found["c_dist"], found["dist"])[0, 1] < -0.6
-    assert {"dist raises", "dist lowers"} <= set(legend(outcome.layer()))
+    assert {"dist pushes the prediction up", "dist pushes it down"} <= set(legend(outcome.layer()))
     assert "nothing to predict from" in refusal("trainmodel", INPUT=samples, TARGET="zinc")
     assert "named like the TARGET" in refusal("trainmodel", **common, TARGET="dist")
 

@@ -118,6 +118,43 @@ def test_a_boundary_far_from_the_samples_is_not_recommended(tmp_path):
     assert "has no COVARIATES" in log
 
 
+def slope(scale=1.0, left=0.0, crs="EPSG:32631", span=1000):
+    """Return samples whose values rise evenly from 1 to 2 times the ``scale``, west to east."""
+    rng = np.random.default_rng(0)
+    shares = np.indices((9, 9)).reshape(2, -1).T / 8
+    values = scale * (1 + shares[:, 0] + rng.normal(0, 0.02, 81))
+    xy = shares * span + [left, 10]
+    xy[:, 0] -= 360 * (xy[:, 0] > 180) * (crs == "EPSG:4326")
+    return {"INPUT": make_layer(list(xy), {"v": values}, crs), "FIELD": "v", "FOLDS": 2}
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e10])
+def test_the_limit_has_its_line_and_its_share_at_any_scale(scale):
+    found = run("makemap", **slope(scale), THRESHOLD=1.7 * scale, PIXEL_SIZE=20, CONTOURS="memory:")
+    (line,) = (f for f in found.layer("CONTOURS").getFeatures() if f["level"] == 1.7 * scale)
+    assert line.geometry().centroid().asPoint().x() == pytest.approx(700, abs=20)
+    share = re.search(r"27 of those values, and an estimated (\d+)% of the mapped", found.log)
+    assert int(share[1]) == pytest.approx(33, abs=3)
+
+
+def test_samples_across_the_date_line_are_mapped_in_one_piece(tmp_path):
+    found = run(
+        "makemap", **slope(1, 177, "EPSG:4326", 6), PIXEL_SIZE=1e4, OUTPUT=tmp_path / "o.tif"
+    )
+    raster = QgsRasterLayer(found["OUTPUT"])
+    assert not raster.crs().isGeographic()
+    assert raster.extent().width() == pytest.approx(780_000, rel=0.1)
+
+
+def test_a_page_does_not_hide_that_its_score_leaves_out_a_hot_spot(printed, tmp_path):
+    rng = np.random.default_rng(0)
+    xy = rng.random((60, 2)) * 400
+    values = np.append(9000, 22 + xy[1:, 0] / 25 + rng.normal(0, 1, 59))
+    samples = make_layer(list(xy), {"v": values})
+    run("makemap", INPUT=samples, FIELD="v", PIXEL_SIZE=4, PAGE=tmp_path / "p.pdf")
+    assert "leaves aside the hot spots" in printed["verdict"]
+
+
 def test_classes_have_no_limit():
     classes = {**ZINC, "FIELD": "soil", "KIND": "classes"}
     assert "holds classes" in refusal("makemap", **classes, THRESHOLD=2)

@@ -223,7 +223,9 @@ def test_a_page_has_the_map_its_hatching_a_legend_a_scale_and_the_verdict(
     assert {"Map", "Legend", "ScaleBar", "Label", "Picture"} <= seen["items"]
     assert seen["layers"] == ["hatch", "map"]
     texts = seen["texts"]
-    assert re.fullmatch(r"At held-out places it is predicted .*R² 0\.\d\d.* cells.*", texts[0])
+    assert re.fullmatch(
+        r"Tested on samples left out, it is predicted .*R² 0\.\d\d.* cells.*", texts[0]
+    )
     assert "1 + 1" in texts[1]
     assert read(tmp_path / "page.svg").startswith("<?xml")
     assert (tmp_path / "page.pdf").read_bytes().startswith(b"%PDF")

@@ -83,7 +83,7 @@ def test_a_given_map_is_shown_instead(zinc):
     shown = ReportMap(values, values < 20, extent, XY, threshold=50)
     page = kriging_report(zinc, "meuse", [], shown).html()
     assert "20% of the map is hatched" in opening(page)["Weak spots"]
-    assert all(key in first_figure(page) for key in ("Threshold, 50 mg/kg", "Not reliable"))
+    assert all(key in first_figure(page) for key in ("Limit, 50 mg/kg", "Not reliable"))
 
 
 def test_shares_of_variance_add_up(zinc):

@@ -210,8 +210,6 @@ def test_a_target_named_like_a_coordinate_leaves_that_alone():
     np.testing.assert_array_equal(
         estimator.fit(where, meuse["zinc"].rename("y")).model_.monitors, where
     )
-    with pytest.raises(InputError, match="would predict itself"):
-        estimator.fit(meuse[["x", "y", "zinc"]], meuse["zinc"])
     pollutants = meuse[["zinc", "lead"]].set_axis(["zinc", "y"], axis=1)
     with pytest.raises(InputError, match="both have a column 'y'"):
         Mixtures(xy=("x", "y"), crs="EPSG:28992").fit(where, pollutants)

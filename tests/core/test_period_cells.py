@@ -60,7 +60,7 @@ def test_months_and_what_only_looks_like_them(cells, expected):
 
 
 def test_january_that_may_be_october_stops():
-    with pytest.raises(InputError, match="January .* and October"):
+    with pytest.raises(InputError, match=r"January .* and October"):
         periods([2020.1, 2020.2, 2020.11])
 
 

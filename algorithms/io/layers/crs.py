@@ -49,6 +49,13 @@ def crs_named(name: str) -> QgsCoordinateReferenceSystem:
     return QgsCoordinateReferenceSystem.fromWkt(name)
 
 
+def equal_area_crs(longitude: float, latitude: float) -> QgsCoordinateReferenceSystem:
+    """Return a projection in metres that is true about a place."""
+    return QgsCoordinateReferenceSystem.fromProj(
+        f"+proj=laea +lat_0={latitude:.2f} +lon_0={longitude:.2f} +datum=WGS84 +units=m"
+    )
+
+
 def restored(crs: QgsCoordinateReferenceSystem) -> QgsCoordinateReferenceSystem:
     """Rebuild a CRS that lost its definition with the thread on which another tool made it."""
     if crs.isValid() and not crs.toWkt():

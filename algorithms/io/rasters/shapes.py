@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from qgis.core import QgsCsException, QgsGeometry
 from ....core.data.grid import Box, Grid
 from ....core.runtime.errors import InputError
 from ....core.runtime.task import Task
-from ..datasets import checked, open_dataset
+from ..datasets import checked
 from ..layers.outlines import valid_polygons
 from ..layers.source import Source
 
@@ -114,12 +115,18 @@ def contour_lines(path: Path, levels: Sequence[float]) -> tuple[list[float], lis
     """Trace a raster's first band. Return each line's level, and the lines."""
     if not levels:
         return [], []
-    raster = open_dataset(path, gdal.OF_RASTER)
+    # GDAL takes values within a millionth of each other for the same, so it gets them scaled up.
+    scale = 1000 / (max(map(abs, levels)) or 1)
+    scaling = {"bandList": [1], "outputType": gdal.GDT_Float64, "scaleParams": [[0, 1, 0, scale]]}
+    raster = checked(partial(gdal.Translate, "", str(path), format="VRT", **scaling))
     band = raster.GetRasterBand(1)
     _dataset, layer = _memory_layer()
     layer.CreateField(ogr.FieldDefn("level", ogr.OFTReal))
-    checked(gdal.ContourGenerate, band, 0, 0, list(levels), 1, band.GetNoDataValue(), layer, -1, 0)
-    # GDAL rounds a level on its way, and puts a vertex in every cell.
-    exact = [min(levels, key=lambda level: abs(level - line.GetField(0))) for line in layer]
+    scaled = np.multiply(levels, scale)
+    checked(
+        gdal.ContourGenerate, band, 0, 0, scaled.tolist(), 1, band.GetNoDataValue(), layer, -1, 0
+    )
+    # It rounds a level on its way, and puts a vertex in every cell.
+    exact = [levels[np.abs(scaled - line.GetField(0)).argmin()] for line in layer]
     tolerance = abs(raster.GetGeoTransform()[1]) / 20
     return exact, [_shape_of(line).simplify(tolerance) for line in layer]

@@ -18,7 +18,7 @@ from ...io.rasters.bands import Raster
 from ...io.rasters.covariates import FeatureRasters
 from ...io.rasters.shapes import Mask
 from .output_grid import choose_grid
-from .sampled_area import area_around, samples_on_grid
+from .sampled_area import area_around, drawable_crs, samples_on_grid
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ def plan_grid(run: Run, model: Model, *, of_samples: bool = False) -> Plan:
     raster, context = given[0].raster if given else None, run.context.transformContext()
     chosen = None if of_samples else run.crs("CRS")
     crs = chosen or (raster.crs if raster else crs_named(model.space.crs if model.space else ""))
+    if of_samples and not (raster or run.given("EXTENT")):
+        crs = drawable_crs(model, crs, context)
     crs = restored(crs)
     reader = FeatureRasters(
         model.features, given, run.value_rules(), crs, context, "the grid", run.time

@@ -14,7 +14,7 @@ from ....core.data.values.misplaced import remote
 from ....core.models.protocol import Model
 from ....core.models.spatial import SpatialModel
 from ....core.validation.area import covering_triangles
-from ...io.layers.crs import Reprojection, in_degrees, working_crs
+from ...io.layers.crs import Reprojection, equal_area_crs, in_degrees, working_crs
 
 _LEAST_MARGIN = 0.02
 _MOST_MARGIN = 0.1
@@ -34,6 +34,15 @@ def samples_on_grid(model: Model, crs: Any, context: Any) -> tuple[np.ndarray, i
     if in_degrees(crs) and np.ptp(xy[:, 0] % 360) + 1 < np.ptp(xy[:, 0]):
         xy = np.column_stack([xy[:, 0] % 360, xy[:, 1]])
     return xy, len(np.unique(model.monitors[far], axis=0))
+
+
+def drawable_crs(model: Model, crs: Any, context: Any) -> Any:
+    """Give up degrees for samples across the date line, since QGIS draws no raster past 180°."""
+    sites, _ = samples_on_grid(model, crs, context)
+    if not in_degrees(crs) or sites[:, 0].max() <= 180:
+        return crs
+    longitude, latitude = (sites.min(axis=0) + sites.max(axis=0)) / 2
+    return equal_area_crs((longitude + 180) % 360 - 180, latitude)
 
 
 def all_sites(model: SpatialModel, grid: Grid, crs: Any, context: Any) -> np.ndarray:

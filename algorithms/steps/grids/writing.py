@@ -70,7 +70,9 @@ def write_prediction(run: Run, model: Model, plan: Plan, *, kept: bool = False) 
 
 
 def _cell_size(plan: Plan) -> str:
-    unit = QgsUnitTypes.toAbbreviatedString(plan.crs.mapUnits()) if is_known(plan.crs) else ""
+    unit = (
+        QgsUnitTypes.toAbbreviatedString(plan.crs.mapUnits()) if is_known(plan.crs) else "map units"
+    )
     return (
         f"{plan.grid.width:.3g}°"
         if in_degrees(plan.crs)

@@ -86,11 +86,14 @@ def add_scale_bar(frame: Any, size: float, left: float, top: float, longest: flo
     bar.setBoxContentSpace(0)
     bar.applyDefaultSize(bar.guessUnits() if is_known(frame.crs()) else compat.UNKNOWN_UNIT)
     if not is_known(frame.crs()):
-        bar.setUnitLabel("map units")
+        bar.setUnitLabel("units")
     bar.setNumberOfSegmentsLeft(0)
     bar.setNumberOfSegments(1)
-    bar.setMinimumBarWidth(0.35 * longest)
+    bar.setMinimumBarWidth(0.5 * longest)
     bar.setMaximumBarWidth(longest)
     bar.setSegmentSizeMode(compat.FIT_WIDTH)
+    # QGIS would also take such lengths as 7 or 90.
+    bar.setUnitsPerSegment(round_size(bar.unitsPerSegment() / 2.5 * (1 + 1e-9)))
+    bar.setSegmentSizeMode(compat.FIXED_WIDTH)
     bar.attemptSetSceneRect(QRectF(left, top, 0, 0))
     bar.resizeToMinimumWidth()

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from osgeo import gdal
 from qgis.core import (
-    QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
     QgsRectangle,
@@ -20,7 +19,7 @@ from ....core.runtime.errors import InputError
 from ... import compat
 from ...framework import Run
 from ...io.datasets import open_dataset
-from ...io.layers.crs import LONGITUDE_LATITUDE, crs_named, is_known, space_of
+from ...io.layers.crs import LONGITUDE_LATITUDE, crs_named, equal_area_crs, is_known, space_of
 from ...styles.properties import METHOD, OVERLAY, RUN, TITLE, VERDICT, heading_of
 
 _STRIPS = 150
@@ -77,7 +76,8 @@ def arrange(layers: list[Any], project: Any, words: Words) -> Content:
     crs = _planar_crs(first, project)
     in_degrees = crs is None
     if crs is None:
-        crs = _equal_area_crs(first, project)
+        middle = _extent([first], crs_named(LONGITUDE_LATITUDE), project).center()
+        crs = equal_area_crs(middle.x(), middle.y())
     titles = (words.title, heading_of(first))
     return Content(
         layers=sorted(layers, key=_depth),
@@ -140,13 +140,6 @@ def _planar_crs(layer: Any, project: Any) -> Any:
         if is_known(crs) == is_known(layer.crs()) and not space_of(crs).geographic:
             return crs
     return None
-
-
-def _equal_area_crs(layer: Any, project: Any) -> Any:
-    middle = _extent([layer], crs_named(LONGITUDE_LATITUDE), project).center()
-    return QgsCoordinateReferenceSystem.fromProj(
-        f"+proj=laea +lat_0={middle.y():.2f} +lon_0={middle.x():.2f} +datum=WGS84 +units=m"
-    )
 
 
 def _extent(layers: list[Any], crs: Any, project: Any) -> Any:

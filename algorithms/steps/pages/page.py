@@ -143,8 +143,8 @@ def _small_print(content: Content) -> str:
     if content.in_degrees:
         where = "Longitude and latitude (WGS 84), on an equal-area projection"
     elif is_known(content.crs):
-        name = content.crs.description() or "A custom CRS"
-        where = f"{name} ({content.crs.authid()})" if content.crs.authid() else name
+        crs = content.crs
+        where = f"{crs.description()} ({crs.authid()})" if crs.authid() else crs.toProj()
     else:
         where = "Local coordinates, without a CRS"
     made = f"Made with Mixatlas on {datetime.date.today().isoformat()}"

@@ -140,7 +140,9 @@ def _design(fit: HealthFit) -> str:
             f" The counts vary {significant(fit.dispersion)} times as much as Poisson counts "
             "would, which all intervals allow for."
         )
-    return text + f" The samples were drawn again {fit.replicates:,} times." * bool(fit.replicates)
+    return text + f" The analysis was repeated on {fit.replicates:,} resamples." * bool(
+        fit.replicates
+    )
 
 
 def _add_hazards(page: Page, fit: HealthFit) -> None:

@@ -50,7 +50,7 @@ def events(fit: HealthFit) -> str:
     count = round(study.outcome.values.sum())
     if fit.family != "cox":
         return f", with {counted(count, 'case' if fit.family == 'logistic' else 'event')}"
-    unit = "person-years" if study.cohort.dated else "units of person-time"
+    unit = "person-years" if study.cohort.dated else "units of follow-up time, over all subjects"
     return f", with {counted(count, 'event')} in {significant(study.person_time)} {unit}"
 
 
@@ -143,7 +143,11 @@ def _findings(fit: HealthFit) -> list[str]:
 def _step_in_words(effect: Effect) -> str:
     if effect.increment:
         return f"{effect.increment:g} unit{'s' * (effect.increment != 1)}"
-    return "An interquartile range" if effect.quartiles else significant(effect.step)
+    return (
+        "An interquartile range (from fairly low to fairly high)"
+        if effect.quartiles
+        else significant(effect.step)
+    )
 
 
 def step_name(fit: HealthFit) -> str:
@@ -181,8 +185,8 @@ def _failed_checks(fit: HealthFit) -> list[str]:
 def _allowances(fit: HealthFit) -> list[str]:
     allowed, ignored = [], []
     if places := fit.neighbourhoods:
-        seen = "which the data show" if places.shared else "though the data show none"
-        allowed.append(f"risk that neighbours share, {seen} ({places.count} areas)")
+        seen = "they are" if places.shared else "no sign of that"
+        allowed.append(f"neighbours being alike in risk ({seen} in {places.count} areas)")
     else:
         ignored.append("the risk that neighbours share")
     if fit.study.clusters is not None:

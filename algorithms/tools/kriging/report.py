@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ....core.geostat.variogram import directional_variograms, overall_rows
 from ....core.models.kriging.fit import KrigingFit
 from ....core.runtime.errors import counted
@@ -26,7 +28,7 @@ def opening(fit: KrigingFit, shown: ReportMap | None = None) -> Opening:
     outliers = int(fit.outliers.sum())
     quality, *more = _accuracy(fit)
     return Opening(
-        result=_result(fit),
+        result=" ".join([_result(fit), *_over_the_limit(fit, shown)]),
         quality=quality,
         weakness=fits.weakness(verdict, fit.study, fit.parts, shown, outliers),
         advice=fits.advice(verdict, fit.study, shown, outliers),
@@ -45,12 +47,25 @@ def opening(fit: KrigingFit, shown: ReportMap | None = None) -> Opening:
 
 def _result(fit: KrigingFit) -> str:
     below = fit.held_out.scored.below
-    lowest = "below the detection limit" if below.any() else significant(fit.observed.min())
+    lowest = (
+        f"non-detects ({below.mean():.0%} of them)"
+        if below.any()
+        else significant(fit.observed.min())
+    )
     highest = with_units(fit.observed[~below].max(), fit.model.units)
     return (
         f"A model of {fit.model.variable} from {trust.sample_count(fit.study)}. The values run "
         f"from {lowest} to {highest}."
     )
+
+
+def _over_the_limit(fit: KrigingFit, shown: ReportMap | None) -> list[str]:
+    if shown is None or shown.threshold is None or shown.share_over is None:
+        return []
+    over = int(np.sum((fit.observed > shown.threshold) & ~fit.held_out.scored.below))
+    share = "under 1%" if shown.share_over < 0.01 else f"an estimated {shown.share_over:.0%}"
+    limit = f"{shown.threshold:g} {fit.model.units}".strip()
+    return [f"Over the limit of {limit}: {over:,} of those values, and {share} of the mapped area."]
 
 
 def _accuracy(fit: KrigingFit) -> list[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qgis.core import QgsGeometry
 
@@ -29,10 +30,15 @@ class Contours(NamedTuple):
             return cls([], [])
         return cls(*contour_lines(mapped.path, classes_for(mapped.shown, mapped.values).breaks))
 
+    def style(self, mapped: Mapped, layer: Any) -> None:
+        """A limit that the map never reaches gets no entry in the legend."""
+        reached = mapped.shown.threshold in self.levels
+        style_contours(mapped.shown if reached else replace(mapped.shown, threshold=None), layer)
+
 
 def write_contours(run: Run, mapped: Mapped, contours: Contours) -> None:
     if run.outputs.wanted("CONTOURS"):
         shape = {"wkb_type": compat.WKB_LINE, "crs": mapped.plan.crs}
         with run.outputs.sink("CONTOURS", [LEVEL], **shape) as sink:
             sink.add([(level,) for level in contours.levels], contours.lines)
-            sink.style = partial(style_contours, mapped.shown)
+            sink.style = partial(contours.style, mapped)

@@ -23,7 +23,7 @@ from ...steps.grids.writing import Mapped, style_overlay
 from ...steps.pages.content import OUTLINE, Words, arrange
 from ...steps.pages.page import compose, export
 from ...steps.pages.parameters import PAPERS
-from ...styles.context import style_contours, style_outline, style_samples
+from ...styles.context import style_outline, style_samples
 from ...styles.properties import RUN
 from .contours import Contours
 
@@ -64,7 +64,7 @@ def _layers(
         layers.append(
             _in_memory("LineString?field=level:double", crs, contours.lines, contours.levels)
         )
-        style_contours(mapped.shown, layers[-1])
+        contours.style(mapped, layers[-1])
     if mapped.unreliable:
         zeros = [0] * len(mapped.unreliable)
         layers.append(_in_memory("MultiPolygon?field=reliable:int", crs, mapped.unreliable, zeros))

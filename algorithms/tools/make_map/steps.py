@@ -82,6 +82,16 @@ def _for_report(mapped: Mapped, sites: np.ndarray, when: str) -> ReportMap:
         samples=sites,
         degrees=in_degrees(mapped.plan.crs),
         threshold=mapped.shown.threshold,
+        share_over=None if mapped.shown.threshold is None else _mean_chance(raster, columns, rows),
         reason=mapped.reason,
         when=when,
     )
+
+
+def _mean_chance(raster: Any, columns: int, rows: int) -> float:
+    """Counting the cells predicted above a limit would miss much, since kriging smooths."""
+    chances = raster.GetRasterBand(raster.RasterCount).ReadAsArray(
+        buf_xsize=columns, buf_ysize=rows
+    )
+    known = chances[chances != NO_DATA]
+    return float(known.sum() / max(len(known), 1))

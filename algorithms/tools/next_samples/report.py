@@ -44,7 +44,7 @@ def headline(plan: Plan, sites: Sites) -> str:
     """Say in one sentence what all of the sites buy."""
     what = f"the typical error in {plan.subject}"
     if plan.goal.threshold is not None:
-        what = f"the share that is mapped on the wrong side of {plan.goal.threshold:g}"
+        what = f"the share wrongly mapped as over or under {plan.goal.threshold:g}"
     first, last = (_error(plan, value) for value in sites.errors[[0, -1]])
     fall = f"from {first} to {last} {_units(plan)}".rstrip()
     samples = counted(len(sites.rows), "new sample")

@@ -72,7 +72,7 @@ def _leaders(regions: Sequence[RegionImportance]) -> list[str]:
     counts = ", ".join(f"{name} in {counted(n, 'region')}" for name, n in leaders.most_common(3))
     clear = counted(sum(bool(region.clear) for region in regions), "region")
     return [
-        f"The model relies most on {counts}.",
+        f"Of the reliable regions, the model relies most on {counts}.",
         f"In {clear}, the leading predictor is clearly first: chance could not explain its lead.",
     ]
 
@@ -99,13 +99,16 @@ def _weaknesses(result: Importance) -> list[str]:
     if result.why_unreliable:
         sentences.append(f"Nothing can be read into this map, because {result.why_unreliable}.")
     if result.causes:
-        counts = "; ".join(f"{n:,} for {cause.value}" for cause, n in result.causes.items())
-        sentences.append(f"Hatched: {counts}.")
+        counts = "; ".join(
+            f"{counted(n, 'region')} ({why.value})" for why, n in result.causes.items()
+        )
+        sentences.append(f"Hatched as not reliable: {counts}.")
     if poor := _poor_regions(result):
         diagnoses = Counter(region.diagnosis for region in result.regions)
         found = " and ".join(f"'{name}' in {diagnoses[name]}" for name in _POOR if diagnoses[name])
         sentences.append(
-            f"The model works poorly in {counted(poor, 'region')}: the diagnosis is {found}."
+            f"The model works poorly in {counted(poor, 'region')}, hatched or not: the diagnosis "
+            f"is {found}."
         )
     return sentences
 

@@ -58,7 +58,7 @@ class Boosting(Estimator):
         if self.kind == "auto" and is_category(y):
             options["kind"] = "classes"
         cells = one_column(y)
-        name = target_name(y, table)
+        name = target_name(y, table, options.get("xy"))
         table = with_columns(table, {name: cells})
         features = options.pop("covariates")
         fit = fit_learner(

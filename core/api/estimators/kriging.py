@@ -42,7 +42,7 @@ class Kriging(Estimator):
                 "y holds classes, and Kriging predicts numbers; give 0 and 1 for a probability, "
                 "or use fit_kriging or Boosting."
             )
-        name = target_name(y, table)
+        name = target_name(y, table, options.get("xy"))
         return self._keep(fit_kriging(with_columns(table, {name: cells}), name, **options), X)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -69,15 +69,12 @@ def one_column(y: Any) -> list[Any]:
     return cells_of(y)
 
 
-def target_name(y: Any, table: Any) -> str:
-    """Name the variable after a Series, so that QGIS shows that name, unless X has taken it."""
+def target_name(y: Any, table: Any, xy: Any) -> str:
+    """Name the variable after a Series, for QGIS to show, unless a coordinate has that name."""
     name = getattr(y, "name", None) or next(iter(getattr(y, "columns", ())), None)
-    name = name if isinstance(name, str) else "target"
-    if name in list(table) and cells_of(table[name]) == one_column(y):
-        raise InputError(
-            f"X also holds y, as '{name}', which would predict itself; drop it from X."
-        )
-    return unique_name(name, [str(key) for key in table])
+    if isinstance(name, str) and name not in (xy or ()):
+        return name
+    return unique_name("target", [str(key) for key in table])
 
 
 def with_columns(table: Any, columns: Mapping[str, list[Any]]) -> Any:
