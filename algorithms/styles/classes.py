@@ -139,8 +139,8 @@ def _about_threshold(breaks: list[float], threshold: float) -> Classes:
     """Add a break at the ``threshold``, in place of any close one. Above it, colours are warm."""
     if len(breaks) > 1:
         nearest = int(np.argmin(np.abs(np.subtract(breaks, threshold))))
-        width = np.gradient(breaks)[nearest]
-        breaks = [end for end in breaks if abs(end - threshold) > width / 3]
+        if abs(breaks[nearest] - threshold) <= np.gradient(breaks)[nearest] / 3:
+            breaks = [*breaks[:nearest], *breaks[nearest + 1 :]]
     below = [end for end in breaks if end < threshold]
     above = [end for end in breaks if end > threshold]
     cool = palette.spread(palette.UNDER_LIMIT, len(below) + 1)
