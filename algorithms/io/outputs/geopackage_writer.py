@@ -77,7 +77,8 @@ class GeoPackageWriter(RowWriter):
             columns.append(self._stored(plain.points))
         cells = list(chain.from_iterable(zip(*columns)))
         step = _CELLS_IN_A_STATEMENT // len(names) * len(names)
-        start = f"INSERT INTO {quoted(self._layer)} ({','.join(map(quoted, names))}) VALUES "
+        table = f"{quoted(self._layer)} ({','.join(map(quoted, names))})"
+        start = f"INSERT INTO {table} VALUES "  # nosec B608
         one_row = f"({','.join('?' * len(names))})"
         with _as_os_error():
             for first in range(0, len(cells), step):
