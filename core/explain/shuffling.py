@@ -15,6 +15,8 @@ from ..runtime.task import Task, slices
 from ..validation.metrics import Metric
 
 _BATCH_ROWS = 65_536
+_MOST_SHORTCUT_ROWS = 2**20
+_SHUFFLES_IN_A_SHORTCUT = 20
 _ROUNDING = 1e-12
 
 
@@ -93,10 +95,17 @@ class Shuffler:
                     size = len(block.rows) * (repeats.stop - repeats.start)
                     if size > room:
                         batches.append([])
-                        room = _BATCH_ROWS
+                        room = self._room_for(block)
                     batches[-1].append(_Unit(b, g, repeats))
                     room -= size
         return batches
+
+    def _room_for(self, block: Block) -> int:
+        """A shortcut reads a block once for each batch, which pays only over many shuffles."""
+        if not self._probe.shortcut:
+            return _BATCH_ROWS
+        wanted = _SHUFFLES_IN_A_SHORTCUT * len(block.rows)
+        return max(_BATCH_ROWS, min(wanted, _MOST_SHORTCUT_ROWS))
 
     def _donors(self, unit: _Unit) -> np.ndarray:
         """Draw permutations from the region's and the group's own names, and nothing else."""
