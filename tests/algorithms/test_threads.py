@@ -150,6 +150,7 @@ def small_run(name, model, folder):
         "healthimpact": {**applied, "WEIGHT_FIELD": "elev", "RATE": 0.01, "RISK": 1.1},
         "simulate": {},
         "printmap": {"LAYERS": [SAMPLES]},
+        "makemap": {"INPUT": SAMPLES, "FIELD": "zinc", "THRESHOLD": 500},
     }[name]
 
 

@@ -54,7 +54,7 @@ def follow(page, installed, tmp_path):
 @pytest.mark.parametrize(
     ("job", "result"),
     [
-        ("exposure-map", "zinc.png"),
+        ("exposure-map", "zinc.pdf"),
         ("cohort-study", "effects.csv"),
         ("explain-a-model", "why.gpkg"),
     ],

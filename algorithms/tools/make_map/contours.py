@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from qgis.core import QgsGeometry
 
+from ....core.models.protocol import Output
 from ... import compat
 from ...framework import Run
 from ...io.outputs.layout import Column
@@ -30,10 +32,12 @@ class Contours(NamedTuple):
             return cls([], [])
         return cls(*contour_lines(mapped.path, classes_for(mapped.shown, mapped.values).breaks))
 
-    def style(self, mapped: Mapped, layer: Any) -> None:
-        """A limit that the map never reaches gets no entry in the legend."""
-        reached = mapped.shown.threshold in self.levels
-        style_contours(mapped.shown if reached else replace(mapped.shown, threshold=None), layer)
+    def style(self, shown: Output) -> Callable[[Any], None]:
+        """Return what styles a layer of them. It outlives the run, so it holds no shapes."""
+        if shown.threshold not in self.levels:
+            # A limit that the map never reaches gets no entry in the legend.
+            shown = replace(shown, threshold=None)
+        return partial(style_contours, shown)
 
 
 def write_contours(run: Run, mapped: Mapped, contours: Contours) -> None:
@@ -41,4 +45,4 @@ def write_contours(run: Run, mapped: Mapped, contours: Contours) -> None:
         shape = {"wkb_type": compat.WKB_LINE, "crs": mapped.plan.crs}
         with run.outputs.sink("CONTOURS", [LEVEL], **shape) as sink:
             sink.add([(level,) for level in contours.levels], contours.lines)
-            sink.style = partial(contours.style, mapped)
+            sink.style = contours.style(mapped.shown)

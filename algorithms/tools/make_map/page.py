@@ -64,7 +64,7 @@ def _layers(
         layers.append(
             _in_memory("LineString?field=level:double", crs, contours.lines, contours.levels)
         )
-        contours.style(mapped, layers[-1])
+        contours.style(mapped.shown)(layers[-1])
     if mapped.unreliable:
         zeros = [0] * len(mapped.unreliable)
         layers.append(_in_memory("MultiPolygon?field=reliable:int", crs, mapped.unreliable, zeros))
