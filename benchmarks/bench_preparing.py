@@ -132,7 +132,8 @@ def beside_pandas() -> None:
 
     peer, means = timed(theirs, 3)
     output = scratch("million.gpkg")
-    ours = timed(lambda: run("annualaverages", INPUT=path, **_DAILY, OUTPUT=output), 3)[0]
+    plain_means = {**_DAILY, "WEIGHTING": "none", "OUTPUT": output}
+    ours = timed(lambda: run("annualaverages", INPUT=path, **plain_means), 3)[0]
     gap = np.abs(read_fields(output, "p7")[0] - means.xs("p7", level="pollutant").to_numpy()).max()
     row(
         "Annual averages of a million rows, against reading and grouping them in pandas",
