@@ -11,17 +11,16 @@ import numpy as np
 from ..data.values.rules import ValueRules
 from ..decisions.impact import Burden, Impact, assess
 from ..decisions.population import (
+    IN_NO_AREA,
     MOST_AREAS,
     MOST_GROUPS,
-    NO_AREAS,
-    Members,
     Population,
     check_counts,
     per_person,
 )
 from ..decisions.risk import Risk
 from ..decisions.variable import Variable
-from ..models.area_members import Assignment, cut_off
+from ..models.area_members import Assignment
 from ..models.protocol import Prediction
 from ..runtime.errors import InputError, blame
 from ..runtime.task import Task
@@ -105,15 +104,8 @@ def health_impact(
         polygons = read_polygons(areas, model.space, "areas")
         if len(polygons) > MOST_AREAS:
             raise InputError(f"There are over {MOST_AREAS:,} areas, the limit; split them.")
-        strays = "Counted {} in no area for the total alone"
-        assigned = assign(model, polygons, where, np.nan_to_num(people), task, strays)
-    population = Population(
-        places=where,
-        people=people,
-        rate=np.broadcast_to(rate, len(people)),
-        groups=np.reshape([counts[name] for name in groups], (len(groups), len(people))).T,
-        members=Members.of(list(assigned.members.values())) if assigned else NO_AREAS,
-    )
+        assigned = assign(model, polygons, where, np.nan_to_num(people), task, IN_NO_AREA)
+    population = Population.of(where, people, rate, [counts[name] for name in groups], assigned)
     with blame("places"):
         impact = assess(variable, population, given_risk, seed, task, noise=noise)
     if assigned:
@@ -141,8 +133,7 @@ def _take_rate(places: Any, options: dict[str, Any], rules: ValueRules) -> np.nd
 
 
 def _of_areas(burden: Burden, assigned: Assignment) -> Columns:
-    just_outside = np.array(list(assigned.just_outside.values()))
-    doubts = {**burden.doubts, **cut_off(burden.people, just_outside)}
+    doubts = {**burden.doubts, **assigned.doubts(burden.people)}
     return columns_of(Prediction(burden.columns(), doubts), len(burden.people))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.doubts import reliability
+from ..data.doubts import RELIABILITY_FIELDS, reliability
 from ..data.names import unique_name
 from ..models.protocol import Output, Prediction
 from .geo import is_geo
@@ -41,7 +41,7 @@ def stacked(parts: Sequence[Columns], names: Iterable[str]) -> Columns:
     """Join the columns of consecutive rows, in the order of ``names``, with their reliability."""
     return {
         name: np.concatenate([part[name] for part in parts])
-        for name in (*names, "reliable", "reason")
+        for name in (*names, *RELIABILITY_FIELDS)
     }
 
 

@@ -10,10 +10,14 @@ import numpy as np
 from ..data.names import has_words
 from ..data.observations import Places
 from ..data.values.bounds import SHARE_WORDS, names_percentage
+from ..models.area_members import Assignment
 from ..runtime.errors import DataError
 
 MOST_GROUPS = 200
 MOST_AREAS = 100_000
+
+IN_NO_AREA = "Counted {} in no area for the total alone"
+"""Opens the note on places that belong to none of the areas."""
 
 _HIGHEST_RATE = 1.0
 
@@ -53,6 +57,24 @@ class Population:
     rate: np.ndarray
     groups: np.ndarray
     members: Members = NO_AREAS
+
+    @classmethod
+    def of(
+        cls,
+        places: Places,
+        people: np.ndarray,
+        rate: np.ndarray,
+        groups: Sequence[np.ndarray],
+        assigned: Assignment | None,
+    ) -> Population:
+        """Take one ``rate`` for all places or one for each, and a column for each of the groups."""
+        return cls(
+            places=places,
+            people=people,
+            rate=np.broadcast_to(rate, len(people)),
+            groups=np.reshape(groups, (len(groups), len(people))).T,
+            members=Members.of(list(assigned.members.values())) if assigned else NO_AREAS,
+        )
 
     @property
     def counts(self) -> np.ndarray:

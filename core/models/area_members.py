@@ -48,6 +48,10 @@ class Assignment(NamedTuple):
     outside: np.ndarray
     notes: list[str]
 
+    def doubts(self, inside: np.ndarray) -> Doubts:
+        """Doubt the areas that have much weight just outside, beside the weight ``inside``."""
+        return _cut_off(inside, np.array(list(self.just_outside.values())))
+
 
 def assign_places(
     polygons: Mapping[int, np.ndarray | None],
@@ -107,12 +111,12 @@ def area_doubts(shapeless: np.ndarray, found: Sequence[Found], weighted: Weighte
     return {
         "no shape": shapeless,
         f"over {MUCH:.0%} of it is outside the WEIGHT_RASTER": beyond > MUCH,
-        **cut_off(weighted.sums(), np.array([own.fringe for own in found])),
+        **_cut_off(weighted.sums(), np.array([own.fringe for own in found])),
         "no place with any weight lies in it": (weighted.sums() == 0) & ~shapeless,
     }
 
 
-def cut_off(inside: np.ndarray, just_outside: np.ndarray) -> Doubts:
+def _cut_off(inside: np.ndarray, just_outside: np.ndarray) -> Doubts:
     """Doubt the areas whose outline may be too coarse to hold their weight."""
     reason = f"over {MUCH:.0%} of its weight may lie just outside its outline"
     return {reason: just_outside > MUCH * (just_outside + inside)}

@@ -38,8 +38,10 @@ def samples_on_grid(model: Model, crs: Any, context: Any) -> tuple[np.ndarray, i
 
 def drawable_crs(model: Model, crs: Any, context: Any) -> Any:
     """Give up degrees for samples across the date line, since QGIS draws no raster past 180°."""
+    if not in_degrees(crs):
+        return crs
     sites, _ = samples_on_grid(model, crs, context)
-    if not in_degrees(crs) or sites[:, 0].max() <= 180:
+    if sites[:, 0].max() <= 180:
         return crs
     longitude, latitude = (sites.min(axis=0) + sites.max(axis=0)) / 2
     return equal_area_crs((longitude + 180) % 360 - 180, latitude)

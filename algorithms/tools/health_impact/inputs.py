@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.decisions.population import (
+    IN_NO_AREA,
     MOST_AREAS,
     MOST_GROUPS,
-    NO_AREAS,
-    Members,
     Population,
     check_counts,
     per_person,
@@ -92,17 +91,11 @@ def read_study(run: Run, variable: Variable) -> Study:
         for name in groups
         if (empty := int(np.isnan(layer.numbers[name]).sum()))
     )
-    strays = "Counted {} in no area for the total alone"
     weights = layer.weights([weight])
-    assigned = assign(areas, layer, weights, run.task.worker(), strays) if areas else None
+    assigned = assign(areas, layer, weights, run.task.worker(), IN_NO_AREA) if areas else None
     run.note(assigned.notes if assigned else [])
-    population = Population(
-        places=layer.places,
-        people=people,
-        rate=np.broadcast_to(rate, len(people)),
-        groups=np.reshape([layer.numbers[name] for name in groups], (len(groups), len(people))).T,
-        members=Members.of(list(assigned.members.values())) if assigned else NO_AREAS,
-    )
+    counts = [layer.numbers[name] for name in groups]
+    population = Population.of(layer.places, people, rate, counts, assigned)
     rates = (
         f"the rates in field '{rate_field[0]}'"
         if rate_field

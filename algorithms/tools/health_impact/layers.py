@@ -8,7 +8,6 @@ import numpy as np
 
 from ....core.data.doubts import reliability
 from ....core.decisions.impact import Impact
-from ....core.models.area_members import cut_off
 from ....core.models.protocol import Output, Prediction
 from ....core.runtime.task import Task
 from ...framework import Run
@@ -46,7 +45,7 @@ def write_cases(run: Run, study: Study, impact: Impact, task: Task) -> None:
     ids = list(study.assigned.members) if study.assigned else study.layer.ids.tolist()
     doubts = dict(burden.doubts)
     if study.assigned:
-        doubts.update(cut_off(burden.people, np.array(list(study.assigned.just_outside.values()))))
+        doubts.update(study.assigned.doubts(burden.people))
     outputs = _outputs(study)
     columns = burden.columns()
     if not study.assigned:

@@ -10,12 +10,11 @@ from ...data.observations import Observations
 from ...data.table import Feature
 from ...geostat.design import Scaling
 from ...runtime.hashing import fixed_permutation
+from ...validation.metrics import Z_95
 from .model import KrigingModel
 
 _MOST_ROWS = 300
 _MOST_LEVELS = 15
-
-_NORMAL_95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def trend_coefficients(model: KrigingModel, samples: Observations) -> list[Coeff
         length = _length(scaling, start, stop)
         if not length:
             continue
-        change, low, high = _in_own_units(model, gain + _NORMAL_95 * error * np.array([0, -1, 1]))
+        change, low, high = _in_own_units(model, gain + Z_95 * error * np.array([0, -1, 1]))
         found.append(
             Coefficient(
                 feature=design.features[column],
